@@ -1,0 +1,73 @@
+"""Warnings and argument checks that every layer words the same way."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import math
+import warnings
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+
+class DataWarning(UserWarning):
+    """Something in the data deserves a look before the result is trusted.
+
+    Examples
+    --------
+    >>> import warnings, pdcat
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", pdcat.DataWarning)
+    """
+
+    __module__ = "pdcat"
+
+
+def warn(message: str) -> None:
+    """Raise a DataWarning that points at the first line outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "pdcat":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def listing(items: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few items and count the rest."""
+    items = list(items)
+    shown = ", ".join(map(repr, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Refuse a value that is not one of the choices."""
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise ValueError(f"{name} must be one of {listing(choices, 12)}; got {value!r}.")
+
+
+def check_whole(name: str, value: Any, least: int = 1, *, optional: bool = True) -> None:
+    """Refuse anything but a whole number from `least` up, or None where that is allowed."""
+    if value is None and optional:
+        return
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}.")
+
+
+def check_number(name: str, value: Any, most: float = math.inf) -> None:
+    """Refuse anything but None or a number from 0 to `most`."""
+    if value is None:
+        return
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
+        span = "0 or more" if most == math.inf else f"from 0 to {most:g}"
+        raise ValueError(f"{name} must be a number, {span}; got {value!r}.")
+
+
+def require(module: str, package: str, extra: str) -> None:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'pdcat.{extra} needs {package}. Install it with `pip install "{package}"`, or '
+            f'install pdcat with its {extra} extra: `pip install ".[{extra}]"` in its folder.'
+        ) from error

@@ -1,0 +1,1 @@
+"""Values and their integer codes: missing values, order, bins and joints."""

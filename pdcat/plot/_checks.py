@@ -1,0 +1,33 @@
+"""Checks on the results that the plots are given."""
+
+from __future__ import annotations
+
+from collections.abc import Sized
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def check_type(name: str, value: Any, *kinds: type) -> None:
+    """Refuse a value of any other type."""
+    if not isinstance(value, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise TypeError(f"{name} must be of type {wanted}; got {type(value).__name__}.")
+
+
+def check_one_per_level(name: str, values: Any, levels: int) -> None:
+    """Refuse values that cannot be matched to the levels by position."""
+    if isinstance(values, str) or not isinstance(values, Sized) or len(values) != levels:
+        found = len(values) if np.ndim(values) else repr(values)
+        raise ValueError(f"{name} must have one entry for each of {levels} levels; got {found}.")
+
+
+def floats(name: str, data: pd.Series | pd.DataFrame) -> np.ndarray:
+    """Read numbers of any dtype, with NaN for missing. The result may be a view: do not edit it."""
+    if data.empty:
+        raise ValueError(f"{name} is empty, so there is nothing to draw.")
+    try:
+        return data.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must hold only numbers: {error}.") from error

@@ -1,0 +1,171 @@
+"""Association and reliability along a path of merges or of selected features."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from pdcat._errors import check_whole, listing
+from pdcat.plot import _canvas as canvas
+from pdcat.plot._checks import check_type, floats
+from pdcat.plot._text import counted, short_labels
+
+SCORES = ["groups", "tau", "tau_held_out", "gini_reliability"]
+ASSOCIATION = "association, τ"
+
+
+def merge_path(
+    path: pd.DataFrame,
+    *,
+    chosen: int | None = None,
+    title: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw association and reliability against the number of groups.
+
+    Fitted and held-out τ share the left axis, and E(Gini) has the right one.
+
+    Parameters
+    ----------
+    path : DataFrame
+        A row per cut, with the columns ``threshold``, ``groups``, ``tau``, ``tau_held_out`` and
+        ``gini_reliability``.
+    chosen : int, optional
+        The position of the row to mark. By default, the fewest groups with the best held-out τ.
+    title : str, optional
+        Replaces the title.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> path = pd.DataFrame({"threshold": [0, 0.01, 0.2], "groups": [9, 3, 1]})
+    >>> path = path.assign(tau=[0.3, 0.28, 0], tau_held_out=[0.2, 0.25, 0])
+    >>> ax = merge_path(path.assign(gini_reliability=[0.8, 0.5, 0]))
+    >>> ax.get_legend().get_texts()[-1].get_text()
+    'chosen: 3 groups, threshold 0.01'
+    >>> plt.close(ax.figure)
+    """
+    _check_columns("path", path, ["threshold", *SCORES])
+    check_whole("chosen", chosen, 0)
+    scores = floats("path", path[SCORES])
+    groups, fitted, held_out, _ = scores.T
+    if chosen is None:
+        chosen = int(np.lexsort((groups, -(fitted if np.isnan(held_out).all() else held_out)))[0])
+    elif chosen >= len(path):
+        raise ValueError(f"chosen must be a row position, below {len(path)}; got {chosen!r}.")
+
+    ax = canvas.axes_for(ax, 64, 40)
+    order = np.argsort(groups, kind="stable")
+    most = int(groups.max())
+    if logarithmic := most > 30:
+        ax.set_xscale("log")
+        ticks = [step * 10**power for step in (1, 3) for power in range(len(str(most)))]
+    else:
+        ticks = list(range(1, most + 1))
+    canvas.set_ticks(ax.xaxis, ticks, [f"{tick:,}" for tick in ticks], 1.5 + len(str(most)) / 2)
+    legend = _draw_scores(ax, groups[order], scores[order])
+    threshold = path["threshold"].iloc[chosen]
+    note = "" if pd.isna(threshold) else f", threshold {threshold:.3g}"
+    legend.append(_mark_chosen(ax, groups[chosen], scores[chosen], note))
+    title = "Association and reliability as levels merge" if title is None else str(title)
+    xlabel = "groups (log scale)" if logarithmic else "groups"
+    return canvas.finish(ax, title, xlabel, ASSOCIATION, legend)
+
+
+def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None = None) -> Axes:
+    """Draw association and reliability after each step of a forward selection.
+
+    Fitted and held-out τ share the left axis, and E(Gini) has the right one. The last step is
+    marked as chosen.
+
+    Parameters
+    ----------
+    steps : DataFrame
+        A row per step, with the columns ``feature``, ``groups``, ``tau``, ``tau_held_out`` and
+        ``gini_reliability``. Without rows, the plot says that nothing was selected.
+    title : str, optional
+        Replaces the title.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> steps = pd.DataFrame({"feature": ["job", "age"], "groups": [3, 7], "tau": [0.2, 0.3]})
+    >>> ax = selection(steps.assign(tau_held_out=[0.19, 0.27], gini_reliability=[0.5, 0.7]))
+    >>> [label.get_text() for label in ax.get_xticklabels()]
+    ['job', '+ age']
+    >>> plt.close(ax.figure)
+    """
+    _check_columns("steps", steps, ["feature", *SCORES])
+    title = "Association and reliability as features join" if title is None else str(title)
+    xlabel = "feature added at each step"
+    if steps.empty:
+        ax = canvas.axes_for(ax, 48, 24)
+        ax.text(0.5, 0.5, "Nothing was selected", ha="center", va="center", transform=ax.transAxes)
+        ax.set(xticks=[], yticks=[])
+        return canvas.finish(ax, title, xlabel, ASSOCIATION)
+
+    scores, count = floats("steps", steps[SCORES]), len(steps)
+    first, *later = short_labels(steps["feature"], 200)
+    labels = [first, *(f"+ {label}" for label in later)]
+    ax = canvas.axes_for(ax, np.clip(20 + 2.2 * count, 64, 90), 38 + canvas.label_width(labels) / 2)
+    positions = np.arange(1, count + 1)
+    legend = [*_draw_scores(ax, positions, scores), _mark_chosen(ax, count, scores[-1])]
+    ax.set_xlim(0.5, count + 0.5)
+    width, height = canvas.room(ax)
+    canvas.name_columns(ax.xaxis, positions, labels, width / count, height)
+    return canvas.finish(ax, title, xlabel, ASSOCIATION, legend)
+
+
+def _check_columns(name: str, frame: pd.DataFrame, columns: list[str]) -> None:
+    check_type(name, frame, pd.DataFrame)
+    if absent := [column for column in columns if column not in frame.columns]:
+        raise ValueError(
+            f"{name} must have the columns {listing(columns)}; lacks {listing(absent)}."
+        )
+
+
+def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[tuple[Artist, str]]:
+    """Draw the three curves, and return their legend entries."""
+    _, fitted, held_out, gini = scores.T
+    current = ax.figure.gca()
+    right = ax.twinx()  # on one scale, an E(Gini) near 1 would flatten a small τ
+    ax.figure.sca(current)
+    curves = [
+        (ax, fitted, "τ, fitted", canvas.BLUE, "--", "o"),
+        (ax, held_out, "τ, held out", canvas.GREEN, "-", "s"),
+        (right, gini, "E(Gini), right axis", canvas.ORANGE, "-.", "^"),
+    ]
+    legend = []
+    for side, values, label, colour, style, marker in curves:
+        if not np.isnan(values).all():
+            marker = marker if len(positions) <= 30 else ""
+            (line,) = side.plot(positions, values, color=colour, linestyle=style, marker=marker)
+            legend.append((line, label))
+        side.update_datalim([(positions[0], 0)])
+    right.grid(False)
+    right.spines["right"].set(visible=True, color=canvas.ORANGE)
+    right.set_ylabel("E(Gini)\nsmaller is more reliable")
+    return legend
+
+
+def _mark_chosen(ax: Axes, position: float, row: np.ndarray, note: str = "") -> tuple[Artist, str]:
+    groups, fitted, held_out, _ = row
+    ax.axvline(position, color=canvas.GREY, linestyle=":", zorder=1)
+    score = fitted if np.isnan(held_out) else held_out
+    (ring,) = ax.plot(position, score, "o", ms=1.3 * canvas.font_size(), mfc="none", mew=1.5)
+    ring.set_markeredgecolor(canvas.ink())
+    return ring, f"chosen: {counted(groups, 'group')}{note}"

@@ -1,4 +1,4 @@
-"""Axes, titles, legends and named ticks that fit their room.
+"""Axes, titles and legends that fit their room.
 
 Lengths are in ems of the tick font, so that everything scales with the user's theme.
 """
@@ -7,21 +7,23 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 import seaborn as sns
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.ticker import FuncFormatter, Locator, NullLocator
-from numpy.typing import ArrayLike
+from matplotlib.gridspec import SubplotSpec
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 from pdcat.plot._checks import check_type
-from pdcat.plot._text import LONGEST, literal, short_labels
+from pdcat.plot._text import literal, short_labels
+
+Entry = tuple[Line2D, str]  # of a legend
 
 PALETTE = sns.color_palette("colorblind")
 BLUE, ORANGE, GREEN, RED = PALETTE[:4]
@@ -56,14 +58,35 @@ def axes_for(ax: Axes | None, width: float, height: float) -> Axes:
 
 def room(ax: Axes) -> np.ndarray:
     """Measure the width and height of the Axes, in ems."""
-    return ax.bbox.size * 72 / ax.figure.dpi / font_size()
+    return np.array(ax.bbox.size) * 72 / ax.figure.dpi / font_size()
 
 
 def settle(ax: Axes) -> None:
-    """Let the figure's layout, if it has one, make way for what has been drawn so far."""
+    """Make way for what has been drawn around the Axes so far."""
     figure = ax.figure.canvas.figure  # the whole figure, also from a subfigure
     if engine := figure.get_layout_engine():
         engine.execute(figure)
+    elif (cell := ax.get_subplotspec()) and ax.get_in_layout():
+        _keep_within(ax, cell)
+
+
+def _keep_within(ax: Axes, cell: SubplotSpec) -> None:
+    """Shrink the Axes of a figure without a layout until its labels clear the neighbours."""
+    figure = cast(Figure, ax.figure)
+    box, gaps = cell.get_position(figure), figure.subplotpars
+    # Y labels are on the left, so the gap between two columns belongs to the right one.
+    free = box.extents + np.tile(box.size, 2) * [-gaps.wspace, -gaps.hspace / 2, 0, gaps.hspace / 2]
+    if cell is cell.get_topmost_subplotspec():
+        outer = [cell.is_first_col(), cell.is_last_row(), cell.is_last_col(), cell.is_first_row()]
+        free = np.where(outer, [0, 0, 1, 1], free)
+    twins = [other for other in figure.axes if other.get_subplotspec() == cell]
+    drawn = Bbox.union([cast(Bbox, twin.get_tightbbox(for_layout_only=True)) for twin in twins])
+    margins = np.subtract(drawn.padded(4).extents, ax.bbox.extents) / np.tile(figure.bbox.size, 2)
+    limits, most = free - margins, 0.45 * np.array(box.size)
+    low = np.clip(limits[:2], box.p0, box.p0 + most)
+    high = np.clip(limits[2:], box.p1 - most, box.p1)
+    ax.set_position(Bbox([low, high]))
+    ax.set_in_layout(True)  # set_position opts out of a later tight_layout
 
 
 def wrapped(text: str, ems: float, setting: str = "axes.labelsize") -> str:
@@ -73,18 +96,19 @@ def wrapped(text: str, ems: float, setting: str = "axes.labelsize") -> str:
 
 
 def finish(
-    ax: Axes, title: str, xlabel: str, ylabel: str, legend: Sequence[tuple[Artist, str]] = ()
+    ax: Axes, title: str, xlabel: str, ylabel: str, legend: Sequence[Entry] = (), pad: float = 0
 ) -> Axes:
-    """Write the titles, with the legend above the data so that it hides none."""
+    """Write the titles, `pad` points higher than usual, over a legend that hides no data."""
     settle(ax)
     width, height = room(ax)
     ax.set(xlabel=wrapped(xlabel, width), ylabel=wrapped(ylabel, height))
-    pad = mpl.rcParams["axes.titlepad"] + (_add_legend(ax, legend) if legend else 0)
-    ax.set_title(wrapped(title, width, "axes.titlesize"), pad=pad)
+    pad += mpl.rcParams["axes.titlepad"] + (_add_legend(ax, legend) if legend else 0)
+    ax.set_title(wrapped(title, width, "axes.titlesize"), pad=pad, y=1)
+    settle(ax)
     return ax
 
 
-def _add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> float:
+def _add_legend(ax: Axes, entries: Sequence[Entry]) -> float:
     """Add a legend in as many columns as fit, and return its height in points."""
     handles, labels = zip(*entries, strict=True)
     for columns in range(min(len(entries), 5), 0, -1):
@@ -105,65 +129,3 @@ def _add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> float:
         if extent.width <= ax.bbox.width:
             break
     return extent.height * 72 / ax.figure.dpi
-
-
-class SpacedLocator(Locator):
-    """Offer the ticks that stay `gap` points apart, preferring the earlier positions.
-
-    It decides at each draw, so names never collide in a resized figure and zooming reveals more.
-    """
-
-    def __init__(self, positions: np.ndarray, gap: float) -> None:
-        self.positions, self.gap = positions, gap
-
-    def __call__(self) -> list[float]:
-        """Choose the ticks for the present view."""
-        ax, side = self.axis.axes, "xy".index(self.axis.axis_name)
-        low, high = sorted(self.axis.get_view_interval())
-        left = self.positions[(low <= self.positions) & (self.positions <= high)]
-        points = ax.transData.transform(np.c_[left, left])[:, side] * 72 / ax.figure.dpi
-        ticks = []
-        while len(left):
-            ticks.append(left[0])
-            clear = np.abs(points - points[0]) >= self.gap
-            left, points = left[clear], points[clear]
-        return sorted(ticks)
-
-
-def set_ticks(axis: Axis, positions: ArrayLike, labels: Sequence[str], gap: float = LINE) -> None:
-    """Label as many of the positions as can stay `gap` ems apart, the earlier ones first."""
-    places = np.asarray(positions, dtype=float)
-    label_at = dict(zip(places, map(literal, labels), strict=True))
-    axis.set_major_locator(
-        SpacedLocator(places, gap * font_size(f"{axis.axis_name}tick.labelsize"))
-    )
-    axis.set_major_formatter(FuncFormatter(lambda place, _: label_at.get(place, "")))
-    axis.set_minor_locator(NullLocator())
-
-
-def name_rows(axis: Axis, positions: ArrayLike, values: Iterable[Any], across: float) -> None:
-    """Name positions on a y axis, in labels that suit a plot `across` ems wide."""
-    set_ticks(axis, positions, short_labels(values, _characters(across)))
-    axis.set_tick_params(labelrotation=0)
-
-
-def name_columns(
-    axis: Axis, positions: ArrayLike, values: Iterable[Any], slot: float, up: float, slant: int = 45
-) -> None:
-    """Name positions `slot` ems apart on a plot `up` ems high, slanting names too wide for that."""
-    labels = short_labels(values, _characters(max(up, 2 * slot)))
-    width = CHARACTER * max(map(len, labels)) + 1
-    if width <= slot:
-        set_ticks(axis, positions, labels, 0.75 * width)
-        axis.set_tick_params(labelrotation=0)
-        return
-    set_ticks(axis, positions, labels, LINE / np.sin(np.radians(slant)))
-    axis.set_tick_params(labelrotation=slant)
-    if slant < 90:
-        for tick in axis.get_major_ticks():
-            tick.label1.set_horizontalalignment("right")
-            tick.label2.set_horizontalalignment("left")
-
-
-def _characters(ems: float) -> int:
-    return int(np.clip(0.5 * ems / CHARACTER, 12, LONGEST))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,8 @@ def check_type(name: str, value: Any, *kinds: type) -> None:
 
 def check_one_per_level(name: str, values: Any, levels: int) -> None:
     """Refuse values that cannot be matched to the levels by position."""
-    if isinstance(values, str) or not isinstance(values, Sized) or len(values) != levels:
-        found = len(values) if np.ndim(values) else repr(values)
+    if not pd.api.types.is_list_like(values) or len(values) != levels:
+        found = len(values) if pd.api.types.is_list_like(values) else repr(values)
         raise ValueError(f"{name} must have one entry for each of {levels} levels; got {found}.")
 
 
@@ -28,6 +27,9 @@ def floats(name: str, data: pd.Series | pd.DataFrame) -> np.ndarray:
     if data.empty:
         raise ValueError(f"{name} is empty, so there is nothing to draw.")
     try:
-        return data.to_numpy(dtype=float, na_value=np.nan)
+        values = data.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold only numbers: {error}.") from error
+    if np.isinf(values).any():
+        raise ValueError(f"{name} must hold finite numbers; got infinity.")
+    return values

@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple, cast
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_one_per_level, check_type, floats
-from pdcat.plot._text import counted, short_name
+from pdcat.plot._labels import NumberFitter, name_columns, name_rows, set_ticks
+from pdcat.plot._text import counted, feature_name, short_name
 
 Z = 1.959964  # leaves 2.5% in each tail
 MOST_CLASSES = 15
 MOST_ROWS = 50  # a new figure grows to this many rows
+
+
+class Rows(NamedTuple):
+    """The centre and height of each level's row, and the edges of the groups' bands."""
+
+    centres: np.ndarray
+    heights: np.ndarray
+    edges: np.ndarray
+
+    def ems(self, ax: Axes) -> np.ndarray:
+        """Measure the height of each row as drawn."""
+        return self.heights / self.edges[-1] * canvas.room(ax)[1]
 
 
 def groups(
@@ -61,86 +77,55 @@ def groups(
     groups = pd.Categorical(groups).remove_unused_categories()
     if groups.isna().any():
         raise ValueError("groups must give every level a group; got a missing value.")
-    rows = table.sum(axis=1)
+    totals = table.sum(axis=1)
     if sizes is not None:
         check_one_per_level("sizes", sizes, len(table))
-        rows = _amounts("sizes", pd.Series(sizes))
+    effective = totals if sizes is None else _amounts("sizes", pd.Series(sizes))
 
     names = canvas.label_width(counts.index) + canvas.label_width(groups.categories)
-    columns = min(table.shape[1], MOST_CLASSES)
-    ax = canvas.axes_for(
-        ax,
-        8 + names + (44 if columns <= 2 else max(44, 5 * columns + 6)),
-        12 + 1.5 * np.clip(len(table), 6, MOST_ROWS) + canvas.label_width(counts.columns) / 2,
-    )
-    width, height = canvas.room(ax)
-    shown, classes = _shown_classes(table, counts.columns, min(MOST_CLASSES, int(width / 4.5)))
-    centres, heights, edges = _stack(groups.codes, crowded=len(table) > MOST_ROWS)
-    _name_rows(ax, counts.index, groups.categories, rows, centres, edges)
+    width = 8 + names + max(44, 6 + 5 * min(table.shape[1], MOST_CLASSES))
+    height = 12 + 1.5 * np.clip(len(table), 6, MOST_ROWS) + canvas.label_width(counts.columns) / 2
+    ax = canvas.axes_for(ax, width, height)
+    rows = _stack(groups.codes)
+    _name_rows(ax, rows, counts.index, groups.categories, effective)
+    canvas.settle(ax)
 
-    totals = table.sum(axis=1, keepdims=True)
+    shown, classes = _shown_classes(table, counts.columns, canvas.room(ax)[0])
     shares = _ratio(shown, totals)
     pooled = pd.DataFrame(np.c_[shown, totals]).groupby(groups.codes).sum().to_numpy()
-    group_shares = _ratio(pooled[:, :-1], pooled[:, -1:])
-    low, high = _wilson(shares, rows[:, None])
+    low, high = _wilson(shares, effective[:, None])
+    least = np.nanmin(low) if len(classes) == 1 and totals.any() else 0
+    span = np.nanmax(high, initial=least) - least or 1
 
-    # The classes stand side by side on one scale, each shifted by a pitch.
-    least = np.nanmin(low, initial=1) if len(classes) == 1 and totals.any() else 0
-    span = max(np.nanmax(high, initial=0) - least, 1e-6)
-    pitch, margin = 1.12 * span, 0.06 * span
-    shifts = pitch * np.arange(len(classes))
-    sizes_start, sizes_width = least + pitch * len(classes), pitch * min(1.3, len(classes) / 4)
-    ax.set(xlim=(least - margin, sizes_start + sizes_width), ylim=(edges[-1], 0))
+    # The classes stand side by side on one scale, and the sizes come last.
+    pitch, start = 1.12 * span, least - 0.06 * span
+    walls = start + pitch * np.r_[: len(classes) + 1, len(classes) + min(1.3, len(classes) / 3)]
+    shifts = walls[:-2] - start
+    ax.set_xlim(walls[0], walls[-1])
+    ax.vlines(walls[1:-1], 0, rows.edges[-1], color=canvas.GREY, linewidth=0.8)
+    _draw_levels(ax, rows, shares + shifts, low + shifts, high + shifts)
+    tops, bottoms = np.repeat([rows.edges[:-1], rows.edges[1:]], len(classes), axis=1)
+    group_shares = _ratio(pooled[:, :-1], pooled[:, -1]) + shifts
+    ax.vlines(group_shares.ravel(), tops, bottoms, color=canvas.RED, linewidth=1.5)
+    _draw_sizes(ax, rows, effective, walls[-2], 0.94 * (walls[-1] - walls[-2]))
+    size_name = "rows" if np.allclose(effective, totals) else "effective rows"
+    pad = _name_columns(ax, walls, [*classes, size_name])
 
-    row_points = heights / edges[-1] * height * canvas.font_size()
-    dots = np.clip(0.45 * row_points, 0.15 * canvas.font_size(), 0.6 * canvas.font_size())
-    ys, dots = np.repeat(centres, len(classes)), np.repeat(dots, len(classes))
-    style = {"color": canvas.BLUE, "rasterized": shares.size > 2000}
-    lines = np.repeat(np.clip(row_points / 8, 0.15, 1.5), len(classes))
-    ax.hlines(ys, (low + shifts).ravel(), (high + shifts).ravel(), lw=lines, alpha=0.6, **style)
-    ax.scatter((shares + shifts).ravel(), ys, dots**2, linewidths=0, zorder=3, **style)
-    tops, bottoms = np.repeat([edges[:-1], edges[1:]], len(classes), axis=1)
-    ax.vlines((group_shares + shifts).ravel(), tops, bottoms, color=canvas.RED, lw=2, zorder=4)
-    _draw_sizes(ax, rows, centres, heights, sizes_start, sizes_width - margin)
-    for boundary in least - margin + shifts + pitch:
-        ax.axvline(boundary, color=canvas.GREY, linewidth=0.8)
-
-    canvas.settle(ax)
-    slot = canvas.room(ax)[0] * pitch / np.ptp(ax.get_xlim())
-    locator = MaxNLocator(int(np.clip(slot / 3.5, 2, 8)), steps=[1, 2, 2.5, 5, 10])
-    ticks = locator.tick_values(least, least + span)
-    ticks = ticks[(ticks >= least - margin) & (ticks <= least + pitch * (1 - 1.8 / slot))]
-    labels = [f"{100 * tick:g}" for tick in ticks] * len(classes)
-    canvas.set_ticks(ax.xaxis, (shifts[:, None] + ticks).ravel(), labels)
-    headings = ax.secondary_xaxis("top")
-    headings.tick_params(length=0)
-    canvas.name_columns(
-        headings.xaxis,
-        [*(least + span / 2 + shifts), sizes_start + sizes_width / 2],
-        [*classes, "rows" if np.allclose(rows, totals[:, 0]) else "effective rows"],
-        slot * (pitch + sizes_width) / 2 / pitch if len(classes) < 4 else slot,
-        height,
-    )
-
-    parts = tuple(name for name in counts.index.names if name is not None)
-    feature, target = (
-        short_name(parts or None, "feature"),
-        short_name(counts.columns.name, "target"),
-    )
-    title = f"{feature}: {counted(len(table), 'level')} in {counted(len(edges) - 1, 'group')}"
-    xlabel = f"share of {target} (%)\ndot: level, with 95% interval; upright line: group"
-    return canvas.finish(ax, title, xlabel, feature)
+    feature, target = feature_name(counts.index), short_name(counts.columns.name, "the target")
+    title = f"{feature}: {counted(len(table), 'level')} in {counted(len(pooled), 'group')}"
+    xlabel = f"class share of {target} (%)\ndot: level, with 95% interval; line: group"
+    return canvas.finish(ax, title, xlabel, feature, pad=pad)
 
 
 def _amounts(name: str, data: pd.Series | pd.DataFrame) -> np.ndarray:
     values = floats(name, data)
-    if not (np.isfinite(values) & (values >= 0)).all():
-        raise ValueError(f"{name} must hold finite numbers, 0 or more, with none missing.")
+    if not (values >= 0).all():
+        raise ValueError(f"{name} must hold numbers, 0 or more, with none missing.")
     return values
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return part / np.where(whole > 0, whole, np.nan)
+    return part / np.where(whole > 0, whole, np.nan)[:, None]
 
 
 def _wilson(shares: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -149,9 +134,9 @@ def _wilson(shares: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return middle - reach, middle + reach
 
 
-def _shown_classes(table: np.ndarray, classes: pd.Index, most: int) -> tuple[np.ndarray, list]:
+def _shown_classes(table: np.ndarray, classes: pd.Index, ems: float) -> tuple[np.ndarray, list]:
     """Choose the columns to draw: the second of two, or the commonest and a pool of the rest."""
-    most = max(most, 3)
+    most = int(np.clip(ems / 4.3 - 1, 3, MOST_CLASSES))
     if len(classes) == 2:
         return table[:, 1:], [classes[1]]
     if len(classes) <= most:
@@ -161,57 +146,85 @@ def _shown_classes(table: np.ndarray, classes: pd.Index, most: int) -> tuple[np.
     return np.c_[table[:, kept], rest.sum(axis=1)], [*classes[kept], f"({rest.shape[1]} others)"]
 
 
-def _stack(codes: np.ndarray, *, crowded: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the centre and height of each level's row, and the edges of the groups' bands."""
+def _stack(codes: np.ndarray) -> Rows:
     members = np.bincount(codes)
     # With equal rows, a pool of thousands of rare levels would crowd out every other group.
-    bands = np.sqrt(members) if crowded else members
+    bands = np.sqrt(members) if len(codes) > MOST_ROWS else members
     heights = (bands / members)[codes]
     order = np.argsort(codes, kind="stable")
     centres = np.empty(len(codes))
     centres[order] = np.cumsum(heights[order]) - heights[order] / 2
-    return centres, heights, np.r_[0, np.cumsum(bands)]
+    return Rows(centres, heights, np.r_[0, np.cumsum(bands)])
 
 
-def _name_rows(
-    ax: Axes,
-    levels: pd.Index,
-    names: pd.Index,
-    rows: np.ndarray,
-    centres: np.ndarray,
-    edges: np.ndarray,
-) -> None:
+def _name_rows(ax: Axes, rows: Rows, levels: pd.Index, names: pd.Index, sizes: np.ndarray) -> None:
     """Name levels on the left and groups on the right, the largest first, and shade the bands."""
-    across = 0.6 * canvas.room(ax)[0]
-    largest = np.argsort(-rows, kind="stable")
-    canvas.name_rows(ax.yaxis, centres[largest], levels[largest], across)
+    across, edges = 0.75 * canvas.room(ax)[0], rows.edges
+    ax.set_ylim(edges[-1], 0)
+    largest = np.argsort(-sizes, kind="stable")
+    name_rows(ax.yaxis, rows.centres[largest], levels[largest], across)
     right = ax.secondary_yaxis("right")
     right.set_ylabel("group")
     right.tick_params(length=0)
     widest = np.argsort(-np.diff(edges), kind="stable")
-    canvas.name_rows(right.yaxis, ((edges[:-1] + edges[1:]) / 2)[widest], names[widest], across)
+    name_rows(right.yaxis, _middles(edges)[widest], names[widest], across)
     ax.grid(False, axis="y")
     shaded = _bars(edges[1:-1:2], edges[2::2], 0, 1)
     shaded.set(alpha=0.12, transform=ax.get_yaxis_transform(), zorder=0)
     ax.add_collection(shaded, autolim=False)
 
 
-def _draw_sizes(
-    ax: Axes, rows: np.ndarray, centres: np.ndarray, heights: np.ndarray, start: float, width: float
+def _name_columns(ax: Axes, walls: np.ndarray, names: list) -> float:
+    """Head the columns and repeat the scale under each class. Return the headings' height."""
+    width, height = canvas.room(ax)
+    pitch, slots = walls[1] - walls[0], width * np.diff(walls) / np.ptp(walls)
+    locator = MaxNLocator(int(np.clip(slots[0] / 3, 3, 8)), steps=[1, 2, 2.5, 5, 10])
+    last = min(1, walls[1] - pitch * 1.5 / slots[0] * (len(names) > 2))  # clear of the next 0
+    ticks = [tick for tick in locator.tick_values(*walls[:2]) if max(0, walls[0]) <= tick <= last]
+    places = (walls[:-2, None] - walls[0] + ticks).ravel()
+    labels = [f"{100 * tick:g}" for tick in ticks]
+    set_ticks(ax.xaxis, places, labels * (len(names) - 1), canvas.label_width(labels) + 0.3)
+    top = ax.secondary_xaxis("top")
+    top.tick_params(length=0)
+    name_columns(top.xaxis, _middles(walls), names, min(slots[0], slots.mean()), height)
+    canvas.settle(ax)
+    return (cast(Bbox, top.get_tightbbox()).y1 - ax.bbox.y1) * 72 / ax.figure.dpi
+
+
+def _draw_levels(
+    ax: Axes, rows: Rows, shares: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> None:
+    """Draw a dot and an interval per level and class, finer where the rows are crowded."""
+    centres, ems = np.repeat([rows.centres, rows.ems(ax)], shares.shape[1], axis=1)
+    dots = canvas.font_size() * np.clip(0.5 * ems, 0.2, 0.55)
+    style = {"color": canvas.BLUE, "rasterized": shares.size > 2000}
+    ax.hlines(centres, low.ravel(), high.ravel(), lw=np.clip(2 * ems, 0.2, 1.5), alpha=0.6, **style)
+    # A dot goes over its group's line unless so many would bury it.
+    ax.scatter(shares.ravel(), centres, dots**2, lw=0, zorder=3 if ems.min() > 0.2 else 2, **style)
+
+
+def _draw_sizes(ax: Axes, rows: Rows, sizes: np.ndarray, start: float, width: float) -> None:
     """Draw a bar per level, with its number where the row is high enough to hold one."""
-    ends = start + width * rows / (rows.max() or 1)
-    bars = _bars(centres - 0.4 * heights, centres + 0.4 * heights, start, ends)
-    bars.set_alpha(0.45)
+    half = 0.4 * rows.heights
+    ends = start + width * sizes / (sizes.max() or 1)
+    bars = _bars(rows.centres - half, rows.centres + half, start, ends)
+    bars.set(alpha=0.45, edgecolor=canvas.GREY, linewidth=0.4)
     ax.add_collection(bars, autolim=False)
-    ems = heights / heights.sum() * canvas.room(ax)[1]
-    numbered = ems >= canvas.LINE
-    numbered[rows.argmax()] |= not numbered.any()  # one number gives the bars a scale
-    for centre, size in zip(centres[numbered], rows[numbered], strict=True):
-        text = f"{size:,.0f}" if size >= 10 else f"{size:.2g}"
-        ax.text(start + width, centre, text, ha="right", va="center", size=0.9 * canvas.font_size())
+    numbered = np.flatnonzero(rows.ems(ax) >= 0.7 * canvas.LINE)
+    heights = rows.heights[numbered]
+    if not len(numbered):  # one number still gives the bars a scale
+        numbered, heights = np.array([sizes.argmax()]), rows.edges[-1:]
+    texts = []
+    for centre, size in zip(rows.centres[numbered], sizes[numbered], strict=True):
+        number = f"{size:,.0f}" if size >= 10 else f"{size:.2g}"
+        texts.append(ax.text(start + width, centre, number, ha="right", va="center"))
+    ax.add_artist(NumberFitter(ax, width, heights, texts))
+
+
+def _middles(edges: np.ndarray) -> np.ndarray:
+    return (edges[:-1] + edges[1:]) / 2
 
 
 def _bars(tops: np.ndarray, bottoms: np.ndarray, left: float, rights: ArrayLike) -> PolyCollection:
     corners = np.broadcast_arrays(left, tops, rights, tops, rights, bottoms, left, bottoms)
-    return PolyCollection(np.stack(corners, axis=1).reshape(-1, 4, 2), fc=canvas.GREY, lw=0)
+    return PolyCollection(list(np.stack(corners, axis=1).reshape(-1, 4, 2)), fc=canvas.GREY, lw=0)

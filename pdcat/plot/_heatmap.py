@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,10 @@ from matplotlib.colors import Normalize, to_rgba
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
+from pdcat._levels.text import level_text
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_type, floats
+from pdcat.plot._labels import NumberFitter, name_columns, name_rows
 
 MOST_CELLS = 400  # along a side; finer cells would be smaller than a pixel
 MOST_NUMBERED = 16
@@ -24,7 +27,7 @@ def square_values(matrix: pd.DataFrame) -> np.ndarray:
     """Read a matrix whose rows and columns are the same things."""
     check_type("matrix", matrix, pd.DataFrame)
     values = floats("matrix", matrix)
-    if not matrix.index.to_flat_index().equals(matrix.columns.to_flat_index()):
+    if list(map(level_text, matrix.index)) != list(map(level_text, matrix.columns)):
         raise ValueError(
             "matrix must be square, with the same labels in the same order down and across; "
             f"got {len(matrix.index)} rows and {len(matrix.columns)} columns that differ."
@@ -63,7 +66,7 @@ def draw_heatmap(
     sns.heatmap(
         _block_means(values, block) if block > 1 else values,
         ax=ax,
-        cmap=sns.color_palette(cmap, as_cmap=True).with_extremes(bad=to_rgba(canvas.GREY, 0.25)),
+        cmap=sns.color_palette(cmap, as_cmap=True).with_extremes(bad=to_rgba(canvas.GREY, 0.45)),
         norm=norm,
         vmin=norm.vmin,
         vmax=norm.vmax,
@@ -72,28 +75,15 @@ def draw_heatmap(
         xticklabels=False,
         yticklabels=False,
         rasterized=size > 50,
-        cbar_kws={"aspect": 30, "pad": 0.03},
+        cbar_ax=ax.inset_axes((1.03, 0, 0.04, 1)),  # an inset follows the Axes wherever it moves
     )
     ax.set(xlim=(0, size / block), ylim=(size / block, 0))
     ax.grid(False)
+    ax.add_artist(NumberFitter(ax, 1, 1, list(ax.texts)))
     centres = (np.arange(size) + 0.5) / block
-    canvas.name_rows(ax.yaxis, centres, labels, width)
-    canvas.name_columns(ax.xaxis, centres, labels, 0.8 * width / size, height, slant=90)
-    return ax.collections[-1].colorbar, block
-
-
-def fit_numbers(ax: Axes, size: int) -> Axes:
-    """Shrink the numbers to their cells, or remove them if they would be too small to read."""
-    if ax.texts:
-        canvas.settle(ax)
-        width, height = canvas.room(ax) / size
-        longest = max(len(text.get_text()) for text in ax.texts)
-        scale = min(1, width / (canvas.CHARACTER * longest + 0.7), height / canvas.LINE)
-        for text in list(ax.texts):
-            text.set_fontsize(scale * canvas.font_size())
-            if scale < 0.7:
-                text.remove()
-    return ax
+    name_rows(ax.yaxis, centres, labels, width)
+    name_columns(ax.xaxis, centres, labels, 0.8 * width / size, height, slant=90)
+    return cast(Colorbar, ax.collections[-1].colorbar), block
 
 
 def _block_means(values: np.ndarray, block: int) -> np.ndarray:

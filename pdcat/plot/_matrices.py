@@ -19,12 +19,12 @@ from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_one_per_level
 from pdcat.plot._heatmap import (
     draw_heatmap,
-    fit_numbers,
     heatmap_axes,
     similar_order,
     square_values,
 )
-from pdcat.plot._text import counted, short_name
+from pdcat.plot._labels import set_ticks
+from pdcat.plot._text import counted, feature_name, short_name
 
 # The title and the colour bar's label.
 MEASURES = {
@@ -82,7 +82,6 @@ def phi(
     """
     values = square_values(matrix)
     check_number("threshold", threshold)
-    check_choice("ordered", ordered, (True, False))
     size, largest = len(values), np.nanmax(values, initial=0)
     order = np.arange(size) if ordered else similar_order(np.nan_to_num(values, nan=largest))
     if groups is not None:
@@ -93,23 +92,22 @@ def phi(
             order = order[np.lexsort((codes[order], middles[codes[order]]))]
 
     ax = heatmap_axes(ax, matrix.index)
-    top = max(largest, 1.1 * (threshold or 0)) or 1
+    top = max(largest, 1.1 * min(threshold or 0, 1)) or 1
     bar, block = draw_heatmap(
         ax,
         values[np.ix_(order, order)],
         matrix.index[order],
         cmap="mako_r",
         norm=PowerNorm(0.5, 0, top),
-        digits=max(3, 1 - int(np.floor(np.log10(largest or 1)))),
+        digits=max(4 if size <= 8 else 3, 1 - int(np.floor(np.log10(largest or 1)))),
     )
     _mark_scale(bar, top, threshold)
-    names = tuple(name for name in matrix.index.names if name is not None)
-    feature = short_name(names or None, "feature")
+    feature = feature_name(matrix.index)
     title = f"Φ of {feature} for {short_name(target, 'the target')}\n{counted(size, 'level')}"
     if groups is not None:
         _outline(ax, codes[order], block)
         title += f" in {counted(codes.max() + 1, 'outlined group')}"
-    return fit_numbers(canvas.finish(ax, title, feature, feature), size)
+    return canvas.finish(ax, title, feature, feature)
 
 
 def association(matrix: pd.DataFrame, *, measure: str = "tau", ax: Axes | None = None) -> Axes:
@@ -158,8 +156,7 @@ def association(matrix: pd.DataFrame, *, measure: str = "tau", ax: Axes | None =
     )
     title, scale = MEASURES[measure]
     bar.set_label(scale)
-    canvas.finish(ax, title, "target (is predicted)", "feature (predicts)")
-    return fit_numbers(ax, len(values))
+    return canvas.finish(ax, title, "target (is predicted)", "feature (predicts)")
 
 
 def _redundancy_distances(values: np.ndarray, measure: str) -> np.ndarray:
@@ -179,14 +176,14 @@ def _redundancy_distances(values: np.ndarray, measure: str) -> np.ndarray:
 
 def _mark_scale(bar: Colorbar, top: float, threshold: float | None) -> None:
     """Spread round ticks along the square-root scale, giving way to the threshold."""
-    ticks = [0, *MaxNLocator(4, steps=[1, 2, 5]).tick_values(0, top)]
-    ticks += [ticks[2] / 10, ticks[2] / 2] if ticks[2] else []
-    labels = {tick: f"{tick:g}" for tick in ticks}
+    ticks = list(MaxNLocator(4, steps=[1, 2, 5]).tick_values(0, top))
+    labels = {tick: f"{tick:g}" for tick in (*ticks, ticks[1] / 10, ticks[1] / 2)}
     if threshold is not None:
-        bar.ax.axhline(threshold, color=canvas.RED, linewidth=2.5, clip_on=False)
-        labels.pop(threshold, None)
-        labels = {threshold: f"{threshold:g}\nthreshold", **labels}
-    canvas.set_ticks(bar.ax.yaxis, list(labels), list(labels.values()), gap=2)
+        place = min(threshold, top)
+        bar.ax.axhline(place, color=canvas.RED, linewidth=2.5, clip_on=False)
+        labels.pop(place, None)
+        labels = {place: f"{threshold:g}\nthreshold", **labels}
+    set_ticks(bar.ax.yaxis, list(labels), list(labels.values()), gap=2)
     bar.set_label("φ (smaller is more alike)")
 
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from pdcat._errors import check_whole, listing
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_type, floats
+from pdcat.plot._labels import name_columns, number_columns, round_numbers
 from pdcat.plot._text import counted, short_labels
 
 SCORES = ["groups", "tau", "tau_held_out", "gini_reliability"]
 ASSOCIATION = "association, τ"
+STRIP = 0.3  # the share of the height that reliability takes
 
 
 def merge_path(
@@ -25,7 +27,7 @@ def merge_path(
 ) -> Axes:
     """Draw association and reliability against the number of groups.
 
-    Fitted and held-out τ share the left axis, and E(Gini) has the right one.
+    Fitted and held-out τ are above, and E(Gini) is in a strip below.
 
     Parameters
     ----------
@@ -62,15 +64,13 @@ def merge_path(
     elif chosen >= len(path):
         raise ValueError(f"chosen must be a row position, below {len(path)}; got {chosen!r}.")
 
-    ax = canvas.axes_for(ax, 64, 40)
+    ax = canvas.axes_for(ax, 66, 42)
     order = np.argsort(groups, kind="stable")
     most = int(groups.max())
     if logarithmic := most > 30:
         ax.set_xscale("log")
-        ticks = [step * 10**power for step in (1, 3) for power in range(len(str(most)))]
-    else:
-        ticks = list(range(1, most + 1))
-    canvas.set_ticks(ax.xaxis, ticks, [f"{tick:,}" for tick in ticks], 1.5 + len(str(most)) / 2)
+    ticks = [*round_numbers(most), most] if logarithmic else range(1, most + 1)
+    number_columns(ax.xaxis, ticks)
     legend = _draw_scores(ax, groups[order], scores[order])
     threshold = path["threshold"].iloc[chosen]
     note = "" if pd.isna(threshold) else f", threshold {threshold:.3g}"
@@ -83,8 +83,8 @@ def merge_path(
 def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw association and reliability after each step of a forward selection.
 
-    Fitted and held-out τ share the left axis, and E(Gini) has the right one. The last step is
-    marked as chosen.
+    Fitted and held-out τ are above, and E(Gini) is in a strip below. The last step is marked as
+    chosen.
 
     Parameters
     ----------
@@ -121,12 +121,12 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
     scores, count = floats("steps", steps[SCORES]), len(steps)
     first, *later = short_labels(steps["feature"], 200)
     labels = [first, *(f"+ {label}" for label in later)]
-    ax = canvas.axes_for(ax, np.clip(20 + 2.2 * count, 64, 90), 38 + canvas.label_width(labels) / 2)
+    ax = canvas.axes_for(ax, np.clip(20 + 2.2 * count, 64, 90), 42 + canvas.label_width(labels) / 2)
     positions = np.arange(1, count + 1)
     legend = [*_draw_scores(ax, positions, scores), _mark_chosen(ax, count, scores[-1])]
     ax.set_xlim(0.5, count + 0.5)
     width, height = canvas.room(ax)
-    canvas.name_columns(ax.xaxis, positions, labels, width / count, height)
+    name_columns(ax.xaxis, positions, labels, width / count, height)
     return canvas.finish(ax, title, xlabel, ASSOCIATION, legend)
 
 
@@ -138,16 +138,16 @@ def _check_columns(name: str, frame: pd.DataFrame, columns: list[str]) -> None:
         )
 
 
-def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[tuple[Artist, str]]:
+def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[canvas.Entry]:
     """Draw the three curves, and return their legend entries."""
     _, fitted, held_out, gini = scores.T
     current = ax.figure.gca()
-    right = ax.twinx()  # on one scale, an E(Gini) near 1 would flatten a small τ
+    strip = ax.twinx()
     ax.figure.sca(current)
     curves = [
         (ax, fitted, "τ, fitted", canvas.BLUE, "--", "o"),
         (ax, held_out, "τ, held out", canvas.GREEN, "-", "s"),
-        (right, gini, "E(Gini), right axis", canvas.ORANGE, "-.", "^"),
+        (strip, gini, "E(Gini)", canvas.ORANGE, "-", "^"),
     ]
     legend = []
     for side, values, label, colour, style, marker in curves:
@@ -155,14 +155,28 @@ def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[tu
             marker = marker if len(positions) <= 30 else ""
             (line,) = side.plot(positions, values, color=colour, linestyle=style, marker=marker)
             legend.append((line, label))
-        side.update_datalim([(positions[0], 0)])
-    right.grid(False)
-    right.spines["right"].set(visible=True, color=canvas.ORANGE)
-    right.set_ylabel("E(Gini)\nsmaller is more reliable")
+
+    # Each scale has its own band, because crossings of unrelated scales would mean nothing.
+    low = np.nanmin([fitted, held_out], initial=0)
+    high = max(np.nanmax([fitted, held_out], initial=0), low + 0.001)
+    bottom, top = low - 0.08 * (high - low), high + 0.08 * (high - low)
+    ax.set_yticks(
+        [
+            tick
+            for tick in MaxNLocator(5, steps=[1, 2, 5]).tick_values(low, high)
+            if bottom < tick < top
+        ]
+    )
+    ax.set_ylim(top - (top - bottom) / (1 - STRIP), top)
+    ax.yaxis.label.set_y((1 + STRIP) / 2)
+    ax.axhspan(ax.get_ylim()[0], bottom, color=canvas.GREY, alpha=0.12, linewidth=0)
+    strip.set(ylim=(-0.12, 1.24 / STRIP - 0.12), yticks=[0, 0.5, 1])
+    strip.set_ylabel("E(Gini): smaller\nis more reliable", y=0, ha="left", multialignment="left")
+    strip.grid(False)
     return legend
 
 
-def _mark_chosen(ax: Axes, position: float, row: np.ndarray, note: str = "") -> tuple[Artist, str]:
+def _mark_chosen(ax: Axes, position: float, row: np.ndarray, note: str = "") -> canvas.Entry:
     groups, fitted, held_out, _ = row
     ax.axvline(position, color=canvas.GREY, linestyle=":", zorder=1)
     score = fitted if np.isnan(held_out) else held_out

@@ -7,16 +7,18 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from pdcat._errors import check_number, check_whole
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_type, floats
+from pdcat.plot._labels import name_columns, number_columns, round_numbers
 from pdcat.plot._text import counted, short_labels, short_name
 
 MOST_NAMED = 40  # of longer rankings, only the leaders are named
 LEADERS = 10
+MARKERS = "os^DvP<X>p"
 MOST_CURVES = 20  # each colour of the palette, solid and dashed
 
 
@@ -112,13 +114,13 @@ def uc(
     curves = np.take_along_axis(values, orders, axis=0)
     named = np.sort(np.argsort(-curves[0], kind="stable")[:MOST_CURVES])
     ax = canvas.axes_for(ax, 64, 36 + 0.7 * len(named))
-    legend = []
-    for place, label in enumerate(short_labels(scores.columns[named], 20)):
-        curve, best = curves[:, named[place]], scores.index[orders[:1, named[place]]]
-        lap, colour = divmod(place, len(canvas.PALETTE))
-        line = _draw_curve(ax, curve, canvas.PALETTE[colour], "--" if lap else "-")
-        note = "undefined" if np.isnan(curve[0]) else f"best: {short_labels(best, 20)[0]}"
-        legend.append((line, f"{label} ({note})"))
+    leaders = np.unique(orders[0, named])
+    leader_names = dict(zip(leaders, short_labels(scores.index[leaders], 20), strict=True))
+    legend: list[canvas.Entry] = []
+    for column, label in zip(named, short_labels(scores.columns[named], 20), strict=True):
+        curve, best = curves[:, column], leader_names[orders[0, column]]
+        note = "undefined" if np.isnan(curve[0]) else f"best: {best}"
+        legend.append((_draw_curve(ax, curve, look=len(legend)), f"{label} ({note})"))
     if (others := np.delete(curves, named, axis=1)).size:
         ranks = np.arange(1, len(curves) + 1)
         lines = ax.plot(ranks, others, color=canvas.GREY, linewidth=0.6, alpha=0.4, zorder=1)
@@ -135,46 +137,51 @@ def _one_curve(
     values = floats("scores", scores)
     check_number("cutoff", cutoff)
     names = canvas.label_width(scores.index[:MOST_NAMED])
-    width = 10 + np.clip(2.2 * min(len(values), MOST_NAMED), 34, 80 if len(values) <= 40 else 56)
+    width = max(44, 10 + 2.2 * len(values)) if len(values) <= MOST_NAMED else 66
     ax = canvas.axes_for(ax, width + 0.5 * names, 32 + 0.7 * names)
-    _draw_curve(ax, values, canvas.BLUE)
+    _draw_curve(ax, values)
     legend = _mark_cutoff(ax, values, cutoff)
     xlabel += _rank_axis(ax, len(values), scores.index)
     return canvas.finish(ax, title, xlabel, ylabel, legend)
 
 
-def _draw_curve(ax: Axes, values: np.ndarray, colour: tuple, style: str = "-") -> Artist:
-    marked = slice(None if len(values) <= MOST_NAMED else LEADERS)
-    ranks = np.arange(1, len(values) + 1)
-    return ax.plot(ranks, values, color=colour, linestyle=style, marker="o", markevery=marked)[0]
+def _draw_curve(ax: Axes, values: np.ndarray, look: int = 0) -> Line2D:
+    dashed, colour = divmod(look, len(canvas.PALETTE))
+    return ax.plot(
+        np.arange(1, len(values) + 1),
+        values,
+        color=canvas.PALETTE[colour],
+        linestyle="--" if dashed else "-",
+        marker=MARKERS[colour],
+        markevery=slice(None if len(values) <= MOST_NAMED else LEADERS),
+    )[0]
 
 
 def _rank_axis(ax: Axes, count: int, features: pd.Index | None = None) -> str:
-    """Scale and label both axes. Return a note on the scale, for the x label."""
+    """Scale both axes and label the ranks. Return a note on the scale, for the x label."""
     width, height = canvas.room(ax)
     ax.update_datalim([(1, 0)])
     ax.autoscale_view()
-    named = count if count <= min(MOST_NAMED, max(LEADERS, width / 1.6)) else LEADERS
-    later = [step * 10**power for step in (1, 3) for power in range(1, 8)]
-    later = [rank for rank in later if named < rank < count]
-    later = [count, *later] if named < count else []
-    slot = width / count
-    if later:
+    if count <= np.clip(width / 1.8, 2 * LEADERS, MOST_NAMED):
+        named, later, slot = count, [], width / count
+        ax.set_xlim(0.4, count + 0.6)
+    else:
+        named, slot = LEADERS, width / 2 / LEADERS
+        later = [count, *(rank for rank in round_numbers(count) if rank > named)]
         # The leaders take the left half, however long the tail.
-        ax.set_xscale("symlog", linthresh=LEADERS, linscale=0.9 * np.log10(count / LEADERS))
-        ax.axvline(LEADERS, color=canvas.GREY, linewidth=0.6, alpha=0.5, zorder=0)
-        slot = width / 2 / LEADERS
-    ax.set_xlim(0.5, count + 0.75 if not later else count * (count / LEADERS) ** 0.04 + 0.5)
+        ax.set_xscale("symlog", linthresh=named, linscale=0.9 * np.log10(count / named))
+        ax.set_xlim(0.4, count * (count / named) ** 0.05)
+        ax.axvline(named, color=canvas.GREY, linewidth=0.6, alpha=0.5, zorder=0)
     ranks = [*range(1, named + 1), *later]
     if features is None:
-        canvas.set_ticks(ax.xaxis, ranks, [f"{rank:,}" for rank in ranks], 1 + len(str(count)) / 2)
+        number_columns(ax.xaxis, ranks)
     else:
         labels = [*features[:named], *(f"#{rank:,}" for rank in later)]
-        canvas.name_columns(ax.xaxis, ranks, labels, slot, height)
+        name_columns(ax.xaxis, ranks, labels, slot, height)
     return f" (log scale after {LEADERS})" if later else ""
 
 
-def _mark_cutoff(ax: Axes, values: np.ndarray, cutoff: float | None) -> list[tuple[Artist, str]]:
+def _mark_cutoff(ax: Axes, values: np.ndarray, cutoff: float | None) -> list[canvas.Entry]:
     if cutoff is None:
         return []
     style = {"color": canvas.ink(), "linestyle": ":"}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 
 from pdcat._levels.text import level_text, made_distinct
 
@@ -24,15 +24,11 @@ def short_labels(values: Iterable[Any], most: int = LONGEST) -> list[str]:
     texts = made_distinct(level_text(value).replace("\n", " ") for value in values)
     alike = defaultdict(list)
     for text in texts:
-        alike[_cut(text, most)].append(text)
-    short = {}
+        alike[_cut(text, most, most // 3)].append(text)
+    short: dict[str, str] = {}
     for cut, clashing in alike.items():
-        # Where the cut hid the difference, resume just before it.
-        head = most // 3
-        resume = max(head, len(commonprefix(clashing)) - 3)
-        for text in clashing:
-            hidden = len(clashing) > 1 and len(text) > most
-            short[text] = f"{text[:head]}…{_cut(text[resume:], most - head - 1)}" if hidden else cut
+        cuts = _cut_at_difference(clashing, most) if len(clashing) > 1 else [cut]
+        short.update(zip(clashing, cuts, strict=True))
     return made_distinct(short[text] for text in texts)
 
 
@@ -41,11 +37,30 @@ def short_name(name: Any, default: str) -> str:
     return default if name is None else short_labels([name], 40)[0]
 
 
+def feature_name(levels: pd.Index) -> str:
+    """Write the name of the feature that has these levels, which may be a joint."""
+    names = [level_text(name) for name in levels.names if name is not None]
+    return short_name("+".join(names) or None, "feature")
+
+
 def counted(number: float, noun: str) -> str:
     """Write ``1 group`` or ``1,200 groups``."""
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
-def _cut(text: str, most: int) -> str:
-    tail = most // 3
-    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
+def _cut(text: str, most: int, tail: int) -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[: most - tail - 1].rstrip()}…{text[len(text) - tail :].lstrip()}"
+
+
+def _cut_at_difference(texts: list[str], most: int) -> list[str]:
+    """Skip from the start that the texts share to just before the place where they differ."""
+    first, last, head = min(texts), max(texts), most // 3
+    shared = next(i for i in range(len(last)) if first[i : i + 1] != last[i])
+    word = first.rfind(" ", 0, shared) + 1
+    resume = max(head, word if shared - word < head else shared - 2)
+    rests = [_cut(text[resume:], most - head - 1, 0) for text in texts]
+    if len(set(rests)) < len(rests):
+        rests = [_cut(text[resume:], most - head - 1, head) for text in texts]
+    return [f"{first[:head].rstrip()}…{rest}" for rest in rests]

@@ -1,0 +1,135 @@
+"""Ticks and numbers that appear only where they can be read.
+
+Both decide at each draw, because the room changes when a figure is resized, zoomed or added to.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
+from matplotlib.backend_bases import RendererBase
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, Locator, NullLocator
+from numpy.typing import ArrayLike
+
+from pdcat.plot._canvas import CHARACTER, LINE, font_size
+from pdcat.plot._text import LONGEST, literal, short_labels
+
+
+class NumberFitter(Artist):
+    """Shrink the texts of an Axes to their cells, and hide those that would be too small."""
+
+    zorder = -1  # drawn, and so run, before the texts
+
+    def __init__(self, ax: Axes, width: float, heights: ArrayLike, texts: Sequence[Text]) -> None:
+        super().__init__()
+        self.ax, self.texts, self.size = ax, texts, font_size()
+        longest = max((len(text.get_text()) for text in texts), default=0)
+        # The largest em, in data units across and down, at which each text fits.
+        self.ems = np.broadcast_arrays(
+            np.full(len(texts), width / (CHARACTER * longest + 0.6)), np.divide(heights, LINE)
+        )
+        for artist in (self, *texts):
+            artist.set_in_layout(False)
+
+    def draw(self, renderer: RendererBase) -> None:
+        """Fit the texts to the present size of the Axes."""
+        points = (
+            np.abs(np.divide(self.ax.bbox.size, self.ax.viewLim.size)) * 72 / self.ax.figure.dpi
+        )
+        for text, size in zip(self.texts, (np.transpose(self.ems) * points).min(1), strict=True):
+            text.set(size=np.clip(size, 1, self.size), visible=size >= 0.7 * self.size)
+
+
+class SpacedLocator(Locator):
+    """Offer the ticks that stay `gap` points apart, preferring the earlier positions."""
+
+    axis: XAxis | YAxis
+
+    def __init__(self, positions: np.ndarray, gap: float) -> None:
+        self.positions, self.gap = positions, gap
+
+    def __call__(self) -> list[float]:
+        """Choose the ticks for the present view."""
+        ax, side = self.axis.axes, "xy".index(self.axis.axis_name)
+        low, high = sorted(self.axis.get_view_interval())
+        left = self.positions[(low <= self.positions) & (self.positions <= high)]
+        points = ax.transData.transform(np.c_[left, left])[:, side] * 72 / ax.figure.dpi
+        ticks = []
+        while len(left):
+            ticks.append(left[0])
+            clear = np.abs(points - points[0]) >= self.gap
+            left, points = left[clear], points[clear]
+        return sorted(ticks)
+
+
+def set_ticks(
+    axis: XAxis | YAxis, positions: ArrayLike, labels: Sequence[str], gap: float = LINE
+) -> None:
+    """Label as many of the positions as can stay `gap` ems apart, the earlier ones first."""
+    places = np.asarray(positions, dtype=float)
+    label_at = dict(zip(places, map(literal, labels), strict=True))
+    axis.set_major_locator(
+        SpacedLocator(places, gap * font_size(f"{axis.axis_name}tick.labelsize"))
+    )
+    axis.set_major_formatter(FuncFormatter(partial(_label, label_at)))
+    axis.set_minor_locator(NullLocator())
+
+
+def round_numbers(below: int) -> list[int]:
+    """List the ticks for a logarithmic axis: 1, 10, 100 and so on, then 3, 30, 300."""
+    numbers = (step * 10**power for step in (1, 3) for power in range(len(str(below))))
+    return [number for number in numbers if number < below]
+
+
+def number_columns(axis: XAxis, numbers: Sequence[int]) -> None:
+    """Write as many of these whole numbers as fit, the earlier ones first."""
+    labels = [f"{number:,}" for number in numbers]
+    set_ticks(axis, numbers, labels, CHARACTER * max(map(len, labels)) + 0.8)
+
+
+def name_rows(axis: YAxis, positions: ArrayLike, values: Iterable[Any], across: float) -> None:
+    """Name positions on a y axis, in labels that suit a plot `across` ems wide."""
+    set_ticks(axis, positions, short_labels(values, _characters(across)))
+    axis.set_tick_params(labelrotation=0)
+
+
+def name_columns(
+    axis: XAxis,
+    positions: ArrayLike,
+    values: Collection[Any],
+    slot: float,
+    up: float,
+    slant: int = 45,
+) -> None:
+    """Name positions `slot` ems apart on a plot `up` ems high, slanting names too wide for that."""
+    labels = short_labels(values, _characters(max(up, 3 * slot)))
+    most = max(1, int((slot - 1) / CHARACTER))
+    lines = [textwrap.wrap(label, most, break_long_words=False) or [""] for label in labels]
+    widest = max(len(line) for label in lines for line in label)
+    if widest <= most and max(map(len, lines)) <= 3:
+        set_ticks(axis, positions, list(map("\n".join, lines)), CHARACTER * widest)
+        axis.set_tick_params(labelrotation=0)
+        return
+    labels = short_labels(values, _characters(up))
+    set_ticks(axis, positions, labels, LINE / np.sin(np.radians(slant)))
+    axis.set_tick_params(labelrotation=slant)
+    if slant < 90:
+        for tick in axis.get_major_ticks():
+            tick.label1.set_horizontalalignment("right")
+            tick.label2.set_horizontalalignment("left")
+
+
+def _label(label_at: dict[float, str], place: float, _: int | None) -> str:
+    return label_at.get(place, "")  # not a lambda, so that the figure can be pickled
+
+
+def _characters(ems: float) -> int:
+    return int(np.clip(0.4 * ems / CHARACTER, 12, LONGEST))

@@ -187,6 +187,12 @@ def test_phi_of_many_levels_averages_blocks():
     assert not ax.texts
 
 
+def test_each_of_a_few_long_names_is_shown():
+    ax = draw("phi", LONG[:3])
+    ax.figure.canvas.draw()
+    assert len(ticks(ax.xaxis)) == len(ticks(ax.yaxis)) == 3
+
+
 def test_numbers_vanish_when_their_cells_shrink():
     ax = plot.phi(phi_of(np.linspace(0, 1, 6)))
     for size, shown in [((7, 6), 36), ((3, 3), 0)]:
@@ -268,7 +274,8 @@ def test_groups_show_shares_intervals_and_sizes():
 
 def test_groups_pool_the_rarest_of_many_classes():
     ax = plot.groups(pd.DataFrame([np.arange(1, 41)] * 2), pd.Categorical(["x", "x"]))
-    assert ticks(ax.child_axes[1].xaxis) == [*map(str, range(26, 40)), "(26\nothers)", "rows"]
+    headings = [heading.replace("\n", " ") for heading in ticks(ax.child_axes[1].xaxis)]
+    assert headings == [*map(str, range(26, 40)), "(26 others)", "rows"]
 
 
 def test_a_small_group_stays_visible_beside_thousands_of_levels():

@@ -82,7 +82,8 @@ def draw_heatmap(
     ax.add_artist(NumberFitter(ax, 1, 1, list(ax.texts)))
     centres = (np.arange(size) + 0.5) / block
     name_rows(ax.yaxis, centres, labels, width)
-    name_columns(ax.xaxis, centres, labels, 0.8 * width / size, height, slant=90)
+    canvas.settle(ax)
+    name_columns(ax.xaxis, centres, labels, canvas.room(ax)[0] / size, height, slant=90)
     return cast(Colorbar, ax.collections[-1].colorbar), block
 
 

@@ -111,7 +111,7 @@ def name_columns(
 ) -> None:
     """Name positions `slot` ems apart on a plot `up` ems high, slanting names too wide for that."""
     labels = short_labels(values, _characters(max(up, 3 * slot)))
-    most = max(1, int((slot - 1) / CHARACTER))
+    most = max(1, int((0.85 * slot - 0.3) / CHARACTER))  # later labels may narrow the plot
     lines = [textwrap.wrap(label, most, break_long_words=False) or [""] for label in labels]
     widest = max(len(line) for label in lines for line in label)
     if widest <= most and max(map(len, lines)) <= 3:

@@ -168,7 +168,6 @@ def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[ca
         ]
     )
     ax.set_ylim(top - (top - bottom) / (1 - STRIP), top)
-    ax.yaxis.label.set_y((1 + STRIP) / 2)
     ax.axhspan(ax.get_ylim()[0], bottom, color=canvas.GREY, alpha=0.12, linewidth=0)
     strip.set(ylim=(-0.12, 1.24 / STRIP - 0.12), yticks=[0, 0.5, 1])
     strip.set_ylabel("E(Gini): smaller\nis more reliable", y=0, ha="left", multialignment="left")

@@ -113,7 +113,7 @@ def uc(
     orders = np.argsort(-values, axis=0, kind="stable")[:top]
     curves = np.take_along_axis(values, orders, axis=0)
     named = np.sort(np.argsort(-curves[0], kind="stable")[:MOST_CURVES])
-    ax = canvas.axes_for(ax, 64, 36 + 0.7 * len(named))
+    ax = canvas.axes_for(ax, 74, 36 + 0.7 * len(named))
     leaders = np.unique(orders[0, named])
     leader_names = dict(zip(leaders, short_labels(scores.index[leaders], 20), strict=True))
     legend: list[canvas.Entry] = []

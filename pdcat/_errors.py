@@ -21,8 +21,6 @@ class DataWarning(UserWarning):
     ...     warnings.simplefilter("ignore", pdcat.DataWarning)
     """
 
-    __module__ = "pdcat"
-
 
 def warn(message: str) -> None:
     """Raise a DataWarning that points at the first line outside this package."""

@@ -17,7 +17,7 @@ NAMED_LEVELS = 3  # a larger group counts its other levels
 def level_text(value: Any) -> str:
     """Write one level, column label or class."""
     if isinstance(value, str):
-        return value
+        return value if value.strip() else f'"{value}"'
     if isinstance(value, tuple):
         return " & ".join(map(level_text, value))
     if isinstance(value, pd.Interval):
@@ -28,7 +28,8 @@ def level_text(value: Any) -> str:
         return str(value.date())
     if isinstance(value, float | np.floating):
         # Whole numbers read the same after a gap has made them floats.
-        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"
+        is_whole = float(value).is_integer() and abs(float(value)) < 1e15
+        return f"{value:.0f}" if is_whole else f"{value:.6g}"
     return str(value)
 
 
@@ -44,10 +45,12 @@ def _interval_text(interval: pd.Interval) -> str:
     return f"{opening}{left}, {right}{closing}"
 
 
-def set_text(levels: Sequence[Any]) -> str:
-    """Name a group by its first levels: ``CA | NY | TX (+12)``."""
-    text = " | ".join(map(level_text, levels[:NAMED_LEVELS]))
-    return text if len(levels) <= NAMED_LEVELS else f"{text} (+{len(levels) - NAMED_LEVELS})"
+def set_text(levels: Sequence[Any], sizes: Any) -> str:
+    """Name a group by its levels, or by the largest of them: ``CA | NY | TX (+12)``."""
+    if len(levels) <= NAMED_LEVELS:
+        return " | ".join(map(level_text, levels))
+    largest = np.argsort(-sizes, kind="stable")[:NAMED_LEVELS]
+    return f"{' | '.join(level_text(levels[i]) for i in largest)} (+{len(levels) - NAMED_LEVELS})"
 
 
 def run_text(levels: Sequence[Any]) -> str:
@@ -55,7 +58,9 @@ def run_text(levels: Sequence[Any]) -> str:
     first, last = levels[0], levels[-1]
     if isinstance(first, pd.Interval) and isinstance(last, pd.Interval) and first <= last:
         return _interval_text(pd.Interval(first.left, last.right, first.closed))
-    return set_text(levels) if len(levels) <= 2 else f"{level_text(first)} … {level_text(last)}"
+    if len(levels) == 1:
+        return level_text(first)
+    return f"{level_text(first)} {'|' if len(levels) == 2 else '…'} {level_text(last)}"
 
 
 def made_distinct(labels: Iterable[str]) -> list[str]:

@@ -1,0 +1,155 @@
+"""Cut numbers and dates into ordered bins."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from numbers import Number
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import check_whole
+from pdcat._levels.codes import Array
+from pdcat._levels.values import as_measurements, index_of
+
+Bins: TypeAlias = Literal["auto"] | int | Mapping[Any, int | Sequence[Any] | None] | None
+
+MOST_UNCUT_VALUES = 25
+DEFAULT_BINS = 20
+
+
+def check_bins(bins: Any) -> None:
+    """Refuse a `bins` option of the wrong form."""
+    if isinstance(bins, Mapping):
+        for label, rule in bins.items():
+            if not pd.api.types.is_list_like(rule):
+                check_whole(f"bins[{label!r}]", rule, least=2)
+    elif isinstance(bins, Number):
+        check_whole("bins", bins, least=2)
+    elif bins is not None and not (isinstance(bins, str) and bins == "auto"):
+        raise ValueError(
+            'bins must be "auto", a number, None, or a dict that gives a number, edges or None '
+            f"for each column, as in {{'age': [18, 65]}}; got {bins!r}."
+        )
+
+
+@dataclass(frozen=True)
+class BinRule:
+    """What the `bins` option says of one column."""
+
+    label: Hashable
+    bins: Any = None  # a number, edges, or None for no cut
+    explicit: bool = False  # the column is named in a dict
+    automatic: bool = False
+    is_target: bool = False
+
+    @classmethod
+    def of(cls, bins: Bins, label: Hashable, *, is_target: bool) -> BinRule:
+        """Read the option for one column. Columns that a dict leaves out are automatic."""
+        if isinstance(bins, Mapping) and label in bins:
+            return cls(label, bins[label], explicit=True)
+        if isinstance(bins, Mapping | str):
+            return cls(label, DEFAULT_BINS, automatic=True, is_target=is_target)
+        return cls(label, bins)
+
+    def measurements(self, values: pd.Index, *, categorical: bool) -> pd.Index | None:
+        """The distinct values of the column as measurements, if they are to be cut."""
+        if self.bins is None or not len(values):
+            return None
+        if not self.explicit and (categorical or len(values) <= MOST_UNCUT_VALUES):
+            return None
+        points = as_measurements(values)
+        if points is None and self.explicit:
+            raise TypeError(
+                f"bins names column {self.label!r}, which does not hold numbers or dates. "
+                "Convert it with pd.to_numeric or pd.to_datetime, or take it out of bins."
+            )
+        return None if points is None or (self.is_target and are_whole(points)) else points
+
+    def cut(self, points: pd.Index, mass: Array) -> pd.IntervalIndex:
+        """Make the bins for distinct measurements with the given frequencies."""
+        order = points.argsort()
+        if mass.any():
+            order = order[mass[order] > 0]  # a Categorical may declare values that no row has
+        points = points[order]
+        if pd.api.types.is_list_like(self.bins):
+            edges = self._given_edges(points)
+        else:
+            edges = points[_last_of_each_bin(mass[order], self.bins)[:-1]].unique()
+        if points.dtype == float:
+            return pd.IntervalIndex.from_breaks([-np.inf, *edges[np.isfinite(edges)], np.inf])
+        # Dates have no infinity: the outer bounds are for show, and both end bins are open.
+        day, known = pd.Timedelta(days=1), edges.append(points[[0, -1]])
+        end = known.max() + day if known.max() in edges else known.max()
+        return pd.IntervalIndex.from_breaks([known.min() - day, *edges, end])
+
+    def _given_edges(self, points: pd.Index) -> pd.Index:
+        problem = f"The edges in bins[{self.label!r}] must be rising values of the column's type"
+        try:
+            edges = index_of(self.bins).astype(points.dtype)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{problem}; got {self.bins!r}.") from error
+        if edges.empty or not (edges.is_monotonic_increasing and edges.is_unique):
+            raise ValueError(f"{problem}; got {self.bins!r}.")
+        return edges
+
+
+def are_whole(points: pd.Index) -> bool:
+    """Whether the measurements are all whole numbers."""
+    return points.dtype == float and bool((np.floor(points.to_numpy()) == points.to_numpy()).all())
+
+
+def place_in_bins(values: pd.Index, bins: pd.IntervalIndex, label: Hashable) -> Array:
+    """The bin of each value. The end bins are open, so every value has one."""
+    if not len(values):
+        return np.zeros(0, np.intp)
+    points, edges = as_measurements(values), bins.right[:-1]
+    if points is None or _kind(points) != _kind(edges):
+        raise TypeError(
+            f"Column {label!r} was cut into bins of {_kind(edges)}, but now holds other values, "
+            f"such as {values[-1]!r}. Convert it with pd.to_numeric or pd.to_datetime."
+        )
+    if isinstance(points, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return np.searchsorted(edges.values, points.values)  # NumPy reconciles the units
+    return edges.searchsorted(points)
+
+
+def _kind(points: pd.Index) -> str:
+    if isinstance(points, pd.DatetimeIndex):
+        return "dates" if points.tz is None else "dates with a time zone"
+    return "durations" if isinstance(points, pd.TimedeltaIndex) else "numbers"
+
+
+def _last_of_each_bin(mass: Array, bins: int) -> Array:
+    """Positions that end the quantile bins of sorted values with these frequencies."""
+    if len(mass) <= bins:
+        return np.arange(len(mass))
+    heavy = _heavy_values(mass, bins)
+    while True:
+        runs = [(a + 1, b) for a, b in pairwise([-1, *sorted(heavy), len(mass)]) if a + 1 < b]
+        if len(heavy) + len(runs) <= bins:
+            break
+        heavy.pop()  # the values between the heavy ones need bins too
+    sizes = np.array([mass[start:stop].sum() for start, stop in runs])
+    shares = np.ones(len(runs), int)
+    for _ in range(bins - len(heavy) - len(runs)):
+        shares[np.argmax(np.round(sizes / shares / sizes.sum(), 9))] += 1
+    ends = list(heavy)
+    for (start, stop), share in zip(runs, shares, strict=True):
+        middles = (np.cumsum(mass[start:stop]) - mass[start:stop] / 2) / mass[start:stop].sum()
+        bin_of = np.floor(np.round(middles * share, 9))
+        ends.extend([*(start + np.flatnonzero(np.diff(bin_of))), stop - 1])
+    return np.sort(ends)
+
+
+def _heavy_values(mass: Array, bins: int) -> list[int]:
+    """The values that would fill a bin alone, heaviest first."""
+    heavy: list[int] = []
+    rest = mass.astype(float)
+    while len(heavy) < bins - 1 and rest.max() * (bins - len(heavy)) >= rest.sum() * (1 - 1e-9):
+        heavy.append(int(rest.argmax()))
+        rest[heavy[-1]] = 0
+    return heavy

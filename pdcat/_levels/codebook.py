@@ -1,0 +1,139 @@
+"""The levels of a variable, and the codes that stand for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pdcat._levels.bins import place_in_bins
+from pdcat._levels.codes import UNSEEN, Array, combine, translate
+from pdcat._levels.values import factorize, identity
+
+ColumnGetter: TypeAlias = Callable[[Hashable], pd.Series]
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """The levels of one column. Code i is ``values[i]``; missing, if seen, has the last code."""
+
+    name: Hashable
+    values: pd.Index
+    missing: bool = False
+    ordered: bool = False
+    binned: bool = False
+    presence: bool = False  # sparse data, where any value but zero reads as True
+    serial: bool = False  # a row number or key that was cut into bins
+
+    def __len__(self) -> int:
+        return len(self.values) + self.missing
+
+    @property
+    def parts(self) -> tuple[Codebook, ...]:
+        """The codebooks of the columns that this variable reads."""
+        return (self,)
+
+    @cached_property
+    def levels(self) -> pd.Index:
+        """The level behind every code."""
+        if self.missing:
+            values = [*self.values, np.nan]
+            return pd.Index(values, object, name=self.name, tupleize_cols=False)
+        return pd.Index(self.values, name=self.name, tupleize_cols=False)
+
+    def encode(self, column_of: ColumnGetter) -> Array:
+        """The code of every row, or UNSEEN."""
+        column = column_of(self.name)
+        if self.presence:
+            return _is_present(column, self.name).view(np.int8)
+        return self.recode(*factorize(column, self.name))
+
+    def recode(self, codes: Array, values: pd.Index) -> Array:
+        """Turn codes for `values`, with -1 for missing, into this book's."""
+        if values is self.values and not self.missing and codes.itemsize < 8:
+            return codes  # a Categorical's own codes: no copy
+        if self.binned:
+            lookup = place_in_bins(values, self.values, self.name)
+        else:
+            known = self._code_of
+            lookup = np.array([known.get(identity(v), UNSEEN) for v in values.tolist()], np.intp)
+        return translate(codes, lookup, len(self.values) if self.missing else UNSEEN)
+
+    @cached_property
+    def _code_of(self) -> dict[Hashable, int]:
+        return {identity(value): code for code, value in enumerate(self.values.tolist())}
+
+
+def _is_present(column: pd.Series, name: Hashable) -> Array:
+    if not pd.api.types.is_numeric_dtype(column):
+        raise TypeError(
+            f"Column {name!r} was read as present or absent, so it must hold numbers or booleans; "
+            f"it has dtype {column.dtype}."
+        )
+    return np.nan_to_num(column.to_numpy(float, na_value=np.nan)) != 0
+
+
+@dataclass(frozen=True, eq=False)
+class JointCodebook:
+    """The observed combinations of several columns, a row of part codes for each level."""
+
+    name: Hashable
+    parts: tuple[Codebook, ...]
+    combinations: Array
+    missing: bool = False  # under dropna=True, a last code for the rows with any gap
+
+    ordered = binned = False
+
+    @classmethod
+    def of(
+        cls, name: Hashable, parts: Sequence[Codebook], combinations: Array, *, whole_only: bool
+    ) -> JointCodebook:
+        """List the observed combinations, or only those without a gap."""
+        gaps = _has_gap(parts, list(combinations.T)) & whole_only
+        return cls(name, tuple(parts), combinations[~gaps], bool(gaps.any()))
+
+    def __len__(self) -> int:
+        return len(self.combinations) + self.missing
+
+    @property
+    def serial(self) -> bool:
+        """Whether a part is a row number."""
+        return any(part.serial for part in self.parts)
+
+    @cached_property
+    def levels(self) -> pd.MultiIndex:
+        """The level behind every code."""
+        codes = np.pad(self.combinations, ((0, int(self.missing)), (0, 0)), constant_values=-1)
+        return pd.MultiIndex(
+            [part.values for part in self.parts],
+            [np.where(c == len(p.values), -1, c) for p, c in zip(self.parts, codes.T, strict=True)],
+            names=[part.name for part in self.parts],
+            verify_integrity=False,
+        )
+
+    def encode(self, column_of: ColumnGetter) -> Array:
+        """The code of every row, or UNSEEN."""
+        return self.join([part.encode(column_of) for part in self.parts])
+
+    def join(self, columns: Sequence[Array]) -> Array:
+        """The code of every row, given the codes of its parts."""
+        known = len(self.combinations)
+        stacked = [np.concatenate(pair) for pair in zip(self.combinations.T, columns, strict=True)]
+        distinct, numbers = combine(stacked)
+        lookup = np.full(len(distinct), UNSEEN)
+        lookup[numbers[:known]] = np.arange(known)
+        if self.missing:
+            lookup[_has_gap(self.parts, list(distinct.T))] = known
+        return translate(numbers[known:], lookup)
+
+
+def _has_gap(parts: Sequence[Codebook], columns: Sequence[Array]) -> Array:
+    gaps = [codes == len(part.values) for part, codes in zip(parts, columns, strict=True)]
+    return np.any(gaps, axis=0)
+
+
+AnyCodebook: TypeAlias = Codebook | JointCodebook

@@ -1,0 +1,1 @@
+"""The only code that touches rows: sources count them and recode them."""

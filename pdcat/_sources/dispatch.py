@@ -1,0 +1,46 @@
+"""Hand each kind of data to its own reader."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from pdcat._sources.frame import open_frame
+from pdcat._sources.matrix import Matrix, open_matrix
+from pdcat._sources.options import Options
+from pdcat._sources.source import Source
+
+
+def is_dask(data: Any) -> bool:
+    """Whether `data` is a Dask DataFrame. Dask is not imported to find out."""
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(data, module.DataFrame)
+
+
+def is_sparse(data: Any) -> bool:
+    """Whether `data` is a SciPy sparse matrix or array."""
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and module.issparse(data)
+
+
+def open_source(data: Any, features: Any, target: Any, options: Options) -> Source:
+    """Get ready to count the features of a pandas frame, a Dask frame or a Matrix."""
+    if isinstance(data, Matrix):
+        return open_matrix(data, features, target, options)
+    if is_dask(data):
+        from pdcat._sources.partitions import open_partitions
+
+        return open_partitions(data, features, target, options)
+    return open_frame(data, features, target, options)
+
+
+def map_rows(data: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
+    """Apply a function that treats each row on its own: now for pandas, lazily for Dask."""
+    if is_dask(data):
+        return data.map_partitions(function, meta=function(data._meta))
+    if not isinstance(data, pd.DataFrame):
+        raise TypeError(f"Expected a pandas or Dask DataFrame; got {type(data).__name__}.")
+    return function(data)

@@ -1,0 +1,192 @@
+"""Open a pandas frame as a source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing, warn
+from pdcat._levels.census import Census, warn_of_doubts
+from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
+from pdcat._levels.codes import Array, combine
+from pdcat._levels.joint import Joint
+from pdcat._levels.values import UnhashableCellsError, index_of
+from pdcat._sources.counting import Weights
+from pdcat._sources.naming import Column, Given, Plan, name_of
+from pdcat._sources.options import Options
+from pdcat._sources.presence import Presence, is_presence_column
+from pdcat._sources.rows import CodedRows
+from pdcat._sources.source import Counter, Source
+
+_ABSENT_PRESENT = pd.Index([False, True])
+
+
+def presence_codebook(name: Any) -> Codebook:
+    """The two levels of a sparse column."""
+    return Codebook(name, _ABSENT_PRESENT, presence=True)
+
+
+@dataclass(frozen=True, eq=False)
+class UsedRows:
+    """The rows of a frame that a call counts: those with a target and some weight."""
+
+    series: Mapping[Column, pd.Series]
+    positions: Array | None  # None for all
+    length: int
+    weights: Weights
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, plan: Plan) -> UsedRows:
+        """Find the rows, and check their weights."""
+        wanted = dict.fromkeys([*plan.columns, plan.weighting])
+        series = {label: column for label, column in frame.items() if label in wanted}
+        series |= {column: column.values for column in wanted if isinstance(column, Given)}
+        used, weights = np.ones(len(frame), bool), Weights()
+        for column in plan.required:
+            used &= series[column].notna().to_numpy(bool)
+        if plan.weighting is not None:
+            values = plan.options.read_weighting(series[plan.weighting], name_of(plan.weighting))
+            used &= values > 0
+            weights = Weights(values, plan.options.survey)
+        if used.all():
+            return cls(series, None, len(used), weights)
+        positions = np.flatnonzero(used)
+        return cls(series, positions, len(positions), weights.take(positions))
+
+    def column(self, column: Column) -> pd.Series:
+        """A column's values in these rows."""
+        values = self.series[column]
+        if self.positions is None:
+            return values
+        return pd.Series(values.array.take(self.positions), dtype=values.dtype, copy=False)
+
+    def census(self, column: Column, plan: Plan) -> tuple[Census, Array]:
+        """Take stock of a column."""
+        frequencies = None if self.weights.survey else self.weights.values
+        repeated = frequencies is not None and bool(frequencies.max(initial=0) > 1)
+        rule = plan.bin_rule(column)
+        return Census.take(self.column(column), rule, self.weights.values, repeated=repeated)
+
+
+def check_some_rows(rows: int, plan: Plan) -> None:
+    """Refuse to measure nothing."""
+    if not rows:
+        needs = [f"a value for {name_of(column)!r}" for column in plan.required]
+        needs += [] if plan.weighting is None else [f"{name_of(plan.weighting)!r} above 0"]
+        reason = f", or none has {' and '.join(needs)}" if needs else ""
+        raise ValueError(f"There are no rows to count: the data is empty{reason}.")
+
+
+def without(plan: Plan, unreadable: Sequence[Column]) -> Plan:
+    """Leave out, with a warning, the columns that cannot be read."""
+    if not unreadable:
+        return plan
+    warn(
+        f"Skipped {listing(unreadable)}: lists or dicts cannot be levels. "
+        "Use df.explode, or turn each cell into a tuple or a string."
+    )
+    features = [feature for feature in plan.features if feature not in unreadable]
+    if not features:
+        raise ValueError(f"There are no features besides {listing(unreadable)}.")
+    return replace(
+        plan, features=features, targets=[t for t in plan.targets if t not in unreadable]
+    )
+
+
+def variables_of(plan: Plan) -> list[Column | Joint]:
+    """The features and targets, each once: their places are their numbers in the source."""
+    return list(dict.fromkeys([*plan.features, *plan.targets]))
+
+
+def joint_codebook(
+    joint: Joint, books: Mapping[Column, Codebook], combinations: Array, plan: Plan
+) -> JointCodebook:
+    """The codebook of a joint whose observed combinations are known."""
+    dropna = plan.options.dropna
+    whole_only = dropna is True or (bool(dropna) and joint in plan.targets)
+    parts = [books[column] for column in joint.columns]
+    return JointCodebook.of(joint.name, parts, combinations, whole_only=whole_only)
+
+
+def assemble(
+    plan: Plan, books: Sequence[AnyCodebook], counter: Callable[[Array], Counter]
+) -> Source:
+    """Describe the variables. `counter` makes the back end, given their numbers of codes."""
+    number = {variable: i for i, variable in enumerate(variables_of(plan))}
+    sizes = np.array([max(len(book), 1) for book in books])
+    return Source(
+        counter(sizes),
+        codebook=books.__getitem__,
+        sizes=sizes,
+        missing=np.where([book.missing for book in books], sizes - 1, -1),
+        serial=np.array([book.serial for book in books]),
+        features=np.array([number[feature] for feature in plan.features], np.intp),
+        feature_names=index_of(map(name_of, plan.features)),
+        targets=np.array([number[target] for target in plan.targets], np.intp),
+        dropna=plan.options.dropna,
+    )
+
+
+def open_frame(frame: pd.DataFrame, features: Any, target: Any, options: Options) -> Source:
+    """Encode the columns that a call names, each once."""
+    plan = Plan.of(frame.columns, frame.index, features, target, options)
+    return read_rows(UsedRows.of(frame, plan), plan)
+
+
+def read_rows(rows: UsedRows, plan: Plan) -> Source:
+    """Encode the used rows."""
+    check_some_rows(rows.length, plan)
+    books, codes, unreadable = _encode_columns(rows, plan)
+    plan = without(plan, unreadable)
+    codebooks: list[AnyCodebook] = []
+    columns, sparse = {}, {}
+    for number, variable in enumerate(variables_of(plan)):
+        if isinstance(variable, Joint):
+            parts = [
+                codes[c] if c in codes else books[c].encode(rows.column) for c in variable.columns
+            ]
+            joint = joint_codebook(variable, books, combine(parts)[0], plan)
+            codebooks.append(joint)
+            columns[number] = joint.join(parts)
+            continue
+        codebooks.append(books[variable])
+        if variable in codes:
+            columns[number] = codes[variable]
+        else:
+            sparse[number] = rows.series[variable]
+    presence = None
+    if sparse:
+        length = len(next(iter(sparse.values())))
+        presence = Presence.of_columns(sparse, length, len(codebooks))
+        presence = presence if rows.positions is None else presence.take(rows.positions)
+    weights = rows.weights.scaled(rows.weights.moments())
+    return assemble(
+        plan, codebooks, lambda sizes: CodedRows(rows.length, columns, sizes, weights, presence)
+    )
+
+
+def _encode_columns(
+    rows: UsedRows, plan: Plan
+) -> tuple[dict[Column, Codebook], dict[Column, Array], list[Column]]:
+    """Return the codebooks, the codes of all but sparse columns, and the unreadable columns."""
+    books, codes, unreadable, doubts = {}, {}, [], []
+    for column in plan.columns:
+        if is_presence_column(rows.series[column]) and column not in plan.target_columns:
+            books[column] = presence_codebook(column)
+            continue
+        try:
+            census, places = rows.census(column, plan)
+        except UnhashableCellsError:
+            if column not in plan.optional:
+                raise
+            unreadable.append(column)
+            continue
+        books[column] = census.codebook()
+        codes[column] = books[column].recode(places, census.values)
+        doubts.append(census.doubt(books[column]))
+    warn_of_doubts(doubts)
+    return books, codes, unreadable

@@ -1,0 +1,123 @@
+"""Open a SciPy sparse matrix as a source, with no Python work for each column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.joint import Joint
+from pdcat._levels.values import index_of
+from pdcat._sources.frame import UsedRows, open_frame, presence_codebook, read_rows
+from pdcat._sources.naming import (
+    Everything,
+    Given,
+    Plan,
+    Positions,
+    columns_of,
+    locate,
+    read_features,
+    read_targets,
+)
+from pdcat._sources.options import Options
+from pdcat._sources.presence import Presence
+from pdcat._sources.rows import CodedRows
+from pdcat._sources.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """A sparse matrix with the names of its columns."""
+
+    values: Any
+    columns: pd.Index
+
+    @classmethod
+    def of(cls, values: Any, columns: Any = None) -> Matrix:
+        """Check that the names fit the matrix."""
+        if values.ndim != 2 or not values.shape[1]:
+            raise ValueError(
+                f"The sparse matrix needs rows and columns; its shape is {values.shape}."
+            )
+        names = pd.RangeIndex(values.shape[1]) if columns is None else index_of(columns)
+        if len(names) != values.shape[1]:
+            raise ValueError(f"columns has {len(names):,} names for {values.shape[1]:,} columns.")
+        if not names.is_unique:
+            locate(names, names[names.duplicated()])
+        return cls(values, names)
+
+    def layout(self, labels: Sequence[Any]) -> MatrixLayout:
+        """Where some of the columns are."""
+        labels = list(dict.fromkeys(labels))
+        return MatrixLayout(len(self.columns), labels, locate(self.columns, labels))
+
+
+class MatrixLayout(NamedTuple):
+    """The names and positions of some columns in matrices of one width."""
+
+    width: int
+    labels: list[Any]
+    positions: list[int]
+
+    def frame(self, values: Any) -> pd.DataFrame:
+        """Those columns of a matrix, as a pandas frame of sparse booleans."""
+        if values.shape[1:] != (self.width,):
+            raise ValueError(
+                f"The matrix has shape {values.shape}, but the fit saw {self.width:,} columns. "
+                "Build it with the same vocabulary."
+            )
+        columns = Presence.of_matrix(values, np.zeros(0, int)).matrix[:, self.positions]
+        index = pd.RangeIndex(values.shape[0])
+        return pd.DataFrame.sparse.from_spmatrix(columns, index, index_of(self.labels))
+
+
+def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) -> Source:
+    """Read the named columns as present or absent, against a target given as values."""
+    index = pd.RangeIndex(matrix.values.shape[0], name=Positions)
+    chosen = None if features is None else read_features(features)
+    targets = [] if target is Everything else read_targets(target, index, "target")
+    weighting = read_targets(options.weighting, index, "weights")
+    named = [v for v in [*targets, *weighting] if not isinstance(v, Given)]
+    if target is Everything or named or any(isinstance(f, Joint) for f in chosen or []):
+        # Joints, and columns of the matrix as targets, are the frame reader's work.
+        labels = matrix.columns.tolist()
+        if chosen is not None and target is not Everything:
+            labels = list(dict.fromkeys(c for v in [*chosen, *named] for c in columns_of(v)))
+        return open_frame(
+            matrix.layout(labels).frame(matrix.values).set_axis(index), features, target, options
+        )
+
+    plan = Plan([], targets, (weighting or [None])[0], options, frozenset(), named_target=True)
+    rows = UsedRows.of(pd.DataFrame(index=index), plan)
+    base = read_rows(rows, plan)
+    assert isinstance(base.counter, CodedRows)
+    places = np.arange(len(matrix.columns))
+    if chosen is not None:
+        Plan.of(matrix.columns, index, chosen, None, options)  # checks the labels
+        places = np.array(locate(matrix.columns, chosen))
+    first = len(targets)
+    presence = Presence.of_matrix(matrix.values, places, first)
+    presence = presence if rows.positions is None else presence.take(rows.positions)
+    names = matrix.columns[places]
+    sizes = np.append(base.sizes, np.full(len(places), 2)).astype(int)
+    return replace(
+        base,
+        counter=replace(base.counter, sizes=sizes, presence=presence),
+        feature_names=names,
+        codebook=lambda v: _codebook(base, names, v),
+        sizes=sizes,
+        missing=np.append(base.missing, np.full(len(places), -1)).astype(int),
+        serial=np.zeros(len(sizes), bool),
+        features=first + np.arange(len(places)),
+    )
+
+
+def _codebook(targets: Source, names: pd.Index, variable: int) -> AnyCodebook:
+    first = len(targets.targets)
+    if variable < first:
+        return targets.codebook(variable)
+    return presence_codebook(names[variable - first :][:1].tolist()[0])

@@ -1,0 +1,201 @@
+"""Work out which columns a call's `features` and `target` name."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing
+from pdcat._levels.bins import BinRule
+from pdcat._levels.joint import Joint
+from pdcat._sources.options import Options
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """A target or weights passed as values, not as a label."""
+
+    name: Hashable
+    values: pd.Series
+
+
+Column: TypeAlias = Hashable  # a label, or a Given
+
+
+class Everything:
+    """Stands for a target left out of a measure: every column in turn."""
+
+
+class Positions:
+    """Names the index of a matrix, whose rows have no labels to align a Series with."""
+
+
+def name_of(variable: Column | Joint) -> Hashable:
+    """A variable's name in results."""
+    return variable.name if isinstance(variable, Given | Joint) else variable
+
+
+def columns_of(variable: Column | Joint) -> tuple[Column, ...]:
+    """The columns that a variable reads."""
+    return variable.columns if isinstance(variable, Joint) else (variable,)
+
+
+def names_one(selection: Any) -> bool:
+    """Whether a selection is a single variable, which drops its axis as with ``.loc``."""
+    if isinstance(selection, list | range | set | frozenset | pd.Index | type(None)):
+        return False
+    return getattr(selection, "ndim", 1) < 2
+
+
+def locate(columns: pd.Index, labels: Iterable[Hashable], kind: str = "column") -> list[int]:
+    """The position of each label, or an error that says what is wrong with it."""
+    positions = {label: place for place, label in enumerate(columns.tolist())}
+    repeated = set() if columns.is_unique else set(columns[columns.duplicated()])
+    found = []
+    for label in labels:
+        place = positions.get(label) if pd.api.types.is_hashable(label) else None
+        is_flag = isinstance(label, bool | np.bool_)
+        if place is None or (is_flag and not isinstance(columns[place], bool | np.bool_)):
+            raise KeyError(_unknown(label, columns, kind))
+        if label in repeated:
+            raise ValueError(f"Several columns are labelled {label!r}. Rename or drop all but one.")
+        found.append(place)
+    return found
+
+
+def _unknown(label: Any, columns: pd.Index, kind: str) -> str:
+    if isinstance(label, bool | np.bool_):
+        return f"No column {label!r}. A list holds labels: for a mask, pass df.columns[mask]."
+    by_text = {str(column).lower(): column for column in columns[:10_000].tolist()}
+    if close := difflib.get_close_matches(str(label).lower(), by_text, n=1):
+        return f"No {kind} {label!r}. Did you mean {by_text[close[0]]!r}?"
+    return f"No {kind} {label!r}. The {kind}s are {listing(columns, 12)}."
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The variables that one call reads."""
+
+    features: list[Column | Joint]
+    targets: list[Column | Joint]
+    weighting: Column | None
+    options: Options
+    optional: frozenset[Column]  # columns not asked for by name: skipped if unreadable
+    named_target: bool
+
+    @classmethod
+    def of(
+        cls, columns: pd.Index, index: Any, features: Any, target: Any, options: Options
+    ) -> Plan:
+        """Resolve a call's arguments. `target` is None for none, or `Everything`."""
+        [weighting] = read_targets(options.weighting, index, "weights") or [None]
+        targets = [] if target is Everything else read_targets(target, index, "target")
+        taken = {name_of(c) for v in [*targets, weighting] for c in columns_of(v)}
+        others = [column for column in columns.tolist() if column not in taken]
+        chosen = others if features is None else read_features(features)
+        named = [
+            c for v in [*([] if features is None else chosen), *targets] for c in columns_of(v)
+        ]
+        plan = cls(
+            chosen,
+            others if target is Everything else targets,
+            weighting,
+            options,
+            frozenset(others).difference(named),
+            named_target=target is not Everything,
+        )
+        wanted = [*plan.columns, *([] if weighting is None else [weighting])]
+        wanted += list(options.bins) if isinstance(options.bins, Mapping) else []
+        locate(columns, [column for column in wanted if not isinstance(column, Given)])
+        if not chosen:
+            raise ValueError("There are no features: name at least one column besides the target.")
+        if len({name_of(feature) for feature in chosen}) < len(chosen):
+            names = pd.Index([name_of(feature) for feature in chosen], tupleize_cols=False)
+            raise ValueError(f"features names {listing(names[names.duplicated()])} twice.")
+        return plan
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """Every column that a feature or a target reads, once."""
+        variables = [*self.features, *self.targets]
+        return list(dict.fromkeys(column for v in variables for column in columns_of(v)))
+
+    @cached_property
+    def target_columns(self) -> frozenset[Column]:
+        """The columns that were named as the target."""
+        return frozenset(c for v in self.targets if self.named_target for c in columns_of(v))
+
+    @property
+    def required(self) -> tuple[Column, ...]:
+        """The columns in which a gap leaves the whole row out."""
+        single = self.named_target and len(self.targets) == 1
+        return columns_of(self.targets[0]) if single and self.options.dropna else ()
+
+    def bin_rule(self, column: Column) -> BinRule:
+        """What the `bins` option says of a column."""
+        is_target = column in self.target_columns
+        return BinRule.of(self.options.bins, name_of(column), is_target=is_target)
+
+
+def read_features(features: Any) -> list[Any]:
+    """One feature or several, as a list."""
+    if isinstance(features, pd.Series | pd.DataFrame | Mapping):
+        raise TypeError("features takes column labels, not values: pass 'age', not df['age'].")
+    if isinstance(features, set | frozenset):
+        return sorted(features, key=str)
+    if isinstance(features, tuple) or not pd.api.types.is_list_like(features):
+        return [features]
+    labels = features.tolist() if isinstance(features, pd.Index | np.ndarray) else list(features)
+    for label in labels:
+        if not pd.api.types.is_hashable(label):
+            raise TypeError(f"features holds {label!r}. To combine columns, use pdcat.joint.")
+    return labels
+
+
+def read_targets(target: Any, index: Any, argument: str) -> list[Any]:
+    """Labels, joints or values, as a list of variables."""
+    if target is None:
+        return []
+    if hasattr(target, "tocsc"):  # a sparse matrix of labels
+        target = pd.DataFrame.sparse.from_spmatrix(target.astype(bool)).set_axis(
+            _checked_length(index, target.shape[0], argument)
+        )
+    if isinstance(target, np.ndarray | pd.api.extensions.ExtensionArray):
+        kind = pd.DataFrame if target.ndim == 2 else pd.Series
+        target = kind(target, _checked_length(index, len(target), argument))
+    if isinstance(target, pd.DataFrame):
+        return [Given(name, _aligned(values, index, argument)) for name, values in target.items()]
+    if isinstance(target, pd.Series):
+        name = argument if target.name is None else target.name
+        return [Given(name, _aligned(target, index, argument))]
+    labels = read_features(target)
+    if len(set(labels)) < len(labels) or not labels:
+        raise ValueError(
+            f"A list as {argument} holds column labels, each once; got [{listing(labels, 4)}]. "
+            "To pass values, wrap them in np.array."
+        )
+    return labels
+
+
+def _checked_length(index: Any, length: int, argument: str) -> pd.Index:
+    if not isinstance(index, pd.Index):
+        raise TypeError(f"With Dask, {argument} must name a column: add one with ddf.assign.")
+    if length != len(index):
+        raise ValueError(f"{argument} has {length:,} values for {len(index):,} rows.")
+    return index
+
+
+def _aligned(values: pd.Series, index: Any, argument: str) -> pd.Series:
+    _checked_length(index, len(values), argument)
+    if index.name is Positions or values.index.equals(index):
+        return values
+    raise ValueError(
+        f"The Series given as {argument} does not have the frame's index. Align it with "
+        ".reindex(df.index), or pass .to_numpy() to match the rows by position."
+    )

@@ -1,0 +1,180 @@
+"""Open a Dask frame as a source. Partitions are read as pandas frames; only counts come back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from pdcat._levels.census import Census, warn_of_doubts
+from pdcat._levels.codebook import AnyCodebook, Codebook
+from pdcat._levels.codes import Array, combine
+from pdcat._levels.joint import Joint
+from pdcat._levels.pooling import pooled, thinned
+from pdcat._levels.values import UnhashableCellsError
+from pdcat._sources.cells import Cells
+from pdcat._sources.frame import (
+    UsedRows,
+    assemble,
+    check_some_rows,
+    joint_codebook,
+    variables_of,
+    without,
+)
+from pdcat._sources.naming import Column, Plan
+from pdcat._sources.options import Options
+from pdcat._sources.rows import CodedRows
+from pdcat._sources.source import Context, Folds, Source
+
+FAN_IN = 8
+
+
+def open_partitions(frame: Any, features: Any, target: Any, options: Options) -> Source:
+    """Find the levels in one pass, and the combinations of any joints in a second."""
+    if isinstance(target, dd.Series):
+        name = "target" if target.name is None else target.name
+        frame, target = frame.assign(**{str(name): target}), str(name)
+    plan = Plan.of(frame.columns, None, features, target, options)
+    needed = dict.fromkeys([*plan.columns, *([] if plan.weighting is None else [plan.weighting])])
+    # Fixed once, so that every pass sees the same partitions and deals the same folds.
+    partitions = frame[list(needed)].to_delayed()
+    stock = _reduce(partitions, partial(_take_stock, plan), _pool_stock)
+    check_some_rows(stock.rows, plan)
+    censuses = {column: census for column, census in stock.censuses.items() if census is not None}
+    plan = without(plan, [column for column in plan.columns if column not in censuses])
+    books = {column: census.codebook() for column, census in censuses.items()}
+    warn_of_doubts([census.doubt(books[column]) for column, census in censuses.items()])
+
+    variables = variables_of(plan)
+    codebook_of: dict[Any, AnyCodebook] = dict(books)
+    if joints := [variable for variable in variables if isinstance(variable, Joint)]:
+        found = _reduce(partitions, partial(_combinations, plan, books, joints), _pool_combinations)
+        for joint, combinations in zip(joints, found, strict=True):
+            codebook_of[joint] = joint_codebook(joint, books, combinations, plan)
+    codebooks = [codebook_of[variable] for variable in variables]
+    return assemble(
+        plan,
+        codebooks,
+        lambda sizes: _PartitionCounter(
+            partitions, _Encoder(plan, codebooks, sizes, stock.moments)
+        ),
+    )
+
+
+def _reduce(
+    partitions: Sequence[Any], read: Callable[[pd.DataFrame, int], Any], pool: Callable[..., Any]
+) -> Any:
+    """Read every partition with its number, and pool the results in a tree."""
+    shipped = dask.delayed(_Job(read), traverse=False)  # one copy in the graph for all the tasks
+    results = [dask.delayed(_read)(shipped, part, i) for i, part in enumerate(partitions)]
+    while len(results) > 1:
+        starts = range(0, len(results), FAN_IN)
+        results = [dask.delayed(pool)(*results[start : start + FAN_IN]) for start in starts]
+    return results[0].compute()
+
+
+class _Job:
+    """Holds a function so that Dask ships it as data."""
+
+    def __init__(self, read: Callable[[pd.DataFrame, int], Any]):
+        self.read = read
+
+
+def _read(job: _Job, partition: pd.DataFrame, number: int) -> Any:
+    return job.read(partition, number)
+
+
+class _Stock(NamedTuple):
+    rows: int
+    moments: Array
+    censuses: dict[Column, Census | None]  # None for a column that cannot be read
+
+
+def _take_stock(plan: Plan, partition: pd.DataFrame, _: int) -> _Stock:
+    rows = UsedRows.of(partition, plan)
+    censuses: dict[Column, Census | None] = {}
+    for column in plan.columns:
+        try:
+            censuses[column] = thinned(rows.census(column, plan)[0])
+        except UnhashableCellsError:
+            if column not in plan.optional:
+                raise
+            censuses[column] = None
+    return _Stock(rows.length, rows.weights.moments(), censuses)
+
+
+def _pool_stock(*stocks: _Stock) -> _Stock:
+    censuses: dict[Column, Census | None] = {}
+    for column in stocks[0].censuses:
+        parts = [census for stock in stocks if (census := stock.censuses[column]) is not None]
+        censuses[column] = pooled(parts) if len(parts) == len(stocks) else None
+    moments = np.sum([stock.moments for stock in stocks], axis=0)
+    return _Stock(sum(stock.rows for stock in stocks), moments, censuses)
+
+
+def _combinations(
+    plan: Plan,
+    books: Mapping[Column, Codebook],
+    joints: Sequence[Joint],
+    partition: pd.DataFrame,
+    _: int,
+) -> list[Array]:
+    rows = UsedRows.of(partition, plan)
+    return [combine([books[c].encode(rows.column) for c in joint.columns])[0] for joint in joints]
+
+
+def _pool_combinations(*found: list[Array]) -> list[Array]:
+    return [combine(list(np.vstack(parts).T))[0] for parts in zip(*found, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Encoder:
+    """All that a worker needs to turn a partition into coded rows."""
+
+    plan: Plan
+    codebooks: Sequence[AnyCodebook]
+    sizes: Array
+    moments: Array
+
+    def count(
+        self,
+        features: Array,
+        contexts: Sequence[Context],
+        folds: Folds | None,
+        partition: pd.DataFrame,
+        number: int,
+    ) -> list[Cells]:
+        rows = UsedRows.of(partition, self.plan)
+        needed = {*features.tolist(), *(c.target for c in contexts if c.target is not None)}
+        needed |= {variable for context in contexts for variable, _ in context.path}
+        columns = {variable: self.codebooks[variable].encode(rows.column) for variable in needed}
+        for variable, codes in columns.items():
+            if codes.min(initial=0) < 0:
+                raise ValueError(
+                    f"{self.codebooks[variable].name!r} changed between two passes over the Dask "
+                    "frame. Call .persist() on it, or write it to Parquet, first."
+                )
+        coded = CodedRows(rows.length, columns, self.sizes, rows.weights.scaled(self.moments))
+        return list(replace(coded, partition=number).count(features, contexts, folds))
+
+
+@dataclass(frozen=True, eq=False)
+class _PartitionCounter:
+    partitions: Sequence[Any]
+    encoder: _Encoder
+
+    def count(
+        self, features: Array, contexts: Sequence[Context], folds: Folds | None
+    ) -> Iterator[Cells]:
+        read = partial(self.encoder.count, features, contexts, folds)
+        return iter(_reduce(self.partitions, read, _pool_cells))
+
+
+def _pool_cells(*counted: list[Cells]) -> list[Cells]:
+    return [Cells.concatenate(parts).summed() for parts in zip(*counted, strict=True)]

@@ -1,0 +1,122 @@
+"""Count sparse data as present or absent, in time and memory that follow the non-zeros."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing, warn
+from pdcat._levels.codes import Array, compact
+from pdcat._sources.cells import Cells
+from pdcat._sources.counting import Weights
+
+
+def is_presence_column(column: pd.Series) -> bool:
+    """Whether a column is sparse numbers or booleans, of which only the non-zeros are stored."""
+    dtype = column.dtype
+    return (
+        isinstance(dtype, pd.SparseDtype)
+        and dtype.subtype.kind in "biuf"
+        and (pd.isna(dtype.fill_value) or not dtype.fill_value)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Presence:
+    """Where the variables are present: a CSR array with one stored True for each non-zero."""
+
+    matrix: Any
+    column_of: Array  # the matrix column of each variable, or -1
+
+    @classmethod
+    def of_matrix(cls, matrix: Any, columns: Array, first: int = 0) -> Presence:
+        """Read some columns of a SciPy matrix, in any format, as the variables from `first` on."""
+        from scipy import sparse
+
+        matrix = sparse.csr_array(matrix)
+        # Adding nothing sums duplicates and drops zeros, into new arrays and with no sort.
+        matrix = matrix + sparse.csr_array(matrix.shape, dtype=matrix.dtype)
+        if matrix.dtype.kind == "f" and np.isnan(matrix.data).any():
+            raise ValueError(
+                "The sparse matrix holds NaN, which is neither present nor absent. "
+                "Replace it first, as with matrix.data = np.nan_to_num(matrix.data)."
+            )
+        matrix.data = np.ones(matrix.nnz, bool)
+        return cls(matrix, np.pad(columns, (first, 0), constant_values=-1))
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[int, pd.Series], length: int, variables: int) -> Presence:
+        """Read pandas columns of SparseDtype, given by variable."""
+        from scipy import sparse
+
+        rows, doubtful = [], []
+        for column in columns.values():
+            stored = column.array.sp_values
+            rows.append(column.array.sp_index.indices[(stored != 0) & (stored == stored)])
+            if pd.isna(column.dtype.fill_value) and (stored != 1).any():
+                doubtful.append(column.name)
+        if doubtful:
+            warn(
+                f"Sparse columns are read as present or absent, and NaN as absent: "
+                f"{listing(doubtful)}. To read their values, use .sparse.to_dense()."
+            )
+        starts = np.cumsum([0, *map(len, rows)])
+        entries = (np.ones(starts[-1], bool), np.concatenate(rows), starts)
+        column_of = np.full(variables, -1)
+        column_of[list(columns)] = np.arange(len(columns))
+        return cls(sparse.csc_array(entries, shape=(length, len(columns))).tocsr(), column_of)
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.matrix.tocsc()
+
+    def holds(self, variables: Array) -> Array:
+        """Which of the variables are columns of the matrix."""
+        return self.column_of[variables] >= 0
+
+    def take(self, rows: Array) -> Presence:
+        """The given rows."""
+        return Presence(self.matrix[rows], self.column_of)
+
+    def codes(self, variable: int) -> Array:
+        """One variable as a column of codes."""
+        start, stop = self._by_column.indptr[self.column_of[variable] :][:2]
+        codes = np.zeros(self.matrix.shape[0], np.int8)
+        codes[self._by_column.indices[start:stop]] = 1
+        return codes
+
+    def counter(self, variables: Array, weights: Weights) -> Callable[[Array, int], Cells]:
+        """A function that counts these variables against the codes of a context."""
+        matrix, columns = self.matrix, self.column_of[variables]
+        if not np.array_equal(columns, np.arange(matrix.shape[1])):
+            matrix = self._by_column[:, columns].tocsr()
+        ones = np.ones(matrix.shape[0], np.int32)
+        totals = np.array(
+            [(ones if w is None else w) @ matrix for w in weights.layers(slice(None))]
+        )
+        return lambda context, width: _count(matrix, totals, weights, context, width)
+
+
+def _count(matrix: Any, totals: Array, weights: Weights, context: Array, width: int) -> Cells:
+    """Count only the non-zeros outside the commonest context; the rest follows by subtraction."""
+    observed, context = compact(context.astype(np.intp), width)
+    features, width = matrix.shape[1], len(observed)
+    margins = weights.tally(context, width)[1]
+    commonest = np.bincount(context).argmax()
+    rows = np.flatnonzero(context != commonest)
+    others = matrix[rows]
+    row_of_entry = np.repeat(rows, np.diff(others.indptr))
+    keys = context[row_of_entry] * features + others.indices
+    present = np.array(
+        [np.bincount(keys, w, width * features) for w in weights.layers(row_of_entry)], float
+    ).reshape(-1, width, features)
+    present[:, commonest] = totals - present.sum(axis=1)
+    layers = np.stack([margins[:, :, None] - present, present], axis=1).reshape(len(totals), -1)
+    filled = np.flatnonzero(layers.min(axis=0) > 0)
+    level, column, table = np.unravel_index(filled, (2, width, features))
+    return Cells(layers[:, filled], table, level, observed[column])

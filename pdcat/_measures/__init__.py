@@ -1,0 +1,1 @@
+"""Statistics of count tables, in NumPy, for many tables at once."""

@@ -1,0 +1,119 @@
+"""The measures. Each gives one value for every table of a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from pdcat._levels.codes import Array
+from pdcat._measures.tables import Margin, Tables, largest_by, ratio
+
+Measure: TypeAlias = Callable[[Tables], Array]
+
+
+def tau(tables: Tables) -> Array:
+    """Goodman and Kruskal's tau."""
+    chance = _concentration(tables.y)
+    return _bounded(tables, _hit_rate(tables, tables.x) - chance, 1 - chance)
+
+
+def lam(tables: Tables) -> Array:
+    """Goodman and Kruskal's lambda."""
+    chance = largest_by(tables.y.table, tables.y.mass, tables.count)
+    hits = tables.x.sum_lines(tables.x.max_cells(tables.cells.mass))
+    return _bounded(tables, hits - chance, tables.x.total - chance)
+
+
+def gini_reliability(tables: Tables) -> Array:
+    """E(Gini(X|Y))."""
+    return _where_counted(tables, np.maximum(1 - _hit_rate(tables, tables.y), 0))
+
+
+def concentration(tables: Tables) -> Array:
+    """The sum of the squared shares of the feature's levels."""
+    return _where_counted(tables, _concentration(tables.x))
+
+
+def entropy(tables: Tables) -> Array:
+    """H(X) in bits."""
+    return _where_counted(tables, margin_entropy(tables.x))
+
+
+def mutual_info(tables: Tables) -> Array:
+    """I(X;Y) in bits."""
+    x, y = tables.x, tables.y
+    lift = tables.share / (x.share[x.of_cell] * y.share[y.of_cell])
+    information = np.maximum(tables.sum_cells(tables.share * np.log2(lift)), 0)
+    return _where_counted(tables, information * ((x.lines > 1) & (y.lines > 1)))
+
+
+def uc(tables: Tables) -> Array:
+    """I(X;Y) / H(X)."""
+    return _bounded(tables, mutual_info(tables), margin_entropy(tables.x))
+
+
+def theils_u(tables: Tables) -> Array:
+    """I(X;Y) / H(Y)."""
+    return _bounded(tables, mutual_info(tables), margin_entropy(tables.y))
+
+
+def cramers_v(tables: Tables, corrected: bool = False) -> Array:
+    """Cramér's V, or Bergsma's form of it."""
+    contingency, rows, columns = mean_square_contingency(tables), tables.x.lines, tables.y.lines
+    if corrected:
+        spare = tables.x.total - 1
+        contingency = contingency - ratio((rows - 1.0) * (columns - 1), spare)
+        rows, columns = (lines - ratio((lines - 1.0) ** 2, spare) for lines in (rows, columns))
+    return np.sqrt(_bounded(tables, contingency, np.minimum(rows, columns) - 1))
+
+
+def mean_square_contingency(tables: Tables) -> Array:
+    """Pearson's chi-square over the number of rows."""
+    x, y = tables.x, tables.y
+    expected = x.share[x.of_cell] * y.share[y.of_cell]
+    # Summing squared differences keeps a table of independent variables at exactly zero.
+    observed_cells = tables.sum_cells((tables.share - expected) ** 2 / expected)
+    has_empty_cells = x.lines * y.lines > np.bincount(tables.cells.table, minlength=tables.count)
+    return observed_cells + has_empty_cells * np.maximum(1 - tables.sum_cells(expected), 0)
+
+
+def margin_entropy(margin: Margin) -> Array:
+    """The entropy of the levels, or of the classes, in bits."""
+    return np.abs(margin.sum_lines(margin.share * np.log2(margin.share)))
+
+
+def _concentration(margin: Margin) -> Array:
+    return margin.sum_lines(margin.share**2)
+
+
+def _hit_rate(tables: Tables, known: Margin) -> Array:
+    """How often a proportional guess at one variable is right, when the other is known."""
+    return tables.sum_cells(tables.share**2 / known.share[known.of_cell])
+
+
+def _bounded(tables: Tables, gain: Array, room: Array) -> Array:
+    """A share from 0 to 1: NaN for a constant target, and otherwise 0 for a constant feature."""
+    share = np.clip(ratio(gain, room), 0, 1) * (tables.x.lines > 1)
+    return np.where(tables.y.lines > 1, share, np.nan)
+
+
+def _where_counted(tables: Tables, values: Array) -> Array:
+    return np.where(tables.x.lines > 0, values, np.nan)
+
+
+ASSOCIATIONS: dict[str, Measure] = {
+    "tau": tau,
+    "lam": lam,
+    "uc": uc,
+    "theils_u": theils_u,
+    "mutual_info": mutual_info,
+    "cramers_v": cramers_v,
+}
+MEASURES: dict[str, Measure] = {**ASSOCIATIONS, "gini_reliability": gini_reliability}
+
+
+def trade_off(tables: Tables) -> dict[str, Array]:
+    """The two sides of merging: association and reliability."""
+    return {name: MEASURES[name](tables) for name in ("tau", "lam", "gini_reliability")}

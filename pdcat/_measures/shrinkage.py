@@ -1,0 +1,86 @@
+"""How far to trust a level's own class shares, judged by leaving each row out in turn."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pdcat._levels.codes import Array
+from pdcat._measures.scores import squared_error
+from pdcat._measures.tables import Tables, ratio
+from pdcat._sources.cells import sum_by
+
+# A strength is a number of rows: a level of that size is trusted halfway.
+STRENGTHS = np.array([0.01, *2.0 ** np.arange(-1, 11), 4096, 1e12])
+
+
+def leave_one_out_gains(
+    size: Array, squares: Array, excess: Array, scatter: Array, owner: Array, owners: int
+) -> Array:
+    """The squared error saved by shrunken shares, for each strength and each owner of levels.
+
+    A row's residual is its class, as a unit vector, less the shares that its level is shrunk
+    toward. Every level has its `size` and `squares` (the sums of its weights and their squares),
+    `excess` (the squared length of the sum of its weighted residuals) and `scatter` (the sum of
+    their squared lengths).
+    """
+    weight = ratio(squares, size)
+    others = np.maximum(size - weight, 0)
+    shared = others > 1e-9 * size  # a level of one row says nothing once that row is out
+    weight, others, excess, scatter = (v[shared] for v in (weight, others, excess, scatter))
+    agreement = excess - scatter
+    spread = (others - weight) * excess + weight * scatter
+    trust = 1 / (others + STRENGTHS[:, None])
+    return sum_by(owner[shared], trust * (2 * agreement - trust * spread), owners)
+
+
+def residual_terms(counts: Array, squares: Array, centres: Array) -> tuple[Array, Array]:
+    """From arrays of classes × levels: the sum of each level's residuals, and its scatter."""
+    scatter = (squares * squared_error(centres)).sum(axis=0)
+    return counts - counts.sum(axis=0) * centres, scatter
+
+
+def best_strength(
+    size: Array, squares: Array, residuals: Array, scatter: Array, owner: Array
+) -> Array:
+    """The best strength for the owner of each level."""
+    excess, owners = (residuals**2).sum(axis=0), int(owner.max()) + 1
+    gains = leave_one_out_gains(size, squares, excess, scatter, owner, owners)
+    # With nothing to go by, shrink all the way.
+    return STRENGTHS[::-1][gains[::-1].argmax(axis=0)][owner]
+
+
+def shrink(counts: Array, centres: Array, strength: Array | float) -> Array:
+    """Class shares, classes first, as if `strength` rows had been drawn from the centres too."""
+    return (counts + strength * centres) / (counts.sum(axis=0) + strength)
+
+
+def shrink_to_fit(
+    counts: Array, squares: Array, centres: Array, owner: Array, most: float = np.inf
+) -> Array:
+    """Shrink each level's shares, classes first, with its owner's best strength up to `most`."""
+    size, square_sums = counts.sum(axis=0), squares.sum(axis=0)
+    strength = best_strength(size, square_sums, *residual_terms(counts, squares, centres), owner)
+    # A level of a few heavy weights is as uncertain as one of a few rows.
+    return shrink(counts * ratio(size, square_sums), centres, np.minimum(strength, most))
+
+
+def held_out_saving(tables: Tables, strata: int = 1) -> Array:
+    """The squared error that levels save, when each row is predicted from the other rows.
+
+    Each run of `strata` tables is one feature's, and shares one strength.
+    """
+    x, y, cells = tables.x, tables.y, tables.cells
+    prior, chance = y.share[y.of_cell], y.sum_lines(y.share**2)
+    excess = x.sum_cells(cells.mass * (cells.mass - 2 * x.mass[x.of_cell] * prior))
+    excess += x.mass**2 * chance[x.table]
+    scatter = x.sum_cells(cells.squares * (1 - 2 * prior + chance[cells.table]))
+    owner, owners = x.table // strata, tables.count // strata
+    gains = leave_one_out_gains(x.mass, x.sum_cells(cells.squares), excess, scatter, owner, owners)
+    return np.maximum(gains.max(axis=0), 0)
+
+
+def tau_held_out(tables: Tables) -> Array:
+    """Tau when each row is predicted from the other rows, with the best shrinkage."""
+    y = tables.y
+    share = ratio(held_out_saving(tables), y.total * (1 - y.sum_lines(y.share**2)))
+    return np.where(y.lines > 1, share, np.nan)

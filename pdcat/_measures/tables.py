@@ -1,0 +1,133 @@
+"""A batch of count tables, held as their observed cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pdcat._levels.codes import Array
+from pdcat._sources.cells import Cells, Tally
+
+IDENTIFIER_LEAST_LEVELS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Margin:
+    """The observed rows, or the observed columns, of all the tables."""
+
+    of_cell: Array  # the number of each cell's line
+    table: Array
+    code: Array
+    mass: Array
+    tables: int
+
+    def sum_cells(self, values: Array) -> Array:
+        """Sum a value of each cell along every line."""
+        return np.bincount(self.of_cell, values, len(self.mass))
+
+    def max_cells(self, values: Array) -> Array:
+        """The largest value of a cell along every line."""
+        return largest_by(self.of_cell, values, len(self.mass))
+
+    def sum_lines(self, values: Array) -> Array:
+        """Sum a value of each line within every table."""
+        return np.bincount(self.table, values, self.tables)
+
+    @cached_property
+    def lines(self) -> Array:
+        """The number of lines in every table."""
+        return np.bincount(self.table, minlength=self.tables)
+
+    @cached_property
+    def total(self) -> Array:
+        """The mass of every table."""
+        return self.sum_lines(self.mass)
+
+    @cached_property
+    def share(self) -> Array:
+        """Each line's share of its table."""
+        return self.mass / self.total[self.table]
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """Count tables with features down (`x`) and the target across (`y`)."""
+
+    cells: Cells
+    count: int
+
+    @classmethod
+    def of_array(cls, counts: Array) -> Tables:
+        """Read a stack of dense tables: tables × levels × classes."""
+        return cls.of_tally(Tally(counts[None]))
+
+    @classmethod
+    def of_tally(cls, tally: Tally) -> Tables:
+        """Read a stack of dense tables with their layers."""
+        table, row, column = np.nonzero(tally.mass)
+        cells = Cells(tally.layers[:, table, row, column], table, row, column)
+        return cls(cells, len(tally.mass))
+
+    @classmethod
+    def by_group(cls, cells: Cells, features: int, groups: int, classes: int) -> Tables:
+        """Split each feature's table, counted along a path, into one for every group."""
+        group, column = np.divmod(cells.column, classes)
+        return cls(
+            Cells(cells.layers, cells.table * groups + group, cells.row, column), features * groups
+        )
+
+    @cached_property
+    def x(self) -> Margin:
+        """The levels of the features."""
+        return self._margin(self.cells.row)
+
+    @cached_property
+    def y(self) -> Margin:
+        """The classes of the target."""
+        return self._margin(self.cells.column)
+
+    @cached_property
+    def share(self) -> Array:
+        """p(x, y) of each cell."""
+        return self.cells.mass / self.x.total[self.cells.table]
+
+    def sum_cells(self, values: Array) -> Array:
+        """Sum a value of each cell within every table."""
+        return np.bincount(self.cells.table, values, self.count)
+
+    def _margin(self, codes: Array) -> Margin:
+        of_cell, table, code = self.cells.number_within_tables(codes)
+        mass = np.bincount(of_cell, self.cells.mass, len(table))
+        return Margin(of_cell, table, code, mass, self.count)
+
+    def support(self) -> Array:
+        """The rows of every table that lie outside its commonest level."""
+        rows = self.x.sum_cells(self.cells.rows)
+        return self.x.sum_lines(rows) - largest_by(self.x.table, rows, self.count)
+
+    def identifiers(self, missing: Array) -> Array:
+        """Which features have a level for every two rows or fewer, and no common level.
+
+        `missing` is the code of each feature's missing level, which does not count.
+        """
+        if self.x.lines.max(initial=0) <= IDENTIFIER_LEAST_LEVELS:
+            return np.zeros(self.count, bool)
+        rows = self.x.sum_cells(self.cells.rows) * (self.x.code != missing[self.x.table])
+        levels, total = self.x.sum_lines(rows > 0), self.x.sum_lines(rows)
+        no_common_level = largest_by(self.x.table, rows, self.count) <= np.maximum(2, total / 100)
+        return (levels > IDENTIFIER_LEAST_LEVELS) & (2 * levels > total) & no_common_level
+
+
+def largest_by(groups: Array, values: Array, size: int) -> Array:
+    """The largest of the non-negative values in each group."""
+    largest = np.zeros(size)
+    np.maximum.at(largest, groups, values)
+    return largest
+
+
+def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
+    """Divide where the divisor is above zero."""
+    result = np.full(np.broadcast(top, bottom).shape, otherwise, float)
+    return np.divide(top, bottom, out=result, where=bottom > 0)

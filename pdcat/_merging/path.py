@@ -1,0 +1,57 @@
+"""Association and reliability along the cuts of the complete-linkage tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from pdcat._levels.codes import Array
+from pdcat._measures.association import trade_off
+from pdcat._measures.scores import squared_error
+from pdcat._merging.table import CountTable, sum_rows
+from pdcat._merging.threshold import Linkage
+from pdcat._merging.validated import held_out_gain
+
+MOST_CUTS = 100
+FOLDS = 5
+
+
+def merge_path(table: CountTable, thresholds: Iterable[float] | None) -> pd.DataFrame:
+    """A row for each threshold; by default, for each at which groups join."""
+    tree = Linkage.of(table)
+    cuts = _joining_points(tree) if thresholds is None else np.array(list(thresholds), float)
+    rows = []
+    for threshold in cuts:
+        groups = tree.cut(threshold)
+        measures = {k: v[0] for k, v in trade_off(table.grouped(groups).tables()).items()}
+        rows.append({"threshold": threshold, "groups": int(groups.max()) + 1, **measures})
+    path = pd.DataFrame(rows).assign(tau_held_out=_tau_held_out(table, cuts))
+    if thresholds is None:
+        path = path.drop_duplicates("groups", ignore_index=True)
+    return path
+
+
+def _joining_points(tree: Linkage) -> Array:
+    heights = np.unique(np.append(tree.heights, 0))
+    if len(heights) <= MOST_CUTS:
+        return heights
+    # Keep every cut near the root, where the choice lies, and ever fewer toward the leaves.
+    return heights[np.unique(-np.geomspace(1, len(heights), MOST_CUTS).round().astype(int))]
+
+
+def _tau_held_out(table: CountTable, thresholds: Array) -> Array:
+    """Merge each fold's training rows at every threshold, and score its other rows."""
+    gains, total = np.zeros(len(thresholds)), 0.0
+    for fitted, held_out in table.folds(FOLDS, np.random.default_rng(0)):
+        seen = np.flatnonzero(fitted.mass.sum(axis=1) > 0)
+        if not len(seen):
+            continue
+        tree, prior = Linkage.of(fitted.take(seen)), fitted.prior[:, None]
+        total += float((squared_error(prior) * held_out.T).sum())
+        for cut, threshold in enumerate(thresholds):
+            groups = tree.cut(threshold)
+            sums = sum_rows(fitted.mass[seen], groups).T, sum_rows(held_out[seen], groups).T
+            gains[cut] += held_out_gain(*sums, prior).sum()
+    return gains / total if total > 0 else np.full(len(thresholds), np.nan)

@@ -1,0 +1,132 @@
+"""The best cuts of a sequence of levels into runs, by dynamic programming."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pdcat._levels.codes import Array
+from pdcat._measures.distance import squared_distances
+from pdcat._measures.tables import ratio
+from pdcat._merging.table import CountTable, sum_rows
+
+MOST_EXACT_LEVELS = 1_000
+
+
+def best_runs(
+    table: CountTable, groups: range, min_size: int = 0, most_levels: int = MOST_EXACT_LEVELS
+) -> list[Array | None]:
+    """For each number of groups, the runs of neighbours that keep the most tau.
+
+    The missing level may join any run or stand alone. None marks a number of groups that
+    `min_size` rules out. Past `most_levels`, alike neighbours are joined first.
+    """
+    n = table.in_sequence
+    block = _join_neighbours(table.mass[:n], most_levels)
+    mass = table.mass.sum(axis=1, keepdims=True)
+    # Columns: size, mass, then the counts less their expected values, which keeps sums small.
+    levels = np.hstack([table.sizes[:, None], mass, table.mass - mass * table.prior])
+    blocks = sum_rows(levels[:n], block, int(block.max(initial=-1)) + 1)
+    totals = np.vstack([np.zeros(levels.shape[1]), blocks.cumsum(axis=0)])
+    plain = _run_gains(totals, np.zeros(levels.shape[1]), min_size, shortest=1)
+    if table.missing:
+        with_missing = _run_gains(totals, levels[-1], min_size, shortest=0)
+
+    # best[u][j]: the most that the first j blocks can keep, with the missing level used or not.
+    best = np.full((2, len(totals)), -np.inf)
+    best[0, 0] = 0
+    choices, results = [], []
+    for count in range(1, groups.stop):
+        options = [best[0] + plain]
+        if table.missing:
+            options.append(np.hstack([best[0] + with_missing, best[1] + plain]))
+        choices.append([option.argmax(axis=1) for option in options])
+        best = np.array([option.max(axis=1) for option in options])
+        if count in groups:
+            feasible = np.isfinite(best[-1, -1])
+            results.append(_trace(choices, block, table.missing) if feasible else None)
+    return results
+
+
+def _run_gains(totals: Array, extra: Array, min_size: int, shortest: int) -> Array:
+    """What the run of blocks from i up to j, with an extra level, keeps: indexed [j, i]."""
+    ends = totals + extra
+    size, mass = (ends[:, None, k] - totals[:, k] for k in (0, 1))
+    gains = ratio(squared_distances(ends[:, 2:], totals[:, 2:]), mass)
+    allowed = np.tri(len(totals), k=-shortest, dtype=bool) & (size >= min_size)
+    return np.where(allowed, gains, -np.inf)
+
+
+def _trace(choices: list[list[Array]], block: Array, missing: bool) -> Array:
+    """Follow the choices back from the last run."""
+    places = len(choices[0][0])
+    runs, end, used = np.zeros(places, np.intp), places - 1, int(missing)
+    for run in reversed(range(len(choices))):
+        used_before, start = divmod(choices[run][used][end], places)
+        runs[start:end] = run
+        if used and not used_before:
+            runs[-1] = run  # the spare last place holds the missing level
+        end, used = start, used_before
+    return runs[np.append(block, -1) if missing else block]
+
+
+def _join_neighbours(counts: Array, most: int) -> Array:
+    """Join the cheapest pairs of neighbours, in rounds, until `most` blocks are left."""
+    block, parity = np.arange(len(counts)), 0
+    while len(counts) > most:
+        mass = counts.sum(axis=1)
+        shares = ratio(counts, mass[:, None])
+        left, parity = np.arange(parity, len(counts) - 1, 2), 1 - parity
+        cost = ratio(mass[left] * mass[left + 1], mass[left] + mass[left + 1])
+        cost *= ((shares[left] - shares[left + 1]) ** 2).sum(axis=1)
+        # Of equal costs the lightest go first, so that blocks stay of a size.
+        order = np.lexsort([mass[left] + mass[left + 1], np.round(cost / mass.sum(), 15)])
+        starts = np.ones(len(counts), np.intp)
+        starts[left[order[: min(len(counts) - most, len(left) // 2 + 1)]] + 1] = 0
+        joined = starts.cumsum() - 1
+        block, counts = joined[block], sum_rows(counts, joined)
+    return block
+
+
+def best_binary_groups(counts: Array, groups: int) -> Array:
+    """The groups that keep the most tau of a two-class target.
+
+    They are runs in the order of the levels' shares. There the best start of a last run never
+    moves left as its end moves right, so each end is searched between those of two others.
+    """
+    mass = counts.sum(axis=1)
+    order = np.argsort(counts[:, 0] / mass, kind="stable")
+    excess = counts[:, 0] - mass * counts[:, 0].sum() / mass.sum()
+    sums, masses = (np.append(0, values[order].cumsum()) for values in (excess, mass))
+    n, starts = len(order), []
+    best = ratio(sums**2, masses)
+    for run in range(1, groups):
+        best, start = _extend(best, sums, masses, run)
+        starts.append(start)
+    result, end = np.zeros(n, np.intp), n
+    for run in range(groups - 1, 0, -1):
+        result[order[starts[run - 1][end] : end]] = run
+        end = starts[run - 1][end]
+    return result
+
+
+def _extend(best: Array, sums: Array, masses: Array, runs: int) -> tuple[Array, Array]:
+    """From the best `runs` runs that end at each place, the best with one more, and its start."""
+    n = len(best) - 1
+    extended, start = np.full(n + 1, -np.inf), np.zeros(n + 1, np.int32)
+    first_end, last_end, first, last = (np.array([v]) for v in (runs + 1, n, runs, n - 1))
+    while len(first_end):
+        end = (first_end + last_end) // 2
+        lengths = np.minimum(last, end - 1) - first + 1
+        offsets = lengths.cumsum() - lengths
+        tried = np.arange(lengths.sum()) + np.repeat(first - offsets, lengths)
+        ends = np.repeat(end, lengths)
+        gain = best[tried] + ratio((sums[ends] - sums[tried]) ** 2, masses[ends] - masses[tried])
+        extended[end] = np.maximum.reduceat(gain, offsets)
+        start[end] = chosen = np.minimum.reduceat(
+            np.where(gain == extended[ends], tried, n), offsets
+        )
+        below = np.array([first_end, end - 1, first, chosen])
+        above = np.array([end + 1, last_end, chosen, last])
+        halves = np.hstack([below, above])
+        first_end, last_end, first, last = halves[:, halves[0] <= halves[1]]
+    return extended, start

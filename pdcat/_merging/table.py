@@ -1,0 +1,128 @@
+"""One feature's count table, dense over its observed levels and classes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import Array
+from pdcat._measures.tables import Tables, ratio
+from pdcat._sources.cells import Cells, Tally, sum_by
+
+MOST_CELLS = 20_000_000
+MOST_CLASSES = 1_000
+
+
+def check_table_size(levels: int, classes: int, name: Hashable) -> None:
+    """Refuse a table of class shares that would fill the memory."""
+    if classes > MOST_CLASSES or levels * classes > MOST_CELLS:
+        raise ValueError(
+            f"{name!r} has {levels:,} levels against {classes:,} classes; the limits are "
+            f"{MOST_CLASSES:,} classes and {MOST_CELLS:,} levels × classes. Pool the rare classes "
+            "first, or cut a numeric target with bins=. The measures and rank have no limit."
+        )
+
+
+def sum_rows(counts: Array, groups: Array, size: int | None = None) -> Array:
+    """Add up the rows of a table within groups."""
+    return sum_by(groups, counts.T, int(groups.max()) + 1 if size is None else size).T
+
+
+def renumber(groups: Array) -> Array:
+    """Number groups from 0 in the order of their first levels."""
+    _, first, numbers = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[numbers]
+
+
+@dataclass(frozen=True, eq=False)
+class CountTable(Tally):
+    """Layers × levels × classes, with the codes behind the rows and the columns."""
+
+    name: Hashable
+    codes: Array
+    classes: Array
+    ordered: bool = False
+    missing: bool = False  # the last row is the missing level
+
+    @classmethod
+    def of(cls, cells: Cells, book: AnyCodebook, ordered: bool | None = None) -> CountTable:
+        """Lay out the cells of one feature. `ordered` overrides the codebook."""
+        if not len(cells.row):
+            raise ValueError(
+                f"No row has a value for both {book.name!r} and the target. "
+                'With dropna="target", missing is a level.'
+            )
+        codes, row = np.unique(cells.row, return_inverse=True)
+        classes, column = np.unique(cells.column, return_inverse=True)
+        check_table_size(len(codes), len(classes), book.name)
+        layers = np.zeros((len(cells.layers), len(codes), len(classes)))
+        layers[:, row, column] = cells.layers
+        missing = book.missing and codes[-1] == len(book) - 1
+        ordered = book.ordered if ordered is None else ordered
+        return cls(layers, book.name, codes, classes, ordered, bool(missing))
+
+    def __len__(self) -> int:
+        return self.layers.shape[1]
+
+    @property
+    def sizes(self) -> Array:
+        """The number of rows in each level."""
+        return self.rows.sum(axis=1)
+
+    @property
+    def effective_sizes(self) -> Array:
+        """The number of equally weighted rows that each level is worth."""
+        return np.round(ratio(self.mass.sum(axis=1) ** 2, self.squares.sum(axis=1)), 6)
+
+    @property
+    def prior(self) -> Array:
+        """The overall class shares."""
+        return self.mass.sum(axis=0) / self.mass.sum()
+
+    @property
+    def in_sequence(self) -> int:
+        """How many of the first levels have neighbours: all but missing."""
+        return len(self) - self.missing
+
+    def tables(self) -> Tables:
+        """The table as a batch of one, for the measures."""
+        return Tables.of_tally(Tally(self.layers[:, None]))
+
+    def grouped(self, groups: Array) -> CountTable:
+        """The table with a row for each group."""
+        layers = np.array([sum_rows(layer, groups) for layer in self.layers])
+        return CountTable(layers, self.name, np.arange(layers.shape[1]), self.classes)
+
+    def take(self, levels: Array) -> CountTable:
+        """The table of some levels, given by position."""
+        missing = self.missing and levels[-1] == len(self) - 1
+        return replace(
+            self, layers=self.layers[:, levels], codes=self.codes[levels], missing=missing
+        )
+
+    def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple[CountTable, Array]]:
+        """Deal the rows into folds, and yield each training table with its held-out counts.
+
+        A weighted cell is dealt as equal pieces, as many as its effective number of rows.
+        """
+        pieces = np.rint(np.round(ratio(self.mass**2, self.squares), 6)).astype(np.int64)
+        left, filled = pieces.copy(), pieces > 0
+        for fold in range(count):
+            drawn = np.zeros_like(left)
+            drawn[filled] = rng.binomial(left[filled], 1 / (count - fold))
+            left -= drawn
+            fitted = ratio(self.layers * (pieces - drawn), pieces)
+            yield replace(self, layers=fitted), ratio(self.mass * drawn, pieces)
+
+
+def check_varies(table: CountTable, target: AnyCodebook) -> None:
+    """Refuse a target that leaves nothing to predict."""
+    if len(table.classes) < 2:
+        only = target.levels[table.classes].tolist()[0]
+        raise ValueError(
+            f"The target {target.name!r} is constant: it has only one class, {only!r}, so there "
+            "is nothing to predict. Choose another target, or keep more rows."
+        )

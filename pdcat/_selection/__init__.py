@@ -1,0 +1,1 @@
+"""Compare features: by their measures, in rank order, and by forward search."""

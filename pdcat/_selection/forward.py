@@ -1,0 +1,186 @@
+"""Forward search: join the best candidate, merge, and go on while the gain is real."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pdcat._errors import listing
+from pdcat._levels.codes import Array
+from pdcat._measures.scores import squared_error
+from pdcat._measures.shrinkage import shrink
+from pdcat._merging.table import CountTable, check_varies
+from pdcat._selection.joints import Chain
+from pdcat._selection.measuring import describe, identifiers
+from pdcat._selection.rule import SelectRule
+from pdcat._selection.screening import promising, promising_pairs
+from pdcat._selection.steps import Step, Trial
+from pdcat._sources.naming import locate
+from pdcat._sources.source import Context, Folds, Source
+
+FALSE_ALARMS = 0.02
+SHORTLIST = 3
+PAIRS_ON_TRIAL = 3
+PATIENCE_SECONDS = 2  # before the progress bar appears
+
+
+@dataclass(eq=False)
+class Search:
+    """The state of a forward search, and afterwards its outcome."""
+
+    source: Source
+    rule: SelectRule
+    taken: list[Trial] = field(default_factory=list)
+    stop_reason: str = ""
+
+    def __post_init__(self) -> None:
+        source, rule = self.source, self.rule
+        self.folds = None if rule.folds is None else Folds(rule.folds, rule.seed)
+        contexts = [Context(source.target, fold=fold) for fold in (None, *range(rule.folds or 0))]
+        overall, *by_fold = source.count(source.targets, contexts, self.folds)
+        book = source.codebook(source.target)
+        self.overall = CountTable.of(overall, book).grouped(np.zeros(len(overall.row), np.intp))
+        check_varies(self.overall, book)
+        self.class_of = np.full(len(book), -1)
+        self.class_of[self.overall.classes] = np.arange(len(self.overall.classes))
+        prior = self.overall.prior[:, None]
+        self.chains, self.prior_loss = [Chain(contexts[0], prior)], 0.0
+        for context, cells in zip(contexts[1:], by_fold, strict=True):
+            sides = np.bincount(cells.column, cells.mass, 2 * len(book)).reshape(2, -1, 1)
+            fitted, held_out = sides[:, self.overall.classes]
+            self.chains.append(
+                Chain(context, shrink(fitted, np.ones_like(prior) / len(prior), 0.01))
+            )
+            self.prior_loss += float((squared_error(self.chains[-1].shares) * held_out).sum())
+        facts = describe(
+            source,
+            lambda batch, t: {"identifier": identifiers(source, batch, t), "levels": t.x.lines},
+        )
+        self.identifiers = source.features[facts["identifier"]]
+        self.candidates = source.features[~facts["identifier"] & (facts["levels"] > 1)]
+        self._unchecked: list[int] = []  # chosen columns whose twins are still candidates
+
+    def run(self, keep: Sequence[int], progress: bool | None) -> Search:
+        """Take the kept variables, then the best candidates for as long as they gain."""
+        from tqdm import tqdm
+
+        with tqdm(
+            total=self.rule.max_features,
+            desc="Selecting",
+            unit=" columns",
+            disable=progress is False,
+            delay=0 if progress else PATIENCE_SECONDS,
+            leave=False,
+        ) as bar:
+            for variable in keep:
+                step = self._count(self.chains, np.array([variable]))
+                self._take(list(step.trials(np.zeros(1, np.intp), finest=True)))
+            while not self.stop_reason:
+                self._advance()
+                bar.update(len(self.taken) - bar.n)
+        skipped = np.setdiff1d(self.identifiers, keep)
+        if len(skipped):
+            self.stop_reason += f"; left out as identifiers: {listing(self.source.names(skipped))}"
+        return self
+
+    def tau_held_out(self) -> Array:
+        """The held-out tau after each step; NaN without folds."""
+        return np.cumsum([trial.tau_gain for trial in self.taken]) / (self.prior_loss or np.nan)
+
+    def _advance(self) -> None:
+        """Take the next column or pair of columns, or set the reason to stop."""
+        room = (self.rule.max_features or np.inf) - len(self.taken)
+        if room <= 0:
+            self.stop_reason = f"reached max_features={self.rule.max_features}"
+            return
+        step, places = self._count_candidates()
+        if step is None:
+            self.stop_reason = "no candidates are left"
+            return
+        gains, evidence = step.screen()
+        places = places[np.lexsort([-evidence[places].round(9), -gains[places].round(9)])]
+        hopeful = places[evidence[places] > self._bar(len(self.candidates))]
+        if self.rule.threshold is None and self.rule.max_gini is None:
+            hopeful = hopeful[:SHORTLIST]  # this merge costs little, so it seldom upsets the order
+        trials = step.trials(np.sort(hopeful)) if len(hopeful) else ()
+        best = max(trials, key=lambda t: (round(t.gain, 9), round(t.evidence, 9)), default=None)
+        if best is not None and self._is_gain(best.gain):
+            self._take([best])
+        elif room > 1 and self.rule.threshold is None and (pair := self._best_pair(step, places)):
+            self._take(pair)
+        elif self.rule.folds is None:
+            self.stop_reason = f"no candidate raises {self.rule.measure}"
+        else:
+            self.stop_reason = f"no candidate adds more {self.rule.measure} than noise would"
+
+    def _count(self, chains: Sequence[Chain], candidates: Array) -> Step:
+        counted = list(self.source.count(candidates, [c.context for c in chains], self.folds))
+        return Step(self.source, self.rule, self.class_of, chains, candidates, counted)
+
+    def _count_candidates(self) -> tuple[Step | None, Array]:
+        """Count the candidates, and in the same pass find those that a chosen column determines.
+
+        Returns the step, if any candidate is left, and the places of those in it.
+        """
+        source = self.source
+        candidates = promising(source, self.chains[0].context, self.candidates)
+        if not len(candidates):
+            return None, candidates
+        chosen = self._unchecked if len(candidates) == len(self.candidates) else self._chosen()
+        checks = [Context(path=(source.unmerged(variable),)) for variable in chosen]
+        counted = list(
+            source.count(candidates, checks + [c.context for c in self.chains], self.folds)
+        )
+        is_twin = np.zeros(len(candidates), bool)
+        for cells in counted[: len(checks)]:
+            is_twin |= np.bincount(cells.table) == len(np.unique(cells.column))
+        self.candidates = self.candidates[~np.isin(self.candidates, candidates[is_twin])]
+        self._unchecked = []
+        step = Step(
+            source, self.rule, self.class_of, self.chains, candidates, counted[len(checks) :]
+        )
+        return None if is_twin.all() else step, np.flatnonzero(~is_twin)
+
+    def _chosen(self) -> list[int]:
+        return [trial.variable for trial in self.taken]
+
+    def _best_pair(self, step: Step, places: Array) -> list[Trial]:
+        """Two columns that gain only together. The first waits, unmerged, for the second."""
+        context, rows = self.chains[0].context, self.overall.sizes.sum()
+        pairs = promising_pairs(self.source, context, step.candidates[places], rows)
+        for pair in pairs[:PAIRS_ON_TRIAL]:
+            first, second = pair[np.argsort(self.source.sizes[pair], kind="stable")]
+            [waiting] = step.trials(np.flatnonzero(step.candidates == first), merge=False)
+            [joined] = self._count(waiting.chains, np.array([second])).trials(np.zeros(1, np.intp))
+            is_real = waiting.evidence + joined.evidence > self._bar(len(pairs))
+            if is_real and self._is_gain(waiting.gain + joined.gain) and self._is_gain(joined.gain):
+                return [waiting, joined]
+        return []
+
+    def _bar(self, tried: int) -> float:
+        """The held-out log-likelihood that the best of so many useless tries seldom gains."""
+        return 0 if self.folds is None else float(np.log(tried / FALSE_ALARMS))
+
+    def _is_gain(self, gain: float) -> bool:
+        return bool(gain > 1e-10 * self.overall.mass.sum())
+
+    def _take(self, trials: list[Trial]) -> None:
+        variables = [trial.variable for trial in trials]
+        self.taken += trials
+        self.chains = trials[-1].chains
+        self.candidates = self.candidates[~np.isin(self.candidates, variables)]
+        self._unchecked += variables
+
+
+def forward_search(
+    source: Source, rule: SelectRule, keep: Sequence[Hashable], progress: bool | None
+) -> Search:
+    """Search the features of a source; those named in `keep` enter first."""
+    if rule.max_features is not None and len(keep) > rule.max_features:
+        raise ValueError(
+            f"keep names {len(keep)} columns, more than max_features={rule.max_features}."
+        )
+    places = locate(source.feature_names, keep, "feature") if keep else []
+    return Search(source, rule).run(source.features[places].tolist(), progress)

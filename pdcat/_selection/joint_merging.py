@@ -1,0 +1,121 @@
+"""Merge the pairs of joints into groups. Each way gives every pair a group, or UNSEEN."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import UNSEEN, Array, combine, translate
+from pdcat._measures.association import gini_reliability
+from pdcat._measures.scores import squared_error
+from pdcat._measures.tables import Tables, ratio
+from pdcat._merging.table import CountTable, sum_rows
+from pdcat._merging.threshold import Linkage
+from pdcat._merging.validated import fewest_groups
+from pdcat._merging.ward import Forest
+from pdcat._selection.joints import Joints
+
+REFINING_ROUNDS = 3
+FAINT = 1e-6  # the mass that places a pair with no fitted rows in the tree
+
+
+def apart(joints: Joints) -> Array:
+    """Give every pair with fitted rows a group of its own."""
+    groups = np.full(len(joints.owner), UNSEEN)
+    for pairs in joints.each_owner():
+        seen = joints.mass[pairs] > 0
+        groups[pairs][seen] = np.arange(seen.sum())
+    return groups
+
+
+def by_ward(joints: Joints, shares: Array, most_groups: int, *, finest: bool) -> Array:
+    """Cut Ward's tree where the held-out rows say, the same for all the chains of a candidate.
+
+    `finest` keeps as many groups as allowed, since later columns may need them.
+    """
+    known = joints.level_is_known
+    mass = (joints.mass + FAINT) * known
+    most_groups = min(most_groups, int(np.bincount(joints.owner).max()))
+    leaves = max(64, 1 << (most_groups - 1).bit_length())
+    forest = Forest.grow(shares, mass, joints.owner, range(1, most_groups + 1), leaves)
+    sums = forest.sum_groups(shares * mass)
+    held_out = joints.held_out.mass * known
+    losses = (forest.sum_groups(held_out) * squared_error(ratio(sums, sums.sum(axis=0)))).sum(
+        axis=(0, 3)
+    )
+    losses = losses.reshape(most_groups, -1, joints.chains).sum(axis=2)
+    prior = ratio(held_out.sum(axis=1), held_out.sum())
+    counts = [most_groups if finest else fewest_groups(loss[0] - loss, prior) for loss in losses.T]
+
+    groups = np.full(len(mass), UNSEEN)
+    for owner, pairs in enumerate(joints.each_owner()):
+        start = forest.cuts[counts[owner // joints.chains] - 1].ravel()[forest.leaf[pairs]]
+        groups[pairs] = _refined(shares[:, pairs].T, joints.mass[pairs], start)
+    return np.where(known, groups, UNSEEN)
+
+
+def _refined(points: Array, mass: Array, groups: Array) -> Array:
+    """Move every point to the nearest centre, a few times; each group keeps some fitted rows."""
+    from scipy.cluster.vq import vq
+
+    if not mass.any():
+        return groups
+    points = np.ascontiguousarray(points)
+    weighted = points * mass[:, None]
+    for _ in range(REFINING_ROUNDS):
+        sums = sum_rows(weighted, groups)
+        sums = sums[sums.any(axis=1)]
+        centres = sums / sums.sum(axis=1, keepdims=True)
+        groups = vq(points, centres, check_finite=False)[0]
+    used = np.bincount(groups, mass, len(centres)) > 0
+    if used.all():
+        return groups
+    return np.where(used[groups], (used.cumsum() - 1)[groups], vq(points, centres[used])[0])
+
+
+def by_threshold(joints: Joints, books: list[AnyCodebook], threshold: float) -> Array:
+    """The paper's way: merge each candidate, join it, and merge the joint."""
+    groups = np.full(len(joints.owner), UNSEEN)
+    for owner, pairs in enumerate(joints.each_owner()):
+        book, counts = books[owner // joints.chains], joints.fitted.mass[:, pairs].T
+        if not counts.any():
+            continue
+        merged = _cut(counts, joints.level[pairs], threshold, book, alone=True)
+        if joints.group[pairs].any():
+            joint = combine([joints.group[pairs], merged])[1]
+            merged = _cut(counts, joint, threshold, book, alone=False)
+        groups[pairs] = merged
+    return groups
+
+
+def _cut(counts: Array, codes: Array, threshold: float, book: AnyCodebook, *, alone: bool) -> Array:
+    """Merge the variable that has these codes for the pairs: the candidate alone, or a joint."""
+    sums = sum_rows(counts, codes)
+    seen = np.flatnonzero(sums.any(axis=1))
+    ordered, missing = alone and book.ordered, alone and book.missing and seen[-1] == len(book) - 1
+    table = CountTable(
+        sums[seen][None], book.name, seen, np.arange(sums.shape[1]), ordered, bool(missing)
+    )
+    lookup = np.full(len(sums), UNSEEN)
+    lookup[seen] = Linkage.of(table).cut(threshold)
+    return lookup[codes]
+
+
+def within_gini(joints: Joints, shares: Array, groups: Array, ceiling: float) -> Array:
+    """Merge each joint's groups further, by Ward's tree, until E(Gini) is within the ceiling."""
+    groups = groups.copy()
+    for pairs in joints.each_owner():
+        placed = groups[pairs] != UNSEEN
+        if not placed.any():
+            continue
+        counts = sum_rows(joints.fitted.mass[:, pairs].T[placed], groups[pairs][placed])
+        if gini_reliability(Tables.of_array(counts[None]))[0] <= ceiling:
+            continue
+        sums = sum_rows((shares * joints.mass)[:, pairs].T[placed], groups[pairs][placed]).T
+        mass, cuts = sums.sum(axis=0), range(1, min(len(counts), 256) + 1)
+        forest = Forest.grow(sums / mass, mass, np.zeros(len(mass), np.intp), cuts, 256)
+        tables = Tables.of_array(forest.sum_groups(counts.T)[:, :, 0].transpose(1, 2, 0))
+        finest = int(np.flatnonzero(gini_reliability(tables) <= ceiling).max(initial=0))
+        lookup = np.unique(forest.groups(finest), return_inverse=True)[1]
+        groups[pairs] = translate(groups[pairs], lookup)
+    return groups

@@ -1,0 +1,126 @@
+"""Score features for each label, and combine the scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import check_choice
+from pdcat._levels.codes import Array
+from pdcat._measures.association import Measure, mutual_info
+from pdcat._measures.tables import Tables, ratio
+from pdcat._selection.measuring import each_batch, identifiers
+from pdcat._sources.cells import Cells, sum_by
+from pdcat._sources.source import Context, Source
+
+Aggregate = str | Callable[[pd.Series], float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """What features are scored against: whole target columns, or each class against the rest."""
+
+    source: Source
+    names: pd.Index
+    frequencies: Array
+    classes: Array | None  # the codes to set against the rest, if the one target is split
+
+    @classmethod
+    def whole(cls, source: Source) -> Labels:
+        """The target as it is."""
+        return cls(source, source.names(source.targets), np.ones(1), None)
+
+    @classmethod
+    def each(cls, source: Source, *, multilabel: bool) -> Labels:
+        """Each of several yes/no columns, or each class of one target."""
+        tables = Tables(source.count_once(source.targets, Context()), len(source.targets))
+        levels = tables.x
+        known = ~(
+            (levels.code == source.missing[source.targets][levels.table]) & bool(source.dropna)
+        )
+        if not multilabel:
+            names = source.codebook(source.target).levels[levels.code[known]]
+            return cls(source, names, levels.mass[known], levels.code[known])
+        names = source.names(source.targets)
+        answers = known & (levels.code != source.missing[source.targets][levels.table])
+        counts = levels.sum_lines(answers)
+        if counts.max() > 2:
+            raise ValueError(
+                f"Several targets must each be yes or no, but {names[counts.argmax()]!r} has "
+                f"{counts.max():.0f} classes. Pass it alone, or split it with pd.get_dummies."
+            )
+        yes = np.zeros(len(names))
+        yes[levels.table[answers]] = levels.mass[answers]  # the last level: True, 1 or "yes"
+        return cls(source, names, yes, None)
+
+    def scores(self, measure: Measure) -> tuple[Array, Array, Array]:
+        """Return the scores as features × labels, each feature's support, and the identifiers."""
+        scores, support, flags = [], [], []
+        for batch, each_target in each_batch(self.source, self.source.targets.tolist()):
+            columns: list[Array] = []
+            for tables in each_target:
+                if not columns:
+                    support.append(tables.support())
+                    flags.append(identifiers(self.source, batch, tables))
+                columns.extend(measure(label) for label in self._split(tables))
+            scores.append(np.column_stack(columns))
+        return np.vstack(scores), np.concatenate(support), np.concatenate(flags)
+
+    def least_information(self, features: Array, given: Sequence[int]) -> Array:
+        """The least that each feature tells of each label beside any one `given` feature."""
+        source = self.source
+        contexts = [Context(t, (source.unmerged(g),)) for g in given for t in source.targets]
+        width = max(context.groups * context.classes(source.sizes) for context in contexts)
+        parts = []
+        for batch in source.batches(features, width):
+            information = []
+            for context, cells in zip(contexts, source.count(batch, contexts), strict=True):
+                groups, classes = context.groups, context.classes(source.sizes)
+                if source.dropna is True:
+                    cells = cells.where(
+                        cells.column // classes != source.missing[context.path[0][0]]
+                    )
+                for tables in self._split(Tables.by_group(cells, len(batch), groups, classes)):
+                    mass = tables.x.total.reshape(-1, groups)
+                    bits = np.nan_to_num(mutual_info(tables)).reshape(-1, groups)
+                    information.append(ratio((mass * bits).sum(axis=1), mass.sum(axis=1)))
+            parts.append(np.reshape(information, (len(given), -1, len(batch))).min(axis=0).T)
+        return np.vstack(parts)
+
+    def _split(self, tables: Tables) -> Iterator[Tables]:
+        """The tables of each label."""
+        if self.classes is None:
+            yield tables
+            return
+        cells, levels = tables.cells, tables.x
+        totals = sum_by(levels.of_cell, cells.layers, len(levels.mass))
+        order = np.argsort(cells.column, kind="stable")
+        bounds = np.searchsorted(cells.column[order], [self.classes, self.classes + 1])
+        table, row = np.tile(levels.table, 2), np.tile(levels.code, 2)
+        column = np.repeat([0, 1], len(levels.mass))
+        for start, stop in bounds.T:
+            inside = np.zeros_like(totals)
+            inside[:, levels.of_cell[order[start:stop]]] = cells.layers[:, order[start:stop]]
+            both = Cells(np.hstack([totals - inside, inside]), table, row, column)
+            yield Tables(both.where(both.layers.min(axis=0) > 0), tables.count)
+
+    def combine(self, scores: Array, aggregate: Aggregate) -> Array:
+        """One score for each feature. Labels that never vary, and so score NaN, are left out."""
+        if aggregate is None and scores.shape[1] == 1:
+            return scores[:, 0]
+        if callable(aggregate):
+            return pd.DataFrame(scores, columns=self.names).apply(aggregate, axis=1).to_numpy(float)
+        if aggregate == "max":
+            return np.fmax.reduce(scores, axis=1)
+        weights = ~np.isnan(scores) * (self.frequencies if aggregate == "weighted" else 1.0)
+        return ratio(np.nansum(scores * weights, axis=1), weights.sum(axis=1), np.nan)
+
+
+def check_aggregate(aggregate: Any) -> None:
+    """Refuse an `aggregate` that is neither a known name nor a function."""
+    if not callable(aggregate):
+        check_choice("aggregate", aggregate, [None, "mean", "max", "weighted"])

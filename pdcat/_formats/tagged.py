@@ -1,0 +1,81 @@
+"""Values that JSON lacks, written as ``{"$type": ...}`` so that they come back as they were."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+
+
+def _write_timestamp(value: Any) -> list[Any]:
+    stamp = pd.Timestamp(value)
+    zone = getattr(stamp.tz, "key", None) or getattr(stamp.tz, "zone", None)
+    return [stamp.isoformat(), stamp.unit, zone]
+
+
+def _read_timestamp(parts: list[Any]) -> pd.Timestamp:
+    text, unit, zone = parts
+    stamp = pd.Timestamp(text).as_unit(unit)
+    return stamp.tz_convert(zone) if zone else stamp
+
+
+# A subclass comes before its base: a datetime is also a date.
+_TYPES: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "$float": (float, repr, float),
+    "$tuple": (tuple, list, tuple),
+    "$timestamp": (datetime.datetime | np.datetime64, _write_timestamp, _read_timestamp),
+    "$date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "$time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+    "$duration": (
+        datetime.timedelta | np.timedelta64,
+        lambda v: str(pd.Timedelta(v)),
+        pd.Timedelta,
+    ),
+    "$period": (
+        pd.Period,
+        lambda v: [v.ordinal, v.freqstr],
+        lambda p: pd.Period(ordinal=p[0], freq=p[1]),
+    ),
+    "$interval": (pd.Interval, lambda v: [v.left, v.right, v.closed], lambda p: pd.Interval(*p)),
+    "$decimal": (Decimal, str, Decimal),
+    "$bytes": (bytes, bytes.hex, bytes.fromhex),
+    "$uuid": (UUID, str, UUID),
+}
+
+
+def to_json(value: Any) -> Any:
+    """Turn nested lists, dicts and levels into what ``json`` can write."""
+    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = value.item()
+    if isinstance(value, list):
+        return [to_json(item) for item in value]
+    if isinstance(value, dict):
+        return {key: to_json(item) for key, item in value.items()}
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    for tag, (kind, write, _) in _TYPES.items():
+        if isinstance(value, kind):
+            return {tag: to_json(write(value))}
+    raise TypeError(
+        f"Cannot save {value!r}, a {type(value).__name__}, as JSON. Turn its column into text "
+        "before fitting, or use pickle."
+    )
+
+
+def from_json(value: Any) -> Any:
+    """Undo `to_json`."""
+    if isinstance(value, list):
+        return [from_json(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1 and (tag := next(iter(value))) in _TYPES:
+        return _TYPES[tag][2](from_json(value[tag]))
+    return {key: from_json(item) for key, item in value.items()}

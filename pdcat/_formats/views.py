@@ -1,0 +1,100 @@
+"""A title and a table, as compact text or as escaped HTML."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from pdcat._levels.text import level_text
+
+MOST_ROWS = 20
+MOST_COLUMNS = 14
+MOST_CHARACTERS = 48
+
+# Colours are inherited, or a translucent grey, so that any notebook theme suits them.
+_RULE = "border-bottom:1px solid rgba(128,128,128,.35)"
+_CELL = "padding:.2em .7em;white-space:nowrap;color:inherit"
+
+
+def as_text(title: str, table: pd.DataFrame, note: str = "") -> str:
+    """The title, the first rows of the table, and a note."""
+    lines = [title]
+    if len(table):
+        rows, numeric = _cells(table), _numeric(table)
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            cells = zip(row, widths, numeric, strict=True)
+            lines.append("  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in cells))
+    return "\n".join(line.rstrip() for line in [*lines, _left_out(table), note] if line)
+
+
+def as_html(
+    title: str,
+    table: pd.DataFrame,
+    note: str = "",
+    details: Sequence[tuple[str, pd.DataFrame]] = (),
+) -> str:
+    """The same as a notebook shows it, with further tables that unfold."""
+    parts = [f'<div style="font-weight:600;margin-bottom:.3em">{escape(title)}</div>']
+    parts += [_html_table(table), _aside(note)]
+    for heading, detail in details:
+        parts.append(
+            f'<details{" open" * (len(details) == 1)} style="margin-top:.5em">'
+            f'<summary style="cursor:pointer;display:list-item">{escape(heading)}</summary>'
+            f"{_html_table(detail)}</details>"
+        )
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{"".join(parts)}</div>'
+    )
+
+
+def _html_table(table: pd.DataFrame) -> str:
+    if not len(table):
+        return ""
+    sides = ["right" if numeric else "left" for numeric in _numeric(table)]
+    rows = []
+    for place, row in enumerate(_cells(table)):
+        tag = "td" if place else "th"
+        cells = (
+            f'<{tag} style="{_CELL};{_RULE};text-align:{side}">{escape(text)}</{tag}>'
+            for text, side in zip(row, sides, strict=True)
+        )
+        rows.append(f"<tr>{''.join(cells)}</tr>")
+    style = "border-collapse:collapse;color:inherit;font-variant-numeric:tabular-nums"
+    body = f"<thead>{rows[0]}</thead><tbody>{''.join(rows[1:])}</tbody>"
+    return f'<table style="{style}">{body}</table>{_aside(_left_out(table))}'
+
+
+def _aside(text: str) -> str:
+    return f'<div style="opacity:.75;margin-top:.3em">{escape(text)}</div>' if text else ""
+
+
+def _cells(table: pd.DataFrame) -> list[list[str]]:
+    shown = table.iloc[:MOST_ROWS, :MOST_COLUMNS]
+    header = [_short(level_text(label)) for label in [table.index.name, *shown.columns]]
+    rows = zip(shown.index, shown.itertuples(index=False, name=None), strict=True)
+    return [header, *([_short(level_text(label)), *map(_value, row)] for label, row in rows)]
+
+
+def _numeric(table: pd.DataFrame) -> list[bool]:
+    return [False, *map(pd.api.types.is_numeric_dtype, table.dtypes.iloc[:MOST_COLUMNS])]
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, float):
+        return "–" if pd.isna(value) else f"{value:.4f}"
+    return f"{value:,}" if isinstance(value, int) else _short(level_text(value))
+
+
+def _short(text: str) -> str:
+    text = " ".join(text.splitlines())
+    return text if len(text) <= MOST_CHARACTERS else f"{text[: MOST_CHARACTERS - 9]}…{text[-8:]}"
+
+
+def _left_out(table: pd.DataFrame) -> str:
+    extra = {"rows": len(table) - MOST_ROWS, "columns": table.shape[1] - MOST_COLUMNS}
+    parts = [f"{count:,} more {what}" for what, count in extra.items() if count > 0]
+    return f"… and {' and '.join(parts)}" if parts else ""

@@ -1,0 +1,1 @@
+"""What the user keeps and applies to new rows."""

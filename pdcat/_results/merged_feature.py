@@ -1,0 +1,124 @@
+"""One feature's groups."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing
+from pdcat._levels.codebook import AnyCodebook, ColumnGetter
+from pdcat._levels.codes import UNSEEN, Array, translate
+from pdcat._levels.text import MISSING, made_distinct, run_text, set_text
+from pdcat._merging.table import CountTable, renumber
+from pdcat._results.frames import members_of
+from pdcat._results.state import State, codebook_from, codebook_state, layers_from, layers_state
+
+
+@dataclass(frozen=True, eq=False)
+class MergedFeature:
+    """The group of every level in a count table, with all that it takes to recode new rows."""
+
+    book: AnyCodebook
+    table: CountTable
+    groups: Array
+    labels: list[str]
+    pool: int  # the group that takes unseen levels, or UNSEEN
+    skip_gaps: bool  # under dropna=True, missing stays missing
+
+    @cached_property
+    def levels(self) -> pd.Index:
+        """The observed levels."""
+        return self.book.levels[self.table.codes]
+
+    @cached_property
+    def merged(self) -> CountTable:
+        """The count table of the groups."""
+        return self.table.grouped(self.groups)
+
+    @cached_property
+    def lookup(self) -> Array:
+        """The group of every code of the codebook, or UNSEEN."""
+        lookup = np.full(len(self.book), UNSEEN)
+        lookup[self.table.codes] = self.groups
+        return lookup
+
+    def assign(self, column_of: ColumnGetter) -> tuple[Array, Array]:
+        """Return each row's group, or UNSEEN, and whether its level is new."""
+        groups = translate(self.book.encode(column_of), self.lookup)
+        unseen = groups == UNSEEN
+        for part in self.book.parts if self.skip_gaps else ():
+            unseen &= column_of(part.name).notna().to_numpy(bool)
+        groups[unseen] = self.pool
+        return groups, unseen
+
+    def categorical(self, groups: Array) -> pd.Categorical:
+        """Groups by their labels; ordered if they are runs of an ordered feature."""
+        in_order = (np.diff(self.groups[: self.table.in_sequence]) >= 0).all()
+        return pd.Categorical.from_codes(groups, self.labels, self.table.ordered and bool(in_order))
+
+    def moved(self, level: Any, to: Any) -> MergedFeature:
+        """A copy in which one level has joined the group of another, or a group by its label."""
+        place, groups = self._place(level), self.groups.copy()
+        is_label = isinstance(to, str) and to in self.labels and to not in self.levels.tolist()
+        groups[place] = self.labels.index(to) if is_label else groups[self._place(to)]
+        pool = self.pool if self.pool == UNSEEN or self.pool in groups else groups[place]
+        renumbered = renumber(groups)
+        if pool != UNSEEN:
+            pool = int(renumbered[np.argmax(groups == pool)])
+        labels = group_labels(self.levels, self.table, renumbered)
+        return replace(self, groups=renumbered, labels=labels, pool=pool)
+
+    def _place(self, level: Any) -> int:
+        """A level's row in the table. A binned column also takes a value inside the bin."""
+        parts = self.book.parts
+        values = level if len(parts) > 1 else (level,)
+        if isinstance(values, tuple) and len(values) == len(parts):
+            row = {
+                part.name: pd.Series([v.right if part.binned and isinstance(v, pd.Interval) else v])
+                for part, v in zip(parts, values, strict=True)
+            }
+            places = np.flatnonzero(self.table.codes == self.book.encode(row.__getitem__)[0])
+            if len(places):
+                return int(places[0])
+        raise KeyError(
+            f"{self.book.name!r} has no level {level!r}. Its levels are {listing(self.levels)}."
+        )
+
+    def state(self) -> State:
+        """The feature as plain values."""
+        return {
+            "variable": codebook_state(self.book),
+            "labels": self.labels,
+            "groups": self.lookup.tolist(),
+            "pool": self.pool,
+            "ordered": self.table.ordered,
+            "skip_gaps": self.skip_gaps,
+            "classes": self.table.classes.tolist(),
+            **layers_state(self.table.layers),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> MergedFeature:
+        """Undo `state`."""
+        book, lookup = codebook_from(state["variable"]), np.array(state["groups"])
+        codes, classes = np.flatnonzero(lookup != UNSEEN), np.array(state["classes"])
+        missing = book.missing and bool(lookup[-1] != UNSEEN)
+        table = CountTable(layers_from(state), book.name, codes, classes, state["ordered"], missing)
+        return cls(book, table, lookup[codes], state["labels"], state["pool"], state["skip_gaps"])
+
+
+def group_labels(levels: pd.Index, table: CountTable, groups: Array) -> list[str]:
+    """Name a run of an ordered feature by its ends, and any other group by its largest levels."""
+    values, sizes, labels = levels.tolist(), table.sizes, []
+    for members in members_of(groups, range(len(groups)), int(groups.max()) + 1):
+        run = [level for level in members if level < table.in_sequence]
+        if table.ordered and run and run[-1] - run[0] == len(run) - 1:
+            text = run_text([values[level] for level in run])
+            labels.append(text if len(run) == len(members) else f"{text} | {MISSING}")
+        else:
+            labels.append(set_text([values[level] for level in members], sizes[members]))
+    return made_distinct(labels)

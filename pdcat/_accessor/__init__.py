@@ -1,0 +1,1 @@
+"""The accessor: it takes the user's arguments and forwards them."""

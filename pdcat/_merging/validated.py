@@ -53,10 +53,10 @@ def shows_evidence(table: CountTable) -> bool:
     return min(permutation_p(each.tables())[0] for each in views) * len(views) < FALSE_ALARMS
 
 
-def fewest_groups(gains: Array, prior: Array) -> int:
+def fewest_groups(gains: Array, prior: Array, tolerance: float = TOLERANCE) -> int:
     """The fewest groups that do about as well as any, given the gains of 1, 2, 3 ... groups."""
     net = gains - GROUP_PRICE * (1 - prior @ prior) * np.arange(len(gains))
-    return int(np.argmax(net >= net.max() - TOLERANCE * abs(net.max()))) + 1
+    return int(np.argmax(net >= net.max() - tolerance * abs(net.max()))) + 1
 
 
 def held_out_gain(fitted: Array, held_out: Array, prior: Array) -> Array:

@@ -29,10 +29,12 @@ class Forest:
         """Build the trees and cut them at each number of `groups`. `owner` must be sorted."""
         sizes = np.bincount(owner)
         leaves = min(int(sizes.max()), most_leaves)
-        leaf = owner * leaves + np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
-        crowded = sizes[owner] > leaves
-        if crowded.any():
-            leaf[crowded] = _halve(points[:, crowded], mass[crowded], owner[crowded], leaves)
+        leaf = np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
+        if (crowded := np.flatnonzero(sizes[owner] > leaves)).size:
+            leaf[crowded] = _gather(
+                points.take(crowded, axis=1), mass[crowded], sizes[sizes > leaves], leaves
+            )
+        leaf += owner * leaves
         leaf_mass = np.bincount(leaf, mass, len(sizes) * leaves)
         centres = ratio(sum_by(leaf, points * mass, len(leaf_mass)), leaf_mass)
         cuts = _agglomerate(
@@ -53,20 +55,26 @@ class Forest:
         return sums.reshape(-1, *self.cuts.shape)
 
 
-def _halve(points: Array, mass: Array, owner: Array, leaves: int) -> Array:
-    """Cut each owner's points in two, again and again, across the direction of most spread."""
-    cell, cells = owner, int(owner.max()) + 1
-    for _ in range(leaves.bit_length() - 1):
-        centres = ratio(sum_by(cell, points * mass, cells), np.bincount(cell, mass, cells))
-        offsets = points - centres[:, cell]
-        along = offsets[0]
-        if len(points) > 2:
-            widest = sum_by(cell, offsets**2 * mass, cells).argmax(axis=0)
-            along = offsets[widest[cell], np.arange(len(cell))]
-            direction = sum_by(cell, offsets * (along * mass), cells)  # a step of power iteration
-            along = (offsets * ratio(direction, np.abs(direction).sum(axis=0))[:, cell]).sum(axis=0)
-        cell, cells = 2 * cell + (along > 1e-12), 2 * cells
-    return cell
+def _gather(points: Array, mass: Array, sizes: Array, leaves: int) -> Array:
+    """Gather each owner's run of points into leaves, around the points that would lose most.
+
+    The first seed is the heaviest point. Each next one is the point with the largest mass times
+    squared distance from its nearest seed.
+    """
+    starts, lengths = np.cumsum(sizes) - sizes, (points**2).sum(axis=0)
+    leaf, nearest = np.zeros(len(mass), np.intp), np.full(len(mass), 4.0)
+    for number in range(leaves):
+        loss = mass * nearest
+        largest = np.maximum.reduceat(loss, starts)
+        if not largest.any():
+            break
+        tied = np.flatnonzero(loss >= (largest * (1 - 1e-9)).repeat(sizes))
+        seeds = tied[np.searchsorted(tied, starts)]
+        distance = np.einsum("cn,cn->n", points, (-2 * points[:, seeds]).repeat(sizes, axis=1))
+        distance += lengths + lengths[seeds].repeat(sizes)
+        closer = np.flatnonzero(distance < nearest - 1e-14)
+        leaf[closer], nearest[closer] = number, distance[closer] * (distance[closer] > 1e-14)
+    return leaf
 
 
 def _agglomerate(centres: Array, mass: Array) -> list[Array]:

@@ -20,7 +20,8 @@ from pdcat._selection.steps import Step, Trial
 from pdcat._sources.naming import locate
 from pdcat._sources.source import Context, Folds, Source
 
-FALSE_ALARMS = 0.02
+# About how often noise may pass for a first column, for a later one, and for a pair.
+FALSE_FIRST, FALSE_NEXT, FALSE_PAIR = 0.02, 0.05, 0.004
 SHORTLIST = 3
 PAIRS_ON_TRIAL = 3
 PATIENCE_SECONDS = 2  # before the progress bar appears
@@ -101,7 +102,10 @@ class Search:
             return
         gains, evidence = step.screen()
         places = places[np.lexsort([-evidence[places].round(9), -gains[places].round(9)])]
-        hopeful = places[evidence[places] > self._bar(len(self.candidates))]
+        hopeful = places[
+            evidence[places]
+            > self._bar(len(self.candidates), FALSE_NEXT if self.taken else FALSE_FIRST)
+        ]
         if self.rule.threshold is None and self.rule.max_gini is None:
             hopeful = hopeful[:SHORTLIST]  # this merge costs little, so it seldom upsets the order
         trials = step.trials(np.sort(hopeful)) if len(hopeful) else ()
@@ -154,14 +158,14 @@ class Search:
             first, second = pair[np.argsort(self.source.sizes[pair], kind="stable")]
             [waiting] = step.trials(np.flatnonzero(step.candidates == first), merge=False)
             [joined] = self._count(waiting.chains, np.array([second])).trials(np.zeros(1, np.intp))
-            is_real = waiting.evidence + joined.evidence > self._bar(len(pairs))
+            is_real = waiting.evidence + joined.evidence > self._bar(len(pairs), FALSE_PAIR)
             if is_real and self._is_gain(waiting.gain + joined.gain) and self._is_gain(joined.gain):
                 return [waiting, joined]
         return []
 
-    def _bar(self, tried: int) -> float:
+    def _bar(self, tried: int, false_alarms: float) -> float:
         """The held-out log-likelihood that the best of so many useless tries seldom gains."""
-        return 0 if self.folds is None else float(np.log(tried / FALSE_ALARMS))
+        return 0 if self.folds is None else float(np.log(tried / false_alarms))
 
     def _is_gain(self, gain: float) -> bool:
         return bool(gain > 1e-10 * self.overall.mass.sum())

@@ -15,6 +15,8 @@ from pdcat._merging.validated import fewest_groups
 from pdcat._merging.ward import Forest
 from pdcat._selection.joints import Joints
 
+LEAVES = 64
+TOLERANCE = 0.005  # the share of the held-out gain given up for fewer groups
 REFINING_ROUNDS = 3
 FAINT = 1e-6  # the mass that places a pair with no fitted rows in the tree
 
@@ -36,7 +38,7 @@ def by_ward(joints: Joints, shares: Array, most_groups: int, *, finest: bool) ->
     known = joints.level_is_known
     mass = (joints.mass + FAINT) * known
     most_groups = min(most_groups, int(np.bincount(joints.owner).max()))
-    leaves = max(64, 1 << (most_groups - 1).bit_length())
+    leaves = max(LEAVES, 2 * most_groups)
     forest = Forest.grow(shares, mass, joints.owner, range(1, most_groups + 1), leaves)
     sums = forest.sum_groups(shares * mass)
     held_out = joints.held_out.mass * known
@@ -45,7 +47,12 @@ def by_ward(joints: Joints, shares: Array, most_groups: int, *, finest: bool) ->
     )
     losses = losses.reshape(most_groups, -1, joints.chains).sum(axis=2)
     prior = ratio(held_out.sum(axis=1), held_out.sum())
-    counts = [most_groups if finest else fewest_groups(loss[0] - loss, prior) for loss in losses.T]
+    # Near a perfect fit, a small difference between groups is much of what is left to predict.
+    tolerances = TOLERANCE * ratio(losses.min(axis=0), losses[0])
+    counts = [
+        most_groups if finest else fewest_groups(loss[0] - loss, prior, tolerance)
+        for loss, tolerance in zip(losses.T, tolerances, strict=True)
+    ]
 
     groups = np.full(len(mass), UNSEEN)
     for owner, pairs in enumerate(joints.each_owner()):

@@ -14,7 +14,9 @@ from pdcat._measures.tables import ratio
 from pdcat._sources.cells import Cells, Tally, sum_by
 from pdcat._sources.source import Context
 
+STRETCHES = 4
 FITTING_ROUNDS = 3
+LEAST_ROWS = 0.1  # no share falls below that of this many rows in all
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,22 +94,32 @@ class Joints:
         """Each pair's shares as counted."""
         return np.where(self.mass > 0, ratio(self.fitted.mass, self.mass), self.before)
 
-    def estimated_shares(self) -> Array:
-        """Each pair's shares, shrunk toward its group's times its level's effect."""
+    def estimated_shares(self, in_order: Array) -> Array:
+        """Each pair's shares, shrunk toward its group's times its level's effect.
+
+        `in_order` is the number of ordered levels of each candidate, or 0.
+        """
         counts, squares = self.fitted.mass, self.fitted.squares
         group, owners = self._within_owners(self.group)
         group_shares = shrink(sum_by(group, counts, len(owners))[:, group], self.before, 1)
-        centres = self._with_level_effects(group_shares)
+        centres, length = group_shares, in_order[self.owner // self.chains]
+        if (length > STRETCHES).any():
+            # Neighbours tend to be alike, so a level's effect starts from that of its stretch.
+            stretch = self.level * STRETCHES // np.maximum(length, 1) * (length > STRETCHES)
+            centres = self._with_effects(centres, *self._within_owners(stretch))
+        centres = self._with_effects(centres, *self._levels)
         shares = shrink_to_fit(counts, squares, centres, self.owner)
         # The groups were chosen on these rows, so their counted shares flatter them. Taking only
         # the change from those keeps the chain's calibration, and a useless column changes nothing.
-        return _normalised(self.before * shares / group_shares)
+        shares = _normalised(self.before * shares / group_shares)
+        # No number of rows shows that a class is impossible.
+        floor = LEAST_ROWS / np.maximum(np.bincount(self.owner, self.mass), 1)[self.owner]
+        return _normalised(np.maximum(shares, np.minimum(floor, self.before)))
 
-    def _with_level_effects(self, group_shares: Array) -> Array:
-        """Scale the groups' shares by a shrunken factor for each level and class."""
+    def _with_effects(self, start: Array, level: Array, owner: Array) -> Array:
+        """Scale the pairs' shares by a shrunken factor for each level and class."""
         counts, squares = self.fitted.mass, self.fitted.squares
-        level, owner = self._levels
-        residuals, scatter = residual_terms(counts, squares, group_shares)
+        residuals, scatter = residual_terms(counts, squares, start)
         sums = np.array([self.mass, squares.sum(axis=0), scatter])
         size, square_sums, scatter = sum_by(level, sums, len(owner))
         residuals = sum_by(level, residuals, len(owner))
@@ -115,12 +127,12 @@ class Joints:
         strength *= ratio(square_sums, size, 1)
         observed = sum_by(level, counts, len(owner))
         prior = _normalised(sum_by(owner, observed, int(owner[-1]) + 1) + 0.5)[:, owner]
-        effect, centres = np.ones_like(observed), group_shares
+        effect, centres = np.ones_like(observed), start
         for _ in range(FITTING_ROUNDS):  # proportional fitting, with `strength` rows of the prior
             expected = sum_by(level, centres * self.mass, len(owner))
             expected += strength * _normalised(prior * effect)
             effect *= (observed + strength * prior) / expected
-            centres = _normalised(group_shares * effect[:, level])
+            centres = _normalised(start * effect[:, level])
         return centres
 
     def gains(

@@ -51,7 +51,7 @@ class Step:
         judged = slice(None) if self.rule.folds is None else slice(1, None)
         for places in self._batches(np.arange(len(self.candidates))):
             joints = self._joints(self._cells(places)[judged], self.chains[judged])
-            shares = self._shares(joints)
+            shares = self._shares(joints, self.candidates[places])
             gains.append(joints.gains(LOSSES[self.rule.measure], shares))
             evidence.append(joints.gains(surprise, shares, as_evidence=True))
         return np.concatenate(gains), np.concatenate(evidence)
@@ -64,7 +64,7 @@ class Step:
             if self.rule.threshold is not None or (by_ward and self.rule.folds is not None):
                 counted[0] = self._completed(counted[0])
             joints = self._joints(counted, self.chains)
-            shares = self._shares(joints)
+            shares = self._shares(joints, variables)
             if by_ward:
                 groups = joint_merging.by_ward(joints, shares, self.rule.max_groups, finest=finest)
             elif self.rule.threshold is not None:
@@ -111,8 +111,11 @@ class Step:
         joints = Joints.of(counted, chains, self.class_of)
         return replace(joints, held_out=joints.fitted) if self.rule.folds is None else joints
 
-    def _shares(self, joints: Joints) -> Array:
-        return joints.observed_shares() if self.rule.folds is None else joints.estimated_shares()
+    def _shares(self, joints: Joints, variables: Array) -> Array:
+        if self.rule.folds is None:
+            return joints.observed_shares()
+        books = map(self.source.codebook, variables)
+        return joints.estimated_shares(np.array([b.ordered * (len(b) - b.missing) for b in books]))
 
     def _finish(
         self, variables: Array, joints: Joints, shares: Array, groups: Array

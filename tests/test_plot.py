@@ -187,6 +187,11 @@ def test_phi_of_many_levels_averages_blocks():
     assert not ax.texts
 
 
+def test_a_new_figure_names_each_of_sixty_columns():
+    ax = plot.association(phi_of(np.linspace(0, 1, 60)))
+    assert len(ticks(ax.xaxis)) == len(ticks(ax.yaxis)) == 60
+
+
 def test_each_of_a_few_long_names_is_shown():
     ax = draw("phi", LONG[:3])
     ax.figure.canvas.draw()
@@ -272,6 +277,17 @@ def test_groups_show_shares_intervals_and_sizes():
     np.testing.assert_allclose(group_lines.get_segments(), lines)
 
 
+def test_a_long_group_label_loses_whole_levels():
+    label = "United States | Dominican Republic | Cuba (+19)"
+    ax = plot.groups(pd.DataFrame([[1, 2]]), pd.Categorical([label]))
+    assert ticks(ax.child_axes[0].yaxis) == ["United States | …"]
+
+
+def test_the_scale_of_one_class_reaches_both_ends():
+    ax = plot.groups(pd.DataFrame([[400, 0], [0, 400]]), pd.Categorical(["x", "y"]))
+    assert {"0", "100"} <= set(ticks(ax.xaxis))
+
+
 def test_groups_pool_the_rarest_of_many_classes():
     ax = plot.groups(pd.DataFrame([np.arange(1, 41)] * 2), pd.Categorical(["x", "x"]))
     headings = [heading.replace("\n", " ") for heading in ticks(ax.child_axes[1].xaxis)]
@@ -298,9 +314,14 @@ def test_merge_path_marks_the_fewest_groups_with_the_best_held_out_tau(chosen, p
     assert ring.get_xydata().tolist() == [point]
 
 
+def test_merge_path_shows_a_threshold_that_reaches_its_merge():
+    ax = plot.merge_path(path_of([2], threshold=0.012341))
+    assert legend(ax)[-1] == "best: 2 groups, threshold 0.0124"
+
+
 def test_selection_without_held_out_scores_marks_the_fitted_one():
     ax = plot.selection(path_of([2, 5], feature=["a", ("b", 1)], tau_held_out=np.nan))
-    assert ticks(ax.xaxis) == ["a", "+ b & 1"]
+    assert ticks(ax.xaxis) == ["a", "+b & 1"]
     assert legend(ax) == ["τ, fitted", "E(Gini)", "chosen: 5 groups"]
     assert ax.lines[-1].get_xydata().tolist() == [[2, 0.1]]
 

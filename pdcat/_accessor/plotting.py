@@ -128,7 +128,7 @@ class Plots:
         cutoff : int or float, optional
             An int marks that many features, a float marks that score.
         per_label : bool
-            Draw a curve for each label against the rest.
+            Draw a curve for each label against the rest. Two classes share one curve.
         ax : Axes, optional
 
         Returns
@@ -143,11 +143,13 @@ class Plots:
         """
         check_whole("top", top)
         name = _target_name(target)
-        if per_label:
+        if not per_label:
+            scores = self._accessor.rank(features, target=target)
+        else:
             scores = self._accessor.label_scores(features, target=target)
-            return _plot().uc(scores, cutoff=cutoff, top=top, target=name, ax=ax)
-        ranked = self._accessor.rank(features, target=target, top=top)
-        return _plot().uc(ranked, cutoff=cutoff, target=name, ax=ax)
+            if names_one(target) and scores.shape[1] == 2:
+                scores = scores.iloc[:, 0].sort_values(ascending=False, kind="stable")
+        return _plot().uc(scores, cutoff=cutoff, top=top, target=name, ax=ax)
 
     def association(
         self, measure: str = "tau", *, features: Any = None, ax: Axes | None = None
@@ -211,8 +213,12 @@ class Plots:
         table = merged.table
         classes = source.codebook(source.target).levels[table.classes]
         counts = pd.DataFrame(table.mass, merged.levels, classes)
-        labels = merged.categorical(merged.groups)
-        return _plot().groups(counts, labels, sizes=table.effective_sizes, ax=ax)
+        labels, sizes = merged.categorical(merged.groups), table.effective_sizes
+        # Numbers and ordered levels keep their order; the alphabet's says nothing.
+        if not (ordered or table.ordered) and any(isinstance(level, str) for level in counts.index):
+            largest = np.argsort(-sizes, kind="stable")
+            counts, labels, sizes = counts.iloc[largest], labels[largest], sizes[largest]
+        return _plot().groups(counts, labels, sizes=sizes, ax=ax)
 
     def merge_path(
         self,

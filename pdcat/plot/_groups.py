@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_one_per_level, check_type, floats
-from pdcat.plot._labels import NumberFitter, name_columns, name_rows, set_ticks
-from pdcat.plot._text import counted, feature_name, short_name
+from pdcat.plot._labels import NumberFitter, label_length, name_columns, name_rows, set_ticks
+from pdcat.plot._text import counted, feature_name, short_group, short_name
 
 Z = 1.959964  # leaves 2.5% in each tail
 MOST_CLASSES = 15
@@ -82,7 +82,7 @@ def groups(
         check_one_per_level("sizes", sizes, len(table))
     effective = totals if sizes is None else _amounts("sizes", pd.Series(sizes))
 
-    names = canvas.label_width(counts.index) + canvas.label_width(groups.categories)
+    names = sum(map(canvas.label_width, [counts.index, map(short_group, groups.categories)]))
     width = 8 + names + max(44, 6 + 5 * min(table.shape[1], MOST_CLASSES))
     height = 12 + 1.5 * np.clip(len(table), 6, MOST_ROWS) + canvas.label_width(counts.columns) / 2
     ax = canvas.axes_for(ax, width, height)
@@ -113,7 +113,8 @@ def groups(
 
     feature, target = feature_name(counts.index), short_name(counts.columns.name, "the target")
     title = f"{feature}: {counted(len(table), 'level')} in {counted(len(pooled), 'group')}"
-    xlabel = f"class share of {target} (%)\ndot: level, with 95% interval; line: group"
+    which = f"with {target} = {short_name(classes[0], '')}" if len(classes) == 1 else f"by {target}"
+    xlabel = f"% of rows {which}\ndot: level, with 95% interval; line: group"
     return canvas.finish(ax, title, xlabel, feature, pad=pad)
 
 
@@ -167,7 +168,8 @@ def _name_rows(ax: Axes, rows: Rows, levels: pd.Index, names: pd.Index, sizes: n
     right.set_ylabel("group")
     right.tick_params(length=0)
     widest = np.argsort(-np.diff(edges), kind="stable")
-    name_rows(right.yaxis, _middles(edges)[widest], names[widest], across)
+    labels = [short_group(name, label_length(across)) for name in names[widest]]
+    name_rows(right.yaxis, _middles(edges)[widest], labels, across)
     ax.grid(False, axis="y")
     shaded = _bars(edges[1:-1:2], edges[2::2], 0, 1)
     shaded.set(alpha=0.12, transform=ax.get_yaxis_transform(), zorder=0)
@@ -180,7 +182,8 @@ def _name_columns(ax: Axes, walls: np.ndarray, names: list) -> float:
     pitch, slots = walls[1] - walls[0], width * np.diff(walls) / np.ptp(walls)
     locator = MaxNLocator(int(np.clip(slots[0] / 3, 3, 8)), steps=[1, 2, 2.5, 5, 10])
     last = min(1, walls[1] - pitch * 1.5 / slots[0] * (len(names) > 2))  # clear of the next 0
-    ticks = [tick for tick in locator.tick_values(*walls[:2]) if max(0, walls[0]) <= tick <= last]
+    steps = np.round(locator.tick_values(*walls[:2]), 12) + 0.0  # 0 and 1 exactly, and never -0
+    ticks = [tick for tick in steps if max(0, walls[0]) <= tick <= last]
     places = (walls[:-2, None] - walls[0] + ticks).ravel()
     labels = [f"{100 * tick:g}" for tick in ticks]
     set_ticks(ax.xaxis, places, labels * (len(names) - 1), canvas.label_width(labels) + 0.3)
@@ -198,7 +201,8 @@ def _draw_levels(
     centres, ems = np.repeat([rows.centres, rows.ems(ax)], shares.shape[1], axis=1)
     dots = canvas.font_size() * np.clip(0.5 * ems, 0.2, 0.55)
     style = {"color": canvas.BLUE, "rasterized": shares.size > 2000}
-    ax.hlines(centres, low.ravel(), high.ravel(), lw=np.clip(2 * ems, 0.2, 1.5), alpha=0.6, **style)
+    widths, opacity = np.clip(2 * ems, 0.2, 1.5), np.clip(8 * ems, 0.02, 0.6)
+    ax.hlines(centres, low.ravel(), high.ravel(), lw=widths, alpha=opacity, **style)
     # A dot goes over its group's line unless so many would bury it.
     ax.scatter(shares.ravel(), centres, dots**2, lw=0, zorder=3 if ems.min() > 0.2 else 2, **style)
 
@@ -217,7 +221,7 @@ def _draw_sizes(ax: Axes, rows: Rows, sizes: np.ndarray, start: float, width: fl
     texts = []
     for centre, size in zip(rows.centres[numbered], sizes[numbered], strict=True):
         number = f"{size:,.0f}" if size >= 10 else f"{size:.2g}"
-        texts.append(ax.text(start + width, centre, number, ha="right", va="center"))
+        texts.append(ax.text(start + 0.97 * width, centre, number, ha="right", va="center"))
     ax.add_artist(NumberFitter(ax, width, heights, texts))
 
 

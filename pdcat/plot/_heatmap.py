@@ -20,7 +20,8 @@ from pdcat.plot._checks import check_type, floats
 from pdcat.plot._labels import NumberFitter, name_columns, name_rows
 
 MOST_CELLS = 400  # along a side; finer cells would be smaller than a pixel
-MOST_NUMBERED = 16
+MOST_NAMED = 64  # a new figure grows to name this many rows
+MOST_NUMBERED = 20
 
 
 def square_values(matrix: pd.DataFrame) -> np.ndarray:
@@ -39,6 +40,8 @@ def similar_order(distances: np.ndarray) -> np.ndarray:
     """Order the rows so that each cluster is together and the whole runs between two extremes."""
     if len(distances) < 3:
         return np.arange(len(distances))
+    if (unknown := np.isnan(distances)).any():
+        distances = np.where(unknown, np.nanmax(distances, initial=0), distances)
     # Turning each branch along one line is far cheaper than optimal leaf ordering.
     first, last = np.unravel_index(distances.argmax(), distances.shape)
     along = distances[first] - distances[last]
@@ -52,7 +55,8 @@ def similar_order(distances: np.ndarray) -> np.ndarray:
 
 def heatmap_axes(ax: Axes | None, labels: pd.Index) -> Axes:
     """Return the caller's Axes, or new ones with room for a row and a column per label."""
-    side = np.clip(3.2 * len(labels), 22, 52) + canvas.label_width(labels)
+    named = 1.1 * canvas.LINE * len(labels) if len(labels) <= MOST_NAMED else 0
+    side = max(np.clip(3.6 * len(labels), 22, 52), named) + canvas.label_width(labels)
     return canvas.axes_for(ax, side + 13, side + 6)
 
 
@@ -89,9 +93,7 @@ def draw_heatmap(
 
 def _block_means(values: np.ndarray, block: int) -> np.ndarray:
     starts = np.arange(0, len(values), block)
-    known = ~np.isnan(values)
-    totals, counts = (
-        np.add.reduceat(np.add.reduceat(cells, starts, axis=1, dtype=float), starts)
-        for cells in (np.where(known, values, 0), known)
-    )
+    strips = np.split(values, starts[1:])  # one at a time, because the whole can take 800 MB
+    totals = np.add.reduceat([np.nansum(strip, axis=0) for strip in strips], starts, axis=1)
+    counts = np.add.reduceat([np.sum(~np.isnan(strip), axis=0) for strip in strips], starts, axis=1)
     return totals / np.where(counts > 0, counts, np.nan)

@@ -95,9 +95,14 @@ def number_columns(axis: XAxis, numbers: Sequence[int]) -> None:
     set_ticks(axis, numbers, labels, CHARACTER * max(map(len, labels)) + 0.8)
 
 
+def label_length(ems: float) -> int:
+    """Count the characters that a label may have beside a plot of so many ems."""
+    return int(np.clip(0.4 * ems / CHARACTER, 12, LONGEST))
+
+
 def name_rows(axis: YAxis, positions: ArrayLike, values: Iterable[Any], across: float) -> None:
     """Name positions on a y axis, in labels that suit a plot `across` ems wide."""
-    set_ticks(axis, positions, short_labels(values, _characters(across)))
+    set_ticks(axis, positions, short_labels(values, label_length(across)))
     axis.set_tick_params(labelrotation=0)
 
 
@@ -110,7 +115,7 @@ def name_columns(
     slant: int = 45,
 ) -> None:
     """Name positions `slot` ems apart on a plot `up` ems high, slanting names too wide for that."""
-    labels = short_labels(values, _characters(max(up, 3 * slot)))
+    labels = short_labels(values, label_length(max(up, 3 * slot)))
     most = max(1, int((0.85 * slot - 0.3) / CHARACTER))  # later labels may narrow the plot
     lines = [textwrap.wrap(label, most, break_long_words=False) or [""] for label in labels]
     widest = max(len(line) for label in lines for line in label)
@@ -118,8 +123,8 @@ def name_columns(
         set_ticks(axis, positions, list(map("\n".join, lines)), CHARACTER * widest)
         axis.set_tick_params(labelrotation=0)
         return
-    labels = short_labels(values, _characters(up))
-    set_ticks(axis, positions, labels, LINE / np.sin(np.radians(slant)))
+    rise = np.sin(np.radians(slant))
+    set_ticks(axis, positions, short_labels(values, label_length(up / rise)), LINE / rise)
     axis.set_tick_params(labelrotation=slant)
     if slant < 90:
         for tick in axis.get_major_ticks():
@@ -129,7 +134,3 @@ def name_columns(
 
 def _label(label_at: dict[float, str], place: float, _: int | None) -> str:
     return label_at.get(place, "")  # not a lambda, so that the figure can be pickled
-
-
-def _characters(ems: float) -> int:
-    return int(np.clip(0.4 * ems / CHARACTER, 12, LONGEST))

@@ -17,12 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from pdcat._errors import check_choice, check_number
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_one_per_level
-from pdcat.plot._heatmap import (
-    draw_heatmap,
-    heatmap_axes,
-    similar_order,
-    square_values,
-)
+from pdcat.plot._heatmap import draw_heatmap, heatmap_axes, similar_order, square_values
 from pdcat.plot._labels import set_ticks
 from pdcat.plot._text import counted, feature_name, short_name
 
@@ -83,7 +78,7 @@ def phi(
     values = square_values(matrix)
     check_number("threshold", threshold)
     size, largest = len(values), np.nanmax(values, initial=0)
-    order = np.arange(size) if ordered else similar_order(np.nan_to_num(values, nan=largest))
+    order = np.arange(size) if ordered else similar_order(values)
     if groups is not None:
         check_one_per_level("groups", groups, size)
         codes = pd.factorize(pd.Series(list(groups), dtype=object), use_na_sentinel=False)[0]
@@ -99,7 +94,7 @@ def phi(
         matrix.index[order],
         cmap="mako_r",
         norm=PowerNorm(0.5, 0, top),
-        digits=max(4 if size <= 8 else 3, 1 - int(np.floor(np.log10(largest or 1)))),
+        digits=max(4 if size <= 12 else 3, 1 - int(np.floor(np.log10(largest or 1)))),
     )
     _mark_scale(bar, top, threshold)
     feature = feature_name(matrix.index)

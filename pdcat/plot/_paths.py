@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from decimal import ROUND_CEILING, Context
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -52,13 +54,14 @@ def merge_path(
     >>> path = path.assign(tau=[0.3, 0.28, 0], tau_held_out=[0.2, 0.25, 0])
     >>> ax = merge_path(path.assign(gini_reliability=[0.8, 0.5, 0]))
     >>> ax.get_legend().get_texts()[-1].get_text()
-    'chosen: 3 groups, threshold 0.01'
+    'best: 3 groups, threshold 0.01'
     >>> plt.close(ax.figure)
     """
     _check_columns("path", path, ["threshold", *SCORES])
     check_whole("chosen", chosen, 0)
     scores = floats("path", path[SCORES])
     groups, fitted, held_out, _ = scores.T
+    verdict = "best" if chosen is None else "chosen"
     if chosen is None:
         chosen = int(np.lexsort((groups, -(fitted if np.isnan(held_out).all() else held_out)))[0])
     elif chosen >= len(path):
@@ -73,8 +76,8 @@ def merge_path(
     number_columns(ax.xaxis, ticks)
     legend = _draw_scores(ax, groups[order], scores[order])
     threshold = path["threshold"].iloc[chosen]
-    note = "" if pd.isna(threshold) else f", threshold {threshold:.3g}"
-    legend.append(_mark_chosen(ax, groups[chosen], scores[chosen], note))
+    note = "" if pd.isna(threshold) else f", threshold {_rounded_up(threshold):g}"
+    legend.append(_mark(ax, groups[chosen], scores[chosen], verdict, note))
     title = "Association and reliability as levels merge" if title is None else str(title)
     xlabel = "groups (log scale)" if logarithmic else "groups"
     return canvas.finish(ax, title, xlabel, ASSOCIATION, legend)
@@ -106,7 +109,7 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
     >>> steps = pd.DataFrame({"feature": ["job", "age"], "groups": [3, 7], "tau": [0.2, 0.3]})
     >>> ax = selection(steps.assign(tau_held_out=[0.19, 0.27], gini_reliability=[0.5, 0.7]))
     >>> [label.get_text() for label in ax.get_xticklabels()]
-    ['job', '+ age']
+    ['job', '+age']
     >>> plt.close(ax.figure)
     """
     _check_columns("steps", steps, ["feature", *SCORES])
@@ -120,10 +123,10 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
 
     scores, count = floats("steps", steps[SCORES]), len(steps)
     first, *later = short_labels(steps["feature"], 200)
-    labels = [first, *(f"+ {label}" for label in later)]
+    labels = [first, *(f"+{label}" for label in later)]
     ax = canvas.axes_for(ax, np.clip(20 + 2.2 * count, 64, 90), 42 + canvas.label_width(labels) / 2)
     positions = np.arange(1, count + 1)
-    legend = [*_draw_scores(ax, positions, scores), _mark_chosen(ax, count, scores[-1])]
+    legend = [*_draw_scores(ax, positions, scores), _mark(ax, count, scores[-1], "chosen")]
     ax.set_xlim(0.5, count + 0.5)
     width, height = canvas.room(ax)
     name_columns(ax.xaxis, positions, labels, width / count, height)
@@ -136,6 +139,11 @@ def _check_columns(name: str, frame: pd.DataFrame, columns: list[str]) -> None:
         raise ValueError(
             f"{name} must have the columns {listing(columns)}; lacks {listing(absent)}."
         )
+
+
+def _rounded_up(threshold: float) -> float:
+    """Keep three digits. Rounded down, a threshold would fall short of its own merge."""
+    return float(Context(3, ROUND_CEILING).create_decimal(f"{threshold:.12g}"))
 
 
 def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[canvas.Entry]:
@@ -160,13 +168,8 @@ def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[ca
     low = np.nanmin([fitted, held_out], initial=0)
     high = max(np.nanmax([fitted, held_out], initial=0), low + 0.001)
     bottom, top = low - 0.08 * (high - low), high + 0.08 * (high - low)
-    ax.set_yticks(
-        [
-            tick
-            for tick in MaxNLocator(5, steps=[1, 2, 5]).tick_values(low, high)
-            if bottom < tick < top
-        ]
-    )
+    ticks = MaxNLocator(6, steps=[1, 2, 5]).tick_values(low, high)
+    ax.set_yticks([tick for tick in ticks if bottom < tick < top])
     ax.set_ylim(top - (top - bottom) / (1 - STRIP), top)
     ax.axhspan(ax.get_ylim()[0], bottom, color=canvas.GREY, alpha=0.12, linewidth=0)
     strip.set(ylim=(-0.12, 1.24 / STRIP - 0.12), yticks=[0, 0.5, 1])
@@ -175,10 +178,10 @@ def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[ca
     return legend
 
 
-def _mark_chosen(ax: Axes, position: float, row: np.ndarray, note: str = "") -> canvas.Entry:
+def _mark(ax: Axes, position: float, row: np.ndarray, verdict: str, note: str = "") -> canvas.Entry:
     groups, fitted, held_out, _ = row
     ax.axvline(position, color=canvas.GREY, linestyle=":", zorder=1)
     score = fitted if np.isnan(held_out) else held_out
     (ring,) = ax.plot(position, score, "o", ms=1.3 * canvas.font_size(), mfc="none", mew=1.5)
     ring.set_markeredgecolor(canvas.ink())
-    return ring, f"chosen: {counted(groups, 'group')}{note}"
+    return ring, f"{verdict}: {counted(groups, 'group')}{note}"

@@ -117,7 +117,7 @@ def uc(
     leaders = np.unique(orders[0, named])
     leader_names = dict(zip(leaders, short_labels(scores.index[leaders], 20), strict=True))
     legend: list[canvas.Entry] = []
-    for column, label in zip(named, short_labels(scores.columns[named], 20), strict=True):
+    for column, label in zip(named, short_labels(scores.columns[named]), strict=True):
         curve, best = curves[:, column], leader_names[orders[0, column]]
         note = "undefined" if np.isnan(curve[0]) else f"best: {best}"
         legend.append((_draw_curve(ax, curve, look=len(legend)), f"{label} ({note})"))

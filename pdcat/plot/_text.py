@@ -32,6 +32,16 @@ def short_labels(values: Iterable[Any], most: int = LONGEST) -> list[str]:
     return made_distinct(short[text] for text in texts)
 
 
+def short_group(label: Any, most: int = LONGEST) -> str:
+    """Drop the last members of a label such as ``a | b | c``, rather than cut through one."""
+    text = level_text(label)
+    members = text.split(" | ")
+    while len(text) > most and len(members) > 1:
+        members.pop()
+        text = " | ".join([*members, "…"])
+    return text
+
+
 def short_name(name: Any, default: str) -> str:
     """Write the name of a column, which may have none."""
     return default if name is None else short_labels([name], 40)[0]

@@ -15,15 +15,18 @@ MOST_COLUMNS = 14
 MOST_CHARACTERS = 48
 
 # Colours are inherited, or a translucent grey, so that any notebook theme suits them.
-_RULE = "border-bottom:1px solid rgba(128,128,128,.35)"
-_CELL = "padding:.2em .7em;white-space:nowrap;color:inherit"
+_CELL = "padding:.2em .6em;color:inherit;border-bottom:1px solid rgba(128,128,128,.35)"
+_SCROLL = "overflow-x:auto;scrollbar-width:thin;scrollbar-color:rgba(128,128,128,.6) transparent"
+_TABLE = "border-collapse:collapse;margin:.3em 0;color:inherit;font-variant-numeric:tabular-nums"
+# Headings wrap, so that ten classes fit across a notebook.
+_FLOW = {"th": "white-space:normal;vertical-align:bottom", "td": "white-space:nowrap"}
 
 
 def as_text(title: str, table: pd.DataFrame, note: str = "") -> str:
     """The title, the first rows of the table, and a note."""
     lines = [title]
     if len(table):
-        rows, numeric = _cells(table), _numeric(table)
+        rows, numeric = [list(map(_short, row)) for row in _cells(table)], _numeric(table)
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             cells = zip(row, widths, numeric, strict=True)
@@ -38,7 +41,7 @@ def as_html(
     details: Sequence[tuple[str, pd.DataFrame]] = (),
 ) -> str:
     """The same as a notebook shows it, with further tables that unfold."""
-    parts = [f'<div style="font-weight:600;margin-bottom:.3em">{escape(title)}</div>']
+    parts = [f'<div style="font-weight:600">{escape(title)}</div>']
     parts += [_html_table(table), _aside(note)]
     for heading, detail in details:
         parts.append(
@@ -46,9 +49,7 @@ def as_html(
             f'<summary style="cursor:pointer;display:list-item">{escape(heading)}</summary>'
             f"{_html_table(detail)}</details>"
         )
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{"".join(parts)}</div>'
-    )
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def _html_table(table: pd.DataFrame) -> str:
@@ -58,14 +59,17 @@ def _html_table(table: pd.DataFrame) -> str:
     rows = []
     for place, row in enumerate(_cells(table)):
         tag = "td" if place else "th"
-        cells = (
-            f'<{tag} style="{_CELL};{_RULE};text-align:{side}">{escape(text)}</{tag}>'
-            for text, side in zip(row, sides, strict=True)
-        )
+        cells = (_html_cell(tag, text, side) for text, side in zip(row, sides, strict=True))
         rows.append(f"<tr>{''.join(cells)}</tr>")
-    style = "border-collapse:collapse;color:inherit;font-variant-numeric:tabular-nums"
     body = f"<thead>{rows[0]}</thead><tbody>{''.join(rows[1:])}</tbody>"
-    return f'<table style="{style}">{body}</table>{_aside(_left_out(table))}'
+    html = f'<div style="{_SCROLL}"><table style="{_TABLE}">{body}</table></div>'
+    return html + _aside(_left_out(table))
+
+
+def _html_cell(tag: str, text: str, side: str) -> str:
+    shown = _short(text)
+    tooltip = "" if shown == text else f' title="{escape(text)}"'
+    return f'<{tag}{tooltip} style="{_CELL};{_FLOW[tag]};text-align:{side}">{escape(shown)}</{tag}>'
 
 
 def _aside(text: str) -> str:
@@ -74,9 +78,9 @@ def _aside(text: str) -> str:
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     shown = table.iloc[:MOST_ROWS, :MOST_COLUMNS]
-    header = [_short(level_text(label)) for label in [table.index.name, *shown.columns]]
+    header = [level_text(label) for label in [table.index.name, *shown.columns]]
     rows = zip(shown.index, shown.itertuples(index=False, name=None), strict=True)
-    return [header, *([_short(level_text(label)), *map(_value, row)] for label, row in rows)]
+    return [header, *([level_text(label), *map(_value, row)] for label, row in rows)]
 
 
 def _numeric(table: pd.DataFrame) -> list[bool]:
@@ -85,8 +89,8 @@ def _numeric(table: pd.DataFrame) -> list[bool]:
 
 def _value(value: Any) -> str:
     if isinstance(value, float):
-        return "–" if pd.isna(value) else f"{value:.4f}"
-    return f"{value:,}" if isinstance(value, int) else _short(level_text(value))
+        return "–" if pd.isna(value) else f"{round(value, 4) + 0.0:.4f}"  # never -0.0000
+    return f"{value:,}" if isinstance(value, int) else level_text(value)
 
 
 def _short(text: str) -> str:
@@ -95,6 +99,6 @@ def _short(text: str) -> str:
 
 
 def _left_out(table: pd.DataFrame) -> str:
-    extra = {"rows": len(table) - MOST_ROWS, "columns": table.shape[1] - MOST_COLUMNS}
-    parts = [f"{count:,} more {what}" for what, count in extra.items() if count > 0]
+    extra = {"row": len(table) - MOST_ROWS, "column": table.shape[1] - MOST_COLUMNS}
+    parts = [f"{n:,} more {what}{'s' * (n > 1)}" for what, n in extra.items() if n > 0]
     return f"… and {' and '.join(parts)}" if parts else ""

@@ -1,0 +1,213 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import pdcat
+
+AWKWARD = ["$$", "$5-$9", "_a", "<b>x</b>"]
+WORDS = ["wheat", "said", "bank"]
+
+PLOTS = {
+    "phi": lambda df, x, y, **ax: df.catassoc.plot.phi(x, target=y, threshold=0.01, **ax),
+    "entropy": lambda df, x, y, **ax: df.catassoc.plot.entropy(**ax),
+    "uc": lambda df, x, y, **ax: df.catassoc.plot.uc(target=y, **ax),
+    "per_label": lambda df, x, y, **ax: df.catassoc.plot.uc(target=y, per_label=True, **ax),
+    "association": lambda df, x, y, **ax: df.catassoc.plot.association(**ax),
+    "groups": lambda df, x, y, **ax: df.catassoc.plot.groups(x, target=y, **ax),
+    "merge_path": lambda df, x, y, **ax: df.catassoc.plot.merge_path(x, target=y, **ax),
+    "selection": lambda df, x, y, **ax: df.catassoc.forward_select(target=y).plot(**ax),
+}
+
+
+@pytest.fixture
+def df():
+    """Levels a and c share one profile of y, and b and d another."""
+    counts = {"a": [24, 8, 8], "b": [10, 10, 30], "c": [36, 12, 12], "d": [4, 4, 12]}
+    rows = [(x, y) for x, row in counts.items() for y in np.repeat(list("pqr"), row).tolist()]
+    frame = pd.DataFrame(rows, columns=["x", "y"])
+    return frame.assign(noise=np.resize(list("uv"), len(frame)), is_p=frame["y"] == "p")
+
+
+@pytest.fixture
+def stories():
+    matrix = sparse.csr_array([[2, 1, 0], [1, 1, 0], [0, 1, 1], [0, 0, 0], [0, 3, 0], [0, 1, 0]])
+    return pdcat.catassoc(matrix, columns=WORDS)
+
+
+def ticks(axis):
+    return [label.get_text() for label in axis.get_ticklabels()]
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def cells(ax):
+    return ax.collections[0].get_array().filled(np.nan)
+
+
+def assert_curve(ax, scores):
+    assert ticks(ax.xaxis) == list(scores.index)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), scores)
+
+
+def test_phi_draws_the_matrix_and_the_groups_of_its_threshold(df):
+    ax = df.catassoc.plot.phi("x", target="y", threshold=0.01)
+    order = ticks(ax.yaxis)
+    np.testing.assert_allclose(cells(ax), df.catassoc.phi("x", target="y").loc[order, order])
+    assert set(order[:2]) in ({"a", "c"}, {"b", "d"})
+    assert ax.get_title() == "Φ of x for y\n4 levels in 2 outlined groups"
+
+
+@pytest.mark.parametrize("kind", ["phi", "groups"])
+def test_an_ordered_feature_keeps_its_order(kind, df):
+    df["x"] = pd.Categorical(df["x"], list("dbca"), ordered=True)
+    assert ticks(PLOTS[kind](df, "x", "y").yaxis) == list("dbca")
+
+
+def test_entropy_draws_the_highest_first(df):
+    scores = df.catassoc.entropy().sort_values(ascending=False)
+    assert_curve(df.catassoc.plot.entropy(top=3), scores[:3])
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        [2, 9, 1],
+        np.array([[2, 9, 1]]),  # the column sums of a sparse matrix
+        {"bank": 1, "said": 9, "wheat": 2},
+        pd.Series({"other": 99, "bank": 1, "said": 9, "wheat": 2}),
+    ],
+)
+def test_entropy_follows_a_given_order(order, stories):
+    assert_curve(stories.plot.entropy(order=order), stories.entropy()[["said", "wheat", "bank"]])
+
+
+def test_a_named_order_labels_the_axis(stories):
+    ax = stories.plot.entropy(order=pd.Series([2, 9, 1], WORDS, name="frequency"))
+    assert ax.get_xlabel() == "feature, ranked by frequency"
+
+
+@pytest.mark.parametrize("order", [[1, 2], WORDS, {"said": 1}])
+def test_an_order_needs_a_number_for_each_feature(order, stories):
+    with pytest.raises(ValueError, match=r"^order "):
+        stories.plot.entropy(order=order)
+    assert not plt.get_fignums()
+
+
+def test_uc_draws_the_ranking(df):
+    assert_curve(df.catassoc.plot.uc(target="y", top=2), df.catassoc.rank(target="y", top=2))
+
+
+def test_uc_reads_a_sparse_matrix(stories):
+    on_grain = np.arange(6) < 2
+    assert_curve(stories.plot.uc(target=on_grain), stories.rank(target=on_grain))
+
+
+def test_a_cutoff_is_a_count_or_a_score(df):
+    assert legend(df.catassoc.plot.entropy(cutoff=2)) == ["first 2 of 4 kept"]
+    assert legend(df.catassoc.plot.uc(target="y", cutoff=0.5)) == ["cutoff 0.5: 1 at or above"]
+
+
+@pytest.mark.parametrize("target", ["y", ["is_p", "is_q"]])
+def test_per_label_draws_each_label_best_first(target, df):
+    accessor, features = df.assign(is_q=df["y"] == "q").catassoc, ["noise", "x"]
+    scores = accessor.label_scores(features, target=target)
+    ax = accessor.plot.uc(features, target=target, per_label=True)
+    np.testing.assert_allclose([line.get_ydata() for line in ax.lines], -np.sort(-scores.T))
+    assert legend(ax) == [f"{label} (best: {best})" for label, best in scores.idxmax().items()]
+
+
+def test_two_classes_share_one_curve(df):
+    ax = df.catassoc.plot.uc(target="is_p", per_label=True)
+    assert_curve(ax, df.catassoc.rank(target="is_p"))
+
+
+@pytest.mark.parametrize(("measure", "features"), [("tau", None), ("uc", ["x", "y"])])
+def test_association_draws_all_pairs(measure, features, df):
+    ax = df.catassoc.plot.association(measure, features=features)
+    order = ticks(ax.yaxis)
+    assert sorted(order) == sorted(features or df.columns)
+    expected = getattr(df.catassoc, measure)().loc[order, order]
+    np.testing.assert_allclose(cells(ax), expected.mask(np.eye(len(order), dtype=bool)))
+
+
+def test_groups_draws_the_fitted_groups_with_their_largest_levels_first(df):
+    ax = df.catassoc.plot.groups("x", target="is_p", groups=2)
+    assert ticks(ax.yaxis) == list("cabd")
+    assert ticks(ax.child_axes[0].yaxis) == ["a | c", "b | d"]
+    assert ax.get_xlabel().startswith("% of rows with is_p = True")
+    dots = sorted(ax.collections[3].get_offsets().tolist(), key=lambda dot: dot[1])
+    np.testing.assert_allclose([share for share, _ in dots], [0.6, 0.6, 0.2, 0.2])
+
+
+def test_groups_keeps_numbers_in_order(df):
+    df["x"] = df["x"].map({"a": 1, "b": 2, "c": 3})
+    ax = df.catassoc.plot.groups("x", target="y", groups=2)
+    assert ticks(ax.yaxis) == ["1", "3", "2", "(missing)"]
+
+
+def test_groups_reads_the_bound_options(df):
+    table = df.value_counts(["x", "y"]).reset_index()
+    ax = table.catassoc(counts="count").plot.groups("x", target="y", groups=2)
+    assert sorted(text.get_text() for text in ax.texts) == ["20", "40", "50", "60"]
+
+
+def test_merge_path_draws_the_path(df):
+    path = df.catassoc.merge_path("x", target="y").sort_values("groups")
+    ax = df.catassoc.plot.merge_path("x", target="y")
+    np.testing.assert_allclose(ax.lines[0].get_xydata(), path[["groups", "tau"]])
+    np.testing.assert_allclose(ax.lines[1].get_ydata(), path["tau_held_out"])
+    assert ax.get_title() == "Merging x for y"
+
+
+def test_a_selection_draws_its_steps(df):
+    selection = df.catassoc.forward_select(target="y", keep=["x", "is_p"], max_features=2)
+    ax = selection.plot()
+    assert ticks(ax.xaxis) == ["x", "+is_p"]
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), selection.steps["tau"])
+    np.testing.assert_allclose(ax.lines[1].get_ydata(), selection.steps["tau_held_out"])
+
+
+@pytest.mark.parametrize("kind", PLOTS)
+def test_users_text_is_drawn_literally_on_the_callers_axes(kind, df, monkeypatch):
+    df["x"] = df["x"].map(dict(zip("abcd", AWKWARD, strict=True)))
+    df["y"] = df["y"].map(dict(zip("pqr", AWKWARD[1:], strict=True)))
+    df.columns = AWKWARD
+    before, lines = df.copy(), []
+    figure, ax = plt.subplots(figsize=(9, 6))
+    assert PLOTS[kind](df, *AWKWARD[:2], ax=ax) is ax
+    assert plt.get_fignums() == [figure.number]
+    assert df.equals(before)
+
+    def draw_text(gc, x, y, line, prop, angle, ismath=False, mtext=None):
+        assert not ismath
+        lines.append(line)
+
+    renderer = figure.canvas.get_renderer()
+    monkeypatch.setattr(renderer, "draw_text", draw_text)
+    figure.draw(renderer)
+    drawn = "\n".join(lines)
+    expected = {"merge_path": AWKWARD[:2], "selection": AWKWARD[1::2], "per_label": AWKWARD[1:]}
+    assert all(text in drawn for text in expected.get(kind, AWKWARD))
+    assert "\\" not in drawn
+
+
+def test_computing_opens_no_figure(df):
+    accessor = df.catassoc
+    accessor.summary(target="y")
+    accessor.phi("x", target="y")
+    accessor.merge_path("x", target="y")
+    accessor.fit_merge("x", target="y")._repr_html_()
+    accessor.forward_select(target="y")._repr_html_()
+    assert accessor.plot is not None
+    assert not plt.get_fignums()
+
+
+def test_a_view_escapes_a_long_label_and_keeps_it_whole_in_a_tooltip(df):
+    df["x"] = df["x"] + ' "<b>x</b>" and a good deal more text'
+    html = df.catassoc.fit_merge("x", target="y", groups=2)._repr_html_()
+    assert "<b>" not in html
+    assert 'title="a &quot;&lt;b&gt;x&lt;/b&gt;&quot; and a good deal more text | c ' in html

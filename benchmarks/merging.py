@@ -69,7 +69,7 @@ def fit_optbinning(train: pd.DataFrame) -> Grouper:
         binning, place = OptimalBinning(dtype="categorical"), None
     else:  # its multiclass mode takes only numbers, so it gets the levels in a telling order
         binning = MulticlassOptimalBinning()
-        place = first_correspondence_axis(pd.crosstab(train["x"], train["y"]))
+        place = first_correspondence_axis(train.value_counts().unstack("y", fill_value=0))
     binning.fit(values(train), train["y"])
 
     def groups(rows: pd.DataFrame) -> ArrayLike:

@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the Parquet set is kept")
     parser.add_argument("--rows", type=int, default=100_000_000)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--memory-limit", type=parse_bytes, default="800MB", help="of each worker")
+    parser.add_argument("--memory-limit", type=parse_bytes, default="1GB", help="of each worker")
     harness.add_choice(parser, "--jobs", JOBS)
     args = parser.parse_args()
     warnings.simplefilter("ignore", pdcat.DataWarning)  # noise columns merge into one group

@@ -47,7 +47,7 @@ def encode(column: pd.Series) -> np.ndarray:
         # A heavily tied value gets its own code, or it would swallow most of the quantiles.
         tied = column.map(column.value_counts(normalize=True)) > 1 / 4
         bins = pd.qcut(column.mask(tied), 20, labels=False, duplicates="drop")
-        column = bins.mask(tied, -1)
+        column = bins.mask(tied, -column.rank(method="dense"))
     return column.factorize(sort=True)[0] + 1
 
 

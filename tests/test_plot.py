@@ -277,10 +277,13 @@ def test_groups_show_shares_intervals_and_sizes():
     np.testing.assert_allclose(group_lines.get_segments(), lines)
 
 
-def test_a_long_group_label_loses_whole_levels():
-    label = "United States | Dominican Republic | Cuba (+19)"
-    ax = plot.groups(pd.DataFrame([[1, 2]]), pd.Categorical([label]))
-    assert ticks(ax.child_axes[0].yaxis) == ["United States | …"]
+def test_a_long_group_label_breaks_between_levels():
+    tall, low = (
+        "United States | Dominican Republic | Cuba (+19)",
+        "Puerto Rico | Trinidad and Tobago",
+    )
+    ax = plot.groups(pd.DataFrame([[1, 2]] * 9), pd.Categorical([tall] * 8 + [low]))
+    assert ticks(ax.child_axes[0].yaxis) == ["Puerto Rico | …", tall.replace("| ", "|\n")]
 
 
 def test_the_scale_of_one_class_reaches_both_ends():

@@ -82,7 +82,7 @@ def groups(
         check_one_per_level("sizes", sizes, len(table))
     effective = totals if sizes is None else _amounts("sizes", pd.Series(sizes))
 
-    names = sum(map(canvas.label_width, [counts.index, map(short_group, groups.categories)]))
+    names = canvas.label_width(counts.index) + canvas.label_width(groups.categories)
     width = 8 + names + max(44, 6 + 5 * min(table.shape[1], MOST_CLASSES))
     height = 12 + 1.5 * np.clip(len(table), 6, MOST_ROWS) + canvas.label_width(counts.columns) / 2
     ax = canvas.axes_for(ax, width, height)
@@ -168,8 +168,9 @@ def _name_rows(ax: Axes, rows: Rows, levels: pd.Index, names: pd.Index, sizes: n
     right.set_ylabel("group")
     right.tick_params(length=0)
     widest = np.argsort(-np.diff(edges), kind="stable")
-    labels = [short_group(name, label_length(across)) for name in names[widest]]
-    name_rows(right.yaxis, _middles(edges)[widest], labels, across)
+    lines = np.diff(edges) / edges[-1] * canvas.room(ax)[1] / canvas.LINE - 0.5
+    labels = [short_group(names[group], label_length(across), lines[group]) for group in widest]
+    set_ticks(right.yaxis, _middles(edges)[widest], labels)
     ax.grid(False, axis="y")
     shaded = _bars(edges[1:-1:2], edges[2::2], 0, 1)
     shaded.set(alpha=0.12, transform=ax.get_yaxis_transform(), zorder=0)

@@ -32,14 +32,16 @@ def short_labels(values: Iterable[Any], most: int = LONGEST) -> list[str]:
     return made_distinct(short[text] for text in texts)
 
 
-def short_group(label: Any, most: int = LONGEST) -> str:
-    """Drop the last members of a label such as ``a | b | c``, rather than cut through one."""
-    text = level_text(label)
+def short_group(label: Any, most: int, lines: float) -> str:
+    """Fit a label such as ``a | b | c`` with a line for each level, or else without the last."""
+    text = level_text(label).replace("\n", " ")
     members = text.split(" | ")
+    if len(text) > most and len(members) <= lines:
+        return " |\n".join(short_labels(members, most))
     while len(text) > most and len(members) > 1:
         members.pop()
         text = " | ".join([*members, "…"])
-    return text
+    return short_labels([text], most)[0]
 
 
 def short_name(name: Any, default: str) -> str:

@@ -3,6 +3,8 @@
 Writes phi.png, entropy.png and uc.png in the current directory.
 """
 
+import matplotlib.pyplot as plt
+
 import pdcat
 
 try:
@@ -30,11 +32,10 @@ print(groups.drop(columns="levels").round(2).to_string())
 print()
 print(gss.forward_select(target="happy"))
 
-plots = {
-    "phi.png": gss.plot.phi("workstat", target="happy"),
-    "entropy.png": gss.plot.entropy(),
-    "uc.png": gss.plot.uc(target="happy"),
-}
-for name, ax in plots.items():
-    ax.figure.savefig(name, dpi=150)
-print("\nWrote", ", ".join(plots))
+gss.plot.phi("workstat", target="happy")
+plt.savefig("phi.png", dpi=150)
+gss.plot.entropy()
+plt.savefig("entropy.png", dpi=150)
+gss.plot.uc(target="happy")
+plt.savefig("uc.png", dpi=150)
+print("\nWrote phi.png, entropy.png and uc.png")

@@ -114,9 +114,11 @@ def compare(split: Split, gamma: str) -> Iterator[dict[str, Any]]:
 def draw_rankings(split: Split, topic: str) -> None:
     plot = pdcat.catassoc(split.train, columns=split.words).plot
     frequency = pd.Series(split.train.sum(axis=0).A1, split.words, name="term frequency")
-    plot.entropy(order=frequency, top=3000).figure.savefig("reuters_entropy.png", dpi=150)
+    plot.entropy(order=frequency, top=3000)
+    plt.savefig("reuters_entropy.png", dpi=150)
     target = pd.Series(split.train_labels, name=topic)
-    plot.uc(target=target, top=2500, cutoff=KEPT).figure.savefig("reuters_uc.png", dpi=150)
+    plot.uc(target=target, top=2500, cutoff=KEPT)
+    plt.savefig("reuters_uc.png", dpi=150)
 
 
 def draw_scores(scores: pd.DataFrame, topic: str) -> None:

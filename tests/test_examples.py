@@ -80,8 +80,7 @@ def test_reuters_says_what_its_csv_lacks(csv, message, run):
         run("reuters.py", "stories.csv")
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs_quietly_and_shows_what_it_says(path, tmp_path, monkeypatch):
+def test_the_notebooks_run_quietly_and_show_what_they_say(tmp_path, monkeypatch):
     # An installed kernel named python3 might be another Python.
     kernel = tmp_path / "kernels" / "this-python"
     kernel.mkdir(parents=True)
@@ -92,9 +91,13 @@ def test_a_notebook_runs_quietly_and_shows_what_it_says(path, tmp_path, monkeypa
     monkeypatch.setenv("JUPYTER_PLATFORM_DIRS", "1")
     monkeypatch.delenv("MPLBACKEND", raising=False)
 
-    notebook = nbformat.read(path, as_version=4)
-    assert not any(cell.get("outputs") for cell in notebook.cells)
-    notebook.cells.append(nbformat.v4.new_code_cell(CLAIMS[path.stem]))
+    # They share a kernel, emptied between them, because imports take most of the time.
+    notebook = nbformat.v4.new_notebook()
+    for path in sorted(EXAMPLES.glob("*.ipynb")):
+        cells = nbformat.read(path, as_version=4).cells
+        assert not any(cell.get("outputs") for cell in cells)
+        code = [cell.source for cell in cells if cell.cell_type == "code"]
+        notebook.cells += map(nbformat.v4.new_code_cell, [*code, CLAIMS[path.stem], "%reset -f"])
     client = NotebookClient(notebook, kernel_name=kernel.name, timeout=120)
     client.execute(cwd=tmp_path)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

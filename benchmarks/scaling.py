@@ -16,7 +16,7 @@ import harness
 import pdcat
 from harness import duration, made_up_frame, size, times
 
-COLUMNS, LEVELS = 20, 20
+COLUMNS, LEVELS = 10, 20
 JOBS = {
     "`tau`": lambda frame: frame.catassoc.tau(target="y"),
     "`tau`, all pairs": lambda frame: frame.catassoc.tau(),

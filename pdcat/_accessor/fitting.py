@@ -135,7 +135,7 @@ class Fitting(Reader):
         -------
         DataFrame
             A row for each cut: `threshold`, `groups`, `tau`, `lam`, `gini_reliability`, and
-            `tau_held_out` from merging again in each of five folds.
+            `tau_held_out` from merging again, into as many groups, in each of five folds.
 
         Examples
         --------

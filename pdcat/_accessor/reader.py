@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
+from pandas.api.types import is_hashable
 
 from pdcat._errors import listing
 from pdcat._sources.dispatch import open_source
-from pdcat._sources.naming import names_one
+from pdcat._sources.naming import columns_of, names_one, read_features
 from pdcat._sources.options import Options
 from pdcat._sources.source import Source
 
@@ -40,10 +40,10 @@ class Reader:
     def _open_to_fit(self, features: Any, target: Any) -> Source:
         """Open features to merge or select, which must not be the target."""
         source = self._open_against_one(features, target)
-        if np.isin(source.target, source.features):
-            raise ValueError(
-                f"{listing(source.names(source.targets))} is the target; take it out of features."
-            )
+        if features is not None and is_hashable(target):
+            read = [column for feature in read_features(features) for column in columns_of(feature)]
+            if leaked := [column for column in columns_of(target) if column in read]:
+                raise ValueError(f"{listing(leaked)} is the target; take it out of features.")
         return source
 
     def _open_one(self, feature: Any, target: Any) -> Source:

@@ -113,7 +113,7 @@ def place_in_bins(values: pd.Index, bins: pd.IntervalIndex, label: Hashable) -> 
             f"such as {values[-1]!r}. Convert it with pd.to_numeric or pd.to_datetime."
         )
     if isinstance(points, pd.DatetimeIndex | pd.TimedeltaIndex):
-        return np.searchsorted(edges.values, points.values)  # NumPy reconciles the units
+        points, edges = (p.to_numpy(p.dtype.base) for p in (points, edges))  # units may differ
     return edges.searchsorted(points)
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -27,10 +29,10 @@ def merge_path(table: CountTable, thresholds: Iterable[float] | None) -> pd.Data
         groups = tree.cut(threshold)
         measures = {k: v[0] for k, v in trade_off(table.grouped(groups).tables()).items()}
         rows.append({"threshold": threshold, "groups": int(groups.max()) + 1, **measures})
-    path = pd.DataFrame(rows).assign(tau_held_out=_tau_held_out(table, cuts))
+    path = pd.DataFrame(rows)
     if thresholds is None:
         path = path.drop_duplicates("groups", ignore_index=True)
-    return path
+    return path.assign(tau_held_out=_tau_held_out(table, path["groups"].tolist()))
 
 
 def _joining_points(tree: Linkage) -> Array:
@@ -41,17 +43,23 @@ def _joining_points(tree: Linkage) -> Array:
     return heights[np.unique(-np.geomspace(1, len(heights), MOST_CUTS).round().astype(int))]
 
 
-def _tau_held_out(table: CountTable, thresholds: Array) -> Array:
-    """Merge each fold's training rows at every threshold, and score its other rows."""
-    gains, total = np.zeros(len(thresholds)), 0.0
+def _tau_held_out(table: CountTable, counts: list[int]) -> Array:
+    """Merge each fold's training rows into each number of groups, and score its other rows."""
+    gains, total = np.zeros(len(counts)), 0.0
     for fitted, held_out in table.folds(FOLDS, np.random.default_rng(0)):
         seen = np.flatnonzero(fitted.mass.sum(axis=1) > 0)
         if not len(seen):
             continue
         tree, prior = Linkage.of(fitted.take(seen)), fitted.prior[:, None]
         total += float((squared_error(prior) * held_out.T).sum())
-        for cut, threshold in enumerate(thresholds):
-            groups = tree.cut(threshold)
+        for cut, groups in enumerate(_cuts_into(tree, counts)):
             sums = sum_rows(fitted.mass[seen], groups).T, sum_rows(held_out[seen], groups).T
             gains[cut] += held_out_gain(*sums, prior).sum()
-    return gains / total if total > 0 else np.full(len(thresholds), np.nan)
+    return gains / total if total > 0 else np.full(len(counts), np.nan)
+
+
+def _cuts_into(tree: Linkage, counts: list[int]) -> Iterator[Array]:
+    """For each count, the lowest cut that leaves no more groups than that."""
+    heights = np.unique(np.append(tree.heights, 0)).tolist()
+    fewer_groups = cache(lambda height: -int(tree.cut(height).max()) - 1)
+    return (tree.cut(heights[bisect_left(heights, -k, key=fewer_groups)]) for k in counts)

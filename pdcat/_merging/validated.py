@@ -21,7 +21,7 @@ FOLDS = 10
 MOST_GROUPS = 32
 POOL_SIZES = (0, 2, 4, 8, 16, 32)  # levels with fewer rows are pooled
 TOLERANCE = 0.001  # the share of the held-out gain given up for fewer groups
-GROUP_PRICE = 0.3  # what a group must save, in units of one row's squared error
+GROUP_PRICE = 0.5  # what a group must save, in units of one row's squared error
 BATCH_CELLS = 2**19
 
 

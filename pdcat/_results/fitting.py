@@ -36,7 +36,7 @@ def count_tables(
         book = source.codebook(feature)
         if ordered and len(book.parts) > 1:
             raise ValueError(f"ordered=True cannot apply to {book.name!r}: a joint has no order.")
-        yield book, CountTable.of(cells.where(own), book, ordered)
+        yield book, CountTable.of(cells.take(own), book, ordered)
 
 
 def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:

@@ -33,6 +33,9 @@ def with_columns(
     way_out: str,
 ) -> pd.DataFrame:
     """A copy of the frame with new columns."""
+    if (depth := frame.columns.nlevels) > 1:
+        padding = ("",) * (depth - 1)
+        new = {k if isinstance(k, tuple) else (k, *padding): v for k, v in new.items()}
     for label in new:
         if label not in may_replace and label in frame.columns:
             raise ValueError(f"The frame already has a column {label!r}. Drop it, or {way_out}.")

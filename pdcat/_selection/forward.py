@@ -9,9 +9,10 @@ import numpy as np
 
 from pdcat._errors import listing
 from pdcat._levels.codes import Array
-from pdcat._measures.scores import squared_error
+from pdcat._measures.scores import LOSSES, squared_error
 from pdcat._measures.shrinkage import shrink
 from pdcat._merging.table import CountTable, check_varies
+from pdcat._selection.joint_merging import TOLERANCE
 from pdcat._selection.joints import Chain
 from pdcat._selection.measuring import describe, identifiers
 from pdcat._selection.rule import SelectRule
@@ -168,7 +169,13 @@ class Search:
         return 0 if self.folds is None else float(np.log(tried / false_alarms))
 
     def _is_gain(self, gain: float) -> bool:
-        return bool(gain > 1e-10 * self.overall.mass.sum())
+        """Above rounding error and, for the default merge, above what it gives up at each step."""
+        least = 1e-10 * self.overall.mass.sum()
+        if self.rule.by_ward and self.folds is not None:
+            loss = self.overall.mass[0] @ LOSSES[self.rule.measure](self.overall.prior)
+            saved = sum(trial.gain for trial in self.taken)
+            least = max(least, TOLERANCE * saved * (1 - saved / loss))
+        return bool(gain > least)
 
     def _take(self, trials: list[Trial]) -> None:
         variables = [trial.variable for trial in trials]

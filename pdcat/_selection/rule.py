@@ -39,3 +39,8 @@ class SelectRule:
                 f"max_groups can be {MOST_GROUPS} at most; got {self.max_groups}. "
                 "To keep every combination apart, use merge=False."
             )
+
+    @property
+    def by_ward(self) -> bool:
+        """Whether joints are merged the default way, by Ward's tree."""
+        return self.merge and self.threshold is None

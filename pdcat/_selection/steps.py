@@ -60,7 +60,7 @@ class Step:
         """Join and merge the candidates at these places, which must rise."""
         for batch in self._batches(places):
             variables, counted = self.candidates[batch], self._cells(batch)
-            by_ward = merge and self.rule.merge and self.rule.threshold is None
+            by_ward = merge and self.rule.by_ward
             if self.rule.threshold is not None or (by_ward and self.rule.folds is not None):
                 counted[0] = self._completed(counted[0])
             joints = self._joints(counted, self.chains)
@@ -91,7 +91,7 @@ class Step:
             return list(self.counted)
         number = np.full(len(self.candidates), -1)
         number[places] = np.arange(len(places))
-        parts = [cells.where(np.flatnonzero(number[cells.table] >= 0)) for cells in self.counted]
+        parts = [cells.where(number[cells.table] >= 0) for cells in self.counted]
         return [replace(part, table=number[part.table]) for part in parts]
 
     def _completed(self, cells: Cells) -> Cells:

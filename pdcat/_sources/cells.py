@@ -62,8 +62,13 @@ class Cells(Tally):
         return cls(*(np.concatenate(field, axis=-1) for field in fields))
 
     def where(self, keep: Array) -> Cells:
-        """The cells that a mask or a list of positions picks."""
-        return Cells(self.layers[:, keep], self.table[keep], self.row[keep], self.column[keep])
+        """The cells that a mask picks."""
+        return self.take(np.flatnonzero(keep))
+
+    def take(self, places: Array) -> Cells:
+        """The cells at some positions."""
+        fields = (self.layers, self.table, self.row, self.column)
+        return Cells(*(field.take(places, axis=-1) for field in fields))
 
     def number_within_tables(self, codes: Array) -> tuple[Array, Array, Array]:
         """Number the observed (table, code) pairs, given a code for every cell.

@@ -64,7 +64,7 @@ class MatrixLayout(NamedTuple):
     positions: list[int]
 
     def frame(self, values: Any) -> pd.DataFrame:
-        """Those columns of a matrix, as a pandas frame of sparse booleans."""
+        """Those columns of a matrix, as a pandas frame of sparse zeros and ones."""
         if values.shape[1:] != (self.width,):
             raise ValueError(
                 f"The matrix has shape {values.shape}, but the fit saw {self.width:,} columns. "
@@ -72,7 +72,9 @@ class MatrixLayout(NamedTuple):
             )
         columns = Presence.of_matrix(values, np.zeros(0, int)).matrix[:, self.positions]
         index = pd.RangeIndex(values.shape[0])
-        return pd.DataFrame.sparse.from_spmatrix(columns, index, index_of(self.labels))
+        return pd.DataFrame.sparse.from_spmatrix(
+            columns.astype(np.int8), index, index_of(self.labels)
+        )
 
 
 def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) -> Source:

@@ -23,6 +23,7 @@ class Given:
 
     name: Hashable
     values: pd.Series
+    named: bool = True  # by the user, so that a column of that name is the same variable
 
 
 Column: TypeAlias = Hashable  # a label, or a Given
@@ -96,7 +97,8 @@ class Plan:
         """Resolve a call's arguments. `target` is None for none, or `Everything`."""
         [weighting] = read_targets(options.weighting, index, "weights") or [None]
         targets = [] if target is Everything else read_targets(target, index, "target")
-        taken = {name_of(c) for v in [*targets, weighting] for c in columns_of(v)}
+        used = [c for v in [*targets, weighting] for c in columns_of(v)]
+        taken = {name_of(c) for c in used if not isinstance(c, Given) or c.named}
         others = [column for column in columns.tolist() if column not in taken]
         chosen = others if features is None else read_features(features)
         named = [
@@ -128,8 +130,9 @@ class Plan:
 
     @cached_property
     def target_columns(self) -> frozenset[Column]:
-        """The columns that were named as the target."""
-        return frozenset(c for v in self.targets if self.named_target for c in columns_of(v))
+        """The columns that were named as a target, and not as a feature too."""
+        named = frozenset(c for v in self.targets if self.named_target for c in columns_of(v))
+        return named.difference(self.features)
 
     @property
     def required(self) -> tuple[Column, ...]:
@@ -162,18 +165,18 @@ def read_targets(target: Any, index: Any, argument: str) -> list[Any]:
     """Labels, joints or values, as a list of variables."""
     if target is None:
         return []
+    named = isinstance(target, pd.Series | pd.DataFrame)
     if hasattr(target, "tocsc"):  # a sparse matrix of labels
-        target = pd.DataFrame.sparse.from_spmatrix(target.astype(bool)).set_axis(
-            _checked_length(index, target.shape[0], argument)
-        )
+        rows = _checked_length(index, target.shape[0], argument)
+        target = pd.DataFrame.sparse.from_spmatrix((target != 0).astype(np.int8), rows)
     if isinstance(target, np.ndarray | pd.api.extensions.ExtensionArray):
         kind = pd.DataFrame if target.ndim == 2 else pd.Series
         target = kind(target, _checked_length(index, len(target), argument))
-    if isinstance(target, pd.DataFrame):
-        return [Given(name, _aligned(values, index, argument)) for name, values in target.items()]
-    if isinstance(target, pd.Series):
-        name = argument if target.name is None else target.name
-        return [Given(name, _aligned(target, index, argument))]
+    if isinstance(target, pd.Series) and target.name is None:
+        return [Given(argument, _aligned(target, index, argument), named=False)]
+    if isinstance(target, pd.Series | pd.DataFrame):
+        columns = target.items() if target.ndim == 2 else [(target.name, target)]
+        return [Given(name, _aligned(values, index, argument), named) for name, values in columns]
     labels = read_features(target)
     if len(set(labels)) < len(labels) or not labels:
         raise ValueError(

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import listing, warn
-from pdcat._levels.codes import Array, compact
+from pdcat._levels.codes import Array, code_type, compact
 from pdcat._sources.cells import Cells
-from pdcat._sources.counting import Weights
+from pdcat._sources.counting import BLOCK, Weights, blocks
 
 
 def is_presence_column(column: pd.Series) -> bool:
@@ -39,14 +39,15 @@ class Presence:
         from scipy import sparse
 
         matrix = sparse.csr_array(matrix)
-        # Adding nothing sums duplicates and drops zeros, into new arrays and with no sort.
-        matrix = matrix + sparse.csr_array(matrix.shape, dtype=matrix.dtype)
+        if matrix.data.min(initial=1) <= 0 or _has_duplicates(matrix):
+            # Adding nothing sums duplicates and drops zeros, and leaves the caller's arrays alone.
+            matrix = matrix + sparse.csr_array(matrix.shape, dtype=matrix.dtype)
         if matrix.dtype.kind == "f" and np.isnan(matrix.data).any():
             raise ValueError(
                 "The sparse matrix holds NaN, which is neither present nor absent. "
                 "Replace it first, as with matrix.data = np.nan_to_num(matrix.data)."
             )
-        matrix.data = np.ones(matrix.nnz, bool)
+        matrix.data = np.ones(len(matrix.indices), bool)
         return cls(matrix, np.pad(columns, (first, 0), constant_values=-1))
 
     @classmethod
@@ -102,6 +103,23 @@ class Presence:
         return lambda context, width: _count(matrix, totals, weights, context, width)
 
 
+def _has_duplicates(matrix: Any) -> bool:
+    """Whether a CSR array stores an entry twice. Sorting its rows with SciPy takes far longer."""
+    if matrix.has_canonical_format:
+        return False
+    columns, lengths = matrix.shape[1], np.diff(matrix.indptr)
+    rows_at_once = min(max(BLOCK * len(lengths) // matrix.nnz, 1), BLOCK)
+    key_type = np.promote_types(code_type(rows_at_once * columns), matrix.indices.dtype)
+    offsets = np.arange(rows_at_once, dtype=key_type) * columns
+    for rows in blocks(len(lengths), rows_at_once):
+        keys = offsets[: len(lengths[rows])].repeat(lengths[rows])
+        keys += matrix.indices[matrix.indptr[rows.start] :][: len(keys)]
+        keys.sort()
+        if (keys[1:] == keys[:-1]).any():
+            return True
+    return False
+
+
 def _count(matrix: Any, totals: Array, weights: Weights, context: Array, width: int) -> Cells:
     """Count only the non-zeros outside the commonest context; the rest follows by subtraction."""
     observed, context = compact(context.astype(np.intp), width)
@@ -118,5 +136,6 @@ def _count(matrix: Any, totals: Array, weights: Weights, context: Array, width: 
     present[:, commonest] = totals - present.sum(axis=1)
     layers = np.stack([margins[:, :, None] - present, present], axis=1).reshape(len(totals), -1)
     filled = np.flatnonzero(layers.min(axis=0) > 0)
-    level, column, table = np.unravel_index(filled, (2, width, features))
-    return Cells(layers[:, filled], table, level, observed[column])
+    line, table = np.divmod(filled, features)
+    level, column = np.repeat([0, 1], width)[line], np.tile(observed, 2)[line]
+    return Cells(layers.take(filled, axis=1), table, level, column)

@@ -1,0 +1,80 @@
+import ast
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import pdcat
+
+PACKAGE = Path(pdcat.__file__).parent
+LAYERS = [
+    {"_errors"},
+    {"_levels"},
+    {"_sources"},
+    {"_measures"},
+    {"measures", "_merging"},
+    {"_selection"},
+    {"plot", "_formats"},
+    {"_results"},
+    {"_accessor"},
+    {"sklearn", "dask", "__init__"},
+]
+HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "pdcat":
+            yield from node.module.split(".")[1:2] or [alias.name for alias in node.names]
+
+
+def run_python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+
+def test_imports_point_down_the_layers():
+    upward = []
+    for path in PACKAGE.rglob("*.py"):
+        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        others = set(imported_layers(path)) - {own}
+        upward += [(path.name, other) for other in others if HEIGHT[other] >= HEIGHT[own]]
+    assert upward == []
+
+
+def test_drawing_and_storing_know_nothing_of_fitting():
+    paths = [*PACKAGE.glob("plot/*.py"), *PACKAGE.glob("_formats/*.py")]
+    used = {layer for path in paths for layer in imported_layers(path)}
+    assert used <= {"_errors", "_levels", "plot", "_formats"}
+
+
+def test_import_loads_only_pandas_and_numpy():
+    loaded = run_python(
+        "import sys, numpy, pandas; before = set(sys.modules); import pdcat;"
+        "new = {name.partition('.')[0] for name in set(sys.modules) - before};"
+        "print(*sorted(new - sys.stdlib_module_names - {'numpy', 'pandas'}))"
+    )
+    assert loaded.stdout.split() == ["pdcat"]
+
+
+@pytest.mark.parametrize(("extra", "package"), [("sklearn", "scikit-learn"), ("dask", "dask")])
+def test_a_missing_extra_says_what_to_install(extra, package):
+    result = run_python(f"import sys; sys.modules[{extra!r}] = None; import pdcat.{extra}")
+    assert f'pip install "{package}' in result.stderr
+    assert f".[{extra}]" in result.stderr
+
+
+def test_the_package_is_marked_as_typed():
+    assert (PACKAGE / "py.typed").exists()
+
+
+def test_every_public_function_and_method_has_an_example():
+    modules = [pdcat, pdcat.measures, pdcat.plot]
+    public = [getattr(module, name) for module in modules for name in module.__all__]
+    owners = [pdcat.CatAssoc, pdcat.Grouping, pdcat.Selection, type(pdcat.CatAssoc(None).plot)]
+    for owner in owners:
+        members = inspect.getmembers(owner, inspect.isfunction)
+        public += [member for name, member in members if not name.startswith("_")]
+    lacking = [item for item in public if callable(item) and ">>>" not in item.__doc__]
+    assert lacking == []

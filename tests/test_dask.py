@@ -1,0 +1,170 @@
+import os
+from functools import partial
+from itertools import pairwise
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import pdcat.dask
+from pdcat import joint
+from pdcat._levels import pooling
+from tests.tools import survey
+
+FRAME = survey(3000).sort_values("job", ignore_index=True)  # so partitions have other levels
+FRAME["w"] = np.arange(3000) % 4
+FRAME.loc[::13, "noise"] = FRAME.loc[::17, "y"] = None
+CALLS = {
+    "pairs": lambda reader: reader.tau(),
+    "entropy": lambda reader: reader.entropy().to_frame(),
+    "phi": lambda reader: reader.phi(joint("job", "noise"), target="y"),
+    "summary": lambda reader: reader.summary(target="y"),
+    "inference": lambda reader: reader.inference(target="y"),
+    "cmim": lambda reader: reader.rank(target="y", by="cmim", aggregate="max").to_frame(),
+    "threshold": lambda reader: reader.fit_merge("age", target="y", threshold=0.01).table("age"),
+    "groups": lambda reader: reader.fit_merge("job", target="y", groups=4).table("job"),
+    "default": lambda reader: reader.fit_merge(["job", "age"], target="y").summary,
+}
+
+
+def in_parts(*frames):
+    """A Dask frame of exactly these partitions, whose categories are unknown."""
+    return dd.from_map(
+        lambda i: frames[i], range(len(frames)), meta=frames[0][:0]
+    ).clear_divisions()
+
+
+def partitioned(frame=FRAME):
+    bounds = [0, 0, 5, 400, 400, 900, 1500, 1600, 2000, 2500, 2999, 3000]
+    return in_parts(*(frame[a:b] for a, b in pairwise(bounds)))
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "w", "dropna": True}, {"counts": "w"}], ids=str
+)
+def test_results_equal_those_of_pandas(call, options):
+    found = call(partitioned().catassoc(**options))
+    pd.testing.assert_frame_equal(found, call(FRAME.catassoc(**options)))
+
+
+def test_unknown_categories():
+    frame = partitioned().astype({"job": "category", "y": "category"})
+    assert not frame["job"].cat.known
+    pd.testing.assert_frame_equal(
+        frame.catassoc.summary(target="y"), FRAME.catassoc.summary(target="y")
+    )
+
+
+def test_partitions_piece_an_order_together():
+    def part(*levels):
+        return pd.DataFrame({"x": pd.Categorical(levels, levels, True), "y": range(len(levels))})
+
+    def levels_of(*parts):
+        frame = dd.from_delayed([dask.delayed(p) for p in parts], parts[0][:0], verify_meta=False)
+        return frame.catassoc.phi("x", target="y").index.tolist()
+
+    assert levels_of(part("mid", "high"), part("low", "mid")) == ["low", "mid", "high"]
+    with pytest.raises(ValueError, match="order its categories differently"):
+        levels_of(part("mid", "high"), part("high", "mid"))
+
+
+def test_many_measurements_get_nearly_even_bins(monkeypatch):
+    monkeypatch.setattr(pooling, "MOST_EXACT_VALUES", 400)
+    grouping = partitioned().catassoc(dropna=False).fit_merge("age", target="y", groups=20)
+    assert grouping.table("age")["rows"].between(135, 165).all()
+
+
+def test_too_many_levels_are_refused(monkeypatch):
+    monkeypatch.setattr(pooling, "MOST_EXACT_VALUES", 400)
+    monkeypatch.setattr(pooling, "MOST_LEVELS", 1000)
+    with pytest.raises(ValueError, match="'age' has over 1,000 levels"):
+        partitioned().catassoc(bins=None).tau(target="y")
+
+
+def test_results_for_rows_stay_lazy():
+    frame = partitioned()
+    grouping = FRAME.catassoc.fit_merge(["job", "age"], target="y")
+    selection = frame.catassoc.forward_select(["job", "age", "noise"], target="y")
+    assert selection.selected == ["job", "age"]
+    for method in (
+        grouping.transform,
+        selection.transform,
+        selection.predict_proba,
+        selection.predict,
+    ):
+        lazy = method(frame)
+        assert dask.is_dask_collection(lazy)
+        found, expected = (
+            pd.DataFrame(rows).iloc[:, -1] for rows in (lazy.compute(), method(FRAME))
+        )
+        pd.testing.assert_series_equal(found, expected, check_dtype=False, check_index_type=False)
+    merged = frame.catassoc.merge("job", target="y")["job"]
+    pd.testing.assert_series_equal(merged.compute(), grouping.transform(FRAME)["job"])
+    pd.testing.assert_frame_equal(grouping.evaluate(frame), grouping.evaluate(FRAME))
+
+
+def test_one_pass_serves_a_whole_step():
+    reads = []
+
+    def logged(part):
+        reads.append(1)
+        return part
+
+    frame = dd.from_pandas(FRAME, npartitions=1).map_partitions(logged, meta=FRAME[:0])
+    passes = []
+    for steps in (1, 2):
+        reads.clear()
+        frame.catassoc.forward_select(target="y", max_features=steps)
+        passes.append(len(reads))
+    assert passes[1] == passes[0] + 1
+
+
+def test_a_series_as_target_and_plots():
+    frame = partitioned()
+    found = frame.catassoc.tau("job", target=frame["age"] > 40)
+    assert found == pytest.approx(FRAME.catassoc.tau("job", target=FRAME["age"] > 40))
+    assert pdcat.catassoc(frame).plot.groups("job", target="y").figure.get_axes()
+    with pytest.raises(TypeError, match="With Dask"):
+        frame.catassoc.tau(target=np.zeros(3000))
+    with pytest.raises(ValueError, match="no rows"):
+        frame[frame["age"] < 0].catassoc.tau(target="y")
+
+
+def die_on_second_read(folder, part, partition_info=None):
+    """End the worker's process once, in the middle of a counting pass."""
+    if partition_info and partition_info["number"] == 5:
+        reads = len(list(folder.iterdir()))
+        (folder / str(reads)).touch()
+        if reads == 1:
+            os._exit(1)
+    return part
+
+
+def test_a_cluster_of_processes_survives_a_lost_worker(tmp_path):
+    (marks := tmp_path / "marks").mkdir()
+    dd.from_pandas(FRAME, npartitions=10).to_parquet(tmp_path / "data")
+    frame = dd.read_parquet(tmp_path / "data")
+    expected = frame.catassoc.forward_select(target="y")
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        Client(cluster),
+    ):
+        fragile = frame.map_partitions(partial(die_on_second_read, marks), meta=frame._meta)
+        summary = fragile.catassoc.summary(target="y")
+        selection = frame.catassoc.forward_select(target="y")
+        shares = selection.predict_proba(frame).compute()
+    assert len(list(marks.iterdir())) >= 3  # the census, the fatal read, and its repeat
+    pd.testing.assert_frame_equal(summary, FRAME.catassoc.summary(target="y"))
+    pd.testing.assert_frame_equal(shares, expected.predict_proba(FRAME), check_index_type=False)

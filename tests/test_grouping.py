@@ -1,0 +1,175 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pdcat import DataWarning, joint
+from tests.tools import brier_tau, partition, survey
+
+
+def with_rare_levels():
+    """Common levels a and b, and 200 levels of one row that lean to q."""
+    x = ["a"] * 300 + ["b"] * 300 + [f"rare {i}" for i in range(200)]
+    return pd.DataFrame({"x": x, "y": list("p" * 300 + "pq" * 150 + "qqqqqqqqqp" * 20)})
+
+
+def test_merge_is_fit_then_transform():
+    df = survey(1000)
+    grouping = df.catassoc.fit_merge(["job", "age"], target="y")
+    merged = df.catassoc.merge(["job", "age"], target="y")
+    pd.testing.assert_frame_equal(grouping.transform(df), merged)
+    assert merged["job"].tolist() == df["job"].map(grouping.mapping("job")).tolist()
+    assert (merged["job"].cat.ordered, merged["age"].cat.ordered) == (False, True)
+    for when, frame in (("before", df), ("after", merged)):
+        for name in ("tau", "gini_reliability"):
+            expected = getattr(frame.catassoc, name)(["job", "age"], target="y").tolist()
+            assert grouping.summary[f"{name}_{when}"].tolist() == pytest.approx(expected)
+
+
+def test_a_suffix_adds_columns_and_never_overwrites():
+    df = survey(500)
+    merged = df.catassoc.merge("job", target="y", suffix="_g")
+    assert merged.columns.tolist() == [*df.columns, "job_g"]
+    with pytest.raises(ValueError, match="already has a column 'job_g'"):
+        merged.catassoc.merge("job", target="y", suffix="_g")
+    with pytest.raises(ValueError, match="already has a column 'noise'"):
+        df.catassoc.merge(joint("job", "age", name="noise"), target="y")
+
+
+@pytest.mark.parametrize(
+    ("x", "label"),
+    [
+        (["18-24", "25-34"], "18-24 | 25-34"),
+        (pd.Categorical(["A1", "A2", "B1", "B2"], ordered=True), "A1 … B2"),
+        (["WY", "CA", "CA", "NY", "NY", "TX", "TX", "AK"], "CA | NY | TX (+2)"),
+        ([1, 2, None], "1 | 2 | (missing)"),
+    ],
+)
+def test_labels_can_be_read(x, label):
+    df = pd.DataFrame({"x": x, "y": np.arange(len(x)) % 2})
+    assert df.catassoc.merge(target="y", groups=1)["x"][0] == label
+
+
+def test_labels_are_distinct():
+    df = pd.DataFrame({"x": pd.Series([1, "1", "1 #2", "a | b", "a", "b"]), "y": list("pqrstt")})
+    assert df.catassoc.merge(target="y", threshold=0)["x"].nunique() == 5
+
+
+def test_table_has_shares_and_weight_of_evidence():
+    df = pd.DataFrame({"x": list("aaaabbbbcc"), "y": [0, 0, 0, 1, 0, 1, 1, 1, 1, 1]})
+    table = df.catassoc.fit_merge(target="y", groups=3).table("x")
+    assert table.columns.tolist() == ["levels", "rows", 0, 1, "woe"]
+    assert table[1].tolist() == [0.25, 0.75, 1]
+    expected = np.log([(3 / 4) / (1 / 6), (1 / 4) / (3 / 6), (0.5 / 4) / (2.5 / 6)])
+    assert table["woe"].tolist() == pytest.approx(expected.tolist())
+
+
+def test_a_class_cannot_hide_a_column_of_the_table():
+    df = pd.DataFrame({"x": list("abc"), "y": ["rows", "b", "c"]})
+    table = df.catassoc.fit_merge(target="y", groups=3).table("x")
+    assert table.columns.tolist() == ["levels", "rows", "share of b", "share of c", "share of rows"]
+
+
+def test_unseen_levels_join_the_pool_of_rare_ones():
+    grouping = with_rare_levels().catassoc.fit_merge(target="y")
+    groups = grouping.transform(pd.DataFrame({"x": ["rare 1", "new", None, "a"]}))["x"]
+    assert groups.tolist() == [groups[0]] * 3 + ["a"]
+
+
+def test_under_dropna_missing_stays_missing():
+    grouping = with_rare_levels().catassoc(dropna=True).fit_merge(target="y")
+    groups = grouping.transform(pd.DataFrame({"x": ["new", None]}), unseen="error")["x"]
+    assert groups.isna().tolist() == [False, True]
+
+
+def test_new_rows_may_come_in_another_dtype():
+    grouping = pd.DataFrame({"x": [1, 2] * 20, "y": list("pq") * 20}).catassoc.fit_merge(target="y")
+    for dtype in (float, "Int64", object, pd.CategoricalDtype([2, 1, 7])):
+        new = pd.DataFrame({"x": pd.Series([2, 1]).astype(dtype)})
+        assert grouping.transform(new)["x"].tolist() == ["2", "1"]
+    with pytest.warns(DataWarning, match="'x' has '2', '1' in 2 of 2 rows"):
+        grouping.transform(pd.DataFrame({"x": ["2", "1"]}))
+
+
+def test_bins_keep_their_edges_for_new_rows():
+    grouping = survey(1000).catassoc.fit_merge("age", target="y")
+    groups = grouping.transform(pd.DataFrame({"age": [-np.inf, 0, 500]}))["age"]
+    assert groups.cat.codes.tolist() == [0, 0, len(groups.cat.categories) - 1]
+    assert grouping.transform(survey(10)[:0]).shape == (0, 4)
+    with pytest.raises(TypeError, match="'age' was cut into bins of numbers"):
+        grouping.transform(pd.DataFrame({"age": ["41", "?"]}))
+    with pytest.raises(KeyError, match="No column 'age'"):
+        grouping.transform(pd.DataFrame({"years": [41]}))
+
+
+def test_evaluate_against_the_formulas():
+    train, test = survey(1000), survey(800, seed=1).query("job != 'job 00' or age > 50")
+    test.loc[test.index[:40], "job"] = "new"
+    grouping = train.catassoc.fit_merge("job", target="y", groups=3)
+    then, now = (grouping.transform(df, unseen="ignore")["job"] for df in (train, test))
+    prior, counts = train["y"].value_counts(normalize=True), pd.crosstab(then, train["y"])
+    shares = (counts + prior).div(counts.sum(axis=1) + 1, axis=0).reindex(now.astype(object))
+    p = np.append(then.value_counts(sort=False), 0.5) / len(then)
+    q = np.append(now.value_counts(sort=False), 40) / len(now)
+    assert grouping.evaluate(test).loc["job"].to_dict() == pytest.approx({
+        "tau": test.assign(job=now).catassoc.tau("job", target="y"),
+        "tau_held_out": brier_tau(shares.fillna(prior), test["y"], prior),
+        "psi": (q - p) @ np.log(q / p),
+        "unseen": 40 / len(test),
+    })  # fmt: skip
+
+
+def test_evaluate_finds_its_target_and_weights():
+    df = survey(1000).assign(w=np.linspace(1, 9, 1000))
+    grouping = df.catassoc(weights="w").fit_merge("job", target="y")
+    own = grouping.evaluate(df)
+    assert own.loc["job", "tau"] == pytest.approx(grouping.summary.loc["job", "tau_after"])
+    renamed = df.rename(columns={"y": "outcome"})
+    for target in ("outcome", df["y"], df["y"].to_numpy()):
+        pd.testing.assert_frame_equal(grouping.evaluate(renamed, target), own)
+    unlabelled = grouping.evaluate(renamed).loc["job"]
+    assert unlabelled.isna().tolist() == [True, True, False, False]
+    with pytest.raises(ValueError, match="none of the classes"):
+        grouping.evaluate(df, df["y"] == "yes")
+
+
+def test_move_returns_an_edited_copy():
+    df = pd.DataFrame({"x": ["a", "b", "c", None] * 20, "y": list("ppqq") * 20})
+    grouping = df.catassoc.fit_merge(target="y")
+    before = partition(grouping)
+    moved = grouping.move("x", None, to="a")
+    assert moved.mapping("x").tolist() == ["a | b | (missing)"] * 2 + ["c", "a | b | (missing)"]
+    assert moved.summary.loc["x", "tau_after"] == pytest.approx(1 / 3)
+    assert moved.move("x", "c", to="a | b | (missing)").summary.loc["x", "groups"] == 1
+    assert partition(grouping) == before
+    with pytest.raises(KeyError, match="'x' has no level 'z'"):
+        grouping.move("x", "z", to="a")
+    with pytest.raises(KeyError, match="No merged feature 'y'"):
+        grouping.move("y", "a", to="b")
+
+
+def test_move_takes_bins_and_combinations():
+    df = survey(1000)
+    grouping = df.catassoc.fit_merge(["age", joint("job", "noise")], target="y", groups=3)
+    oldest = grouping.mapping("age").index[-1]
+    for level in (oldest, 200):
+        mapping = grouping.move("age", level, to=0).mapping("age")
+        assert mapping.iloc[-1] == mapping.iloc[0]
+        assert not mapping.cat.ordered
+    pairs = ("job 00", "a"), ("job 02", "a")
+    mapping = grouping.move("job+noise", pairs[0], to=pairs[1]).mapping(joint("job", "noise"))
+    assert mapping[pairs[0]] == mapping[pairs[1]]
+
+
+def test_the_pool_survives_a_move():
+    grouping = with_rare_levels().catassoc.fit_merge(target="y").move("x", "a", to="b")
+    groups = grouping.transform(pd.DataFrame({"x": ["rare 1", "new"]}))["x"]
+    assert groups[0] == groups[1]
+
+
+def test_views_escape_users_text():
+    df = pd.DataFrame({"<i>": ["<b>x</b>", "O'Neil & co"] * 20, "<y>": ["<p>", "<q>"] * 20})
+    for result in (df.catassoc.fit_merge(target="<y>"), df.catassoc.forward_select(target="<y>")):
+        html = result._repr_html_()
+        assert not any(tag in html for tag in ("<i>", "<b>", "<y>", "<p>"))
+        assert "&lt;i&gt;" in html
+        assert "<i>" in repr(result)

@@ -1,0 +1,254 @@
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pdcat import DataWarning, joint, measures
+from tests.tools import as_cells, count_tables, noise, partition, peak_megabytes, survey
+
+thresholds = st.sampled_from([0, 0.003, 0.02, 0.1, 0.3])
+
+
+def groups_of(table, ordered=False, missing=False, **rule):
+    """Each level's group. With `missing`, the last level is the missing one."""
+    cells = as_cells(table, ordered)
+    if missing:
+        cells["x"] = cells["x"].cat.remove_categories([len(table) - 1])
+    return (
+        cells.catassoc(counts="n").fit_merge(target="y", **rule).mapping("x").cat.codes.to_numpy()
+    )
+
+
+def tau_of(table, groups):
+    return measures.tau(np.eye(max(groups) + 1)[list(groups)].T @ table)
+
+
+def are_runs(groups):
+    return np.count_nonzero(np.diff(groups)) == len(set(groups)) - 1
+
+
+def brute_force(table, count, allowed=lambda groups: True):
+    ways = (g for g in product(range(count), repeat=len(table)) if g[0] == 0)
+    taus = [tau_of(table, g) for g in ways if len(set(g)) == count and allowed(np.array(g))]
+    return max(taus, default=None)
+
+
+class TestThreshold:
+    @given(count_tables(10), thresholds, st.booleans(), st.booleans())
+    def test_groups_are_tight_and_none_could_join(self, table, threshold, ordered, missing):
+        groups = groups_of(table, ordered, missing, threshold=threshold)
+        phi, in_sequence = measures.phi(table), groups[: len(table) - missing]
+        assert phi[groups[:, None] == groups].max() <= threshold + 1e-9
+        assert not ordered or are_runs(in_sequence)
+        for a, b in combinations(set(groups), 2):
+            if not ordered or are_runs(np.where(in_sequence == a, b, in_sequence)):
+                assert phi[groups == a][:, groups == b].max() > threshold
+
+    def test_linkage_is_complete_so_levels_do_not_chain(self):
+        table = np.array([[k, 100 - k] for k in (10, 19, 29, 40, 52)])
+        assert groups_of(table, threshold=0.015).tolist() == [0, 0, 1, 1, 2]
+        assert groups_of(table, ordered=True, threshold=0.015).tolist() == [0, 0, 1, 1, 2]
+
+    def test_a_phi_equal_to_the_threshold_merges(self):
+        assert groups_of(np.array([[3, 7], [4, 6]]), threshold=0.01).tolist() == [0, 0]
+
+    def test_levels_with_one_profile_count_once_toward_the_limit(self):
+        table = np.eye(2, dtype=int)[np.arange(30_000) % 2]
+        assert groups_of(table, threshold=0.01).max() == 1
+
+    def test_too_many_profiles_are_refused(self):
+        table = np.column_stack([np.arange(1, 20_002), np.full(20_001, 50_000)])
+        with pytest.raises(ValueError, match=r"20,001 distinct profiles.*groups="):
+            groups_of(table, threshold=0.01)
+
+    def test_a_joint_adds_its_own_column(self):
+        df = pd.DataFrame({"a": list("0011"), "b": list("0101"), "y": list("pqqp")})
+        merged = df.catassoc.merge(joint("a", "b"), target="y", threshold=0)
+        assert merged["a+b"].tolist()[:2] == ["0 & 0 | 1 & 1", "0 & 1 | 1 & 0"]
+        pd.testing.assert_frame_equal(merged.drop(columns="a+b"), df)
+
+
+class TestPath:
+    @pytest.mark.parametrize("feature", ["job", "age"])
+    def test_each_row_is_the_merge_at_its_threshold(self, feature):
+        reader = survey(1000).catassoc
+        path = reader.merge_path(feature, target="y")
+        assert path["groups"].is_monotonic_decreasing
+        assert path[["groups", "tau_held_out"]].iloc[-1].tolist() == pytest.approx([1, 0])
+        for row in path.itertuples():
+            merged = reader.merge(feature, target="y", threshold=row.threshold)
+            assert merged[feature].nunique() == row.groups
+            for name in ["tau", "lam", "gini_reliability"]:
+                found = getattr(merged.catassoc, name)(feature, target="y")
+                assert found == pytest.approx(getattr(row, name))
+
+    def test_held_out_tau_exposes_overfitting(self):
+        path = noise(1000, 200, seed=0).catassoc.merge_path("x0", target="y", thresholds=[0.01, 1])
+        assert path["threshold"].tolist() == [0.01, 1]
+        assert path["tau"][0] > 0.1
+        assert path["tau_held_out"][0] < 0
+
+
+class TestGroups:
+    @given(count_tables(6, 2, least_levels=3), st.integers(2, 3))
+    def test_best_for_two_classes(self, table, count):
+        groups = groups_of(table, groups=count)
+        assert groups.max() == count - 1
+        assert tau_of(table, groups) == pytest.approx(brute_force(table, count), abs=1e-12)
+
+    @given(count_tables(6, least_levels=3), st.integers(2, 3), st.booleans(), st.integers(0, 30))
+    def test_best_for_an_ordered_feature(self, table, count, missing, min_size):
+        def allowed(groups):
+            sizes = np.bincount(groups, table.sum(axis=1))
+            return are_runs(groups[: len(table) - missing]) and sizes.min() >= min_size
+
+        if (best := brute_force(table, count, allowed)) is None:
+            with pytest.raises(ValueError, match="min_size"):
+                groups_of(table, True, missing, groups=count, min_size=min_size)
+        else:
+            groups = groups_of(table, True, missing, groups=count, min_size=min_size)
+            assert allowed(groups)
+            assert tau_of(table, groups) == pytest.approx(best, abs=1e-12)
+
+    def test_the_two_exact_methods_agree_on_many_levels(self):
+        table = np.random.default_rng(0).integers(1, 60, (400, 2))
+        table = table[np.argsort(table[:, 0] / table.sum(axis=1))]
+        taus = [tau_of(table, groups_of(table, ordered, groups=9)) for ordered in (False, True)]
+        assert taus[0] == pytest.approx(taus[1], abs=1e-12)
+
+    @given(count_tables(8, least_levels=4), st.integers(2, 3))
+    def test_no_single_move_improves_the_groups(self, table, count):
+        groups = groups_of(table, groups=count)
+        assert groups.max() == count - 1
+        for level, group in product(range(len(table)), range(count)):
+            moved = np.where(np.arange(len(table)) == level, group, groups)
+            assert tau_of(table, moved) <= tau_of(table, groups) + 1e-9
+
+    @given(count_tables(6, least_levels=3), st.integers(2, 3), st.integers(1, 40))
+    def test_min_size_holds_whenever_it_can(self, table, count, min_size):
+        def allowed(groups):
+            return np.bincount(groups, table.sum(axis=1)).min() >= min_size
+
+        if brute_force(table, count, allowed) is None:
+            with pytest.raises(ValueError, match="min_size"):
+                groups_of(table, groups=count, min_size=min_size)
+        else:
+            groups = groups_of(table, groups=count, min_size=min_size)
+            assert groups.max() == count - 1
+            assert allowed(groups)
+
+    def test_a_feature_with_fewer_levels_keeps_them(self):
+        assert groups_of(np.array([[1, 2], [1, 2], [3, 1]]), groups=5).tolist() == [0, 1, 2]
+
+    def test_equal_levels_still_give_the_groups_asked_for(self):
+        assert groups_of(np.eye(3, dtype=int)[np.arange(1500) % 3], groups=5).max() == 4
+
+
+@given(count_tables(10), thresholds, st.booleans(), st.booleans(), st.integers(1, 40))
+def test_min_size_overrules_a_threshold(table, threshold, ordered, missing, min_size):
+    min_size = min(min_size, int(table.sum()))
+    groups = groups_of(table, ordered, missing, threshold=threshold, min_size=min_size)
+    assert np.bincount(groups, table.sum(axis=1)).min() >= min_size
+    assert not ordered or are_runs(groups[: len(table) - missing])
+
+
+@pytest.mark.parametrize(("classes", "ordered"), [(2, False), (3, False), (3, True)])
+@pytest.mark.parametrize("rule", [{}, {"groups": 4}])
+def test_100_000_levels_take_little_memory(classes, ordered, rule):
+    rng = np.random.default_rng(0)
+    truth = np.arange(100_000) // 50_000
+    table = rng.multinomial(8, (np.eye(classes)[:2] * 0.6 + 0.4 / classes)[truth])
+    found = []
+    assert peak_megabytes(lambda: found.append(groups_of(table, ordered, **rule))) < 150
+    assert tau_of(table, found[0]) > 0.97 * tau_of(table, truth)
+
+
+class TestDefault:
+    def test_finds_the_true_groups(self):
+        expected = {frozenset(f"job {j:02}" for j in range(k, 12, 3)) for k in range(3)}
+        assert partition(survey(6000).catassoc.fit_merge("job", target="y"), "job") == expected
+
+    def test_finds_the_true_groups_of_many_classes(self):
+        truth = np.arange(100) % 10
+        table = np.random.default_rng(0).multinomial(60, (np.eye(10) * 0.7 + 0.03)[truth])
+        assert groups_of(table).tolist() == truth.tolist()
+
+    def test_mostly_finds_the_true_runs(self):
+        truth = np.repeat([0, 1, 2], [5, 8, 7])
+        shares = np.array([[0.2, 0.8], [0.6, 0.4]])[truth % 2]
+        tables = [np.random.default_rng(seed).multinomial(300, shares) for seed in range(20)]
+        assert sum((groups_of(table, ordered=True) == truth).all() for table in tables) >= 15
+
+    @pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
+    @pytest.mark.parametrize(
+        ("rows", "levels", "shares", "ordered", "spread"),
+        [
+            (40, 3, (0.5, 0.5), False, 0),
+            (2000, 20, (0.2,) * 5, False, 0),
+            (2000, 20, (0.5, 0.5), True, 0),
+            (3000, 600, (0.97, 0.03), False, 0),
+            (2000, 20, (0.7, 0.3), False, 1),
+        ],
+    )
+    def test_noise_is_one_group_19_times_in_20(self, rows, levels, shares, ordered, spread):
+        splits = 0
+        for seed in range(200):
+            df = noise(rows, levels, seed, shares=shares)
+            weights = np.random.default_rng(seed).lognormal(df["y"], spread) if spread else None
+            grouping = df.catassoc(weights=weights).fit_merge(target="y", ordered=ordered)
+            splits += grouping.mapping("x0").nunique() > 1
+        assert splits <= 10
+
+    def test_rare_levels_hold_on_new_rows(self):
+        rng = np.random.default_rng(0)
+        x = rng.zipf(1.3, 40_000) % 5000
+        df = pd.DataFrame(
+            {"x": pd.Categorical(x), "y": rng.random(len(x)) < rng.beta(2, 8, 5000)[x]}
+        )
+        train, test = df[:20_000], df[20_000:]
+        default, paper = (
+            train.catassoc.fit_merge(target="y", **rule).evaluate(test).loc["x", "tau_held_out"]
+            for rule in ({}, {"threshold": 0.003})
+        )
+        assert default > paper + 0.02
+        assert default > 0
+
+    def test_level_names_and_row_order_change_nothing(self):
+        df = survey(400)
+        other = df.assign(job=df["job"].str[::-1])[::-1]
+        groups = (f.catassoc.merge("job", target="y")["job"].sort_index() for f in (df, other))
+        assert measures.tau(pd.crosstab(*(g.to_numpy() for g in groups))) == pytest.approx(1)
+
+    def test_one_warning_names_every_column_left_whole(self):
+        with pytest.warns(DataWarning, match="one group: 'x0', 'x1'") as caught:
+            noise(6, 2, seed=1, columns=2).catassoc.merge(target="y")
+        assert len(caught) == 1
+
+    def test_min_size_counts_rows_not_weights(self):
+        df = survey(1000).assign(w=np.linspace(1, 50, 1000))
+        merged = df.catassoc(weights="w").merge("age", target="y", min_size=300)
+        assert merged["age"].nunique() > 1
+        assert merged["age"].value_counts().min() >= 300
+
+
+@pytest.mark.parametrize(
+    ("rule", "problem"),
+    [
+        ({"threshold": 0.1, "groups": 2}, "not both"),
+        ({"threshold": -1}, "threshold"),
+        ({"threshold": np.nan}, "threshold"),
+        ({"groups": 0}, "groups"),
+        ({"groups": 2.5}, "groups"),
+        ({"min_size": 0.05}, "min_size"),
+        ({"ordered": "yes"}, "ordered"),
+        ({"seed": None}, "seed"),
+        ({"suffix": ""}, "suffix"),
+        ({"features": joint("job", "age"), "ordered": True}, "no order"),
+    ],
+)
+def test_bad_arguments_are_named(rule, problem):
+    with pytest.raises(ValueError, match=problem):
+        survey(50).catassoc.merge(target="y", **rule)

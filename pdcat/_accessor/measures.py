@@ -236,7 +236,7 @@ class Measures(Reader):
         if names_one(features) and names_one(target):
             return float(values[0, 0])
         targets = source.names(source.targets).rename("target")
-        table = pd.DataFrame(values, source.feature_names.rename("feature"), targets)
+        table = pd.DataFrame(values, source.feature_names, targets)
         if names_one(target):
             return table.iloc[:, 0]
         return table.iloc[0] if names_one(features) else table
@@ -246,4 +246,4 @@ class Measures(Reader):
         values = measure_all(source, measure)[:, 0]
         if names_one(features):
             return float(values[0])
-        return pd.Series(values, source.feature_names.rename("feature"), name=measure.__name__)
+        return pd.Series(values, source.feature_names, name=measure.__name__)

@@ -71,7 +71,7 @@ class BinRule:
 
     def cut(self, points: pd.Index, mass: Array) -> pd.IntervalIndex:
         """Make the bins for distinct measurements with the given frequencies."""
-        order = points.argsort()
+        order = np.arange(len(points)) if points.is_monotonic_increasing else points.argsort()
         if mass.any():
             order = order[mass[order] > 0]  # a Categorical may declare values that no row has
         points = points[order]

@@ -13,7 +13,13 @@ from pdcat._errors import listing, warn
 from pdcat._levels.bins import BinRule, are_whole
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
-from pdcat._levels.values import as_measurements, factorize, in_order, near_duplicates
+from pdcat._levels.values import (
+    as_measurements,
+    factorize,
+    holds_plain_numbers,
+    in_order,
+    near_duplicates,
+)
 
 CHANCE_REPEATS = 20  # a measurement that should repeat this often, and never does, is a key
 
@@ -33,11 +39,19 @@ class Census:
     @classmethod
     def take(
         cls, column: pd.Series, rule: BinRule, weights: Array | None, *, repeated: bool
-    ) -> tuple[Census, Array]:
-        """Return the census and each row's place in its values.
+    ) -> tuple[Census, Array | None]:
+        """Return the census and each row's place in its values, unless finding that was spared.
 
         `repeated` says that some rows stand for several.
         """
+        if weights is None and holds_plain_numbers(column) and _looks_measured(column, rule):
+            numbers = column.to_numpy()
+            known = numbers[~np.isnan(numbers)]
+            distinct, rows = np.unique(known, return_counts=True)
+            index, missing = pd.Index(distinct, copy=False), len(known) < len(numbers)
+            return cls(
+                rule, index, rows, missing, False, False, len(known) * (rows.max() == 1)
+            ), None
         codes, values = factorize(column, rule.label)
         categorical = isinstance(column.dtype, pd.CategoricalDtype)
         missing = bool(codes.min(initial=0) < 0)
@@ -73,6 +87,12 @@ class Census:
             whole = self.rule.automatic and are_whole(as_measurements(self.values))
             return Doubt(book.name, cut_whole_numbers=whole)
         return Doubt(book.name, spellings=near_duplicates(book.values))
+
+
+def _looks_measured(column: pd.Series, rule: BinRule) -> bool:
+    """Whether the first rows alone call for bins. Sorting such a column beats hashing it."""
+    first = pd.Index(pd.unique(column.to_numpy()[:1000])).dropna()
+    return rule.measurements(first, categorical=False) is not None
 
 
 class Doubt(NamedTuple):

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pdcat._levels.bins import place_in_bins
-from pdcat._levels.codes import UNSEEN, Array, combine, translate
-from pdcat._levels.values import factorize, identity
+from pdcat._levels.codes import UNSEEN, Array, blocks, code_type, combine, translate
+from pdcat._levels.values import factorize, holds_plain_numbers, identity
 
 ColumnGetter: TypeAlias = Callable[[Hashable], pd.Series]
 
@@ -47,10 +47,26 @@ class Codebook:
 
     def encode(self, column_of: ColumnGetter) -> Array:
         """The code of every row, or UNSEEN."""
-        column = column_of(self.name)
+        return self.encode_column(column_of(self.name))
+
+    def encode_column(self, column: pd.Series) -> Array:
+        """The same, given the column itself."""
         if self.presence:
             return _is_present(column, self.name).view(np.int8)
+        if self.binned and holds_plain_numbers(column):
+            return self._bin_numbers(column.to_numpy())
         return self.recode(*factorize(column, self.name))
+
+    def _bin_numbers(self, numbers: Array) -> Array:
+        """Bin the rows directly: hashing mostly distinct numbers first would cost far more."""
+        codes = np.empty(len(numbers), code_type(len(self)))
+        for rows in blocks(len(numbers)):
+            known = ~np.isnan(numbers[rows])
+            codes[rows] = len(self.values) if self.missing else UNSEEN
+            codes[rows][known] = place_in_bins(
+                pd.Index(numbers[rows][known]), self.values, self.name
+            )
+        return codes
 
     def recode(self, codes: Array, values: pd.Index) -> Array:
         """Turn codes for `values`, with -1 for missing, into this book's."""

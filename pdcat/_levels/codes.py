@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -13,6 +13,12 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 UNSEEN = -1
+BLOCK = 2**16  # rows at a time: they stay in the cache, and memory stays flat
+
+
+def blocks(rows: int, size: int = BLOCK) -> Iterator[slice]:
+    """Cover the rows with slices."""
+    return (slice(start, start + size) for start in range(0, rows, size))
 
 
 def code_type(size: int) -> np.dtype:
@@ -37,6 +43,12 @@ def compact(keys: Array, bound: int) -> tuple[Array, Array]:
     places = np.empty(bound, np.intp)
     places[distinct] = np.arange(len(distinct))
     return distinct, places[keys]
+
+
+def split(keys: Array, width: int) -> tuple[Array, Array]:
+    """Undo ``first * width + second``, several times faster than ``np.divmod``."""
+    first = keys // width
+    return first, keys - first * width
 
 
 def combine(columns: Sequence[Array]) -> tuple[Array, Array]:

@@ -18,9 +18,9 @@ class UnhashableCellsError(TypeError):
     """A column holds lists, dicts or the like, which cannot be levels."""
 
 
-def index_of(items: Iterable[Any]) -> pd.Index:
+def index_of(items: Iterable[Any], name: Hashable = None) -> pd.Index:
     """A flat Index, even of tuples."""
-    return pd.Index(list(items), tupleize_cols=False)
+    return pd.Index(list(items), name=name, tupleize_cols=False)
 
 
 def identity(value: Hashable) -> Hashable:
@@ -65,6 +65,13 @@ def _factorize_by_identity(cells: Array, missing: Array) -> tuple[Array, pd.Inde
         codes[rows] = part + len(values)
         values.extend(uniques)
     return codes, index_of(values)
+
+
+def holds_plain_numbers(column: pd.Series) -> bool:
+    """Whether a column is a NumPy array of integers or floats."""
+    return (
+        isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf" and column.dtype != "f2"
+    )
 
 
 def in_order(values: pd.Index) -> pd.Index:

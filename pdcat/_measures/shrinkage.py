@@ -7,7 +7,6 @@ import numpy as np
 from pdcat._levels.codes import Array
 from pdcat._measures.scores import squared_error
 from pdcat._measures.tables import Tables, ratio
-from pdcat._sources.cells import sum_by
 
 # A strength is a number of rows: a level of that size is trusted halfway.
 STRENGTHS = np.array([0.01, *2.0 ** np.arange(-1, 11), 4096, 1e12])
@@ -29,8 +28,11 @@ def leave_one_out_gains(
     weight, others, excess, scatter = (v[shared] for v in (weight, others, excess, scatter))
     agreement = excess - scatter
     spread = (others - weight) * excess + weight * scatter
-    trust = 1 / (others + STRENGTHS[:, None])
-    return sum_by(owner[shared], trust * (2 * agreement - trust * spread), owners)
+    gains, owner = np.empty((len(STRENGTHS), owners)), owner[shared]
+    for total, strength in zip(gains, STRENGTHS, strict=True):
+        trust = 1 / (others + strength)
+        total[:] = np.bincount(owner, trust * (2 * agreement - trust * spread), owners)
+    return gains
 
 
 def residual_terms(counts: Array, squares: Array, centres: Array) -> tuple[Array, Array]:

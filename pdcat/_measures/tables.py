@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pdcat._levels.codes import Array
+from pdcat._levels.codes import Array, split
 from pdcat._sources.cells import Cells, Tally
 
 IDENTIFIER_LEAST_LEVELS = 10
@@ -73,7 +73,7 @@ class Tables:
     @classmethod
     def by_group(cls, cells: Cells, features: int, groups: int, classes: int) -> Tables:
         """Split each feature's table, counted along a path, into one for every group."""
-        group, column = np.divmod(cells.column, classes)
+        group, column = split(cells.column, classes)
         return cls(
             Cells(cells.layers, cells.table * groups + group, cells.row, column), features * groups
         )
@@ -102,10 +102,12 @@ class Tables:
         mass = np.bincount(of_cell, self.cells.mass, len(table))
         return Margin(of_cell, table, code, mass, self.count)
 
-    def support(self) -> Array:
-        """The rows of every table that lie outside its commonest level."""
+    def supported(self, least: int) -> Array:
+        """Which tables have at least so many rows outside their commonest level."""
+        if least <= 1:
+            return self.x.lines > least if least else np.ones(self.count, bool)
         rows = self.x.sum_cells(self.cells.rows)
-        return self.x.sum_lines(rows) - largest_by(self.x.table, rows, self.count)
+        return self.x.sum_lines(rows) - largest_by(self.x.table, rows, self.count) >= least
 
     def identifiers(self, missing: Array) -> Array:
         """Which features have a level for every two rows or fewer, and no common level.

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from pdcat._levels.codes import Array
+from pdcat._levels.codes import Array, blocks
 from pdcat._measures.distance import squared_distances
 from pdcat._measures.tables import ratio
 from pdcat._merging.table import CountTable, renumber, sum_rows
-from pdcat._sources.counting import blocks
 
 MOST_ROUNDS = 100
 SOLVER_SECONDS = 10

@@ -7,10 +7,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from pdcat._levels.codes import Array
+from pdcat._levels.codes import Array, blocks
 from pdcat._measures.distance import phi_points, squared_distances
 from pdcat._merging.table import CountTable
-from pdcat._sources.counting import blocks
 
 MOST_PROFILES = 20_000
 

@@ -19,6 +19,8 @@ from pdcat._merging.ward import Forest
 FALSE_ALARMS = 0.025  # how often pure noise may pass the test of independence
 FOLDS = 10
 MOST_GROUPS = 32
+LEAVES = 48  # of the tree, for sets of levels
+BLOCKS = 256  # of neighbours, for runs
 POOL_SIZES = (0, 2, 4, 8, 16, 32)  # levels with fewer rows are pooled
 TOLERANCE = 0.001  # the share of the held-out gain given up for fewer groups
 GROUP_PRICE = 0.5  # what a group must save, in units of one row's squared error
@@ -69,12 +71,12 @@ def _validated_runs(table: CountTable, rng: np.random.Generator) -> Array:
     counts = range(1, min(len(table), MOST_GROUPS) + 1)
     gains = np.zeros(len(counts))
     for fitted, held_out in table.folds(FOLDS, rng):
-        for cut, groups in enumerate(best_runs(fitted, counts, most_levels=256)):
+        for cut, groups in enumerate(best_runs(fitted, counts, most_levels=BLOCKS)):
             assert groups is not None
             sums = sum_rows(fitted.mass, groups).T, sum_rows(held_out, groups).T
             gains[cut] += held_out_gain(*sums, table.prior[:, None]).sum()
     count = fewest_groups(gains, table.prior)
-    [groups] = best_runs(table, range(count, count + 1), most_levels=256)
+    [groups] = best_runs(table, range(count, count + 1), most_levels=BLOCKS)
     assert groups is not None
     return groups
 
@@ -113,8 +115,13 @@ class _Pooled:
         if not pool_size:
             held_out = held_out * (sizes > 0)[:, None]  # with no pool, unseen levels get no group
         self.counts, self.squares, self.held_out = (
-            sum_rows(values, self.unit).T for values in (table.mass, table.squares, held_out)
+            self._by_unit(values) for values in (table.mass, table.squares, held_out)
         )
+
+    def _by_unit(self, values: Array) -> Array:
+        if not self.rare.any():
+            return values.T
+        return np.column_stack([self.rare @ values, values[~self.rare].T])
 
 
 def _grow(trials: Sequence[_Pooled], prior: Array, groups: range) -> tuple[Forest, Array]:
@@ -124,4 +131,4 @@ def _grow(trials: Sequence[_Pooled], prior: Array, groups: range) -> tuple[Fores
     owner = np.repeat(np.arange(len(trials)), [trial.counts.shape[1] for trial in trials])
     # Even a faint signal must leave the levels apart, for the tree to order them.
     shares = shrink_to_fit(counts, squares, prior[:, None], owner, most=4096)
-    return Forest.grow(shares, counts.sum(axis=0), owner, groups), shares
+    return Forest.grow(shares, counts.sum(axis=0), owner, groups, LEAVES), shares

@@ -24,7 +24,7 @@ class Forest:
 
     @classmethod
     def grow(
-        cls, points: Array, mass: Array, owner: Array, groups: range, most_leaves: int = 64
+        cls, points: Array, mass: Array, owner: Array, groups: range, most_leaves: int
     ) -> Forest:
         """Build the trees and cut them at each number of `groups`. `owner` must be sorted."""
         sizes = np.bincount(owner)

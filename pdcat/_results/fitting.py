@@ -77,7 +77,7 @@ def selection_of(search: Search, data: Any) -> Selection:
             SelectedStep(book, link, trial.seen, chain.shares.T, Tally(trial.layers), held_out)
         )
     target = source.codebook(source.target)
-    classes = index_of(target.levels[search.overall.classes].tolist()).rename(target.name)
+    classes = index_of(target.levels[search.overall.classes].tolist(), target.name)
     columns = [part.name for step in steps for part in step.book.parts]
     layout = data.layout(columns) if isinstance(data, Matrix) else None
     return Selection(steps, classes, search.overall.prior, search.stop_reason, layout)

@@ -276,7 +276,7 @@ class Grouping(Saveable):
 
     @property
     def _index(self) -> pd.Index:
-        return index_of(self.features).rename("feature")
+        return index_of(self.features, "feature")
 
     def _feature(self, feature: Any) -> MergedFeature:
         return self._features[locate(self._index, [name_of(feature)], "merged feature")[0]]

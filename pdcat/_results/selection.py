@@ -274,6 +274,6 @@ class Selection(Saveable):
 
     def _restore(self, state: State) -> None:
         self._steps = [SelectedStep.from_state(step) for step in state["steps"]]
-        self._classes = index_of(state["classes"]).rename(state["target"])
+        self._classes = index_of(state["classes"], state["target"])
         self._prior, self.stop_reason = np.array(state["prior"]), state["stop_reason"]
         self._layout = None if state["matrix"] is None else MatrixLayout(**state["matrix"])

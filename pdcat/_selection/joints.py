@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pdcat._levels.codes import Array, Link, compact
+from pdcat._levels.codes import Array, Link, compact, split
 from pdcat._measures.shrinkage import best_strength, residual_terms, shrink, shrink_to_fit
 from pdcat._measures.tables import ratio
 from pdcat._sources.cells import Cells, Tally, sum_by
@@ -53,7 +53,7 @@ class Joints:
             [replace(part, table=part.table * len(chains) + i) for i, part in enumerate(counted)]
         )
         chain = cells.table % len(chains)
-        rest, code = np.divmod(cells.column, len(class_of))
+        rest, code = split(cells.column, len(class_of))
         group, side = np.divmod(rest, np.array([c.context.sides for c in chains])[chain])
         numbers, owners, groups = cells.number_within_tables(group)
         pair, numbers, level = replace(cells, table=numbers).number_within_tables(cells.row)

@@ -25,14 +25,14 @@ class Labels:
     """What features are scored against: whole target columns, or each class against the rest."""
 
     source: Source
-    names: pd.Index
+    names: pd.Index | None
     frequencies: Array
     classes: Array | None  # the codes to set against the rest, if the one target is split
 
     @classmethod
     def whole(cls, source: Source) -> Labels:
         """The target as it is."""
-        return cls(source, source.names(source.targets), np.ones(1), None)
+        return cls(source, None, np.ones(1), None)
 
     @classmethod
     def each(cls, source: Source, *, multilabel: bool) -> Labels:
@@ -45,7 +45,7 @@ class Labels:
         if not multilabel:
             names = source.codebook(source.target).levels[levels.code[known]]
             return cls(source, names, levels.mass[known], levels.code[known])
-        names = source.names(source.targets)
+        names = source.names(source.targets).rename("label")
         answers = known & (levels.code != source.missing[source.targets][levels.table])
         counts = levels.sum_lines(answers)
         if counts.max() > 2:
@@ -57,14 +57,14 @@ class Labels:
         yes[levels.table[answers]] = levels.mass[answers]  # the last level: True, 1 or "yes"
         return cls(source, names, yes, None)
 
-    def scores(self, measure: Measure) -> tuple[Array, Array, Array]:
-        """Return the scores as features × labels, each feature's support, and the identifiers."""
+    def scores(self, measure: Measure, min_support: int = 0) -> tuple[Array, Array, Array]:
+        """Return the scores, features × labels, and which have support and are identifiers."""
         scores, support, flags = [], [], []
         for batch, each_target in each_batch(self.source, self.source.targets.tolist()):
             columns: list[Array] = []
             for tables in each_target:
                 if not columns:
-                    support.append(tables.support())
+                    support.append(tables.supported(min_support))
                     flags.append(identifiers(self.source, batch, tables))
                 columns.extend(measure(label) for label in self._split(tables))
             scores.append(np.column_stack(columns))
@@ -74,7 +74,7 @@ class Labels:
         """The least that each feature tells of each label beside any one `given` feature."""
         source = self.source
         contexts = [Context(t, (source.unmerged(g),)) for g in given for t in source.targets]
-        width = max(context.groups * context.classes(source.sizes) for context in contexts)
+        width = max(context.width(source.sizes) for context in contexts)
         parts = []
         for batch in source.batches(features, width):
             information = []

@@ -25,7 +25,7 @@ def each_batch(
 ) -> Iterator[tuple[Array, Iterator[Tables]]]:
     """Yield batches of features, each with its tables against one target after another."""
     contexts = [Context(target) for target in targets]
-    width = max(context.classes(source.sizes) for context in contexts)
+    width = max(context.width(source.sizes) for context in contexts)
     for batch in source.batches(source.features, width):
         yield batch, (Tables(cells, len(batch)) for cells in source.count(batch, contexts))
 
@@ -42,7 +42,7 @@ def describe(
     """A row for each feature, from a function of a batch of features and their tables."""
     batches = each_batch(source, [source.target])
     parts = [pd.DataFrame(columns(batch, next(tables))) for batch, tables in batches]
-    return pd.concat(parts).set_axis(source.feature_names.rename("feature"))
+    return pd.concat(parts).set_axis(source.feature_names)
 
 
 def identifiers(source: Source, features: Array, tables: Tables) -> Array:

@@ -38,10 +38,10 @@ class RankRule:
         if multilabel or self.aggregate is not None:
             labels = Labels.each(source, multilabel=multilabel)
         measure = ASSOCIATIONS["mutual_info" if self.by == "cmim" else self.by]
-        per_label, support, is_identifier = labels.scores(measure)
+        per_label, is_supported, is_identifier = labels.scores(measure, self.min_support)
         scores = labels.combine(per_label, self.aggregate)
         order = _best_first(scores)
-        order = order[support[order] >= self.min_support]
+        order = order[is_supported[order]]
         order, last = order[~is_identifier[order]], order[is_identifier[order]]
         if len(last):
             warn(
@@ -53,7 +53,7 @@ class RankRule:
             order = order[picks]
             scores[order] = added
         order = np.append(order, last)[: self.top]
-        return pd.Series(scores[order], source.feature_names[order].rename("feature"), name=self.by)
+        return pd.Series(scores[order], source.feature_names.take(order), name=self.by, copy=False)
 
     def _conditional(self, labels: Labels, features: Array, bounds: Array) -> tuple[Array, Array]:
         """Fleuret's CMIM, on features sorted by `bounds`, their information about each label.
@@ -103,5 +103,4 @@ def label_scores(source: Source, by: str, *, multilabel: bool) -> pd.DataFrame:
     """Features × labels, each label against the rest."""
     labels = Labels.each(source, multilabel=multilabel)
     scores = labels.scores(ASSOCIATIONS[by])[0]
-    names = labels.names.rename("label") if multilabel else labels.names
-    return pd.DataFrame(scores, source.feature_names.rename("feature"), names)
+    return pd.DataFrame(scores, source.feature_names, labels.names)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pdcat._levels.codes import Array
+from pdcat._levels.codes import Array, split
 from pdcat._measures.shrinkage import held_out_saving
 from pdcat._measures.tables import Tables
 from pdcat._sources.source import Context, Source
@@ -45,8 +45,8 @@ def promising_pairs(source: Source, context: Context, candidates: Array, rows: f
     savings = []
     for place, counted in enumerate(source.count(candidates[1:], contexts)):
         later = counted.where(counted.table >= place)
-        rest, code = np.divmod(later.column, classes)
-        group, level = np.divmod(rest, sizes[place])
+        rest, code = split(later.column, classes)
+        group, level = split(rest, sizes[place])
         joint = replace(later, row=later.row * sizes[place] + level, column=group * classes + code)
         tables = Tables.by_group(joint, len(candidates) - 1, groups, classes)
         savings.append(held_out_saving(tables, groups)[place:])

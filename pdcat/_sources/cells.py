@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pdcat._levels.codes import Array, compact
+from pdcat._levels.codes import Array, compact, split
 
 
 def sum_by(groups: Array, values: Array, size: int) -> Array:
@@ -78,7 +78,7 @@ class Cells(Tally):
         width = int(codes.max(initial=0)) + 1
         bound = (int(self.table.max(initial=0)) + 1) * width
         pairs, numbers = compact(self.table * width + codes, bound)
-        return numbers, *np.divmod(pairs, width)
+        return numbers, *split(pairs, width)
 
     def summed(self, *, row: Array | None = None, column: Array | None = None) -> Cells:
         """Move the cells to new rows or columns, and add up those that meet."""

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pdcat._levels.codes import Array, compact, fits_dense
+from pdcat._levels.codes import BLOCK, Array, blocks, compact, fits_dense, split
 from pdcat._sources.cells import Cells
 
-BLOCK = 2**16  # keys at a time: they stay in the cache, and memory stays flat
 BYTE = 256
-
-
-def blocks(rows: int, size: int = BLOCK) -> Iterator[slice]:
-    """Cover the rows with slices."""
-    return (slice(start, start + size) for start in range(0, rows, size))
+BUNDLE_CELLS = 2**15
+LEAST_BLOCK_ROWS = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,17 +64,21 @@ class Weights:
 class ColumnCounter:
     """Counts a fixed set of columns against one context after another.
 
-    Columns with few levels are packed, several to a byte, into bundles. One increment then
+    Columns with few levels are packed, several to a byte or two, into bundles. One increment then
     counts a whole bundle, and each column's table is a margin of the bundle's.
     """
 
     def __init__(self, columns: Sequence[Array], sizes: Array, weights: Weights, width: int):
         self.columns, self.sizes, self.weights = columns, sizes, weights
         self.rows = len(columns[0])
-        # Past this size, taking a bundle's margins would cost more than counting its rows.
-        most = min(BYTE, self.rows // (16 * width))
+        # Past this size, a bundle's table would leave the cache, or cost more than its rows.
+        most = min(BUNDLE_CELLS, self.rows // 16) // width
+        small = np.flatnonzero(sizes <= BYTE)
         self.large = np.flatnonzero(sizes > BYTE)
-        self.bundles = _bundle(sizes, np.flatnonzero(sizes <= BYTE), most)
+        self.bundles = _bundle(sizes, small, most)
+        self.packing: np.dtype = np.dtype(np.uint16)
+        if most <= BYTE or 2 * len(self.bundles) > len(small) + 1:  # never outgrow the columns
+            self.bundles, self.packing = _bundle(sizes, small, min(most, BYTE)), np.dtype(np.uint8)
         self.starts = np.cumsum([0] + [sizes[bundle].prod() for bundle in self.bundles])
 
     def count(self, context: Array, width: int) -> Cells:
@@ -93,41 +93,50 @@ class ColumnCounter:
         return Cells.concatenate(parts)
 
     def _count_alone(self, place: int, context: Array, width: int) -> Cells:
-        bound, codes = int(self.sizes[place]) * width, self.columns[place]
-        keys = codes.astype(np.intp)
-        keys *= width
-        keys += context
-        distinct, layers = self.weights.tally(keys, bound)
-        return Cells(layers, np.full(len(distinct), place), *np.divmod(distinct, width))
+        codes, slots = self.columns[place], int(self.sizes[place])
+        if fits_dense(slots * width, self.rows // 4):
+            layers = self._totals(codes[None], np.array([0, slots]), context, width)
+            filled = np.flatnonzero(layers[-1] > 0)
+            layers = layers.take(filled, axis=1)
+        else:
+            filled, layers = self.weights.tally(
+                codes.astype(np.intp) * width + context, slots * width
+            )
+        return Cells(layers, np.full(len(filled), place), *split(filled, width))
+
+    def _totals(self, codes: Array, starts: Array, context: Array, width: int) -> Array:
+        """Count rows of codes into their stretches of one flat table, for each layer."""
+        totals = np.zeros((self.weights.depth, starts[-1] * width))
+        at_once = BLOCK // min(max(self.rows, 1), LEAST_BLOCK_ROWS)
+        for some in blocks(len(codes), at_once):
+            for rows in blocks(self.rows, BLOCK // len(codes[some])):
+                keys = np.multiply(codes[some, rows], width, dtype=np.intp)
+                keys += starts[:-1][some, None] * width
+                keys += context[rows].astype(np.intp)
+                for total, weights in zip(totals, self.weights.layers(rows), strict=True):
+                    amounts = 1.0 if weights is None else np.tile(weights, len(keys))
+                    np.add.at(total, keys.ravel(), amounts)
+        return totals
 
     def _count_bundles(self, context: Array, width: int) -> Cells:
-        slots, bundles = int(self.starts[-1]), len(self.bundles)
-        totals = np.zeros((self.weights.depth, slots * width))
-        offsets = self.starts[:-1, None] * width
-        for rows in blocks(self.rows, max(BLOCK // bundles, 256)):
-            keys = np.multiply(self._packed[:, rows], width, dtype=np.intp)
-            keys += offsets
-            keys += context[rows].astype(np.intp)
-            for total, weights in zip(totals, self.weights.layers(rows), strict=True):
-                np.add.at(
-                    total, keys.ravel(), 1.0 if weights is None else np.tile(weights, bundles)
-                )
+        slots, totals = self.starts[-1], self._totals(self._packed, self.starts, context, width)
         order, firsts, table, level = self._margins
         tables = totals.reshape(-1, slots, width)
         if len(order) > slots:  # some bundle holds several columns
             tables = np.add.reduceat(tables[:, order], firsts, axis=1)
         flat = tables.reshape(len(tables), -1)
         filled = np.flatnonzero(flat[-1] > 0)
-        row, column = np.divmod(filled, width)
-        return Cells(flat[:, filled], table[row], level[row], column)
+        row, column = split(filled, width)
+        return Cells(flat.take(filled, axis=1), table[row], level[row], column)
 
     @cached_property
     def _packed(self) -> Array:
-        packed = np.zeros((len(self.bundles), self.rows), np.uint8)
-        for codes, bundle in zip(packed, self.bundles, strict=True):
-            for place in bundle:
-                codes *= np.uint8(self.sizes[place] % BYTE)
-                np.add(codes, self.columns[place], out=codes, dtype=np.uint8, casting="unsafe")
+        packed = np.empty((len(self.bundles), self.rows), self.packing)
+        for codes, (first, *others) in zip(packed, self.bundles, strict=True):
+            codes[:] = self.columns[first]
+            for place in others:
+                codes *= self.packing.type(self.sizes[place])
+                np.add(codes, self.columns[place], out=codes, dtype=self.packing, casting="unsafe")
         return packed
 
     @cached_property

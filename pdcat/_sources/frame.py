@@ -47,7 +47,7 @@ class UsedRows:
         series |= {column: column.values for column in wanted if isinstance(column, Given)}
         used, weights = np.ones(len(frame), bool), Weights()
         for column in plan.required:
-            used &= series[column].notna().to_numpy(bool)
+            used &= ~np.asarray(series[column].array.isna())
         if plan.weighting is not None:
             values = plan.options.read_weighting(series[plan.weighting], name_of(plan.weighting))
             used &= values > 0
@@ -64,7 +64,7 @@ class UsedRows:
             return values
         return pd.Series(values.array.take(self.positions), dtype=values.dtype, copy=False)
 
-    def census(self, column: Column, plan: Plan) -> tuple[Census, Array]:
+    def census(self, column: Column, plan: Plan) -> tuple[Census, Array | None]:
         """Take stock of a column."""
         frequencies = None if self.weights.survey else self.weights.values
         repeated = frequencies is not None and bool(frequencies.max(initial=0) > 1)
@@ -125,7 +125,7 @@ def assemble(
         missing=np.where([book.missing for book in books], sizes - 1, -1),
         serial=np.array([book.serial for book in books]),
         features=np.array([number[feature] for feature in plan.features], np.intp),
-        feature_names=index_of(map(name_of, plan.features)),
+        feature_names=index_of(map(name_of, plan.features), name="feature"),
         targets=np.array([number[target] for target in plan.targets], np.intp),
         dropna=plan.options.dropna,
     )
@@ -185,8 +185,11 @@ def _encode_columns(
                 raise
             unreadable.append(column)
             continue
-        books[column] = census.codebook()
-        codes[column] = books[column].recode(places, census.values)
-        doubts.append(census.doubt(books[column]))
+        books[column] = book = census.codebook()
+        if places is None:
+            codes[column] = book.encode_column(rows.column(column))
+        else:
+            codes[column] = book.recode(places, census.values)
+        doubts.append(census.doubt(book))
     warn_of_doubts(doubts)
     return books, codes, unreadable

@@ -73,7 +73,7 @@ class MatrixLayout(NamedTuple):
         columns = Presence.of_matrix(values, np.zeros(0, int)).matrix[:, self.positions]
         index = pd.RangeIndex(values.shape[0])
         return pd.DataFrame.sparse.from_spmatrix(
-            columns.astype(np.int8), index, index_of(self.labels)
+            (columns != 0).astype(np.int8), index, index_of(self.labels)
         )
 
 
@@ -97,19 +97,19 @@ def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) ->
     rows = UsedRows.of(pd.DataFrame(index=index), plan)
     base = read_rows(rows, plan)
     assert isinstance(base.counter, CodedRows)
-    places = np.arange(len(matrix.columns))
+    places, names = np.arange(len(matrix.columns)), matrix.columns
     if chosen is not None:
         Plan.of(matrix.columns, index, chosen, None, options)  # checks the labels
         places = np.array(locate(matrix.columns, chosen))
+        names = names[places]
     first = len(targets)
     presence = Presence.of_matrix(matrix.values, places, first)
     presence = presence if rows.positions is None else presence.take(rows.positions)
-    names = matrix.columns[places]
     sizes = np.append(base.sizes, np.full(len(places), 2)).astype(int)
     return replace(
         base,
         counter=replace(base.counter, sizes=sizes, presence=presence),
-        feature_names=names,
+        feature_names=names.rename("feature"),
         codebook=lambda v: _codebook(base, names, v),
         sizes=sizes,
         missing=np.append(base.missing, np.full(len(places), -1)).astype(int),

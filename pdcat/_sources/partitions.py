@@ -14,11 +14,11 @@ import pandas as pd
 
 from pdcat._levels.census import Census, warn_of_doubts
 from pdcat._levels.codebook import AnyCodebook, Codebook
-from pdcat._levels.codes import Array, combine
+from pdcat._levels.codes import Array, combine, compact, split
 from pdcat._levels.joint import Joint
 from pdcat._levels.pooling import pooled, thinned
 from pdcat._levels.values import UnhashableCellsError
-from pdcat._sources.cells import Cells
+from pdcat._sources.cells import Cells, sum_by
 from pdcat._sources.frame import (
     UsedRows,
     assemble,
@@ -32,7 +32,9 @@ from pdcat._sources.options import Options
 from pdcat._sources.rows import CodedRows
 from pdcat._sources.source import Context, Folds, Source
 
-FAN_IN = 8
+FAN_IN = 4
+
+_Packed = tuple[Array, Array]  # cells as they travel: one key each, and their layers
 
 
 def open_partitions(frame: Any, features: Any, target: Any, options: Options) -> Source:
@@ -149,7 +151,7 @@ class _Encoder:
         folds: Folds | None,
         partition: pd.DataFrame,
         number: int,
-    ) -> list[Cells]:
+    ) -> list[_Packed]:
         rows = UsedRows.of(partition, self.plan)
         needed = {*features.tolist(), *(c.target for c in contexts if c.target is not None)}
         needed |= {variable for context in contexts for variable, _ in context.path}
@@ -161,7 +163,19 @@ class _Encoder:
                     "frame. Call .persist() on it, or write it to Parquet, first."
                 )
         coded = CodedRows(rows.length, columns, self.sizes, rows.weights.scaled(self.moments))
-        return list(replace(coded, partition=number).count(features, contexts, folds))
+        counted = replace(coded, partition=number).count(features, contexts, folds)
+        starts = self.starts(features)
+        return [
+            (
+                (starts[cells.table] + cells.row) * context.width(self.sizes) + cells.column,
+                cells.layers,
+            )
+            for context, cells in zip(contexts, counted, strict=True)
+        ]
+
+    def starts(self, features: Array) -> Array:
+        """Where each feature's levels start, when the tables are stacked."""
+        return np.cumsum(self.sizes[features]) - self.sizes[features]
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,8 +187,18 @@ class _PartitionCounter:
         self, features: Array, contexts: Sequence[Context], folds: Folds | None
     ) -> Iterator[Cells]:
         read = partial(self.encoder.count, features, contexts, folds)
-        return iter(_reduce(self.partitions, read, _pool_cells))
+        counted = _reduce(self.partitions, read, _pool_counts)
+        starts = self.encoder.starts(features)
+        for context, (keys, layers) in zip(contexts, counted, strict=True):
+            line, column = split(keys, context.width(self.encoder.sizes))
+            table = starts.searchsorted(np.asarray(line), side="right") - 1
+            yield Cells(layers, table, line - starts[table], column)
 
 
-def _pool_cells(*counted: list[Cells]) -> list[Cells]:
-    return [Cells.concatenate(parts).summed() for parts in zip(*counted, strict=True)]
+def _pool_counts(*counted: list[_Packed]) -> list[_Packed]:
+    pooled_counts = []
+    for parts in zip(*counted, strict=True):
+        keys, layers = (np.concatenate(field, axis=-1) for field in zip(*parts, strict=True))
+        distinct, places = compact(keys, int(keys.max(initial=0)) + 1)
+        pooled_counts.append((distinct, sum_by(places, layers, len(distinct))))
+    return pooled_counts

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import listing, warn
-from pdcat._levels.codes import Array, code_type, compact
+from pdcat._levels.codes import Array, blocks, code_type, compact, split
 from pdcat._sources.cells import Cells
-from pdcat._sources.counting import BLOCK, Weights, blocks
+from pdcat._sources.counting import Weights
+
+SORTED_AT_ONCE = 2**14
 
 
 def is_presence_column(column: pd.Series) -> bool:
@@ -28,7 +30,7 @@ def is_presence_column(column: pd.Series) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Presence:
-    """Where the variables are present: a CSR array with one stored True for each non-zero."""
+    """Where the variables are present: a CSR array with one stored 1 for each non-zero."""
 
     matrix: Any
     column_of: Array  # the matrix column of each variable, or -1
@@ -39,16 +41,19 @@ class Presence:
         from scipy import sparse
 
         matrix = sparse.csr_array(matrix)
-        if matrix.data.min(initial=1) <= 0 or _has_duplicates(matrix):
-            # Adding nothing sums duplicates and drops zeros, and leaves the caller's arrays alone.
-            matrix = matrix + sparse.csr_array(matrix.shape, dtype=matrix.dtype)
         if matrix.dtype.kind == "f" and np.isnan(matrix.data).any():
             raise ValueError(
                 "The sparse matrix holds NaN, which is neither present nor absent. "
                 "Replace it first, as with matrix.data = np.nan_to_num(matrix.data)."
             )
-        matrix.data = np.ones(len(matrix.indices), bool)
-        return cls(matrix, np.pad(columns, (first, 0), constant_values=-1))
+        least, most = matrix.data.min(initial=1), matrix.data.max(initial=1)
+        if least <= 0 or _has_duplicates(matrix):
+            # Adding nothing sums duplicates and drops zeros, and leaves the caller's arrays alone.
+            matrix = matrix + sparse.csr_array(matrix.shape, dtype=matrix.dtype)
+            least = 0
+        if not least == most == 1:
+            matrix.data = np.ones(len(matrix.indices), np.int32)
+        return cls(matrix, np.append(np.full(first, -1), columns))
 
     @classmethod
     def of_columns(cls, columns: Mapping[int, pd.Series], length: int, variables: int) -> Presence:
@@ -96,10 +101,8 @@ class Presence:
         matrix, columns = self.matrix, self.column_of[variables]
         if not np.array_equal(columns, np.arange(matrix.shape[1])):
             matrix = self._by_column[:, columns].tocsr()
-        ones = np.ones(matrix.shape[0], np.int32)
-        totals = np.array(
-            [(ones if w is None else w) @ matrix for w in weights.layers(slice(None))]
-        )
+        ones, layers = np.ones(matrix.shape[0], np.int32), weights.layers(slice(None))
+        totals = np.array([(ones if w is None else w) @ matrix for w in layers])
         return lambda context, width: _count(matrix, totals, weights, context, width)
 
 
@@ -108,7 +111,7 @@ def _has_duplicates(matrix: Any) -> bool:
     if matrix.has_canonical_format:
         return False
     columns, lengths = matrix.shape[1], np.diff(matrix.indptr)
-    rows_at_once = min(max(BLOCK * len(lengths) // matrix.nnz, 1), BLOCK)
+    rows_at_once = min(max(SORTED_AT_ONCE * len(lengths) // matrix.nnz, 1), SORTED_AT_ONCE)
     key_type = np.promote_types(code_type(rows_at_once * columns), matrix.indices.dtype)
     offsets = np.arange(rows_at_once, dtype=key_type) * columns
     for rows in blocks(len(lengths), rows_at_once):
@@ -136,6 +139,6 @@ def _count(matrix: Any, totals: Array, weights: Weights, context: Array, width: 
     present[:, commonest] = totals - present.sum(axis=1)
     layers = np.stack([margins[:, :, None] - present, present], axis=1).reshape(len(totals), -1)
     filled = np.flatnonzero(layers.min(axis=0) > 0)
-    line, table = np.divmod(filled, features)
+    line, table = split(filled, features)
     level, column = np.repeat([0, 1], width)[line], np.tile(observed, 2)[line]
     return Cells(layers.take(filled, axis=1), table, level, column)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pdcat._levels.codes import Array, code_type
+from pdcat._levels.codes import Array, blocks, code_type
 from pdcat._sources.cells import Cells
-from pdcat._sources.counting import ColumnCounter, Weights, blocks
+from pdcat._sources.counting import ColumnCounter, Weights
 from pdcat._sources.presence import Presence
 from pdcat._sources.source import Context, Folds
 
@@ -40,7 +40,7 @@ class CodedRows:
     def _count(
         self, features: Array, contexts: Sequence[Context], fold_of_row: Array
     ) -> Iterator[Cells]:
-        widths = [c.groups * c.sides * c.classes(self.sizes) for c in contexts]
+        widths = [context.width(self.sizes) for context in contexts]
         is_sparse = np.zeros(len(features), bool)
         if self.presence is not None:
             is_sparse = self.presence.holds(features)

@@ -53,6 +53,10 @@ class Context:
         """The number of codes of the target, given those of every variable."""
         return 1 if self.target is None else int(sizes[self.target])
 
+    def width(self, sizes: Array) -> int:
+        """The number of columns of the tables."""
+        return self.groups * self.sides * self.classes(sizes)
+
 
 class Counter(Protocol):
     """All that a back end has to do."""

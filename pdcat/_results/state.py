@@ -65,7 +65,7 @@ def codebook_state(book: AnyCodebook) -> State:
         parts = [codebook_state(part) for part in book.parts]
         return state | {"parts": parts, "combinations": book.combinations.tolist()}
     if book.binned:
-        return state | {"edges": [book.values.left[0], *book.values.right]}
+        return state | {"edges": book.values.left[:1].tolist() + book.values.right.tolist()}
     return state | {
         "ordered": book.ordered,
         "presence": book.presence,

@@ -18,7 +18,12 @@ SAMPLES = {
     "100 rows": (CLEAR, EVEN, 0, 100),
     "1,000 rows, random weights": (CLEAR, EVEN, 0.7, 1000),
     "1,000 rows, classes sampled 1:3:9": (CLEAR, EVEN * [1, 3, 9], 0, 1000),
-    "1,000 rows, cells sampled 1 to 8": (CLEAR, np.array([[1, 6, 2], [5, 1, 3], [2, 8, 1]]), 0, 1000),
+    "1,000 rows, cells sampled 1 to 8": (
+        CLEAR,
+        np.array([[1, 6, 2], [5, 1, 3], [2, 8, 1]]),
+        0,
+        1000,
+    ),
     "1,000 rows, 99 levels": (CLEAR.repeat(33, axis=0) / 33, np.ones((99, 3)), 0, 1000),
     "1,000 rows, faint association": (0.1 * CLEAR + 0.9 * INDEPENDENT, EVEN, 0, 1000),
 }
@@ -31,7 +36,9 @@ NOISE = {
 }
 
 
-def coverage(runs: int, population: np.ndarray, chance: np.ndarray, spread: float, rows: int) -> dict:
+def coverage(
+    runs: int, population: np.ndarray, chance: np.ndarray, spread: float, rows: int
+) -> dict:
     rng, covered = np.random.default_rng(0), []
     truth = pd.Series({name: getattr(pdcat.measures, name)(population) for name in MEASURES})
     drawn = (population * chance).ravel()
@@ -48,12 +55,17 @@ def false_alarms(runs: int, rows: int, levels: int, shares: list[float], spread:
     rng, alarms = np.random.default_rng(0), []
     for _ in range(runs):
         weights = rng.lognormal(0, spread, rows) if spread else None
-        reader = pd.DataFrame(rng.integers(levels, size=(rows, 10))).catassoc(weights=weights, bins=None)
+        reader = pd.DataFrame(rng.integers(levels, size=(rows, 10))).catassoc(
+            weights=weights, bins=None
+        )
         y = rng.choice(len(shares), rows, p=shares)
         splits = reader.fit_merge(target=y).summary["groups"] > 1
         alarms.append([splits.mean(), bool(reader.forward_select(target=y).selected)])
     split, picked = np.mean(alarms, axis=0)
-    return {"`merge` splits a column": f"{split:.1%}", "`forward_select` picks any": f"{picked:.1%}"}
+    return {
+        "`merge` splits a column": f"{split:.1%}",
+        "`forward_select` picks any": f"{picked:.1%}",
+    }
 
 
 def main() -> None:

@@ -33,8 +33,12 @@ def warn(message: str) -> None:
 def listing(items: Iterable[Any], most: int = 8) -> str:
     """Quote the first few items and count the rest."""
     items = list(items)
-    shown = ", ".join(map(repr, items[:most]))
+    shown = ", ".join(_shortened(repr(item)) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:48]}…{text[-10:]}"
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

@@ -162,9 +162,25 @@ def test_a_cluster_of_processes_survives_a_lost_worker(tmp_path):
         Client(cluster),
     ):
         fragile = frame.map_partitions(partial(die_on_second_read, marks), meta=frame._meta)
-        summary = fragile.catassoc.summary(target="y")
+        summary = fragile.catassoc.summary(target=fragile["y"])
         selection = frame.catassoc.forward_select(target="y")
         shares = selection.predict_proba(frame).compute()
     assert len(list(marks.iterdir())) >= 3  # the census, the fatal read, and its repeat
     pd.testing.assert_frame_equal(summary, FRAME.catassoc.summary(target="y"))
     pd.testing.assert_frame_equal(shares, expected.predict_proba(FRAME), check_index_type=False)
+
+
+def test_dask_values_never_stand_in_for_the_column_of_their_name():
+    def results(df):
+        older, reader = df["age"] > 40, df.catassoc(weights=df["w"] + 1)
+        grouping = reader.fit_merge("job", target=df["y"], groups=3)
+        return [
+            reader.uc(["age", "job"], target=older).to_frame(),
+            reader.label_scores(["age", "job"], target=df[["y"]].assign(y=older)),
+            grouping.evaluate(df, df["y"]),
+        ]
+
+    for found, expected in zip(results(partitioned()), results(FRAME), strict=True):
+        pd.testing.assert_frame_equal(found, expected)
+    with pytest.raises(TypeError, match="Compute it first"):
+        FRAME.catassoc.tau(target=partitioned()["y"])

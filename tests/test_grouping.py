@@ -173,3 +173,27 @@ def test_views_escape_users_text():
         assert not any(tag in html for tag in ("<i>", "<b>", "<y>", "<p>"))
         assert "&lt;i&gt;" in html
         assert "<i>" in repr(result)
+
+
+def test_a_pool_does_not_hide_a_change_of_type_or_a_second_transform():
+    df = with_rare_levels()
+    grouping = df.catassoc.fit_merge(target="y")
+    with pytest.raises(ValueError, match="'x' holds numbers, but the fit saw text"):
+        grouping.transform(pd.DataFrame({"x": [1, 2]}), unseen="error")
+    with pytest.warns(DataWarning, match="'x' already holds groups"):
+        grouping.transform(grouping.transform(df))
+
+
+def test_large_numbers_keep_their_digits_in_labels():
+    df = pd.DataFrame({"x": [1e6 + 0.5, 1e6 + 1, 0.1 + 0.2], "y": list("pqr")})
+    labels = df.catassoc.merge(target="y", groups=3)["x"]
+    assert labels.tolist() == ["1000000.5", "1000001", "0.3"]
+
+
+def test_evaluate_names_what_is_wrong():
+    df = survey(500).assign(n=2)
+    grouping = df.catassoc(counts="n").fit_merge("job", target="y")
+    with pytest.raises(ValueError, match="target must be one column"):
+        grouping.evaluate(df, joint("y", "noise"))
+    with pytest.raises(ValueError, match="counts='n'"):
+        grouping.evaluate(df.assign(n=-1))

@@ -119,3 +119,25 @@ def test_cmim_puts_a_twin_last():
 def test_bad_arguments_are_named(rule):
     with pytest.raises(ValueError, match=f"{next(iter(rule))} must be"):
         words().catassoc.rank(target="y", **rule)
+
+
+def test_yes_does_not_depend_on_the_order_of_categories():
+    df = words()
+    labels = pd.get_dummies(df.pop("y"))
+    flipped = labels.astype(pd.CategoricalDtype([True, False]))
+    ranks = (df.catassoc.rank(target=each, aggregate="weighted") for each in (labels, flipped))
+    pd.testing.assert_series_equal(*ranks)
+
+
+@pytest.mark.parametrize("by", ["uc", "cmim"])
+def test_a_callable_aggregate_ranks_like_the_named_one(by):
+    df = words()
+    labels = pd.get_dummies(df.pop("y")).assign(never=False)
+    ranks = (df.catassoc.rank(target=labels, by=by, top=5, aggregate=a) for a in (max, "max"))
+    pd.testing.assert_series_equal(*ranks)
+
+
+def test_a_label_of_ones_and_gaps_is_refused():
+    df = words().assign(tag=lambda df: np.where(df["y"] == "p", 1, np.nan))
+    with pytest.raises(ValueError, match=r"'tag' is either 1\.0 or missing"):
+        df.catassoc.rank(["w1", "w2"], target=["w0", "tag"])

@@ -1,5 +1,6 @@
 """The reading options, and the ways to name features and targets."""
 
+import datetime
 from decimal import Decimal
 
 import numpy as np
@@ -25,7 +26,7 @@ def test_up_to_25_values_are_not_cut():
     assert len(bin_sizes(np.arange(26).repeat(2) / 10)) == 20
 
 
-@pytest.mark.parametrize("tied", [-1.0, 0.5001, 2.0])
+@pytest.mark.parametrize("tied", [-np.inf, -1.0, 0.5001, 2.0, np.inf])
 def test_a_heavily_tied_value_gets_one_bin_and_the_others_share_the_rest(tied):
     sizes = sorted(bin_sizes(np.append(np.linspace(0, 1, 380), [tied] * 5000)))
     assert (len(sizes), sizes[-1]) == (20, 5000)
@@ -62,7 +63,20 @@ def test_every_kind_of_number_and_date_is_cut(values):
 
 def test_dates_take_edges_as_text():
     sizes = bin_sizes(pd.date_range("2020-01-01", periods=10), bins={"x": ["2020-01-03"]})
-    assert sizes.tolist() == [3, 7]
+    assert sizes.to_dict() == {"≤ 2020-01-03": 3, "> 2020-01-03": 7}
+    with pytest.raises(ValueError, match="rising dates"):
+        bin_sizes(pd.date_range("2020-01-01", periods=10), bins={"x": [2020]})
+
+
+def test_edges_without_rows_are_dropped():
+    sizes = bin_sizes([5, 30, 70], bins={"x": [0, 18, 20, 65, 100]})
+    assert sizes.index.tolist() == ["≤ 18", "(18, 65]", "> 65"]
+
+
+def test_the_last_day_of_the_calendar_can_stand_for_no_end():
+    days = [*pd.date_range("2020-01-01", periods=38).date, *[datetime.date.max] * 40]
+    assert bin_sizes(days).tolist() == [2] * 19 + [40]
+    assert bin_sizes(days[::-1], bins=None).iloc[-1] == 40
 
 
 def test_whole_numbers_warn_once_and_a_whole_target_is_not_cut():

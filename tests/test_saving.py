@@ -65,6 +65,8 @@ def test_levels_keep_their_types(kind, round_trip):
     ]
     assert levels[0] == levels[1]
     pd.testing.assert_frame_equal(loaded.transform(df, unseen="error"), grouping.transform(df))
+    selection = df.catassoc(dropna=False).forward_select(target="x")
+    assert str(round_trip(selection).predict_proba(df)) == str(selection.predict_proba(df))
 
 
 @pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"dropna": True}, {"dropna": False}])

@@ -110,7 +110,7 @@ def test_kept_columns_enter_first_and_keep_their_interactions():
 def test_a_twin_cannot_win_back_what_merging_lost():
     rng = np.random.default_rng(0)
     df = noise(5000, 8, seed=0)
-    df = df.assign(y=df["x0"], twin=df["x0"].astype(str), coarser=df["x0"].astype(int) % 3)
+    df = df.assign(y=df["x0"], twin=df["x0"].astype(str))
     df["y"] = df["y"].where(rng.random(5000) < 0.8, 0)
     assert df.catassoc.forward_select(target="y", keep="x0", max_groups=2).selected == ["x0"]
 
@@ -227,3 +227,24 @@ def test_bad_arguments_are_named(rule, problem):
 def test_candidates_must_share_their_rows():
     with pytest.raises(ValueError, match="dropna=True"):
         survey(50).catassoc(dropna=True).forward_select(target="y")
+
+
+def test_predictions_warn_of_a_change_of_type():
+    df = pd.DataFrame({"x": [True, False] * 20, "y": list("pq") * 20})
+    with pytest.warns(DataWarning, match="'x' holds numbers, but the fit saw booleans"):
+        df.catassoc.forward_select(target="y").predict(df.astype({"x": int}))
+
+
+def test_a_ceiling_that_leaves_one_group_selects_nothing():
+    selection = survey().catassoc.forward_select(target="y", max_gini=0.01)
+    assert selection.selected == []
+    assert "max_gini=0.01" in selection.stop_reason
+
+
+def test_a_pair_stays_within_max_groups():
+    df = exclusive_or(8000)
+    df["main"] = np.arange(8000) % 6
+    df["y"] |= np.random.default_rng(5).random(8000) < df["main"] / 8
+    steps = df.catassoc.forward_select(target="y", max_groups=6).steps
+    assert set(steps["feature"]) == {"main", "x3", "x11"}
+    assert steps["groups"].max() <= 6

@@ -101,3 +101,13 @@ def test_a_pipeline_takes_raw_data_in_a_grid_search():
     search = GridSearchCV(pipeline, grid, scoring="roc_auc", cv=3, error_score="raise").fit(X, Y)
     assert search.best_params_ == {"forwardselector__max_features": 2}
     assert search.best_score_ > 0.78
+
+
+def test_lists_keep_their_numbers_and_arrays_follow_the_fit():
+    merger = LevelMerger(groups=3).fit(X.to_numpy().tolist(), Y)
+    assert merger.grouping_.summary["levels"].tolist() == [13, 20, 5]
+    merger.fit(X, Y)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert (merger.transform(X.to_numpy()) == merger.transform(X).to_numpy()).all()
+    with pytest.raises(ValueError, match="no columns"):
+        merger.fit(X[[]], Y)

@@ -77,10 +77,11 @@ def test_targets_with_gaps_an_index_or_several_labels():
     pd.testing.assert_series_equal(found, reader.rank(target=Y, aggregate="mean"))
 
 
-def test_sparse_columns_that_may_hold_values_warn():
-    df = pd.DataFrame({"x": pd.arrays.SparseArray([1.0, 2.0, np.nan, np.nan]), "y": list("ppqq")})
+@pytest.mark.parametrize(("values", "bits"), [([1.0, 2.0, np.nan, np.nan], 1), ([1, 2, 3, 4], 0)])
+def test_sparse_columns_that_may_hold_values_warn(values, bits):
+    df = pd.DataFrame({"x": pd.arrays.SparseArray(values)})
     with pytest.warns(pdcat.DataWarning, match="present or absent.*'x'"):
-        assert df.catassoc.entropy("x") == 1
+        assert df.catassoc.entropy("x") == bits
 
 
 def test_sparse_text_is_read_as_values():

@@ -178,8 +178,8 @@ class Fitting(Reader):
         """Choose the few columns that predict the target, and merge them into one variable.
 
         Each step joins the best candidate to the merged variable so far, and merges the joint.
-        Identifiers, and columns that a chosen one determines, are never chosen. Before it stops
-        for lack of gain, the search tries pairs of columns.
+        Identifiers and twins of chosen columns are never chosen. Before it stops for lack of gain,
+        the search tries the pairs of up to 64 columns of up to 32 levels.
 
         Parameters
         ----------
@@ -196,7 +196,7 @@ class Fitting(Reader):
             The most columns to choose, `keep` included.
         max_groups : int
             The most groups in the merged variable, up to 256. It does not cap `threshold` or
-            ``merge=False``, nor the first column of a pair while it waits for the second.
+            ``merge=False``.
         max_gini : float, optional
             Merge each joint further, until its E(Gini) is within this ceiling.
         keep : label or list of labels

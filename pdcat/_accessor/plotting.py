@@ -16,7 +16,7 @@ from pdcat._measures.association import MEASURES
 from pdcat._merging.rule import MergeRule
 from pdcat._merging.threshold import Linkage
 from pdcat._results.fitting import merge_features
-from pdcat._sources.naming import names_one
+from pdcat._sources.naming import is_label, name_of, names_one
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -256,9 +256,9 @@ class Plots:
 
 def _target_name(target: Any) -> Any:
     """A target's label or its own name; None for an array or for several."""
-    if pd.api.types.is_hashable(target) or isinstance(target, pd.Series):
-        return getattr(target, "name", target)
-    return None
+    if is_label(target):
+        return name_of(target)
+    return getattr(target, "name", None) if names_one(target) else None
 
 
 def _score_of_each(order: Any, features: pd.Index) -> Any:

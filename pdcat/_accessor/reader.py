@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from pandas.api.types import is_hashable
-
 from pdcat._errors import listing
 from pdcat._sources.dispatch import open_source
-from pdcat._sources.naming import columns_of, names_one, read_features
+from pdcat._sources.naming import columns_of, is_label, names_one, read_features
 from pdcat._sources.options import Options
 from pdcat._sources.source import Source
 
@@ -40,7 +38,7 @@ class Reader:
     def _open_to_fit(self, features: Any, target: Any) -> Source:
         """Open features to merge or select, which must not be the target."""
         source = self._open_against_one(features, target)
-        if features is not None and is_hashable(target):
+        if features is not None and is_label(target):
             read = [column for feature in read_features(features) for column in columns_of(feature)]
             if leaked := [column for column in columns_of(target) if column in read]:
                 raise ValueError(f"{listing(leaked)} is the target; take it out of features.")

@@ -16,7 +16,7 @@ import pandas as pd
 def _write_timestamp(value: Any) -> list[Any]:
     stamp = pd.Timestamp(value)
     zone = getattr(stamp.tz, "key", None) or getattr(stamp.tz, "zone", None)
-    return [stamp.isoformat(), stamp.unit, zone]
+    return [(stamp.tz_convert("UTC") if zone else stamp).isoformat(), stamp.unit, zone]
 
 
 def _read_timestamp(parts: list[Any]) -> pd.Timestamp:
@@ -53,6 +53,8 @@ def to_json(value: Any) -> Any:
     """Turn nested lists, dicts and levels into what ``json`` can write."""
     if isinstance(value, np.generic) and value.dtype.kind not in "mM":
         value = value.item()
+    if value is pd.NaT:
+        value = math.nan
     if isinstance(value, list):
         return [to_json(item) for item in value]
     if isinstance(value, dict):

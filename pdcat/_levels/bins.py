@@ -19,6 +19,8 @@ Bins: TypeAlias = Literal["auto"] | int | Mapping[Any, int | Sequence[Any] | Non
 
 MOST_UNCUT_VALUES = 25
 DEFAULT_BINS = 20
+FAR_YEARS = (1700, 2200)
+FAR_DURATION = pd.Timedelta(days=100_000)
 
 
 def check_bins(bins: Any) -> None:
@@ -79,22 +81,40 @@ class BinRule:
             edges = self._given_edges(points)
         else:
             edges = points[_last_of_each_bin(mass[order], self.bins)[:-1]].unique()
-        if points.dtype == float:
-            return pd.IntervalIndex.from_breaks([-np.inf, *edges[np.isfinite(edges)], np.inf])
-        # Dates have no infinity: the outer bounds are for show, and both end bins are open.
-        day, known = pd.Timedelta(days=1), edges.append(points[[0, -1]])
-        end = known.max() + day if known.max() in edges else known.max()
-        return pd.IntervalIndex.from_breaks([known.min() - day, *edges, end])
+        return pd.IntervalIndex.from_breaks(_with_open_ends(edges))
 
     def _given_edges(self, points: pd.Index) -> pd.Index:
-        problem = f"The edges in bins[{self.label!r}] must be rising values of the column's type"
+        """The user's edges, less those that would leave a bin without rows."""
+        given = index_of(self.bins)
+        problem = f"The edges in bins[{self.label!r}] must be rising {_kind(points)}"
         try:
-            edges = index_of(self.bins).astype(points.dtype)
+            edges = given.astype(points.dtype)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{problem}; got {self.bins!r}.") from error
-        if edges.empty or not (edges.is_monotonic_increasing and edges.is_unique):
+        is_misread = points.dtype != float and pd.api.types.is_numeric_dtype(given)
+        if is_misread or edges.empty or not (edges.is_monotonic_increasing and edges.is_unique):
             raise ValueError(f"{problem}; got {self.bins!r}.")
-        return edges
+        below = points.searchsorted(edges, side="right")
+        return edges[(np.diff(below, prepend=0) > 0) & (below < len(points))]
+
+
+def _with_open_ends(edges: pd.Index) -> pd.Index:
+    """Add the outer bounds. Dates and durations have no infinity, so far ones stand for it."""
+    low, high = -np.inf, np.inf
+    if isinstance(edges, pd.DatetimeIndex):
+        low, high = (pd.Timestamp(year, 7, 1, tz=edges.tz) for year in FAR_YEARS)
+    elif isinstance(edges, pd.TimedeltaIndex):
+        low, high = -FAR_DURATION, FAR_DURATION
+    if len(edges):
+        low, high = min(low, edges[0]), max(high, edges[-1])
+    return edges.insert(0, low).insert(len(edges) + 1, high)
+
+
+def is_open_end(bound: Any) -> bool:
+    """Whether the bound of an interval stands for infinity."""
+    if isinstance(bound, pd.Timestamp):
+        return bound.year in FAR_YEARS
+    return abs(bound) == (FAR_DURATION if isinstance(bound, pd.Timedelta) else np.inf)
 
 
 def are_whole(points: pd.Index) -> bool:

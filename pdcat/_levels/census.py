@@ -109,8 +109,8 @@ def warn_of_doubts(doubts: Sequence[Doubt]) -> None:
     spellings = [f"{d.name!r} has {listing(d.spellings, 6)}" for d in doubts if d.spellings]
     if cut:
         warn(
-            f"Whole numbers were cut into bins: {listing(cut, 20)}. If a column holds codes, say "
-            f"df.catassoc(bins={{{cut[0]!r}: None}}); if all are amounts, df.catassoc(bins=20)."
+            f"Whole numbers were cut into bins: {listing(cut, 20)}. Say which they are, as in "
+            f"df.catassoc(bins={{{cut[0]!r}: None}}) for codes, or {{{cut[0]!r}: 20}} for amounts."
         )
     if spellings:
         warn(

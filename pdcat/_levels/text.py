@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from pdcat._levels.bins import is_open_end
 
 MISSING = "(missing)"
 NAMED_LEVELS = 3  # a larger group counts its other levels
@@ -27,19 +28,26 @@ def level_text(value: Any) -> str:
     if isinstance(value, pd.Timestamp) and value == value.normalize():
         return str(value.date())
     if isinstance(value, float | np.floating):
-        # Whole numbers read the same after a gap has made them floats.
-        is_whole = float(value).is_integer() and abs(float(value)) < 1e15
-        return f"{value:.0f}" if is_whole else f"{value:.6g}"
+        return _float_text(float(value))
     return str(value)
+
+
+def _float_text(value: float) -> str:
+    """Six digits, or two decimals. Whole numbers read the same after a gap has made them floats."""
+    if not 1000 <= abs(value) < 1e15:
+        return f"{value:.6g}"
+    return f"{value:.2f}".rstrip("0").rstrip(".")
 
 
 def _interval_text(interval: pd.Interval) -> str:
     left, right = level_text(interval.left), level_text(interval.right)
-    if interval.left == -math.inf:
-        if interval.right == math.inf:
+    if interval.left == interval.right:
+        return left
+    if is_open_end(interval.left):
+        if is_open_end(interval.right):
             return "any"
         return f"{'≤' if interval.closed_right else '<'} {right}"
-    if interval.right == math.inf:
+    if is_open_end(interval.right):
         return f"{'≥' if interval.closed_left else '>'} {left}"
     opening, closing = "[" if interval.closed_left else "(", "]" if interval.closed_right else ")"
     return f"{opening}{left}, {right}{closing}"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from datetime import date, datetime
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -91,8 +93,23 @@ def as_measurements(values: pd.Index) -> pd.Index | None:
     if values.inferred_type in _NUMBERS:
         return values.astype(float)
     if values.inferred_type in _DATES:
-        return pd.to_datetime(values, utc=getattr(values[0], "tzinfo", None) is not None)
+        if getattr(values[0], "tzinfo", None) is not None:
+            return pd.to_datetime(values, utc=True)
+        return pd.Index(np.array(values, "datetime64[us]"))  # nanoseconds end before 9999-12-31
     return None
+
+
+def kinds_of(values: pd.Index) -> set[str]:
+    """The broad kinds of some values, between which no two values are ever equal."""
+    kinds = {
+        bool: "booleans",
+        Number: "numbers",
+        str: "text",
+        datetime: "timestamps",
+        date: "dates",
+    }
+    types = {type(value) for value in values.tolist()}
+    return {next((kinds[k] for k in kinds if issubclass(t, k)), t.__name__) for t in types}
 
 
 def near_duplicates(values: pd.Index) -> list[str]:

@@ -102,6 +102,11 @@ class Tables:
         mass = np.bincount(of_cell, self.cells.mass, len(table))
         return Margin(of_cell, table, code, mass, self.count)
 
+    def one_to_one(self) -> Array:
+        """In which tables the feature and the target split the rows the same way."""
+        filled = np.bincount(self.cells.table, minlength=self.count)
+        return (filled == self.x.lines) & (filled == self.y.lines)
+
     def supported(self, least: int) -> Array:
         """Which tables have at least so many rows outside their commonest level."""
         if least <= 1:

@@ -39,11 +39,8 @@ class MergeRule:
         """Whether held-out rows choose the groups."""
         return self.threshold is None and self.groups is None
 
-    def apply(self, table: CountTable, *, serial: bool = False) -> tuple[Array, int]:
-        """Return each level's group, and the group of the pool of rare levels or UNSEEN.
-
-        `serial` says that the levels are bins of a row number.
-        """
+    def apply(self, table: CountTable) -> tuple[Array, int]:
+        """Return each level's group, and the group of the pool of rare levels or UNSEEN."""
         min_size, pooled_level = self.min_size or 0, UNSEEN
         if table.sizes.sum() < min_size:
             raise ValueError(
@@ -54,7 +51,7 @@ class MergeRule:
             groups = best_groups(table, self.groups, min_size)
         elif self.threshold is not None:
             groups = Linkage.of(table).cut(self.threshold)
-        elif serial or is_identifier(table):
+        elif is_identifier(table):
             groups = np.zeros(len(table), np.intp)
         else:
             groups, pooled_level = validated_groups(table, self.seed)

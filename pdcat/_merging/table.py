@@ -18,11 +18,15 @@ MOST_CLASSES = 1_000
 
 def check_table_size(levels: int, classes: int, name: Hashable) -> None:
     """Refuse a table of class shares that would fill the memory."""
-    if classes > MOST_CLASSES or levels * classes > MOST_CELLS:
+    if classes > MOST_CLASSES:
         raise ValueError(
-            f"{name!r} has {levels:,} levels against {classes:,} classes; the limits are "
-            f"{MOST_CLASSES:,} classes and {MOST_CELLS:,} levels × classes. Pool the rare classes "
-            "first, or cut a numeric target with bins=. The measures and rank have no limit."
+            f"The target has {classes:,} classes, and the limit is {MOST_CLASSES:,}. Pool its rare "
+            "classes, or cut it with bins= if it is a number. The measures and rank have no limit."
+        )
+    if levels * classes > MOST_CELLS:
+        raise ValueError(
+            f"{name!r} gives {levels:,} levels against {classes:,} classes, and the limit is "
+            f"{MOST_CELLS:,} levels × classes. Pool the rare levels or classes first."
         )
 
 

@@ -13,7 +13,6 @@ import pandas as pd
 from pdcat._errors import listing
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._levels.joint import Joint
 from pdcat._measures.association import tau
 from pdcat._measures.scores import squared_error
 from pdcat._measures.shrinkage import shrink
@@ -22,8 +21,8 @@ from pdcat._results.frames import columns_for
 from pdcat._results.merged_feature import MergedFeature
 from pdcat._results.state import State, codebook_from, codebook_state
 from pdcat._sources.cells import Cells
-from pdcat._sources.dispatch import map_rows, open_source
-from pdcat._sources.naming import Given, locate, read_targets
+from pdcat._sources.dispatch import attach, map_rows, open_source
+from pdcat._sources.naming import Given, columns_of, locate, read_targets
 from pdcat._sources.options import Options
 from pdcat._sources.source import Context
 
@@ -40,6 +39,11 @@ class Reading:
     weighting: Hashable | None
     survey: bool
     missing_is_class: bool
+
+    def options(self, weighting: Hashable | None) -> Options:
+        """The options that read a column as the fit read its counts or weights."""
+        counts, weights = (None, weighting) if self.survey else (weighting, None)
+        return Options(counts, weights, dropna=False, bins=None)
 
     def state(self) -> State:
         """The reading as plain values."""
@@ -60,14 +64,15 @@ def evaluate(
     features: Sequence[MergedFeature], reading: Reading, data: Any, target: Any
 ) -> list[dict[str, float]]:
     """Recode the rows, count them once, and compare the counts with the fit's."""
+    data, target = attach(data, target, "target")
     targets = read_targets(target, getattr(data, "index", None), "target")
-    if len(targets) > 1:
-        raise ValueError("evaluate takes one target.")
+    parts = len(reading.target.parts)
+    if targets and [len(columns_of(each)) for each in targets] != [parts]:
+        shape = "one column" if parts == 1 else f"a joint of {parts} columns"
+        raise ValueError(f"target must be {shape}, as {reading.target.name!r} was in the fit.")
     coded = map_rows(data, partial(_coded, features, reading, targets))
     weighting = _WEIGHT if _WEIGHT in coded.columns else None
-    counts, weights = (None, weighting) if reading.survey else (weighting, None)
-    options = Options(counts, weights, bins=None)
-    source = open_source(coded, list(range(len(features))), _CLASS, options)
+    source = open_source(coded, list(range(len(features))), _CLASS, reading.options(weighting))
     cells = source.count_once(source.features, Context(source.target))
     class_codes = source.codebook(source.target).levels.to_numpy()[cells.column]
     results = []
@@ -92,7 +97,8 @@ def _coded(
         columns[place] = 2 * (groups.astype(np.int32) + 1) + is_new
     columns[_CLASS] = _classes(reading, targets, frame)
     if reading.weighting is not None and reading.weighting in frame.columns:
-        columns[_WEIGHT] = frame[reading.weighting].array
+        name = reading.weighting
+        columns[_WEIGHT] = reading.options(name).read_weighting(frame[name], name)
     return pd.DataFrame(columns)
 
 
@@ -100,19 +106,14 @@ def _classes(reading: Reading, targets: list[Any], frame: pd.DataFrame) -> Array
     """The fit's code for each row's class: UNSEEN for a new class, or _NO_CLASS."""
     book = reading.target
     labels = [part.name for part in book.parts]
-    if targets and isinstance(targets[0], Given):
-        columns = [targets[0].values]
-    elif targets or all(label in frame.columns for label in labels):
-        named = (
-            labels
-            if not targets
-            else targets[0].columns
-            if isinstance(targets[0], Joint)
-            else targets
-        )
-        columns = [frame.iloc[:, place] for place in locate(frame.columns, named)]
-    else:
+    if not targets and not all(label in frame.columns for label in labels):
         return np.full(len(frame), _NO_CLASS)
+    columns = [
+        column.read(frame)
+        if isinstance(column, Given)
+        else frame.iloc[:, locate(frame.columns, [column])[0]]
+        for column in (columns_of(targets[0]) if targets else labels)
+    ]
     codes = book.encode(dict(zip(labels, columns, strict=True)).__getitem__).astype(np.int64)
     for column in () if reading.missing_is_class else columns:
         codes[column.isna().to_numpy(bool)] = _NO_CLASS

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from pandas.api.types import is_hashable
 
 from pdcat._errors import listing, warn
 from pdcat._levels.codebook import AnyCodebook
@@ -21,6 +20,7 @@ from pdcat._results.selection import Selection
 from pdcat._selection.forward import Search
 from pdcat._sources.cells import Tally
 from pdcat._sources.matrix import Matrix
+from pdcat._sources.naming import is_label
 from pdcat._sources.options import Options
 from pdcat._sources.source import Context, Source
 
@@ -44,12 +44,12 @@ def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:
     features = []
     for book, table in count_tables(source, rule.ordered):
         check_varies(table, source.codebook(source.target))
-        groups, pool = rule.apply(table, serial=book.serial)
+        groups, pool = rule.apply(table)
         labels = group_labels(book.levels[table.codes], table, groups)
         features.append(MergedFeature(book, table, groups, labels, pool, source.dropna is True))
     single = [f for f in features if rule.validated and len(f.labels) == 1]
     if single:
-        identifiers = [f.book.name for f in single if f.book.serial or is_identifier(f.table)]
+        identifiers = [f.book.name for f in single if is_identifier(f.table)]
         warn(
             f"Merged into one group: {listing((f.book.name for f in single), 20)}. No split held "
             f"on held-out rows{f' (identifiers: {listing(identifiers)})' if identifiers else ''}. "
@@ -60,7 +60,7 @@ def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:
 
 def fit_grouping(source: Source, rule: MergeRule, options: Options, suffix: Any) -> Grouping:
     """Merge the features of a source."""
-    label = options.weighting if is_hashable(options.weighting) else None
+    label = options.weighting if is_label(options.weighting) else None
     reading = Reading(
         source.codebook(source.target), label, options.survey, options.dropna is False
     )

@@ -13,6 +13,7 @@ from pdcat._errors import listing
 from pdcat._levels.codebook import AnyCodebook, ColumnGetter
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
+from pdcat._levels.values import factorize, kinds_of
 from pdcat._measures.tables import ratio
 from pdcat._sources.cells import Tally
 from pdcat._sources.naming import locate
@@ -53,6 +54,20 @@ def examples(book: AnyCodebook, column_of: ColumnGetter, rows: Array) -> str:
     values = parts[0] if len(parts) == 1 else zip(*parts, strict=True)
     distinct = {repr(value): value for value in values}.values()
     return f"{book.name!r} has {listing(distinct, 4)} in {rows.sum():,} of {len(rows):,} rows"
+
+
+def changed_types(book: AnyCodebook, column_of: ColumnGetter) -> list[str]:
+    """Say which of a variable's columns now hold only kinds of values that the fit never saw."""
+    changes = []
+    for part in book.parts:
+        if not (part.binned or part.presence):
+            then, now = (
+                kinds_of(part.values),
+                kinds_of(factorize(column_of(part.name), part.name)[1]),
+            )
+            if then and now and then.isdisjoint(now):
+                changes.append(f"{part.name!r} holds {min(now)}, but the fit saw {min(then)}")
+    return changes
 
 
 def group_table(

@@ -10,12 +10,11 @@ import pandas as pd
 
 from pdcat._errors import check_choice, warn
 from pdcat._formats import sql, views
-from pdcat._levels.codes import UNSEEN
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
 from pdcat._measures.association import trade_off
 from pdcat._results.evaluation import Reading, evaluate
-from pdcat._results.frames import columns_for, examples, group_table, members_of, with_columns
+from pdcat._results.frames import columns_for, group_table, members_of, with_columns
 from pdcat._results.merged_feature import MergedFeature
 from pdcat._results.state import Saveable, State
 from pdcat._sources.dispatch import map_rows
@@ -109,13 +108,16 @@ class Grouping(Saveable):
         for feature in self._features:
             groups, is_new = feature.assign(column_of)
             new[_suffixed(feature.book.name, self._suffix)] = feature.categorical(groups)
-            if unseen != "ignore" and feature.pool == UNSEEN and is_new.any():
-                strays.append(examples(feature.book, column_of, is_new))
+            if unseen != "ignore" and is_new.any():
+                strays += feature.doubts(column_of, is_new)
         if strays:
-            problem = f"Unseen levels, which the fit gave no group: {'; '.join(strays)}."
+            problem = f"Unseen levels: {'; '.join(strays)}."
             if unseen == "error":
-                raise ValueError(f'{problem} Refit with them, or pass unseen="warn".')
-            warn(f'{problem} They became missing; pass unseen="error" or "ignore" to choose.')
+                raise ValueError(f'{problem} Mend the data, fit again, or pass unseen="warn".')
+            warn(
+                f"{problem} They became missing, or joined the pool of rare levels if the fit made "
+                'one. Pass unseen="error" or "ignore" to choose.'
+            )
         plain = [f.book.name for f in self._features if len(f.book.parts) == 1]
         way_out = "choose another suffix=, or another name= for the joint"
         return with_columns(frame, new, may_replace=[] if self._suffix else plain, way_out=way_out)

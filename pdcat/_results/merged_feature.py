@@ -14,7 +14,7 @@ from pdcat._levels.codebook import AnyCodebook, ColumnGetter
 from pdcat._levels.codes import UNSEEN, Array, translate
 from pdcat._levels.text import MISSING, made_distinct, run_text, set_text
 from pdcat._merging.table import CountTable, renumber
-from pdcat._results.frames import members_of
+from pdcat._results.frames import changed_types, examples, members_of
 from pdcat._results.state import State, codebook_from, codebook_state, layers_from, layers_state
 
 
@@ -54,6 +54,15 @@ class MergedFeature:
             unseen &= column_of(part.name).notna().to_numpy(bool)
         groups[unseen] = self.pool
         return groups, unseen
+
+    def doubts(self, column_of: ColumnGetter, unseen: Array) -> list[str]:
+        """What to say of unseen levels. A pool takes them in silence, unless they are a mistake."""
+        changes = changed_types(self.book, column_of)
+        if self.pool == UNSEEN:
+            return [examples(self.book, column_of, unseen), *changes]
+        if column_of(self.book.parts[0].name)[unseen].astype(object).isin(self.labels).all():
+            changes.append(f"{self.book.name!r} already holds groups")
+        return changes
 
     def categorical(self, groups: Array) -> pd.Categorical:
         """Groups by their labels; ordered if they are runs of an ordered feature."""

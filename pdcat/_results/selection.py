@@ -14,7 +14,7 @@ from pdcat._formats import views
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
-from pdcat._results.frames import columns_for, examples, group_table, with_columns
+from pdcat._results.frames import changed_types, columns_for, examples, group_table, with_columns
 from pdcat._results.selected_step import SelectedStep, segment_labels
 from pdcat._results.state import Saveable, State
 from pdcat._sources.dispatch import is_sparse, map_rows
@@ -152,9 +152,14 @@ class Selection(Saveable):
 
     def _predict_proba(self, frame: pd.DataFrame) -> pd.DataFrame:
         known, place = self._prior[None], np.zeros(len(frame), np.intp)
+        changes = []
         for step, segments in self._walk(frame):
             place = np.where(segments == UNSEEN, place, segments.astype(np.intp) + len(known))
             known = np.vstack([known, step.shares])
+            if (segments == UNSEEN).any():
+                changes += changed_types(step.book, columns_for(frame, [step.book]))
+        if changes:
+            warn(f"No level matches: {'; '.join(changes)}. Convert the data as it was for the fit.")
         return pd.DataFrame(known[place], frame.index, self._classes)
 
     def predict(self, df: Any) -> Any:

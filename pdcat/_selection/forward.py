@@ -11,6 +11,7 @@ from pdcat._errors import listing
 from pdcat._levels.codes import Array
 from pdcat._measures.scores import LOSSES, squared_error
 from pdcat._measures.shrinkage import shrink
+from pdcat._measures.tables import Tables
 from pdcat._merging.table import CountTable, check_varies
 from pdcat._selection.joint_merging import TOLERANCE
 from pdcat._selection.joints import Chain
@@ -77,8 +78,7 @@ class Search:
             leave=False,
         ) as bar:
             for variable in keep:
-                step = self._count(self.chains, np.array([variable]))
-                self._take(list(step.trials(np.zeros(1, np.intp), finest=True)))
+                self._take([self._count(self.chains, variable).trial(variable, "kept")])
             while not self.stop_reason:
                 self._advance()
                 bar.update(len(self.taken) - bar.n)
@@ -103,29 +103,33 @@ class Search:
             return
         gains, evidence = step.screen()
         places = places[np.lexsort([-evidence[places].round(9), -gains[places].round(9)])]
-        hopeful = places[
-            evidence[places]
-            > self._bar(len(self.candidates), FALSE_NEXT if self.taken else FALSE_FIRST)
-        ]
+        bar = self._bar(len(self.candidates), FALSE_NEXT if self.taken else FALSE_FIRST)
+        hopeful = places[evidence[places] > bar]
         if self.rule.threshold is None and self.rule.max_gini is None:
             hopeful = hopeful[:SHORTLIST]  # this merge costs little, so it seldom upsets the order
-        trials = step.trials(np.sort(hopeful)) if len(hopeful) else ()
+        trials = (t for t in step.trials(np.sort(hopeful)) if t.splits) if len(hopeful) else ()
         best = max(trials, key=lambda t: (round(t.gain, 9), round(t.evidence, 9)), default=None)
         if best is not None and self._is_gain(best.gain):
             self._take([best])
         elif room > 1 and self.rule.threshold is None and (pair := self._best_pair(step, places)):
             self._take(pair)
-        elif self.rule.folds is None:
-            self.stop_reason = f"no candidate raises {self.rule.measure}"
         else:
-            self.stop_reason = f"no candidate adds more {self.rule.measure} than noise would"
+            self.stop_reason = self._lack_of_gain()
 
-    def _count(self, chains: Sequence[Chain], candidates: Array) -> Step:
+    def _lack_of_gain(self) -> str:
+        rule = self.rule
+        reason = f"no candidate adds more {rule.measure} than noise would"
+        if rule.folds is None:
+            reason = f"no candidate raises {rule.measure}"
+        return reason if rule.max_gini is None else f"{reason} within max_gini={rule.max_gini}"
+
+    def _count(self, chains: Sequence[Chain], variable: int) -> Step:
+        candidates = np.array([variable])
         counted = list(self.source.count(candidates, [c.context for c in chains], self.folds))
         return Step(self.source, self.rule, self.class_of, chains, candidates, counted)
 
     def _count_candidates(self) -> tuple[Step | None, Array]:
-        """Count the candidates, and in the same pass find those that a chosen column determines.
+        """Count the candidates, and in the same pass find the twins of the chosen columns.
 
         Returns the step, if any candidate is left, and the places of those in it.
         """
@@ -140,7 +144,7 @@ class Search:
         )
         is_twin = np.zeros(len(candidates), bool)
         for cells in counted[: len(checks)]:
-            is_twin |= np.bincount(cells.table) == len(np.unique(cells.column))
+            is_twin |= Tables(cells, len(candidates)).one_to_one()
         self.candidates = self.candidates[~np.isin(self.candidates, candidates[is_twin])]
         self._unchecked = []
         step = Step(
@@ -152,15 +156,16 @@ class Search:
         return [trial.variable for trial in self.taken]
 
     def _best_pair(self, step: Step, places: Array) -> list[Trial]:
-        """Two columns that gain only together. The first waits, unmerged, for the second."""
+        """Two columns that gain only together. The first keeps its levels apart for the second."""
         context, rows = self.chains[0].context, self.overall.sizes.sum()
         pairs = promising_pairs(self.source, context, step.candidates[places], rows)
         for pair in pairs[:PAIRS_ON_TRIAL]:
             first, second = pair[np.argsort(self.source.sizes[pair], kind="stable")]
-            [waiting] = step.trials(np.flatnonzero(step.candidates == first), merge=False)
-            [joined] = self._count(waiting.chains, np.array([second])).trials(np.zeros(1, np.intp))
+            waiting = step.trial(first, "waiting")
+            joined = self._count(waiting.chains, second).trial(second)
             is_real = waiting.evidence + joined.evidence > self._bar(len(pairs), FALSE_PAIR)
-            if is_real and self._is_gain(waiting.gain + joined.gain) and self._is_gain(joined.gain):
+            gain = min(joined.gain, waiting.gain + joined.gain)
+            if is_real and waiting.splits and joined.splits and self._is_gain(gain):
                 return [waiting, joined]
         return []
 

@@ -30,30 +30,22 @@ def apart(joints: Joints) -> Array:
     return groups
 
 
-def by_ward(joints: Joints, shares: Array, most_groups: int, *, finest: bool) -> Array:
-    """Cut Ward's tree where the held-out rows say, the same for all the chains of a candidate.
-
-    `finest` keeps as many groups as allowed, since later columns may need them.
-    """
+def by_ward(joints: Joints, shares: Array, most_groups: int) -> Array:
+    """Cut Ward's tree where the held-out rows say, the same for all the chains of a candidate."""
     known = joints.level_is_known
-    mass = (joints.mass + FAINT) * known
-    most_groups = min(most_groups, int(np.bincount(joints.owner).max()))
-    leaves = max(LEAVES, 2 * most_groups)
-    forest = Forest.grow(shares, mass, joints.owner, range(1, most_groups + 1), leaves)
+    mass, held_out = (joints.mass + FAINT) * known, joints.held_out.mass * known
+    cuts = range(1, min(most_groups, int(np.bincount(joints.owner).max())) + 1)
+    forest = Forest.grow(shares, mass, joints.owner, cuts, max(LEAVES, 2 * most_groups))
     sums = forest.sum_groups(shares * mass)
-    held_out = joints.held_out.mass * known
-    losses = (forest.sum_groups(held_out) * squared_error(ratio(sums, sums.sum(axis=0)))).sum(
-        axis=(0, 3)
-    )
-    losses = losses.reshape(most_groups, -1, joints.chains).sum(axis=2)
+    errors = forest.sum_groups(held_out) * squared_error(ratio(sums, sums.sum(axis=0)))
+    losses = errors.sum(axis=(0, 3)).reshape(len(cuts), -1, joints.chains).sum(axis=2)
     prior = ratio(held_out.sum(axis=1), held_out.sum())
     # Near a perfect fit, a small difference between groups is much of what is left to predict.
     tolerances = TOLERANCE * ratio(losses.min(axis=0), losses[0])
     counts = [
-        most_groups if finest else fewest_groups(loss[0] - loss, prior, tolerance)
+        fewest_groups(loss[0] - loss, prior, tolerance)
         for loss, tolerance in zip(losses.T, tolerances, strict=True)
     ]
-
     groups = np.full(len(mass), UNSEEN)
     for owner, pairs in enumerate(joints.each_owner()):
         start = forest.cuts[counts[owner // joints.chains] - 1].ravel()[forest.leaf[pairs]]
@@ -61,23 +53,45 @@ def by_ward(joints: Joints, shares: Array, most_groups: int, *, finest: bool) ->
     return np.where(known, groups, UNSEEN)
 
 
+def finely(joints: Joints, shares: Array, most_groups: int, *, levels_apart: bool) -> Array:
+    """Keep as many groups as allowed, since later columns may need them.
+
+    With `levels_apart`, the groups so far are merged before any of the new levels are.
+    """
+    groups = np.full(len(joints.owner), UNSEEN)
+    for pairs in joints.each_owner():
+        points, mass = shares[:, pairs], joints.mass[pairs]
+        if levels_apart:
+            points = np.vstack([points / 10_000, joints.level[pairs] / (joints.level.max() + 1)])
+        if (seen := mass > 0).sum() > most_groups:
+            cut, leaves = range(most_groups, most_groups + 1), max(LEAVES, 2 * most_groups)
+            forest = Forest.grow(points, mass + FAINT, np.zeros(len(mass), np.intp), cut, leaves)
+            groups[pairs] = _refined(points.T, mass, forest.groups(0))
+        elif seen.any():
+            groups[pairs] = np.where(seen, seen.cumsum() - 1, _nearest(points.T, points.T[seen]))
+    return np.where(joints.level_is_known, groups, UNSEEN)
+
+
 def _refined(points: Array, mass: Array, groups: Array) -> Array:
     """Move every point to the nearest centre, a few times; each group keeps some fitted rows."""
-    from scipy.cluster.vq import vq
-
     if not mass.any():
         return groups
     points = np.ascontiguousarray(points)
     weighted = points * mass[:, None]
     for _ in range(REFINING_ROUNDS):
-        sums = sum_rows(weighted, groups)
-        sums = sums[sums.any(axis=1)]
-        centres = sums / sums.sum(axis=1, keepdims=True)
-        groups = vq(points, centres, check_finite=False)[0]
+        sizes = np.bincount(groups, mass)
+        centres = sum_rows(weighted, groups)[sizes > 0] / sizes[sizes > 0, None]
+        groups = _nearest(points, centres)
     used = np.bincount(groups, mass, len(centres)) > 0
     if used.all():
         return groups
-    return np.where(used[groups], (used.cumsum() - 1)[groups], vq(points, centres[used])[0])
+    return np.where(used[groups], (used.cumsum() - 1)[groups], _nearest(points, centres[used]))
+
+
+def _nearest(points: Array, centres: Array) -> Array:
+    from scipy.cluster.vq import vq
+
+    return vq(points, centres, check_finite=False)[0]
 
 
 def by_threshold(joints: Joints, books: list[AnyCodebook], threshold: float) -> Array:

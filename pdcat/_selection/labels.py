@@ -11,8 +11,9 @@ import pandas as pd
 
 from pdcat._errors import check_choice
 from pdcat._levels.codes import Array
+from pdcat._levels.values import in_order
 from pdcat._measures.association import Measure, mutual_info
-from pdcat._measures.tables import Tables, ratio
+from pdcat._measures.tables import Margin, Tables, ratio
 from pdcat._selection.measuring import each_batch, identifiers
 from pdcat._sources.cells import Cells, sum_by
 from pdcat._sources.source import Context, Source
@@ -39,23 +40,12 @@ class Labels:
         """Each of several yes/no columns, or each class of one target."""
         tables = Tables(source.count_once(source.targets, Context()), len(source.targets))
         levels = tables.x
-        known = ~(
-            (levels.code == source.missing[source.targets][levels.table]) & bool(source.dropna)
-        )
-        if not multilabel:
-            names = source.codebook(source.target).levels[levels.code[known]]
-            return cls(source, names, levels.mass[known], levels.code[known])
-        names = source.names(source.targets).rename("label")
-        answers = known & (levels.code != source.missing[source.targets][levels.table])
-        counts = levels.sum_lines(answers)
-        if counts.max() > 2:
-            raise ValueError(
-                f"Several targets must each be yes or no, but {names[counts.argmax()]!r} has "
-                f"{counts.max():.0f} classes. Pass it alone, or split it with pd.get_dummies."
-            )
-        yes = np.zeros(len(names))
-        yes[levels.table[answers]] = levels.mass[answers]  # the last level: True, 1 or "yes"
-        return cls(source, names, yes, None)
+        if multilabel:
+            yes = [_yes_mass(source, i, levels) for i in range(len(source.targets))]
+            return cls(source, source.names(source.targets).rename("label"), np.array(yes), None)
+        known = (levels.code != source.missing[source.target]) | (source.dropna is False)
+        names = source.codebook(source.target).levels[levels.code[known]]
+        return cls(source, names, levels.mass[known], levels.code[known])
 
     def scores(self, measure: Measure, min_support: int = 0) -> tuple[Array, Array, Array]:
         """Return the scores, features × labels, and which have support and are identifiers."""
@@ -113,11 +103,32 @@ class Labels:
         if aggregate is None and scores.shape[1] == 1:
             return scores[:, 0]
         if callable(aggregate):
-            return pd.DataFrame(scores, columns=self.names).apply(aggregate, axis=1).to_numpy(float)
+            table = pd.DataFrame(scores, columns=self.names).dropna(axis=1, how="all")
+            return np.array(table.apply(aggregate, axis=1), float)
         if aggregate == "max":
             return np.fmax.reduce(scores, axis=1)
         weights = ~np.isnan(scores) * (self.frequencies if aggregate == "weighted" else 1.0)
         return ratio(np.nansum(scores * weights, axis=1), weights.sum(axis=1), np.nan)
+
+
+def _yes_mass(source: Source, label: int, levels: Margin) -> float:
+    """Check that one of several targets is yes or no, and weigh its yes: True, 1 or "yes"."""
+    book, own = source.codebook(source.targets[label]), levels.table == label
+    answered = own & (levels.code != source.missing[source.targets[label]])
+    answers = book.levels[levels.code[answered]]
+    if len(answers) > 2:
+        raise ValueError(
+            f"Several targets must each be yes or no, but {book.name!r} has {len(answers)} "
+            "classes. Pass it alone, or split it with pd.get_dummies."
+        )
+    if len(answers) == 1 and own.sum() == 2 and source.dropna:
+        raise ValueError(
+            f"The label {book.name!r} is either {answers.tolist()[0]!r} or missing. If missing "
+            "means no, use .notna() or dropna=False; otherwise leave the label out."
+        )
+    return (
+        float(levels.mass[answered][answers == in_order(answers)[-1]].sum()) if len(answers) else 0
+    )
 
 
 def check_aggregate(aggregate: Any) -> None:

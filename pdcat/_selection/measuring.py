@@ -91,9 +91,7 @@ def _with_duplicates(source: Source, features: Array, table: pd.DataFrame) -> li
     contexts = [Context(feature) for feature in features[suspects]]
     counted = replace(source, dropna=False).count(features[suspects], contexts)
     for place, cells in enumerate(counted):
-        tables = Tables(cells, len(suspects))
-        filled = np.bincount(cells.table)
-        original = np.argmax((filled == tables.x.lines) & (filled == tables.y.lines))
+        original = Tables(cells, len(suspects)).one_to_one().argmax()
         if original < place:
             notes[suspects[place]] = f"duplicate of {table.index[suspects[original]]}"
     return notes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from pdcat._sources.source import Source
 BATCH_CELLS = 2**17
 MOST_COMPLETED_CELLS = 5_000_000
 
+# A kept column enters whatever it adds; a waiting one is the first of a pair.
+Role = Literal["candidate", "kept", "waiting"]
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -32,6 +36,11 @@ class Trial:
     gain: float  # the loss saved on held-out rows, by the chosen measure
     tau_gain: float  # the same, by squared error
     evidence: float  # the same, by log-likelihood, before merging
+
+    @property
+    def splits(self) -> bool:
+        """Whether more than one group is left."""
+        return self.layers.shape[1] > 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,25 +65,35 @@ class Step:
             evidence.append(joints.gains(surprise, shares, as_evidence=True))
         return np.concatenate(gains), np.concatenate(evidence)
 
-    def trials(self, places: Array, *, finest: bool = False, merge: bool = True) -> Iterator[Trial]:
+    def trials(self, places: Array, role: Role = "candidate") -> Iterator[Trial]:
         """Join and merge the candidates at these places, which must rise."""
+        rule = self.rule
         for batch in self._batches(places):
             variables, counted = self.candidates[batch], self._cells(batch)
-            by_ward = merge and self.rule.by_ward
-            if self.rule.threshold is not None or (by_ward and self.rule.folds is not None):
+            if rule.threshold is not None or (rule.by_ward and rule.folds is not None):
                 counted[0] = self._completed(counted[0])
             joints = self._joints(counted, self.chains)
             shares = self._shares(joints, variables)
-            if by_ward:
-                groups = joint_merging.by_ward(joints, shares, self.rule.max_groups, finest=finest)
-            elif self.rule.threshold is not None:
-                books = [self.source.codebook(variable) for variable in variables]
-                groups = joint_merging.by_threshold(joints, books, self.rule.threshold)
-            else:
-                groups = joint_merging.apart(joints)
-            if merge and self.rule.max_gini is not None:
-                groups = joint_merging.within_gini(joints, shares, groups, self.rule.max_gini)
+            groups = self._merge(variables, joints, shares, role)
+            if rule.max_gini is not None:
+                groups = joint_merging.within_gini(joints, shares, groups, rule.max_gini)
             yield from self._finish(variables, joints, shares, groups)
+
+    def trial(self, variable: int, role: Role = "candidate") -> Trial:
+        """Join and merge one of the candidates."""
+        [trial] = self.trials(np.flatnonzero(self.candidates == variable), role)
+        return trial
+
+    def _merge(self, variables: Array, joints: Joints, shares: Array, role: Role) -> Array:
+        rule = self.rule
+        if rule.threshold is not None:
+            books = [self.source.codebook(variable) for variable in variables]
+            return joint_merging.by_threshold(joints, books, rule.threshold)
+        if not rule.merge:
+            return joint_merging.apart(joints)
+        if role == "candidate":
+            return joint_merging.by_ward(joints, shares, rule.max_groups)
+        return joint_merging.finely(joints, shares, rule.max_groups, levels_apart=role == "waiting")
 
     def _batches(self, places: Array) -> list[Array]:
         """Split the candidates, so that the arrays of a batch stay a modest size."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from pdcat._sources.frame import open_frame
 from pdcat._sources.matrix import Matrix, open_matrix
+from pdcat._sources.naming import Given, Plan
 from pdcat._sources.options import Options
 from pdcat._sources.source import Source
 
@@ -33,8 +35,21 @@ def open_source(data: Any, features: Any, target: Any, options: Options) -> Sour
     if is_dask(data):
         from pdcat._sources.partitions import open_partitions
 
-        return open_partitions(data, features, target, options)
+        columns = data.columns
+        data, target = attach(data, target, "target")
+        data, weighting = attach(data, options.weighting, "weights")
+        options = replace(options, **{"weights" if options.survey else "counts": weighting})
+        return open_partitions(data, Plan.of(columns, None, features, target, options))
     return open_frame(data, features, target, options)
+
+
+def attach(data: Any, values: Any, argument: str) -> tuple[Any, Any]:
+    """Add Dask values to a Dask frame as private columns; return it and what stands for them."""
+    if not (is_dask(data) and hasattr(values, "map_partitions")):
+        return data, values
+    variables = Given.each_of(values, argument)
+    columns = [values] if values.ndim == 1 else [values[name] for name in values.columns]
+    return data.assign(**{v.key: c for v, c in zip(variables, columns, strict=True)}), variables
 
 
 def map_rows(data: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
@@ -42,5 +57,6 @@ def map_rows(data: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
     if is_dask(data):
         return data.map_partitions(function, meta=function(data._meta))
     if not isinstance(data, pd.DataFrame):
-        raise TypeError(f"Expected a pandas or Dask DataFrame; got {type(data).__name__}.")
+        kind = "a sparse matrix" if isinstance(data, Matrix) else type(data).__name__
+        raise TypeError(f"Only a pandas or Dask DataFrame can be recoded; got {kind}.")
     return function(data)

@@ -44,7 +44,7 @@ class UsedRows:
         """Find the rows, and check their weights."""
         wanted = dict.fromkeys([*plan.columns, plan.weighting])
         series = {label: column for label, column in frame.items() if label in wanted}
-        series |= {column: column.values for column in wanted if isinstance(column, Given)}
+        series |= {column: column.read(frame) for column in wanted if isinstance(column, Given)}
         used, weights = np.ones(len(frame), bool), Weights()
         for column in plan.required:
             used &= ~np.asarray(series[column].array.isna())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -17,13 +17,30 @@ from pdcat._levels.joint import Joint
 from pdcat._sources.options import Options
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Given:
     """A target or weights passed as values, not as a label."""
 
     name: Hashable
-    values: pd.Series
+    key: str  # tells it from every other; with Dask, the column that holds the values
+    values: pd.Series | None = field(default=None, compare=False)
     named: bool = True  # by the user, so that a column of that name is the same variable
+
+    @classmethod
+    def each_of(cls, values: Any, argument: str, *, named: bool = True) -> list[Given]:
+        """One for a Series, or for each column of a DataFrame, of pandas or Dask."""
+        if values.ndim == 2:
+            names = list(values.columns)
+        else:
+            names, named = (
+                [argument if values.name is None else values.name],
+                values.name is not None,
+            )
+        return [cls(name, f"pdcat {argument} {i}", named=named) for i, name in enumerate(names)]
+
+    def read(self, frame: pd.DataFrame) -> pd.Series:
+        """The values for the rows of a frame or a partition."""
+        return frame[self.key] if self.values is None else self.values
 
 
 Column: TypeAlias = Hashable  # a label, or a Given
@@ -45,6 +62,11 @@ def name_of(variable: Column | Joint) -> Hashable:
 def columns_of(variable: Column | Joint) -> tuple[Column, ...]:
     """The columns that a variable reads."""
     return variable.columns if isinstance(variable, Joint) else (variable,)
+
+
+def is_label(argument: Any) -> bool:
+    """Whether an argument is a label or a joint, and not values."""
+    return pd.api.types.is_hashable(argument) and getattr(argument, "ndim", 0) == 0
 
 
 def names_one(selection: Any) -> bool:
@@ -172,11 +194,15 @@ def read_targets(target: Any, index: Any, argument: str) -> list[Any]:
     if isinstance(target, np.ndarray | pd.api.extensions.ExtensionArray):
         kind = pd.DataFrame if target.ndim == 2 else pd.Series
         target = kind(target, _checked_length(index, len(target), argument))
-    if isinstance(target, pd.Series) and target.name is None:
-        return [Given(argument, _aligned(target, index, argument), named=False)]
     if isinstance(target, pd.Series | pd.DataFrame):
-        columns = target.items() if target.ndim == 2 else [(target.name, target)]
-        return [Given(name, _aligned(values, index, argument), named) for name, values in columns]
+        _check_index(target, index, argument)
+        columns = [target] if target.ndim == 1 else [column for _, column in target.items()]
+        variables = Given.each_of(target, argument, named=named)
+        return [replace(v, values=column) for v, column in zip(variables, columns, strict=True)]
+    if hasattr(target, "__dask_graph__"):
+        raise TypeError(
+            f"{argument} is a Dask object that does not fit the data. Compute it first."
+        )
     labels = read_features(target)
     if len(set(labels)) < len(labels) or not labels:
         raise ValueError(
@@ -188,17 +214,16 @@ def read_targets(target: Any, index: Any, argument: str) -> list[Any]:
 
 def _checked_length(index: Any, length: int, argument: str) -> pd.Index:
     if not isinstance(index, pd.Index):
-        raise TypeError(f"With Dask, {argument} must name a column: add one with ddf.assign.")
+        raise TypeError(f"With Dask, {argument} must be a column label or a Dask Series.")
     if length != len(index):
         raise ValueError(f"{argument} has {length:,} values for {len(index):,} rows.")
     return index
 
 
-def _aligned(values: pd.Series, index: Any, argument: str) -> pd.Series:
+def _check_index(values: pd.Series | pd.DataFrame, index: Any, argument: str) -> None:
     _checked_length(index, len(values), argument)
-    if index.name is Positions or values.index.equals(index):
-        return values
-    raise ValueError(
-        f"The Series given as {argument} does not have the frame's index. Align it with "
-        ".reindex(df.index), or pass .to_numpy() to match the rows by position."
-    )
+    if index.name is not Positions and not values.index.equals(index):
+        raise ValueError(
+            f"The {argument} does not have the frame's index. Align it with .reindex(df.index), "
+            "or pass .to_numpy() to match the rows by position."
+        )

@@ -55,6 +55,8 @@ class Options:
                 f"{subject} must be numbers, 0 or more, with none missing; found "
                 f"{column.iloc[bad.argmax()]}. Drop those rows or set them to 0."
             )
+        if values.any() and not 1e-100 < values.max() < 1e100:  # their squares must fit a float
+            raise ValueError(f"{subject} reach {values.max():g}. Divide them by their largest.")
         if not self.survey and (values != np.floor(values)).any():
             raise ValueError(f"{subject} must be whole numbers. For survey weights use weights=.")
         return values

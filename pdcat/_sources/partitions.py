@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import dask
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
@@ -27,8 +26,7 @@ from pdcat._sources.frame import (
     variables_of,
     without,
 )
-from pdcat._sources.naming import Column, Plan
-from pdcat._sources.options import Options
+from pdcat._sources.naming import Column, Given, Plan
 from pdcat._sources.rows import CodedRows
 from pdcat._sources.source import Context, Folds, Source
 
@@ -37,13 +35,12 @@ FAN_IN = 4
 _Packed = tuple[Array, Array]  # cells as they travel: one key each, and their layers
 
 
-def open_partitions(frame: Any, features: Any, target: Any, options: Options) -> Source:
+def open_partitions(frame: Any, plan: Plan) -> Source:
     """Find the levels in one pass, and the combinations of any joints in a second."""
-    if isinstance(target, dd.Series):
-        name = "target" if target.name is None else target.name
-        frame, target = frame.assign(**{str(name): target}), str(name)
-    plan = Plan.of(frame.columns, None, features, target, options)
-    needed = dict.fromkeys([*plan.columns, *([] if plan.weighting is None else [plan.weighting])])
+    columns = [*plan.columns, *([] if plan.weighting is None else [plan.weighting])]
+    needed = dict.fromkeys(
+        column.key if isinstance(column, Given) else column for column in columns
+    )
     # Fixed once, so that every pass sees the same partitions and deals the same folds.
     partitions = frame[list(needed)].to_delayed()
     stock = _reduce(partitions, partial(_take_stock, plan), _pool_stock)
@@ -64,7 +61,7 @@ def open_partitions(frame: Any, features: Any, target: Any, options: Options) ->
         plan,
         codebooks,
         lambda sizes: _PartitionCounter(
-            partitions, _Encoder(plan, codebooks, sizes, stock.moments)
+            partitions, _Encoder(plan, variables, codebooks, sizes, stock.moments)
         ),
     )
 
@@ -140,6 +137,7 @@ class _Encoder:
     """All that a worker needs to turn a partition into coded rows."""
 
     plan: Plan
+    variables: Sequence[Column | Joint]
     codebooks: Sequence[AnyCodebook]
     sizes: Array
     moments: Array
@@ -155,13 +153,7 @@ class _Encoder:
         rows = UsedRows.of(partition, self.plan)
         needed = {*features.tolist(), *(c.target for c in contexts if c.target is not None)}
         needed |= {variable for context in contexts for variable, _ in context.path}
-        columns = {variable: self.codebooks[variable].encode(rows.column) for variable in needed}
-        for variable, codes in columns.items():
-            if codes.min(initial=0) < 0:
-                raise ValueError(
-                    f"{self.codebooks[variable].name!r} changed between two passes over the Dask "
-                    "frame. Call .persist() on it, or write it to Parquet, first."
-                )
+        columns = {variable: self._encode(variable, rows) for variable in needed}
         coded = CodedRows(rows.length, columns, self.sizes, rows.weights.scaled(self.moments))
         counted = replace(coded, partition=number).count(features, contexts, folds)
         starts = self.starts(features)
@@ -172,6 +164,18 @@ class _Encoder:
             )
             for context, cells in zip(contexts, counted, strict=True)
         ]
+
+    def _encode(self, number: int, rows: UsedRows) -> Array:
+        book, variable = self.codebooks[number], self.variables[number]
+        codes = book.encode(
+            rows.column if isinstance(variable, Joint) else lambda _: rows.column(variable)
+        )
+        if codes.min(initial=0) < 0:
+            raise ValueError(
+                f"{book.name!r} changed between two passes over the Dask frame. "
+                "Call .persist() on it, or write it to Parquet, first."
+            )
+        return codes
 
     def starts(self, features: Array) -> Array:
         """Where each feature's levels start, when the tables are stacked."""

@@ -64,7 +64,8 @@ class Presence:
         for column in columns.values():
             stored = column.array.sp_values
             rows.append(column.array.sp_index.indices[(stored != 0) & (stored == stored)])
-            if pd.isna(column.dtype.fill_value) and (stored != 1).any():
+            is_full = len(rows[-1]) == length and (stored != stored[0]).any()
+            if is_full or (pd.isna(column.dtype.fill_value) and (stored != 1).any()):
                 doubtful.append(column.name)
         if doubtful:
             warn(

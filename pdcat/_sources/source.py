@@ -14,7 +14,7 @@ from pdcat._levels.codes import Array, Link
 from pdcat._levels.values import index_of
 from pdcat._sources.cells import Cells
 
-LEAST_BATCH = 1_000
+USUAL_BATCH = 1_000  # features that share a pass, unless their tables are very wide
 BATCH_COLUMNS = 2**18
 
 
@@ -101,7 +101,7 @@ class Source:
 
     def batches(self, features: Array, width: int) -> list[Array]:
         """Split very many features into requests whose tables, this wide, stay a modest size."""
-        size = max(LEAST_BATCH, BATCH_COLUMNS // width)
+        size = max(BATCH_COLUMNS // width, min(USUAL_BATCH, 4 * BATCH_COLUMNS // width), 4)
         return [features[start : start + size] for start in range(0, len(features), size)]
 
     def unmerged(self, variable: int, groups_so_far: int = 1) -> tuple[int, Link]:

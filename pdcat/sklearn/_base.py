@@ -26,6 +26,8 @@ class Adapter(BaseEstimator):
         """X as a frame, or a sparse matrix where the estimator takes one."""
         if isinstance(X, pd.DataFrame):
             return validate_data(self, X, reset=reset, skip_check_array=True)
+        if isinstance(X, list):
+            X = np.array(X, object)  # or one text among numbers would make text of them all
         takes_sparse = self.__sklearn_tags__().input_tags.sparse
         X = validate_data(
             self, X, reset=reset, dtype=None, ensure_all_finite=False, accept_sparse=takes_sparse
@@ -38,6 +40,8 @@ class Adapter(BaseEstimator):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         data = self._checked(X, reset=True)
+        if not data.shape[1]:
+            raise ValueError("X has no columns. Did an earlier step select none?")
         self._columns = pd.RangeIndex(data.shape[1]) if is_sparse(data) else data.columns
         weights = None if sample_weight is None else np.asarray(sample_weight)
         if weights is not None and (weights.ndim != 1 or not weights.any()):

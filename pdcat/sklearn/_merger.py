@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pdcat._errors import check_choice
 from pdcat._levels.bins import Bins
 from pdcat.sklearn._base import Adapter
 
@@ -79,17 +80,21 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> LevelMerger:
         """Find the groups. `sample_weight` is read as survey weights."""
+        check_choice("unseen", self.unseen, ["warn", "error", "ignore"])
+        self._gives_labels = isinstance(X, pd.DataFrame)
         accessor, target = self._bind(X, y, sample_weight)
         self.grouping_ = accessor.fit_merge(target=target, **self._arguments("unseen"))
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return Categoricals of groups for a frame, and the groups' numbers for an array."""
+        """Return Categoricals of groups for a frame; if fitted on an array, the groups' numbers."""
         check_is_fitted(self, "grouping_")
         frame = self._checked(X, reset=False).set_axis(self._columns, axis=1)
         merged = self.grouping_.transform(frame, self.unseen)
         if isinstance(X, pd.DataFrame):
             return merged
+        if self._gives_labels:  # as later steps saw them in the fit
+            return merged.to_numpy(object)
         return np.column_stack([_numbered(column) for _, column in merged.items()])
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from pdcat._levels.codes import UNSEEN, Array, translate
 
+BOOLEANS = pd.Index([False, True])
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"date", "datetime", "datetime64"}
 
@@ -34,6 +35,8 @@ def factorize(column: pd.Series, label: Hashable) -> tuple[Array, pd.Index]:
     """Return each row's code, -1 where missing, and the values behind the codes."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, _plain(column.dtype.categories)
+    if column.dtype == bool:
+        return column.to_numpy().astype(np.int8), BOOLEANS
     try:
         codes, uniques = pd.factorize(column)
     except (TypeError, NotImplementedError) as error:
@@ -78,6 +81,8 @@ def holds_plain_numbers(column: pd.Series) -> bool:
 
 def in_order(values: pd.Index) -> pd.Index:
     """Sort values, so that the order of the rows never shows in a result."""
+    if values is BOOLEANS:
+        return values
     try:
         return values[values.argsort()]
     except TypeError:

@@ -14,7 +14,7 @@ from pdcat._levels.census import Census, warn_of_doubts
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, combine
 from pdcat._levels.joint import Joint
-from pdcat._levels.values import UnhashableCellsError, index_of
+from pdcat._levels.values import BOOLEANS, UnhashableCellsError, index_of
 from pdcat._sources.counting import Weights
 from pdcat._sources.naming import Column, Given, Plan, name_of
 from pdcat._sources.options import Options
@@ -22,12 +22,10 @@ from pdcat._sources.presence import Presence, is_presence_column
 from pdcat._sources.rows import CodedRows
 from pdcat._sources.source import Counter, Source
 
-_ABSENT_PRESENT = pd.Index([False, True])
-
 
 def presence_codebook(name: Any) -> Codebook:
     """The two levels of a sparse column."""
-    return Codebook(name, _ABSENT_PRESENT, presence=True)
+    return Codebook(name, BOOLEANS, presence=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +43,12 @@ class UsedRows:
         wanted = dict.fromkeys([*plan.columns, plan.weighting])
         series = {label: column for label, column in frame.items() if label in wanted}
         series |= {column: column.read(frame) for column in wanted if isinstance(column, Given)}
-        used, weights = np.ones(len(frame), bool), Weights()
+        return cls.among(series, len(frame), plan)
+
+    @classmethod
+    def among(cls, series: Mapping[Column, pd.Series], length: int, plan: Plan) -> UsedRows:
+        """The same, given the plan's columns."""
+        used, weights = np.ones(length, bool), Weights()
         for column in plan.required:
             used &= ~np.asarray(series[column].array.isna())
         if plan.weighting is not None:

@@ -94,7 +94,7 @@ def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) ->
         )
 
     plan = Plan([], targets, (weighting or [None])[0], options, frozenset(), named_target=True)
-    rows = UsedRows.of(pd.DataFrame(index=index), plan)
+    rows = UsedRows.among({v: v.values for v in [*targets, *weighting]}, len(index), plan)
     base = read_rows(rows, plan)
     assert isinstance(base.counter, CodedRows)
     places, names = np.arange(len(matrix.columns)), matrix.columns

@@ -46,13 +46,10 @@ class Presence:
                 "The sparse matrix holds NaN, which is neither present nor absent. "
                 "Replace it first, as with matrix.data = np.nan_to_num(matrix.data)."
             )
-        least, most = matrix.data.min(initial=1), matrix.data.max(initial=1)
-        if least <= 0 or _has_duplicates(matrix):
+        if matrix.data.min(initial=1) <= 0 or _has_duplicates(matrix):
             # Adding nothing sums duplicates and drops zeros, and leaves the caller's arrays alone.
             matrix = matrix + sparse.csr_array(matrix.shape, dtype=matrix.dtype)
-            least = 0
-        if not least == most == 1:
-            matrix.data = np.ones(len(matrix.indices), np.int32)
+        matrix.data = np.ones(len(matrix.indices), code_type(matrix.shape[0]))  # its sums fit too
         return cls(matrix, np.append(np.full(first, -1), columns))
 
     @classmethod
@@ -102,7 +99,8 @@ class Presence:
         matrix, columns = self.matrix, self.column_of[variables]
         if not np.array_equal(columns, np.arange(matrix.shape[1])):
             matrix = self._by_column[:, columns].tocsr()
-        ones, layers = np.ones(matrix.shape[0], np.int32), weights.layers(slice(None))
+        ones = np.ones(matrix.shape[0], code_type(matrix.shape[0]))
+        layers = weights.layers(slice(None))
         totals = np.array([(ones if w is None else w) @ matrix for w in layers])
         return lambda context, width: _count(matrix, totals, weights, context, width)
 

@@ -103,6 +103,12 @@ def test_a_single_label_drops_its_axis():
     assert (matrix.index.name, matrix.columns.name) == ("feature", "target")
     assert type(reader.tau("job", target="y")) is float
     pd.testing.assert_series_equal(reader.tau(target="y"), matrix["y"].drop("y"))
+    for several in (
+        np.array(["job", "noise"]),
+        matrix.index[:2],
+        dict.fromkeys(["job", "noise"]).keys(),
+    ):
+        pd.testing.assert_series_equal(reader.tau(several, target="y"), matrix["y"][:2])
     pd.testing.assert_series_equal(reader.tau("job"), matrix.loc["job"])
     pd.testing.assert_frame_equal(reader.tau(["job"], target=["y"]), matrix.loc[["job"], ["y"]])
 

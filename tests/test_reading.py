@@ -144,6 +144,7 @@ def test_a_target_may_be_values_or_a_joint():
     expected = df.catassoc.tau(target="y")
     pd.testing.assert_series_equal(df.catassoc.tau(target=df["y"]), expected)
     assert df.catassoc.tau("job", target=df["y"].to_numpy()) == expected["job"]
+    assert df.catassoc(bins={"age": [40]}).tau("age", target=df["age"] > 40) == pytest.approx(1)
     both = df.catassoc.tau(target=joint("y", "noise"))
     assert both.index.tolist() == ["job", "age"]
     assert both["job"] == pytest.approx(df.catassoc.tau("job", target=df["y"] + df["noise"]))
@@ -168,6 +169,7 @@ def test_a_target_may_be_values_or_a_joint():
         (lambda df: df.catassoc(counts="age").tau(), "weights="),
         (lambda df: df.catassoc(counts="age", weights="age"), "not both"),
         (lambda df: df.catassoc(weights="wieght").tau(), "No column 'wieght'"),
+        (lambda df: df.catassoc(weights=[1] * 50), "NumPy array"),
         (lambda df: df.catassoc(dropna="all"), "dropna must be one of"),
         (lambda df: df.catassoc(bins=1), "bins must be a whole number"),
         (lambda df: df.catassoc(bins=[1, 2]), "dict"),

@@ -14,7 +14,7 @@ from pdcat._merging.table import CountTable
 from pdcat._results.fitting import count_tables
 from pdcat._selection import measuring, ranking
 from pdcat._selection.labels import Aggregate
-from pdcat._sources.naming import names_one
+from pdcat._sources.naming import is_one_target
 from pdcat._sources.source import Source
 
 
@@ -174,7 +174,9 @@ class Looking(Reader):
         Name: uc, dtype: float64
         """
         rule = ranking.RankRule(by, top, aggregate, min_support)
-        return rule.apply(self._open_labelled(features, target), multilabel=not names_one(target))
+        return rule.apply(
+            self._open_labelled(features, target), multilabel=not is_one_target(target)
+        )
 
     def label_scores(self, features: Any = None, *, target: Any, by: str = "uc") -> pd.DataFrame:
         """Score every feature for every label, each label against the rest.
@@ -201,4 +203,4 @@ class Looking(Reader):
         """
         check_choice("by", by, ASSOCIATIONS)
         source = self._open_labelled(features, target)
-        return ranking.label_scores(source, by, multilabel=not names_one(target))
+        return ranking.label_scores(source, by, multilabel=not is_one_target(target))

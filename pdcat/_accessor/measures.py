@@ -11,7 +11,7 @@ from pdcat._accessor.reader import Reader
 from pdcat._measures import association
 from pdcat._measures.association import Measure
 from pdcat._selection.measuring import measure_all
-from pdcat._sources.naming import Everything, names_one
+from pdcat._sources.naming import Everything, is_one_target, names_one
 
 
 class Measures(Reader):
@@ -233,11 +233,11 @@ class Measures(Reader):
     def _measure(self, measure: Measure, features: Any, target: Any) -> Any:
         source = self._open(features, Everything if target is None else target)
         values = measure_all(source, measure)
-        if names_one(features) and names_one(target):
+        if names_one(features) and is_one_target(target):
             return float(values[0, 0])
         targets = source.names(source.targets).rename("target")
         table = pd.DataFrame(values, source.feature_names, targets)
-        if names_one(target):
+        if is_one_target(target):
             return table.iloc[:, 0]
         return table.iloc[0] if names_one(features) else table
 

@@ -16,7 +16,7 @@ from pdcat._measures.association import MEASURES
 from pdcat._merging.rule import MergeRule
 from pdcat._merging.threshold import Linkage
 from pdcat._results.fitting import merge_features
-from pdcat._sources.naming import is_label, name_of, names_one
+from pdcat._sources.naming import is_label, is_one_target, name_of, names_one
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -147,7 +147,7 @@ class Plots:
             scores = self._accessor.rank(features, target=target)
         else:
             scores = self._accessor.label_scores(features, target=target)
-            if names_one(target) and scores.shape[1] == 2:
+            if is_one_target(target) and scores.shape[1] == 2:
                 scores = scores.iloc[:, 0].sort_values(ascending=False, kind="stable")
         return _plot().uc(scores, cutoff=cutoff, top=top, target=name, ax=ax)
 
@@ -258,7 +258,7 @@ def _target_name(target: Any) -> Any:
     """A target's label or its own name; None for an array or for several."""
     if is_label(target):
         return name_of(target)
-    return getattr(target, "name", None) if names_one(target) else None
+    return getattr(target, "name", None) if is_one_target(target) else None
 
 
 def _score_of_each(order: Any, features: pd.Index) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pdcat._errors import listing
 from pdcat._sources.dispatch import open_source
-from pdcat._sources.naming import columns_of, is_label, names_one, read_features
+from pdcat._sources.naming import columns_of, is_label, is_one_target, names_one, read_features
 from pdcat._sources.options import Options
 from pdcat._sources.source import Source
 
@@ -28,7 +28,7 @@ class Reader:
 
     def _open_against_one(self, features: Any, target: Any) -> Source:
         """Open the features against exactly one target."""
-        if target is not None and not names_one(target):
+        if target is not None and not is_one_target(target):
             raise TypeError(
                 "target must be one column label, a Series or a one-dimensional array. A list "
                 "holds labels: to pass values, wrap them in np.array."
@@ -37,12 +37,12 @@ class Reader:
 
     def _open_to_fit(self, features: Any, target: Any) -> Source:
         """Open features to merge or select, which must not be the target."""
-        source = self._open_against_one(features, target)
         if features is not None and is_label(target):
-            read = [column for feature in read_features(features) for column in columns_of(feature)]
+            features = read_features(features)
+            read = [column for feature in features for column in columns_of(feature)]
             if leaked := [column for column in columns_of(target) if column in read]:
                 raise ValueError(f"{listing(leaked)} is the target; take it out of features.")
-        return source
+        return self._open_against_one(features, target)
 
     def _open_one(self, feature: Any, target: Any) -> Source:
         """Open exactly one feature against one target."""

@@ -47,6 +47,7 @@ class BinRule:
     explicit: bool = False  # the column is named in a dict
     automatic: bool = False
     is_target: bool = False
+    may_be_derived: bool = False  # values that only share the column's name, as `age > 40` does
 
     @classmethod
     def of(cls, bins: Bins, label: Hashable, *, is_target: bool) -> BinRule:
@@ -64,7 +65,7 @@ class BinRule:
         if not self.explicit and (categorical or len(values) <= MOST_UNCUT_VALUES):
             return None
         points = as_measurements(values)
-        if points is None and self.explicit:
+        if points is None and self.explicit and not self.may_be_derived:
             raise TypeError(
                 f"bins names column {self.label!r}, which does not hold numbers or dates. "
                 "Convert it with pd.to_numeric or pd.to_datetime, or take it out of bins."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,41 +28,48 @@ PAIRS_ON_TRIAL = 3
 PATIENCE_SECONDS = 2  # before the progress bar appears
 
 
-@dataclass(eq=False)
 class Search:
     """The state of a forward search, and afterwards its outcome."""
 
-    source: Source
-    rule: SelectRule
-    taken: list[Trial] = field(default_factory=list)
-    stop_reason: str = ""
-
-    def __post_init__(self) -> None:
-        source, rule = self.source, self.rule
+    def __init__(self, source: Source, rule: SelectRule):
+        self.source, self.rule = source, rule
         self.folds = None if rule.folds is None else Folds(rule.folds, rule.seed)
-        contexts = [Context(source.target, fold=fold) for fold in (None, *range(rule.folds or 0))]
+        self.taken: list[Trial] = []
+        self.stop_reason = ""
+        self._unchecked: list[int] = []  # chosen columns whose twins are still candidates
+        self._start_chains()
+        self._find_candidates()
+
+    def _start_chains(self) -> None:
+        """Start every chain from one group, with the class shares of its fitted rows."""
+        source, book = self.source, self.source.codebook(self.source.target)
+        folds = (None, *range(self.rule.folds or 0))
+        contexts = [Context(source.target, fold=fold) for fold in folds]
         overall, *by_fold = source.count(source.targets, contexts, self.folds)
-        book = source.codebook(source.target)
         self.overall = CountTable.of(overall, book).grouped(np.zeros(len(overall.row), np.intp))
         check_varies(self.overall, book)
+        classes = self.overall.classes
         self.class_of = np.full(len(book), -1)
-        self.class_of[self.overall.classes] = np.arange(len(self.overall.classes))
-        prior = self.overall.prior[:, None]
-        self.chains, self.prior_loss = [Chain(contexts[0], prior)], 0.0
+        self.class_of[classes] = np.arange(len(classes))
+        self.chains, self.prior_loss = [Chain(contexts[0], self.overall.prior[:, None])], 0.0
         for context, cells in zip(contexts[1:], by_fold, strict=True):
             sides = np.bincount(cells.column, cells.mass, 2 * len(book)).reshape(2, -1, 1)
-            fitted, held_out = sides[:, self.overall.classes]
-            self.chains.append(
-                Chain(context, shrink(fitted, np.ones_like(prior) / len(prior), 0.01))
-            )
-            self.prior_loss += float((squared_error(self.chains[-1].shares) * held_out).sum())
-        facts = describe(
-            source,
-            lambda batch, t: {"identifier": identifiers(source, batch, t), "levels": t.x.lines},
-        )
-        self.identifiers = source.features[facts["identifier"]]
-        self.candidates = source.features[~facts["identifier"] & (facts["levels"] > 1)]
-        self._unchecked: list[int] = []  # chosen columns whose twins are still candidates
+            fitted, held_out = sides[:, classes]
+            # A trace of every class, in case the fold holds all the rows of one.
+            shares = shrink(fitted, np.full_like(fitted, 1 / len(classes), float), 0.01)
+            self.chains.append(Chain(context, shares))
+            self.prior_loss += float((squared_error(shares) * held_out).sum())
+
+    def _find_candidates(self) -> None:
+        """Every feature that varies and is no identifier."""
+
+        def facts(features: Array, tables: Tables) -> dict[str, Array]:
+            is_identifier = identifiers(self.source, features, tables)
+            return {"identifier": is_identifier, "varies": tables.x.lines > 1}
+
+        found = describe(self.source, facts)
+        self.identifiers = self.source.features[found["identifier"]]
+        self.candidates = self.source.features[found["varies"] & ~found["identifier"]]
 
     def run(self, keep: Sequence[int], progress: bool | None) -> Search:
         """Take the kept variables, then the best candidates for as long as they gain."""
@@ -176,7 +182,7 @@ class Search:
     def _is_gain(self, gain: float) -> bool:
         """Above rounding error and, for the default merge, above what it gives up at each step."""
         least = 1e-10 * self.overall.mass.sum()
-        if self.rule.by_ward and self.folds is not None:
+        if self.rule.merges_by_ward and self.folds is not None:
             loss = self.overall.mass[0] @ LOSSES[self.rule.measure](self.overall.prior)
             saved = sum(trial.gain for trial in self.taken)
             least = max(least, TOLERANCE * saved * (1 - saved / loss))

@@ -41,6 +41,6 @@ class SelectRule:
             )
 
     @property
-    def by_ward(self) -> bool:
+    def merges_by_ward(self) -> bool:
         """Whether joints are merged the default way, by Ward's tree."""
         return self.merge and self.threshold is None

@@ -70,7 +70,7 @@ class Step:
         rule = self.rule
         for batch in self._batches(places):
             variables, counted = self.candidates[batch], self._cells(batch)
-            if rule.threshold is not None or (rule.by_ward and rule.folds is not None):
+            if rule.threshold is not None or (rule.merges_by_ward and rule.folds is not None):
                 counted[0] = self._completed(counted[0])
             joints = self._joints(counted, self.chains)
             shares = self._shares(joints, variables)

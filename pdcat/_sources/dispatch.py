@@ -11,8 +11,9 @@ import pandas as pd
 
 from pdcat._sources.frame import open_frame
 from pdcat._sources.matrix import Matrix, open_matrix
-from pdcat._sources.naming import Given, Plan
+from pdcat._sources.naming import Given
 from pdcat._sources.options import Options
+from pdcat._sources.plan import Plan
 from pdcat._sources.source import Source
 
 
@@ -38,7 +39,8 @@ def open_source(data: Any, features: Any, target: Any, options: Options) -> Sour
         columns = data.columns
         data, target = attach(data, target, "target")
         data, weighting = attach(data, options.weighting, "weights")
-        options = replace(options, **{"weights" if options.survey else "counts": weighting})
+        if weighting is not options.weighting:
+            options = replace(options, **{"weights" if options.survey else "counts": weighting[0]})
         return open_partitions(data, Plan.of(columns, None, features, target, options))
     return open_frame(data, features, target, options)
 

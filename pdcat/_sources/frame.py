@@ -2,136 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing, warn
-from pdcat._levels.census import Census, warn_of_doubts
-from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
+from pdcat._levels.census import warn_of_doubts
+from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, combine
 from pdcat._levels.joint import Joint
-from pdcat._levels.values import BOOLEANS, UnhashableCellsError, index_of
-from pdcat._sources.counting import Weights
-from pdcat._sources.naming import Column, Given, Plan, name_of
+from pdcat._levels.values import BOOLEANS, UnhashableCellsError
+from pdcat._sources.assembly import assemble, joint_codebook
+from pdcat._sources.naming import Column
 from pdcat._sources.options import Options
+from pdcat._sources.plan import Plan
 from pdcat._sources.presence import Presence, is_presence_column
 from pdcat._sources.rows import CodedRows
-from pdcat._sources.source import Counter, Source
+from pdcat._sources.source import Source
+from pdcat._sources.used_rows import UsedRows, check_some_rows
 
 
 def presence_codebook(name: Any) -> Codebook:
     """The two levels of a sparse column."""
     return Codebook(name, BOOLEANS, presence=True)
-
-
-@dataclass(frozen=True, eq=False)
-class UsedRows:
-    """The rows of a frame that a call counts: those with a target and some weight."""
-
-    series: Mapping[Column, pd.Series]
-    positions: Array | None  # None for all
-    length: int
-    weights: Weights
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, plan: Plan) -> UsedRows:
-        """Find the rows, and check their weights."""
-        wanted = dict.fromkeys([*plan.columns, plan.weighting])
-        series = {label: column for label, column in frame.items() if label in wanted}
-        series |= {column: column.read(frame) for column in wanted if isinstance(column, Given)}
-        return cls.among(series, len(frame), plan)
-
-    @classmethod
-    def among(cls, series: Mapping[Column, pd.Series], length: int, plan: Plan) -> UsedRows:
-        """The same, given the plan's columns."""
-        used, weights = np.ones(length, bool), Weights()
-        for column in plan.required:
-            used &= ~np.asarray(series[column].array.isna())
-        if plan.weighting is not None:
-            values = plan.options.read_weighting(series[plan.weighting], name_of(plan.weighting))
-            used &= values > 0
-            weights = Weights(values, plan.options.survey)
-        if used.all():
-            return cls(series, None, len(used), weights)
-        positions = np.flatnonzero(used)
-        return cls(series, positions, len(positions), weights.take(positions))
-
-    def column(self, column: Column) -> pd.Series:
-        """A column's values in these rows."""
-        values = self.series[column]
-        if self.positions is None:
-            return values
-        return pd.Series(values.array.take(self.positions), dtype=values.dtype, copy=False)
-
-    def census(self, column: Column, plan: Plan) -> tuple[Census, Array | None]:
-        """Take stock of a column."""
-        frequencies = None if self.weights.survey else self.weights.values
-        repeated = frequencies is not None and bool(frequencies.max(initial=0) > 1)
-        rule = plan.bin_rule(column)
-        return Census.take(self.column(column), rule, self.weights.values, repeated=repeated)
-
-
-def check_some_rows(rows: int, plan: Plan) -> None:
-    """Refuse to measure nothing."""
-    if not rows:
-        needs = [f"a value for {name_of(column)!r}" for column in plan.required]
-        needs += [] if plan.weighting is None else [f"{name_of(plan.weighting)!r} above 0"]
-        reason = f", or none has {' and '.join(needs)}" if needs else ""
-        raise ValueError(f"There are no rows to count: the data is empty{reason}.")
-
-
-def without(plan: Plan, unreadable: Sequence[Column]) -> Plan:
-    """Leave out, with a warning, the columns that cannot be read."""
-    if not unreadable:
-        return plan
-    warn(
-        f"Skipped {listing(unreadable)}: lists or dicts cannot be levels. "
-        "Use df.explode, or turn each cell into a tuple or a string."
-    )
-    features = [feature for feature in plan.features if feature not in unreadable]
-    if not features:
-        raise ValueError(f"There are no features besides {listing(unreadable)}.")
-    return replace(
-        plan, features=features, targets=[t for t in plan.targets if t not in unreadable]
-    )
-
-
-def variables_of(plan: Plan) -> list[Column | Joint]:
-    """The features and targets, each once: their places are their numbers in the source."""
-    return list(dict.fromkeys([*plan.features, *plan.targets]))
-
-
-def joint_codebook(
-    joint: Joint, books: Mapping[Column, Codebook], combinations: Array, plan: Plan
-) -> JointCodebook:
-    """The codebook of a joint whose observed combinations are known."""
-    dropna = plan.options.dropna
-    whole_only = dropna is True or (bool(dropna) and joint in plan.targets)
-    parts = [books[column] for column in joint.columns]
-    return JointCodebook.of(joint.name, parts, combinations, whole_only=whole_only)
-
-
-def assemble(
-    plan: Plan, books: Sequence[AnyCodebook], counter: Callable[[Array], Counter]
-) -> Source:
-    """Describe the variables. `counter` makes the back end, given their numbers of codes."""
-    number = {variable: i for i, variable in enumerate(variables_of(plan))}
-    sizes = np.array([max(len(book), 1) for book in books])
-    return Source(
-        counter(sizes),
-        codebook=books.__getitem__,
-        sizes=sizes,
-        missing=np.where([book.missing for book in books], sizes - 1, -1),
-        serial=np.array([book.serial for book in books]),
-        features=np.array([number[feature] for feature in plan.features], np.intp),
-        feature_names=index_of(map(name_of, plan.features), name="feature"),
-        targets=np.array([number[target] for target in plan.targets], np.intp),
-        dropna=plan.options.dropna,
-    )
 
 
 def open_frame(frame: pd.DataFrame, features: Any, target: Any, options: Options) -> Source:
@@ -144,10 +36,10 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
     """Encode the used rows."""
     check_some_rows(rows.length, plan)
     books, codes, unreadable = _encode_columns(rows, plan)
-    plan = without(plan, unreadable)
+    plan = plan.without(unreadable)
     codebooks: list[AnyCodebook] = []
     columns, sparse = {}, {}
-    for number, variable in enumerate(variables_of(plan)):
+    for number, variable in enumerate(plan.variables):
         if isinstance(variable, Joint):
             parts = [
                 codes[c] if c in codes else books[c].encode(rows.column) for c in variable.columns

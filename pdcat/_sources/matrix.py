@@ -12,21 +12,23 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.joint import Joint
 from pdcat._levels.values import index_of
-from pdcat._sources.frame import UsedRows, open_frame, presence_codebook, read_rows
+from pdcat._sources.frame import open_frame, presence_codebook, read_rows
 from pdcat._sources.naming import (
     Everything,
     Given,
-    Plan,
     Positions,
+    check_features,
     columns_of,
     locate,
     read_features,
     read_targets,
 )
 from pdcat._sources.options import Options
-from pdcat._sources.presence import Presence
+from pdcat._sources.plan import Plan
+from pdcat._sources.presence import Presence, ones_where_present
 from pdcat._sources.rows import CodedRows
 from pdcat._sources.source import Source
+from pdcat._sources.used_rows import UsedRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +72,9 @@ class MatrixLayout(NamedTuple):
                 f"The matrix has shape {values.shape}, but the fit saw {self.width:,} columns. "
                 "Build it with the same vocabulary."
             )
-        columns = Presence.of_matrix(values, np.zeros(0, int)).matrix[:, self.positions]
+        columns = ones_where_present(values)[:, self.positions].astype(np.int8)
         index = pd.RangeIndex(values.shape[0])
-        return pd.DataFrame.sparse.from_spmatrix(
-            (columns != 0).astype(np.int8), index, index_of(self.labels)
-        )
+        return pd.DataFrame.sparse.from_spmatrix(columns, index, index_of(self.labels))
 
 
 def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) -> Source:
@@ -99,11 +99,11 @@ def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) ->
     assert isinstance(base.counter, CodedRows)
     places, names = np.arange(len(matrix.columns)), matrix.columns
     if chosen is not None:
-        Plan.of(matrix.columns, index, chosen, None, options)  # checks the labels
+        check_features(chosen)
         places = np.array(locate(matrix.columns, chosen))
         names = names[places]
     first = len(targets)
-    presence = Presence.of_matrix(matrix.values, places, first)
+    presence = Presence(ones_where_present(matrix.values), np.append(np.full(first, -1), places))
     presence = presence if rows.positions is None else presence.take(rows.positions)
     sizes = np.append(base.sizes, np.full(len(places), 2)).astype(int)
     return replace(

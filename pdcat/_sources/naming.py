@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Hashable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable, is_list_like
 
 from pdcat._errors import listing
-from pdcat._levels.bins import BinRule
 from pdcat._levels.joint import Joint
-from pdcat._sources.options import Options
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,9 @@ class Given:
     @classmethod
     def each_of(cls, values: Any, argument: str, *, named: bool = True) -> list[Given]:
         """One for a Series, or for each column of a DataFrame, of pandas or Dask."""
-        if values.ndim == 2:
-            names = list(values.columns)
-        else:
-            names, named = (
-                [argument if values.name is None else values.name],
-                values.name is not None,
-            )
+        if values.ndim == 1 and values.name is None:
+            return [cls(argument, f"pdcat {argument}", named=False)]
+        names = [values.name] if values.ndim == 1 else values.columns
         return [cls(name, f"pdcat {argument} {i}", named=named) for i, name in enumerate(names)]
 
     def read(self, frame: pd.DataFrame) -> pd.Series:
@@ -66,14 +61,18 @@ def columns_of(variable: Column | Joint) -> tuple[Column, ...]:
 
 def is_label(argument: Any) -> bool:
     """Whether an argument is a label or a joint, and not values."""
-    return pd.api.types.is_hashable(argument) and getattr(argument, "ndim", 0) == 0
+    return is_hashable(argument) and getattr(argument, "ndim", 0) == 0
 
 
-def names_one(selection: Any) -> bool:
-    """Whether a selection is a single variable, which drops its axis as with ``.loc``."""
-    if isinstance(selection, list | range | set | frozenset | pd.Index | type(None)):
-        return False
-    return getattr(selection, "ndim", 1) < 2
+def names_one(features: Any) -> bool:
+    """Whether features name a single variable, which drops its axis as with ``.loc``."""
+    return isinstance(features, tuple) or not (features is None or is_list_like(features))
+
+
+def is_one_target(target: Any) -> bool:
+    """The same of a target, for which an array or a Series is the values of one."""
+    holds_values = getattr(target, "ndim", 0) == 1 and not isinstance(target, pd.Index)
+    return holds_values or (names_one(target) and getattr(target, "ndim", 0) == 0)
 
 
 def locate(columns: pd.Index, labels: Iterable[Hashable], kind: str = "column") -> list[int]:
@@ -82,7 +81,7 @@ def locate(columns: pd.Index, labels: Iterable[Hashable], kind: str = "column") 
     repeated = set() if columns.is_unique else set(columns[columns.duplicated()])
     found = []
     for label in labels:
-        place = positions.get(label) if pd.api.types.is_hashable(label) else None
+        place = positions.get(label) if is_hashable(label) else None
         is_flag = isinstance(label, bool | np.bool_)
         if place is None or (is_flag and not isinstance(columns[place], bool | np.bool_)):
             raise KeyError(_unknown(label, columns, kind))
@@ -101,84 +100,17 @@ def _unknown(label: Any, columns: pd.Index, kind: str) -> str:
     return f"No {kind} {label!r}. The {kind}s are {listing(columns, 12)}."
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """The variables that one call reads."""
-
-    features: list[Column | Joint]
-    targets: list[Column | Joint]
-    weighting: Column | None
-    options: Options
-    optional: frozenset[Column]  # columns not asked for by name: skipped if unreadable
-    named_target: bool
-
-    @classmethod
-    def of(
-        cls, columns: pd.Index, index: Any, features: Any, target: Any, options: Options
-    ) -> Plan:
-        """Resolve a call's arguments. `target` is None for none, or `Everything`."""
-        [weighting] = read_targets(options.weighting, index, "weights") or [None]
-        targets = [] if target is Everything else read_targets(target, index, "target")
-        used = [c for v in [*targets, weighting] for c in columns_of(v)]
-        taken = {name_of(c) for c in used if not isinstance(c, Given) or c.named}
-        others = [column for column in columns.tolist() if column not in taken]
-        chosen = others if features is None else read_features(features)
-        named = [
-            c for v in [*([] if features is None else chosen), *targets] for c in columns_of(v)
-        ]
-        plan = cls(
-            chosen,
-            others if target is Everything else targets,
-            weighting,
-            options,
-            frozenset(others).difference(named),
-            named_target=target is not Everything,
-        )
-        wanted = [*plan.columns, *([] if weighting is None else [weighting])]
-        wanted += list(options.bins) if isinstance(options.bins, Mapping) else []
-        locate(columns, [column for column in wanted if not isinstance(column, Given)])
-        if not chosen:
-            raise ValueError("There are no features: name at least one column besides the target.")
-        if len({name_of(feature) for feature in chosen}) < len(chosen):
-            names = pd.Index([name_of(feature) for feature in chosen], tupleize_cols=False)
-            raise ValueError(f"features names {listing(names[names.duplicated()])} twice.")
-        return plan
-
-    @cached_property
-    def columns(self) -> list[Column]:
-        """Every column that a feature or a target reads, once."""
-        variables = [*self.features, *self.targets]
-        return list(dict.fromkeys(column for v in variables for column in columns_of(v)))
-
-    @cached_property
-    def target_columns(self) -> frozenset[Column]:
-        """The columns that were named as a target, and not as a feature too."""
-        named = frozenset(c for v in self.targets if self.named_target for c in columns_of(v))
-        return named.difference(self.features)
-
-    @property
-    def required(self) -> tuple[Column, ...]:
-        """The columns in which a gap leaves the whole row out."""
-        single = self.named_target and len(self.targets) == 1
-        return columns_of(self.targets[0]) if single and self.options.dropna else ()
-
-    def bin_rule(self, column: Column) -> BinRule:
-        """What the `bins` option says of a column."""
-        is_target = column in self.target_columns
-        return BinRule.of(self.options.bins, name_of(column), is_target=is_target)
-
-
 def read_features(features: Any) -> list[Any]:
     """One feature or several, as a list."""
     if isinstance(features, pd.Series | pd.DataFrame | Mapping):
         raise TypeError("features takes column labels, not values: pass 'age', not df['age'].")
     if isinstance(features, set | frozenset):
         return sorted(features, key=str)
-    if isinstance(features, tuple) or not pd.api.types.is_list_like(features):
+    if names_one(features):
         return [features]
     labels = features.tolist() if isinstance(features, pd.Index | np.ndarray) else list(features)
     for label in labels:
-        if not pd.api.types.is_hashable(label):
+        if not is_hashable(label):
             raise TypeError(f"features holds {label!r}. To combine columns, use pdcat.joint.")
     return labels
 
@@ -227,3 +159,11 @@ def _check_index(values: pd.Series | pd.DataFrame, index: Any, argument: str) ->
             f"The {argument} does not have the frame's index. Align it with .reindex(df.index), "
             "or pass .to_numpy() to match the rows by position."
         )
+
+
+def check_features(features: Sequence[Any]) -> None:
+    """Refuse an empty list of features, or one that names a feature twice."""
+    if not features:
+        raise ValueError("There are no features: name at least one column besides the target.")
+    if twice := [name for name, times in Counter(map(name_of, features)).items() if times > 1]:
+        raise ValueError(f"features names {listing(twice)} twice.")

@@ -29,6 +29,8 @@ class Options:
                 "Give counts= (how many rows each stands for) or weights= (survey weights), "
                 "not both."
             )
+        if isinstance(self.weighting, list) or getattr(self.weighting, "ndim", 1) > 1:
+            raise TypeError("counts and weights take one column label, a Series or a NumPy array.")
         check_choice("dropna", self.dropna, ["target", True, False])
         check_bins(self.bins)
 

@@ -17,18 +17,13 @@ from pdcat._levels.codes import Array, combine, compact, split
 from pdcat._levels.joint import Joint
 from pdcat._levels.pooling import pooled, thinned
 from pdcat._levels.values import UnhashableCellsError
+from pdcat._sources.assembly import assemble, joint_codebook
 from pdcat._sources.cells import Cells, sum_by
-from pdcat._sources.frame import (
-    UsedRows,
-    assemble,
-    check_some_rows,
-    joint_codebook,
-    variables_of,
-    without,
-)
-from pdcat._sources.naming import Column, Given, Plan
+from pdcat._sources.naming import Column, Given
+from pdcat._sources.plan import Plan
 from pdcat._sources.rows import CodedRows
 from pdcat._sources.source import Context, Folds, Source
+from pdcat._sources.used_rows import UsedRows, check_some_rows
 
 FAN_IN = 4
 
@@ -46,22 +41,21 @@ def open_partitions(frame: Any, plan: Plan) -> Source:
     stock = _reduce(partitions, partial(_take_stock, plan), _pool_stock)
     check_some_rows(stock.rows, plan)
     censuses = {column: census for column, census in stock.censuses.items() if census is not None}
-    plan = without(plan, [column for column in plan.columns if column not in censuses])
+    plan = plan.without([column for column in plan.columns if column not in censuses])
     books = {column: census.codebook() for column, census in censuses.items()}
     warn_of_doubts([census.doubt(books[column]) for column, census in censuses.items()])
 
-    variables = variables_of(plan)
     codebook_of: dict[Any, AnyCodebook] = dict(books)
-    if joints := [variable for variable in variables if isinstance(variable, Joint)]:
+    if joints := [variable for variable in plan.variables if isinstance(variable, Joint)]:
         found = _reduce(partitions, partial(_combinations, plan, books, joints), _pool_combinations)
         for joint, combinations in zip(joints, found, strict=True):
             codebook_of[joint] = joint_codebook(joint, books, combinations, plan)
-    codebooks = [codebook_of[variable] for variable in variables]
+    codebooks = [codebook_of[variable] for variable in plan.variables]
     return assemble(
         plan,
         codebooks,
         lambda sizes: _PartitionCounter(
-            partitions, _Encoder(plan, variables, codebooks, sizes, stock.moments)
+            partitions, _Encoder(plan, codebooks, sizes, stock.moments)
         ),
     )
 
@@ -137,7 +131,6 @@ class _Encoder:
     """All that a worker needs to turn a partition into coded rows."""
 
     plan: Plan
-    variables: Sequence[Column | Joint]
     codebooks: Sequence[AnyCodebook]
     sizes: Array
     moments: Array
@@ -166,7 +159,7 @@ class _Encoder:
         ]
 
     def _encode(self, number: int, rows: UsedRows) -> Array:
-        book, variable = self.codebooks[number], self.variables[number]
+        book, variable = self.codebooks[number], self.plan.variables[number]
         codes = book.encode(
             rows.column if isinstance(variable, Joint) else lambda _: rows.column(variable)
         )

@@ -13,7 +13,7 @@ import pandas as pd
 from pdcat._errors import listing, warn
 from pdcat._levels.codes import Array, blocks, code_type, compact, split
 from pdcat._sources.cells import Cells
-from pdcat._sources.counting import Weights
+from pdcat._sources.weights import Weights
 
 SORTED_AT_ONCE = 2**14
 
@@ -34,23 +34,6 @@ class Presence:
 
     matrix: Any
     column_of: Array  # the matrix column of each variable, or -1
-
-    @classmethod
-    def of_matrix(cls, matrix: Any, columns: Array, first: int = 0) -> Presence:
-        """Read some columns of a SciPy matrix, in any format, as the variables from `first` on."""
-        from scipy import sparse
-
-        matrix = sparse.csr_array(matrix)
-        if matrix.dtype.kind == "f" and np.isnan(matrix.data).any():
-            raise ValueError(
-                "The sparse matrix holds NaN, which is neither present nor absent. "
-                "Replace it first, as with matrix.data = np.nan_to_num(matrix.data)."
-            )
-        if matrix.data.min(initial=1) <= 0 or _has_duplicates(matrix):
-            # Adding nothing sums duplicates and drops zeros, and leaves the caller's arrays alone.
-            matrix = matrix + sparse.csr_array(matrix.shape, dtype=matrix.dtype)
-        matrix.data = np.ones(len(matrix.indices), code_type(matrix.shape[0]))  # its sums fit too
-        return cls(matrix, np.append(np.full(first, -1), columns))
 
     @classmethod
     def of_columns(cls, columns: Mapping[int, pd.Series], length: int, variables: int) -> Presence:
@@ -103,6 +86,23 @@ class Presence:
         layers = weights.layers(slice(None))
         totals = np.array([(ones if w is None else w) @ matrix for w in layers])
         return lambda context, width: _count(matrix, totals, weights, context, width)
+
+
+def ones_where_present(matrix: Any) -> Any:
+    """A SciPy matrix of any format as a CSR array with one stored 1 for each non-zero."""
+    from scipy import sparse
+
+    matrix = sparse.csr_array(matrix)
+    if matrix.dtype.kind == "f" and np.isnan(matrix.data).any():
+        raise ValueError(
+            "The sparse matrix holds NaN, which is neither present nor absent. "
+            "Replace it first, as with matrix.data = np.nan_to_num(matrix.data)."
+        )
+    if matrix.data.min(initial=1) <= 0 or _has_duplicates(matrix):
+        # Adding nothing sums duplicates and drops zeros, and leaves the caller's arrays alone.
+        matrix = matrix + sparse.csr_array(matrix.shape, dtype=matrix.dtype)
+    matrix.data = np.ones(len(matrix.indices), code_type(matrix.shape[0]))  # its sums fit too
+    return matrix
 
 
 def _has_duplicates(matrix: Any) -> bool:

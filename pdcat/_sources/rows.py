@@ -9,9 +9,10 @@ import numpy as np
 
 from pdcat._levels.codes import Array, blocks, code_type
 from pdcat._sources.cells import Cells
-from pdcat._sources.counting import ColumnCounter, Weights
+from pdcat._sources.counting import ColumnCounter
 from pdcat._sources.presence import Presence
 from pdcat._sources.source import Context, Folds
+from pdcat._sources.weights import Weights
 
 
 @dataclass(frozen=True, eq=False)

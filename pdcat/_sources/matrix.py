@@ -25,7 +25,7 @@ from pdcat._sources.naming import (
 )
 from pdcat._sources.options import Options
 from pdcat._sources.plan import Plan
-from pdcat._sources.presence import Presence, ones_where_present
+from pdcat._sources.presence import Presence, where_present
 from pdcat._sources.rows import CodedRows
 from pdcat._sources.source import Source
 from pdcat._sources.used_rows import UsedRows
@@ -72,7 +72,7 @@ class MatrixLayout(NamedTuple):
                 f"The matrix has shape {values.shape}, but the fit saw {self.width:,} columns. "
                 "Build it with the same vocabulary."
             )
-        columns = ones_where_present(values)[:, self.positions].astype(np.int8)
+        columns = where_present(values)[:, self.positions].astype(np.int8)
         index = pd.RangeIndex(values.shape[0])
         return pd.DataFrame.sparse.from_spmatrix(columns, index, index_of(self.labels))
 
@@ -103,7 +103,7 @@ def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) ->
         places = np.array(locate(matrix.columns, chosen))
         names = names[places]
     first = len(targets)
-    presence = Presence(ones_where_present(matrix.values), np.append(np.full(first, -1), places))
+    presence = Presence(where_present(matrix.values), np.append(np.full(first, -1), places))
     presence = presence if rows.positions is None else presence.take(rows.positions)
     sizes = np.append(base.sizes, np.full(len(places), 2)).astype(int)
     return replace(

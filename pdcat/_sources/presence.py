@@ -11,11 +11,9 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import listing, warn
-from pdcat._levels.codes import Array, blocks, code_type, compact, split
+from pdcat._levels.codes import Array, code_type, compact, split
 from pdcat._sources.cells import Cells
 from pdcat._sources.weights import Weights
-
-SORTED_AT_ONCE = 2**14
 
 
 def is_presence_column(column: pd.Series) -> bool:
@@ -30,7 +28,7 @@ def is_presence_column(column: pd.Series) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Presence:
-    """Where the variables are present: a CSR array with one stored 1 for each non-zero."""
+    """Where the variables are present: a CSR array with one stored True for each non-zero."""
 
     matrix: Any
     column_of: Array  # the matrix column of each variable, or -1
@@ -88,8 +86,8 @@ class Presence:
         return lambda context, width: _count(matrix, totals, weights, context, width)
 
 
-def ones_where_present(matrix: Any) -> Any:
-    """A SciPy matrix of any format as a CSR array with one stored 1 for each non-zero."""
+def where_present(matrix: Any) -> Any:
+    """A SciPy matrix of any format as a CSR array with one stored True for each non-zero."""
     from scipy import sparse
 
     matrix = sparse.csr_array(matrix)
@@ -98,28 +96,8 @@ def ones_where_present(matrix: Any) -> Any:
             "The sparse matrix holds NaN, which is neither present nor absent. "
             "Replace it first, as with matrix.data = np.nan_to_num(matrix.data)."
         )
-    if matrix.data.min(initial=1) <= 0 or _has_duplicates(matrix):
-        # Adding nothing sums duplicates and drops zeros, and leaves the caller's arrays alone.
-        matrix = matrix + sparse.csr_array(matrix.shape, dtype=matrix.dtype)
-    matrix.data = np.ones(len(matrix.indices), code_type(matrix.shape[0]))  # its sums fit too
-    return matrix
-
-
-def _has_duplicates(matrix: Any) -> bool:
-    """Whether a CSR array stores an entry twice. Sorting its rows with SciPy takes far longer."""
-    if matrix.has_canonical_format:
-        return False
-    columns, lengths = matrix.shape[1], np.diff(matrix.indptr)
-    rows_at_once = min(max(SORTED_AT_ONCE * len(lengths) // matrix.nnz, 1), SORTED_AT_ONCE)
-    key_type = np.promote_types(code_type(rows_at_once * columns), matrix.indices.dtype)
-    offsets = np.arange(rows_at_once, dtype=key_type) * columns
-    for rows in blocks(len(lengths), rows_at_once):
-        keys = offsets[: len(lengths[rows])].repeat(lengths[rows])
-        keys += matrix.indices[matrix.indptr[rows.start] :][: len(keys)]
-        keys.sort()
-        if (keys[1:] == keys[:-1]).any():
-            return True
-    return False
+    # Comparing with an empty matrix sums duplicates and drops zeros without sorting any row.
+    return matrix != sparse.csr_array(matrix.shape, dtype=matrix.dtype)
 
 
 def _count(matrix: Any, totals: Array, weights: Weights, context: Array, width: int) -> Cells:

@@ -145,6 +145,12 @@ def test_memory_stays_under_twice_the_codes():
     assert peak_megabytes(lambda: frame.catassoc.tau(target="y")) < 2 * frame.size / 1e6
 
 
+def test_all_pairs_hold_the_tables_of_one_target_at_a_time():
+    reader = noise(200_000, 200, seed=0, columns=8).catassoc
+    one_target = peak_megabytes(lambda: reader.tau(target="x0"))
+    assert peak_megabytes(reader.tau) < 1.2 * one_target
+
+
 def test_phi_of_a_joint_has_a_multiindex():
     frame = pd.DataFrame({"a": ["u", "u", None, "v"], "b": [1, 2, 1, 1], "y": list("pqpq")})
     index = frame.catassoc.phi(joint("a", "b"), target="y").index

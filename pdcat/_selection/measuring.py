@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,13 +28,13 @@ def each_batch(
     contexts = [Context(target) for target in targets]
     width = max(context.width(source.sizes) for context in contexts)
     for batch in source.batches(source.features, width):
-        yield batch, (Tables(cells, len(batch)) for cells in source.count(batch, contexts))
+        yield batch, map(partial(Tables, count=len(batch)), source.count(batch, contexts))
 
 
 def measure_all(source: Source, measure: Measure) -> Array:
     """Features × targets; with no targets, a single column."""
     batches = each_batch(source, source.targets.tolist() or [None])
-    return np.vstack([np.column_stack([measure(t) for t in tables]) for _, tables in batches])
+    return np.vstack([np.column_stack([*map(measure, tables)]) for _, tables in batches])
 
 
 def describe(

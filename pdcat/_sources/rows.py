@@ -54,12 +54,15 @@ class CodedRows:
             counters.append((dense, counter.count))
         if self.presence is not None and len(sparse):
             counters.append((sparse, self.presence.counter(features[sparse], self.weights)))
-        for context, width in zip(contexts, widths, strict=True):
+
+        def against(context: Context, width: int) -> Cells:
             codes = self._context_codes(context, width, fold_of_row)
             lost = bool(context.path) and codes.max(initial=0) == width
             parts = [(places, count(codes, width + lost)) for places, count in counters]
             cells = Cells.concatenate([replace(c, table=places[c.table]) for places, c in parts])
-            yield cells.where(cells.column < width) if lost else cells
+            return cells.where(cells.column < width) if lost else cells
+
+        return map(against, contexts, widths)
 
     def _codes(self, variable: int) -> Array:
         if self.presence is None or variable in self.columns:

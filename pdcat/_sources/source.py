@@ -85,14 +85,17 @@ class Source:
         self, features: Array, contexts: Sequence[Context], folds: Folds | None = None
     ) -> Iterator[Cells]:
         """Count the features against each context, less the cells that `dropna` leaves out."""
-        counted = self.counter.count(features, contexts, folds)
-        for context, cells in zip(contexts, counted, strict=True):
+
+        def kept(context: Context, cells: Cells) -> Cells:
             if self.dropna is True:
                 cells = cells.where(cells.row != self.missing[features][cells.table])
             if self.dropna and context.target is not None and self.missing[context.target] >= 0:
                 classes = context.classes(self.sizes)
                 cells = cells.where(cells.column % classes != classes - 1)
-            yield cells
+            return cells
+
+        # Unlike a generator, a map lets go of one context's cells before it counts the next.
+        return map(kept, contexts, self.counter.count(features, contexts, folds))
 
     def count_once(self, features: Array | Sequence[int], context: Context) -> Cells:
         """Count the features against a single context."""

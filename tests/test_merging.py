@@ -166,6 +166,15 @@ def test_100_000_levels_take_little_memory(classes, ordered, rule):
     assert tau_of(table, found[0]) > 0.97 * tau_of(table, truth)
 
 
+def test_a_target_of_many_classes():
+    table = np.random.default_rng(0).integers(1, 9, (12, 50))
+    frame = as_cells(table).catassoc(counts="n", bins=None)
+    for cut in frame.merge_path("x", target="y").itertuples():
+        groups = frame.fit_merge("x", target="y", threshold=cut.threshold).mapping("x")
+        sums = pd.DataFrame(table).groupby(groups.to_numpy(object)).sum()
+        assert cut.tau == pytest.approx(measures.tau(sums))
+
+
 class TestDefault:
     def test_finds_the_true_groups(self):
         expected = {frozenset(f"job {j:02}" for j in range(k, 12, 3)) for k in range(3)}

@@ -52,8 +52,9 @@ def _tau_held_out(table: CountTable, counts: list[int]) -> Array:
             continue
         tree, prior = Linkage.of(fitted.take(seen)), fitted.prior[:, None]
         total += float((squared_error(prior) * held_out.T).sum())
+        training, judging = fitted.mass[seen], held_out[seen]
         for cut, groups in enumerate(_cuts_into(tree, counts)):
-            sums = sum_rows(fitted.mass[seen], groups).T, sum_rows(held_out[seen], groups).T
+            sums = sum_rows(training, groups).T, sum_rows(judging, groups).T
             gains[cut] += held_out_gain(*sums, prior).sum()
     return gains / total if total > 0 else np.full(len(counts), np.nan)
 

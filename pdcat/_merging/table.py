@@ -14,6 +14,7 @@ from pdcat._sources.cells import Cells, Tally, sum_by
 
 MOST_CELLS = 20_000_000
 MOST_CLASSES = 1_000
+FEW_CLASSES = 32  # with more, summing class by class strides out of the cache
 
 
 def check_table_size(levels: int, classes: int, name: Hashable) -> None:
@@ -32,7 +33,13 @@ def check_table_size(levels: int, classes: int, name: Hashable) -> None:
 
 def sum_rows(counts: Array, groups: Array, size: int | None = None) -> Array:
     """Add up the rows of a table within groups."""
-    return sum_by(groups, counts.T, int(groups.max()) + 1 if size is None else size).T
+    size = int(groups.max()) + 1 if size is None else size
+    if counts.shape[1] <= FEW_CLASSES:
+        return sum_by(groups, counts.T, size).T
+    from scipy import sparse
+
+    members = np.ones(len(groups)), groups, np.arange(len(groups) + 1)
+    return sparse.csc_array(members, shape=(size, len(groups))) @ counts
 
 
 def renumber(groups: Array) -> Array:

@@ -116,7 +116,8 @@ class Grouping(Saveable):
                 raise ValueError(f'{problem} Mend the data, fit again, or pass unseen="warn".')
             warn(
                 f"{problem} They became missing, or joined the pool of rare levels if the fit made "
-                'one. Pass unseen="error" or "ignore" to choose.'
+                "one. Rows that the fit left out, for lack of a target or a weight, count as new. "
+                'To choose, pass unseen="error" or "ignore" to Grouping.transform.'
             )
         plain = [f.book.name for f in self._features if len(f.book.parts) == 1]
         way_out = "choose another suffix=, or another name= for the joint"

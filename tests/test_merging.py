@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdcat import DataWarning, joint, measures
+from pdcat._merging.ward import Forest
 from tests.tools import as_cells, count_tables, noise, partition, peak_megabytes, survey
 
 thresholds = st.sampled_from([0, 0.003, 0.02, 0.1, 0.3])
@@ -164,6 +165,22 @@ def test_100_000_levels_take_little_memory(classes, ordered, rule):
     found = []
     assert peak_megabytes(lambda: found.append(groups_of(table, ordered, **rule))) < 150
     assert tau_of(table, found[0]) > 0.97 * tau_of(table, truth)
+
+
+@pytest.mark.parametrize("sizes", [[1], [2, 1], [9, 4, 30]])
+def test_the_score_of_a_cut_is_the_sum_over_its_groups(sizes):
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    fitted, held_out = np.random.default_rng(0).integers(1, 9, (2, 3, len(owner))).astype(float)
+    forest = Forest.grow(fitted / fitted.sum(axis=0), fitted.sum(axis=0), owner, 12)
+
+    def score(fitted, held_out):
+        return np.sqrt(fitted * held_out).prod(axis=0)
+
+    for count, totals in enumerate(forest.score_cuts(score, fitted, held_out, 10), 1):
+        keys = [owner, forest.groups(count)]
+        scores = score(*(pd.DataFrame(v.T).groupby(keys).sum().T for v in (fitted, held_out)))
+        assert scores.groupby(level=0).size().tolist() == np.minimum(sizes, count).tolist()
+        assert totals.tolist() == pytest.approx(scores.groupby(level=0).sum().tolist())
 
 
 def test_a_target_of_many_classes():

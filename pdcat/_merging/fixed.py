@@ -61,8 +61,7 @@ def _sets(table: CountTable, count: int, min_size: int) -> Array | None:
 def ward_groups(counts: Array, count: int) -> Array:
     """Cut Ward's tree into exactly `count` groups."""
     mass, owner = counts.sum(axis=1), np.zeros(len(counts), np.intp)
-    forest = Forest.grow(counts.T / mass, mass, owner, range(count, count + 1), WARD_LEAVES)
-    groups = renumber(forest.groups(0))
+    groups = renumber(Forest.grow(counts.T / mass, mass, owner, WARD_LEAVES).groups(count))
     # Levels with equal shares can share a leaf, and leave fewer leaves than groups.
     followers = np.setdiff1d(np.arange(len(groups)), np.unique(groups, return_index=True)[1])
     spare = np.arange(groups.max() + 1, count)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -83,7 +84,7 @@ class CountTable(Tally):
         """The number of rows in each level."""
         return self.rows.sum(axis=1)
 
-    @property
+    @cached_property
     def effective_sizes(self) -> Array:
         """The number of equally weighted rows that each level is worth."""
         return np.round(ratio(self.mass.sum(axis=1) ** 2, self.squares.sum(axis=1)), 6)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -85,23 +86,22 @@ def _validated_sets(table: CountTable, rng: np.random.Generator) -> tuple[Array,
     """Choose the pool size and the cut together; return the groups and the pooled levels."""
     rare_counts = (table.effective_sizes[:, None] < POOL_SIZES).sum(axis=0)
     pools = [POOL_SIZES[i] for i in np.unique(rare_counts, return_index=True)[1]]
-    counts = range(1, min(len(table), MOST_GROUPS) + 1)
-    gains = np.zeros((len(counts), len(pools)))
+    gains = np.zeros((min(len(table), MOST_GROUPS), len(pools)))
+    score = partial(held_out_gain, prior=table.prior[:, None])
     draws = table.folds(FOLDS, rng)
     while batch := list(islice(draws, max(BATCH_CELLS // (table.mass.size * len(pools)), 1))):
         trials = [_Pooled(fitted, size, held_out) for fitted, held_out in batch for size in pools]
-        forest = _grow(trials, table.prior, counts)[0]
-        fitted = forest.sum_groups(np.hstack([trial.counts for trial in trials]))
-        held_out = forest.sum_groups(np.hstack([trial.held_out for trial in trials]))
-        gain = held_out_gain(fitted, held_out, table.prior[:, None, None, None]).sum(axis=2)
-        gains += gain.reshape(len(counts), -1, len(pools)).sum(axis=1)
+        fitted = np.hstack([trial.counts for trial in trials])
+        held_out = np.hstack([trial.held_out for trial in trials])
+        gain = _grow(trials, table.prior)[0].score_cuts(score, fitted, held_out, len(gains))
+        gains += gain.reshape(len(gains), -1, len(pools)).sum(axis=1)
 
     best_pool = gains.max(axis=0).argmax()
     count = fewest_groups(gains[:, best_pool], table.prior)
     pooled = _Pooled(table, pools[best_pool], table.mass)
-    forest, shares = _grow([pooled], table.prior, range(count, count + 1))
+    forest, shares = _grow([pooled], table.prior)
     mass = pooled.counts.sum(axis=0)
-    groups = reassign((shares * mass).T, renumber(forest.groups(0)), mass)
+    groups = reassign((shares * mass).T, renumber(forest.groups(count)), mass)
     return groups[pooled.unit], pooled.rare
 
 
@@ -111,24 +111,24 @@ class _Pooled:
     def __init__(self, table: CountTable, pool_size: int, held_out: Array):
         sizes = table.effective_sizes
         self.rare = sizes < pool_size
-        self.unit = np.where(self.rare, 0, (~self.rare).cumsum() - 1 + self.rare.any())
         if not pool_size:
             held_out = held_out * (sizes > 0)[:, None]  # with no pool, unseen levels get no group
-        self.counts, self.squares, self.held_out = (
-            self._by_unit(values) for values in (table.mass, table.squares, held_out)
-        )
+        layers = np.array([table.mass, table.squares, held_out])
+        if self.rare.any():
+            layers = np.hstack([self.rare[None] @ layers, layers[:, ~self.rare]])
+        self.counts, self.squares, self.held_out = layers.swapaxes(1, 2)
 
-    def _by_unit(self, values: Array) -> Array:
-        if not self.rare.any():
-            return values.T
-        return np.column_stack([self.rare @ values, values[~self.rare].T])
+    @property
+    def unit(self) -> Array:
+        """The unit of each level."""
+        return np.where(self.rare, 0, (~self.rare).cumsum() - 1 + self.rare.any())
 
 
-def _grow(trials: Sequence[_Pooled], prior: Array, groups: range) -> tuple[Forest, Array]:
+def _grow(trials: Sequence[_Pooled], prior: Array) -> tuple[Forest, Array]:
     """Shrink each trial's shares toward the overall ones, and build its tree on those."""
     counts = np.hstack([trial.counts for trial in trials])
     squares = np.hstack([trial.squares for trial in trials])
     owner = np.repeat(np.arange(len(trials)), [trial.counts.shape[1] for trial in trials])
     # Even a faint signal must leave the levels apart, for the tree to order them.
     shares = shrink_to_fit(counts, squares, prior[:, None], owner, most=4096)
-    return Forest.grow(shares, counts.sum(axis=0), owner, groups, LEAVES), shares
+    return Forest.grow(shares, counts.sum(axis=0), owner, LEAVES), shares

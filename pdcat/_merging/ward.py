@@ -6,6 +6,7 @@ exactly the tau that is lost, so the tree is the greedy way to keep the most tau
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,14 +20,13 @@ from pdcat._sources.cells import sum_by
 class Forest:
     """A tree for each owner of points, over a bounded number of leaves."""
 
+    leaves: int  # of each owner
     leaf: Array  # of each point, numbered through all the owners
-    cuts: Array  # cuts × owners × leaves: the group of each leaf
+    joins: Array  # steps × 2 × owners: the leaf that stays, and the one that joins it
 
     @classmethod
-    def grow(
-        cls, points: Array, mass: Array, owner: Array, groups: range, most_leaves: int
-    ) -> Forest:
-        """Build the trees and cut them at each number of `groups`. `owner` must be sorted."""
+    def grow(cls, points: Array, mass: Array, owner: Array, most_leaves: int) -> Forest:
+        """Build the trees. `owner` must be sorted."""
         sizes = np.bincount(owner)
         leaves = min(int(sizes.max()), most_leaves)
         leaf = np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
@@ -37,22 +37,43 @@ class Forest:
         leaf += owner * leaves
         leaf_mass = np.bincount(leaf, mass, len(sizes) * leaves)
         centres = ratio(sum_by(leaf, points * mass, len(leaf_mass)), leaf_mass)
-        cuts = _agglomerate(
-            centres.T.reshape(len(sizes), leaves, -1), leaf_mass.reshape(-1, leaves)
+        joins = _agglomerate(
+            centres.reshape(len(points), len(sizes), leaves), leaf_mass.reshape(-1, leaves)
         )
-        return cls(leaf, np.array([cuts[max(leaves - k, 0)] for k in groups]))
+        return cls(leaves, leaf, joins + leaves * np.arange(len(sizes)))
 
-    def groups(self, cut: int) -> Array:
-        """The group of every point in one cut, numbered within its owner and with gaps."""
-        return self.cuts[cut].ravel()[self.leaf]
+    def groups(self, count: int | Array) -> Array:
+        """Cut at one count of groups, or one for each owner. Numbers within an owner have gaps."""
+        steps, _, owners = self.joins.shape
+        is_made = np.arange(steps)[:, None] < np.full(owners, self.leaves) - count
+        home = np.arange(owners * self.leaves)
+        home[self.joins[:, 1][is_made]] = self.joins[:, 0][is_made]
+        for _ in range(steps.bit_length()):
+            home = home[home]
+        return home[self.leaf] % self.leaves
 
-    def sum_groups(self, values: Array) -> Array:
-        """Sum rows × points within the groups of every cut: rows × cuts × owners × leaves."""
-        cuts, owners, leaves = self.cuts.shape
-        by_leaf = sum_by(self.leaf, values, owners * leaves)
-        group = self.cuts + leaves * np.arange(cuts * owners).reshape(cuts, owners, 1)
-        sums = sum_by(group.ravel(), np.tile(by_leaf, cuts), group.size)
-        return sums.reshape(-1, *self.cuts.shape)
+    def score_cuts(
+        self, score: Callable[[Array, Array], Array], fitted: Array, held_out: Array, most: int
+    ) -> Array:
+        """The total score of the groups when there are 1 to `most` of them: cuts × owners.
+
+        `score` takes the groups' sums of `fitted` and of `held_out`, both classes × groups.
+        """
+        steps, _, owners = self.joins.shape
+        sums = sum_by(self.leaf, np.vstack([fitted, held_out]), owners * self.leaves)
+        halves = np.empty((len(sums), *self.joins.shape))
+        for step, join in enumerate(self.joins):
+            halves[:, step] = sums.take(join, axis=1)
+            sums[:, join[0]] += halves[:, step, 1]
+        # From the root down, each further group undoes one join.
+        root = sums[:, self.joins[-1, 0]] if steps else sums
+        halves = halves[:, ::-1][:, : most - 1]
+
+        def scored(groups: Array) -> Array:
+            return score(*np.split(groups.reshape(len(sums), -1), 2)).reshape(groups.shape[1:])
+
+        changes = scored(halves).sum(axis=1) - scored(halves.sum(axis=2))
+        return np.vstack([scored(root), changes]).cumsum(axis=0)
 
 
 def _gather(points: Array, mass: Array, sizes: Array, leaves: int) -> Array:
@@ -77,29 +98,28 @@ def _gather(points: Array, mass: Array, sizes: Array, leaves: int) -> Array:
     return leaf
 
 
-def _agglomerate(centres: Array, mass: Array) -> list[Array]:
-    """Join the cheapest pair of every owner until one group is left; list the groups on the way."""
+def _agglomerate(centres: Array, mass: Array) -> Array:
+    """Join the cheapest pair of every owner until one group is left; list the pairs."""
     owners, leaves = mass.shape
-    every, group = np.arange(owners), np.tile(np.arange(leaves), (owners, 1))
-    lengths = (centres**2).sum(axis=2)
-    distances = lengths[:, :, None] + lengths[:, None] - 2 * centres @ centres.swapaxes(1, 2)
+    every, joins = np.arange(owners), np.empty((leaves - 1, 2, owners), np.intp)
+    lengths = (centres**2).sum(axis=0)
+    products = centres.transpose(1, 2, 0) @ centres.transpose(1, 0, 2)
+    distances = lengths[:, :, None] + lengths[:, None] - 2 * products
     cost = _cost(mass[:, :, None], mass[:, None], distances)
     cost[:, np.arange(leaves), np.arange(leaves)] = np.inf
-    gone, history = np.zeros(mass.shape), [group]
-    for _ in range(leaves - 1):
-        kept, joined = np.divmod(cost.reshape(owners, -1).argmin(axis=1), leaves)
+    gone = np.zeros(mass.shape)
+    for join in joins:
+        join[:] = kept, joined = np.divmod(cost.reshape(owners, -1).argmin(axis=1), leaves)
         total = mass[every, kept] + mass[every, joined]
-        pull = ratio(mass[every, joined], total)[:, None]
-        centre = centres[every, kept] * (1 - pull) + centres[every, joined] * pull
-        centres[every, kept], mass[every, kept], gone[every, joined] = centre, total, np.inf
-        offsets = centres - centre[:, None]
-        row = _cost(total[:, None], mass, np.einsum("olc,olc->ol", offsets, offsets)) + gone
+        pull = mass[every, joined] / (total + 1e-300)
+        centre = centres[:, every, kept] * (1 - pull) + centres[:, every, joined] * pull
+        centres[:, every, kept], mass[every, kept], gone[every, joined] = centre, total, np.inf
+        offsets = centres - centre[:, :, None]
+        row = _cost(total[:, None], mass, np.einsum("col,col->ol", offsets, offsets)) + gone
         row[every, kept] = np.inf
         cost[every, kept] = cost[every, :, kept] = row
         cost[every, joined] = cost[every, :, joined] = np.inf
-        group = np.where(group == joined[:, None], kept[:, None], group)
-        history.append(group)
-    return history
+    return joins
 
 
 def _cost(mass: Array, other: Array, distance: Array) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+
 import numpy as np
 
 from pdcat._levels.codebook import AnyCodebook
@@ -14,6 +16,7 @@ from pdcat._merging.threshold import Linkage
 from pdcat._merging.validated import fewest_groups
 from pdcat._merging.ward import Forest
 from pdcat._selection.joints import Joints
+from pdcat._selection.rule import MOST_GROUPS
 
 LEAVES = 64
 TOLERANCE = 0.005  # the share of the held-out gain given up for fewer groups
@@ -34,11 +37,9 @@ def by_ward(joints: Joints, shares: Array, most_groups: int) -> Array:
     """Cut Ward's tree where the held-out rows say, the same for all the chains of a candidate."""
     known = joints.level_is_known
     mass, held_out = (joints.mass + FAINT) * known, joints.held_out.mass * known
-    cuts = range(1, min(most_groups, int(np.bincount(joints.owner).max())) + 1)
-    forest = Forest.grow(shares, mass, joints.owner, cuts, max(LEAVES, 2 * most_groups))
-    sums = forest.sum_groups(shares * mass)
-    errors = forest.sum_groups(held_out) * squared_error(ratio(sums, sums.sum(axis=0)))
-    losses = errors.sum(axis=(0, 3)).reshape(len(cuts), -1, joints.chains).sum(axis=2)
+    forest = Forest.grow(shares, mass, joints.owner, max(LEAVES, 2 * most_groups))
+    losses = np.maximum(forest.score_cuts(_error, shares * mass, held_out, most_groups), 0)
+    losses = losses.reshape(len(losses), -1, joints.chains).sum(axis=2)
     prior = ratio(held_out.sum(axis=1), held_out.sum())
     # Near a perfect fit, a small difference between groups is much of what is left to predict.
     tolerances = TOLERANCE * ratio(losses.min(axis=0), losses[0])
@@ -46,11 +47,15 @@ def by_ward(joints: Joints, shares: Array, most_groups: int) -> Array:
         fewest_groups(loss[0] - loss, prior, tolerance)
         for loss, tolerance in zip(losses.T, tolerances, strict=True)
     ]
-    groups = np.full(len(mass), UNSEEN)
-    for owner, pairs in enumerate(joints.each_owner()):
-        start = forest.cuts[counts[owner // joints.chains] - 1].ravel()[forest.leaf[pairs]]
-        groups[pairs] = _refined(shares[:, pairs].T, joints.mass[pairs], start)
+    groups = forest.groups(np.repeat(counts, joints.chains))
+    for pairs in joints.each_owner():
+        groups[pairs] = _refined(shares[:, pairs].T, joints.mass[pairs], groups[pairs])
     return np.where(known, groups, UNSEEN)
+
+
+def _error(fitted: Array, held_out: Array) -> Array:
+    """The squared error of each group's shares on its held-out rows."""
+    return (held_out * squared_error(ratio(fitted, fitted.sum(axis=0)))).sum(axis=0)
 
 
 def finely(joints: Joints, shares: Array, most_groups: int, *, levels_apart: bool) -> Array:
@@ -64,9 +69,9 @@ def finely(joints: Joints, shares: Array, most_groups: int, *, levels_apart: boo
         if levels_apart:
             points = np.vstack([points / 10_000, joints.level[pairs] / (joints.level.max() + 1)])
         if (seen := mass > 0).sum() > most_groups:
-            cut, leaves = range(most_groups, most_groups + 1), max(LEAVES, 2 * most_groups)
-            forest = Forest.grow(points, mass + FAINT, np.zeros(len(mass), np.intp), cut, leaves)
-            groups[pairs] = _refined(points.T, mass, forest.groups(0))
+            owner, leaves = np.zeros(len(mass), np.intp), max(LEAVES, 2 * most_groups)
+            forest = Forest.grow(points, mass + FAINT, owner, leaves)
+            groups[pairs] = _refined(points.T, mass, forest.groups(most_groups))
         elif seen.any():
             groups[pairs] = np.where(seen, seen.cumsum() - 1, _nearest(points.T, points.T[seen]))
     return np.where(joints.level_is_known, groups, UNSEEN)
@@ -130,13 +135,22 @@ def within_gini(joints: Joints, shares: Array, groups: Array, ceiling: float) ->
         if not placed.any():
             continue
         counts = sum_rows(joints.fitted.mass[:, pairs].T[placed], groups[pairs][placed])
-        if gini_reliability(Tables.of_array(counts[None]))[0] <= ceiling:
+        if _gini(counts) <= ceiling:
             continue
         sums = sum_rows((shares * joints.mass)[:, pairs].T[placed], groups[pairs][placed]).T
-        mass, cuts = sums.sum(axis=0), range(1, min(len(counts), 256) + 1)
-        forest = Forest.grow(sums / mass, mass, np.zeros(len(mass), np.intp), cuts, 256)
-        tables = Tables.of_array(forest.sum_groups(counts.T)[:, :, 0].transpose(1, 2, 0))
-        finest = int(np.flatnonzero(gini_reliability(tables) <= ceiling).max(initial=0))
-        lookup = np.unique(forest.groups(finest), return_inverse=True)[1]
-        groups[pairs] = translate(groups[pairs], lookup)
+        groups[pairs] = translate(groups[pairs], _finest_within(ceiling, counts, sums))
     return groups
+
+
+def _finest_within(ceiling: float, counts: Array, sums: Array) -> Array:
+    """The finest cut of the groups' tree whose E(Gini) is within the ceiling."""
+    mass = sums.sum(axis=0)
+    forest = Forest.grow(sums / mass, mass, np.zeros(len(mass), np.intp), MOST_GROUPS)
+    # Merging never raises E(Gini), so the cuts are in order.
+    cuts = range(1, forest.leaves + 1)
+    count = bisect_right(cuts, ceiling, key=lambda k: _gini(sum_rows(counts, forest.groups(k))))
+    return np.unique(forest.groups(max(count, 1)), return_inverse=True)[1]
+
+
+def _gini(counts: Array) -> float:
+    return float(gini_reliability(Tables.of_array(counts[None]))[0])

@@ -108,11 +108,12 @@ def _count(matrix: Any, totals: Array, weights: Weights, context: Array, width: 
     commonest = np.bincount(context).argmax()
     rows = np.flatnonzero(context != commonest)
     others = matrix[rows]
-    row_of_entry = np.repeat(rows, np.diff(others.indptr))
-    keys = context[row_of_entry] * features + others.indices
-    present = np.array(
-        [np.bincount(keys, w, width * features) for w in weights.layers(row_of_entry)], float
-    ).reshape(-1, width, features)
+    lengths = np.diff(others.indptr)
+    keys = (context[rows] * features).repeat(lengths)
+    keys += others.indices
+    amounts = (None if w is None else w.repeat(lengths) for w in weights.layers(rows))
+    present = np.array([np.bincount(keys, w, width * features) for w in amounts], float)
+    present = present.reshape(-1, width, features)
     present[:, commonest] = totals - present.sum(axis=1)
     layers = np.stack([margins[:, :, None] - present, present], axis=1).reshape(len(totals), -1)
     filled = np.flatnonzero(layers.min(axis=0) > 0)

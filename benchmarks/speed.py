@@ -1,4 +1,8 @@
-"""Time five everyday jobs in pdcat and in the tools that people otherwise use for them."""
+"""Time five everyday jobs in pdcat and in the tools that people otherwise use for them.
+
+The tools take turns for five rounds, so that a busy spell of the machine falls on all of them.
+Each time is the fastest seen.
+"""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -20,6 +24,7 @@ from harness import best_seconds, duration, times
 ROWS = 1_000_000
 LEVELS = [2, 3, 5, 8, 12, 20, 50, 100, 7, 4] * 3
 WORDS = 5_000
+ROUNDS = 5
 
 
 class Race(NamedTuple):
@@ -106,9 +111,10 @@ JOBS = {job.__name__: job for job in (categories, text, pairs, words, selection)
 
 
 def run(race: Race) -> Iterator[dict[str, str]]:
-    ours = best_seconds(race.ours)
-    for peer, work in race.peers.items():
-        theirs = best_seconds(work)
+    works = [race.ours, *race.peers.values()]
+    rounds = [[best_seconds(work, budget=1) for work in works] for _ in range(ROUNDS)]
+    ours, *others = np.min(rounds, axis=0)
+    for peer, theirs in zip(race.peers, others, strict=True):
         yield {
             "job": race.job,
             "peer": peer,

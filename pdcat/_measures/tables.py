@@ -109,8 +109,10 @@ class Tables:
 
     def supported(self, least: int) -> Array:
         """Which tables have at least so many rows outside their commonest level."""
-        if least <= 1:
-            return self.x.lines > least if least else np.ones(self.count, bool)
+        if least == 0:
+            return np.ones(self.count, bool)
+        if least == 1:  # the default needs no sums: any second level will do
+            return self.x.lines > 1
         rows = self.x.sum_cells(self.cells.rows)
         return self.x.sum_lines(rows) - largest_by(self.x.table, rows, self.count) >= least
 

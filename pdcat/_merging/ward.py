@@ -20,7 +20,6 @@ from pdcat._sources.cells import sum_by
 class Forest:
     """A tree for each owner of points, over a bounded number of leaves."""
 
-    leaves: int  # of each owner
     leaf: Array  # of each point, numbered through all the owners
     joins: Array  # steps × 2 × owners: the leaf that stays, and the one that joins it
 
@@ -40,7 +39,12 @@ class Forest:
         joins = _agglomerate(
             centres.reshape(len(points), len(sizes), leaves), leaf_mass.reshape(-1, leaves)
         )
-        return cls(leaves, leaf, joins + leaves * np.arange(len(sizes)))
+        return cls(leaf, joins + leaves * np.arange(len(sizes)))
+
+    @property
+    def leaves(self) -> int:
+        """The number of leaves of each owner."""
+        return len(self.joins) + 1
 
     def groups(self, count: int | Array) -> Array:
         """Cut at one count of groups, or one for each owner. Numbers within an owner have gaps."""

@@ -21,6 +21,11 @@ from pdcat._sources.dispatch import map_rows
 from pdcat._sources.naming import locate, name_of
 
 
+def check_unseen(unseen: Any) -> None:
+    """Refuse an unknown rule for unseen levels."""
+    check_choice("unseen", unseen, ["warn", "error", "ignore"])
+
+
 class Grouping(Saveable):
     """The groups that ``df.catassoc.fit_merge`` found for one or more features.
 
@@ -99,7 +104,7 @@ class Grouping(Saveable):
         1  a | b
         2    NaN
         """
-        check_choice("unseen", unseen, ["warn", "error", "ignore"])
+        check_unseen(unseen)
         return map_rows(df, partial(self._transform, unseen=unseen))
 
     def _transform(self, frame: pd.DataFrame, unseen: str) -> pd.DataFrame:

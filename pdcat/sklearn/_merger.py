@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from pdcat._errors import check_choice
 from pdcat._levels.bins import Bins
+from pdcat._results.grouping import check_unseen
 from pdcat.sklearn._base import Adapter
 
 
@@ -80,7 +80,7 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> LevelMerger:
         """Find the groups. `sample_weight` is read as survey weights."""
-        check_choice("unseen", self.unseen, ["warn", "error", "ignore"])
+        check_unseen(self.unseen)
         self._gives_labels = isinstance(X, pd.DataFrame)
         accessor, target = self._bind(X, y, sample_weight)
         self.grouping_ = accessor.fit_merge(target=target, **self._arguments("unseen"))

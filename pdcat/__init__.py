@@ -8,7 +8,7 @@ from pdcat._accessor.catassoc import CatAssoc, catassoc
 from pdcat._errors import DataWarning
 from pdcat._levels.joint import joint
 from pdcat._results.grouping import Grouping
-from pdcat._results.loading import load
+from pdcat._results.io import load
 from pdcat._results.selection import Selection
 
 __version__ = "0.1.0"

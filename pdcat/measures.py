@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pdcat._levels.codes import Array
-from pdcat._measures import association, distance
-from pdcat._measures.tables import Tables
+from pdcat._stats import measures
+from pdcat._stats.tables import Tables
 
 __all__ = [
     "concentration",
@@ -45,7 +45,7 @@ def tau(table: ArrayLike) -> Any:
     >>> round(measures.tau([[30, 10], [10, 30]]), 3)
     0.25
     """
-    return _apply(association.tau, table)
+    return _apply(measures.tau, table)
 
 
 def lam(table: ArrayLike) -> Any:
@@ -66,7 +66,7 @@ def lam(table: ArrayLike) -> Any:
     >>> round(measures.lam([[30, 10], [10, 30]]), 3)
     0.5
     """
-    return _apply(association.lam, table)
+    return _apply(measures.lam, table)
 
 
 def gini_reliability(table: ArrayLike) -> Any:
@@ -87,7 +87,7 @@ def gini_reliability(table: ArrayLike) -> Any:
     >>> round(measures.gini_reliability([[30, 10], [10, 30]]), 3)
     0.375
     """
-    return _apply(association.gini_reliability, table)
+    return _apply(measures.gini_reliability, table)
 
 
 def mutual_info(table: ArrayLike) -> Any:
@@ -108,7 +108,7 @@ def mutual_info(table: ArrayLike) -> Any:
     >>> round(measures.mutual_info([[30, 10], [10, 30]]), 3)
     0.189
     """
-    return _apply(association.mutual_info, table)
+    return _apply(measures.mutual_info, table)
 
 
 def uc(table: ArrayLike) -> Any:
@@ -129,7 +129,7 @@ def uc(table: ArrayLike) -> Any:
     >>> round(measures.uc([[30, 10], [10, 30]]), 3)
     0.189
     """
-    return _apply(association.uc, table)
+    return _apply(measures.uc, table)
 
 
 def theils_u(table: ArrayLike) -> Any:
@@ -150,7 +150,7 @@ def theils_u(table: ArrayLike) -> Any:
     >>> round(measures.theils_u([[30, 10], [10, 30]]), 3)
     0.189
     """
-    return _apply(association.theils_u, table)
+    return _apply(measures.theils_u, table)
 
 
 def cramers_v(table: ArrayLike, *, corrected: bool = False) -> Any:
@@ -173,7 +173,7 @@ def cramers_v(table: ArrayLike, *, corrected: bool = False) -> Any:
     >>> round(measures.cramers_v([[30, 10], [10, 30]]), 3)
     0.5
     """
-    return _apply(partial(association.cramers_v, corrected=corrected), table)
+    return _apply(partial(measures.cramers_v, corrected=corrected), table)
 
 
 def entropy(table: ArrayLike) -> Any:
@@ -194,7 +194,7 @@ def entropy(table: ArrayLike) -> Any:
     >>> round(measures.entropy([2, 1, 1]), 3)
     1.5
     """
-    return _apply(association.entropy, table, margin=True)
+    return _apply(measures.entropy, table, margin=True)
 
 
 def concentration(table: ArrayLike) -> Any:
@@ -215,7 +215,7 @@ def concentration(table: ArrayLike) -> Any:
     >>> round(measures.concentration([2, 1, 1]), 3)
     0.375
     """
-    return _apply(association.concentration, table, margin=True)
+    return _apply(measures.concentration, table, margin=True)
 
 
 def phi(table: ArrayLike) -> Any:
@@ -239,15 +239,15 @@ def phi(table: ArrayLike) -> Any:
            [0.25, 0.  ]])
     """
     counts = _counts(table, dimensions=(2,))
-    distance.check_phi_size(len(counts), "table")
+    measures.check_phi_size(len(counts), "table")
     with np.errstate(invalid="ignore"):
-        matrix = distance.phi(counts)
+        matrix = measures.phi(counts)
     if isinstance(table, pd.DataFrame):
         return pd.DataFrame(matrix, table.index, table.index, copy=False)
     return matrix
 
 
-def _apply(measure: association.Measure, table: ArrayLike, *, margin: bool = False) -> Any:
+def _apply(measure: measures.Measure, table: ArrayLike, *, margin: bool = False) -> Any:
     counts = _counts(table, dimensions=(1, 2) if margin else (2, 3))
     if counts.ndim == 3:
         return measure(Tables.of_array(counts))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from pdcat import DataWarning, joint
-from pdcat._selection import ranking
+from pdcat._explore import ranking
 from tests.tools import ASSOCIATIONS, survey
 
 

@@ -2,28 +2,53 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import pandas as pd
 
-from pdcat._accessor.fitting import Fitting
-from pdcat._accessor.looking import Looking
-from pdcat._accessor.measures import Measures
-from pdcat._accessor.plotting import Plots
+from pdcat._accessor.plots import Plots
+from pdcat._errors import check_choice, check_number, listing
+from pdcat._explore import ranking, summary
+from pdcat._explore.ranking import Aggregate
 from pdcat._levels.bins import Bins
-from pdcat._sources.dispatch import is_dask, is_sparse
+from pdcat._merging.path import merge_path
+from pdcat._merging.rule import MergeRule
+from pdcat._merging.table import check_varies, count_tables, phi_matrix
+from pdcat._results.grouping import Grouping, fit_grouping
+from pdcat._results.selection import Selection, selection_of
+from pdcat._selection.search import forward_search
+from pdcat._selection.step import SelectRule
+from pdcat._sources.dispatch import is_dask, is_sparse, open_source
 from pdcat._sources.matrix import Matrix
-from pdcat._sources.options import Options
+from pdcat._sources.request import (
+    Everything,
+    Options,
+    columns_of,
+    is_label,
+    is_one_target,
+    name_of,
+    names_one,
+    read_features,
+)
+from pdcat._sources.source import Source
+from pdcat._stats import measures
+from pdcat._stats.measures import ASSOCIATIONS, Measure
+from pdcat._stats.tables import measure_all
 
 _AS_BEFORE: Any = ...
+_DEFAULTS = Options()
 
 
 @pd.api.extensions.register_dataframe_accessor("catassoc")
-class CatAssoc(Measures, Looking, Fitting):
+class CatAssoc:
     """Measure, merge, select and plot the categorical columns of a frame.
 
-    It is ``df.catassoc``, or ``pdcat.catassoc(df)``. It never changes the frame.
+    It is ``df.catassoc``, or ``pdcat.catassoc(df)``. It holds the frame and the options, learns
+    nothing from them, and never changes the frame. Measures index like ``.loc``: a single label
+    drops its axis.
 
     Examples
     --------
@@ -32,6 +57,9 @@ class CatAssoc(Measures, Looking, Fitting):
     >>> df.catassoc.merge("x", target="y").catassoc.tau("x", target="y")
     1.0
     """
+
+    def __init__(self, data: Any, options: Options | None = None):
+        self._data, self._options = data, options or _DEFAULTS
 
     def __call__(
         self,
@@ -63,6 +91,605 @@ class CatAssoc(Measures, Looking, Fitting):
         changes = {name: value for name, value in given.items() if value is not _AS_BEFORE}
         return CatAssoc(self._data, replace(self._options, **changes))
 
+    def tau(self, features: Any = None, *, target: Any = None) -> Any:
+        """Goodman and Kruskal's tau: the error that a feature removes from proportional guesses.
+
+        Parameters
+        ----------
+        features : label, joint or list of them, optional
+            By default every column but the target and the weights.
+        target : label, joint, list of labels, Series or array, optional
+            By default every column in turn.
+
+        Returns
+        -------
+        float, Series or DataFrame
+            From 0 to 1; NaN for a constant target. Features run down and targets across, and a
+            single label drops its axis.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.tau("x", target="y")
+        1.0
+
+        The measure has a direction: `y` tells less of `x`.
+
+        >>> df.catassoc.tau().round(2)
+        target      x    y
+        feature
+        x        1.00  1.0
+        y        0.33  1.0
+        """
+        return self._measure(measures.tau, features, target)
+
+    def lam(self, features: Any = None, *, target: Any = None) -> Any:
+        """Goodman and Kruskal's lambda: the error that a feature removes from modal guesses.
+
+        Parameters
+        ----------
+        features, target
+            As for :meth:`tau`.
+
+        Returns
+        -------
+        float, Series or DataFrame
+            From 0 to 1. It is 0 whenever one class leads in every level.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> round(df.catassoc.lam("y", target="x"), 2)
+        0.33
+        """
+        return self._measure(measures.lam, features, target)
+
+    def gini_reliability(self, features: Any = None, *, target: Any = None) -> Any:
+        """E(Gini(X|Y)): how scattered a feature's levels are within the target's classes.
+
+        Parameters
+        ----------
+        features, target
+            As for :meth:`tau`.
+
+        Returns
+        -------
+        float, Series or DataFrame
+            From 0 to 1 - 1/levels. Smaller is more reliable, and merging never raises it.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.gini_reliability("x", target="y")
+        0.5
+        """
+        return self._measure(measures.gini_reliability, features, target)
+
+    def uc(self, features: Any = None, *, target: Any = None) -> Any:
+        """The uncertainty coefficient I(X;Y) / H(X), over the entropy of the feature.
+
+        Parameters
+        ----------
+        features, target
+            As for :meth:`tau`.
+
+        Returns
+        -------
+        float, Series or DataFrame
+            From 0 to 1: the share of the feature's information that concerns the target.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.uc("x", target="y")
+        0.5
+        """
+        return self._measure(measures.uc, features, target)
+
+    def theils_u(self, features: Any = None, *, target: Any = None) -> Any:
+        """Theil's U, I(X;Y) / H(Y), over the entropy of the target.
+
+        Parameters
+        ----------
+        features, target
+            As for :meth:`tau`.
+
+        Returns
+        -------
+        float, Series or DataFrame
+            From 0 to 1: the share of the target's uncertainty that the feature removes.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.theils_u("x", target="y")
+        1.0
+        """
+        return self._measure(measures.theils_u, features, target)
+
+    def mutual_info(self, features: Any = None, *, target: Any = None) -> Any:
+        """The mutual information I(X;Y).
+
+        Parameters
+        ----------
+        features, target
+            As for :meth:`tau`.
+
+        Returns
+        -------
+        float, Series or DataFrame
+            In bits. It is the same in both directions.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.mutual_info("x", target="y")
+        1.0
+        """
+        return self._measure(measures.mutual_info, features, target)
+
+    def cramers_v(
+        self, features: Any = None, *, target: Any = None, corrected: bool = False
+    ) -> Any:
+        """Cramér's V, with no continuity correction.
+
+        Parameters
+        ----------
+        features, target
+            As for :meth:`tau`.
+        corrected : bool
+            Use Bergsma's correction for the bias of small samples.
+
+        Returns
+        -------
+        float, Series or DataFrame
+            From 0 to 1. It is the same in both directions.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.cramers_v("x", target="y")
+        1.0
+        """
+        return self._measure(partial(measures.cramers_v, corrected=corrected), features, target)
+
+    def entropy(self, features: Any = None) -> Any:
+        """The entropy H(X) of each feature.
+
+        Parameters
+        ----------
+        features : label, joint or list of them, optional
+            By default every column but the weights.
+
+        Returns
+        -------
+        float or Series
+            In bits.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.entropy().to_dict()
+        {'x': 2.0, 'y': 1.0}
+        """
+        return self._measure_alone(measures.entropy, features)
+
+    def concentration(self, features: Any = None) -> Any:
+        """The chance that two rows share a level: the sum of the squared level shares.
+
+        Parameters
+        ----------
+        features : label, joint or list of them, optional
+            By default every column but the weights.
+
+        Returns
+        -------
+        float or Series
+            From 1/levels to 1.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.concentration().to_dict()
+        {'x': 0.25, 'y': 0.5}
+        """
+        return self._measure_alone(measures.concentration, features)
+
+    def phi(self, feature: Any, *, target: Any) -> pd.DataFrame:
+        """The distance phi between the class shares of every two levels. Not the phi coefficient.
+
+        Parameters
+        ----------
+        feature : label or joint
+            With up to 10,000 levels.
+        target : label, joint, Series or array
+
+        Returns
+        -------
+        DataFrame
+            Square over the levels; a joint has a MultiIndex.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabbcc"), "y": list("pppqqq")})
+        >>> df.catassoc.phi("x", target="y").round(2)
+        x     a     b     c
+        x
+        a  0.00  0.25  1.00
+        b  0.25  0.00  0.25
+        c  1.00  0.25  0.00
+        """
+        return phi_matrix(self._open_one(feature, target))[0]
+
+    def summary(self, features: Any = None, *, target: Any) -> pd.DataFrame:
+        """Every measure for every feature, best on held-out rows first.
+
+        Parameters
+        ----------
+        features : label, joint or list of them, optional
+            By default every column but the target and the weights.
+        target : label, joint, Series or array
+
+        Returns
+        -------
+        DataFrame
+            `rows`, `levels`, `kind` (nominal, ordered, binned or joint), `tau`, `tau_held_out`
+            (each row predicted from the others), `lam`, `gini_reliability`, `uc`, `theils_u`,
+            `cramers_v`, `p_value` (Pearson's test) and `note`, which flags identifiers, constants
+            and duplicates.
+
+        Examples
+        --------
+        An identifier fits any target, and predicts nothing.
+
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 50, "y": list("ppqq") * 50})
+        >>> df["id"] = [f"row {i}" for i in range(200)]
+        >>> df.catassoc.summary(target="y")[["levels", "tau", "tau_held_out", "note"]].round(2)
+                 levels  tau  tau_held_out        note
+        feature
+        x             4  1.0           1.0
+        id          200  1.0           0.0  identifier
+        """
+        return summary.summary(self._open_against_one(features, target))
+
+    def inference(
+        self, features: Any = None, *, target: Any, confidence: float = 0.95
+    ) -> pd.DataFrame:
+        """Standard errors and intervals for tau, lam, uc and theils_u, by the delta method.
+
+        The intervals need a real association and well-filled cells; near zero, use the
+        `p_value` of :meth:`summary`.
+
+        Parameters
+        ----------
+        features, target
+            As for :meth:`summary`.
+        confidence : float
+            Between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            `estimate`, `se`, `low` and `high`, by (feature, measure). Where the error is 0 the
+            method does not apply, and the bounds are NaN.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabb"), "y": list("pqpq"), "n": [60, 20, 30, 90]})
+        >>> df.catassoc(counts="n").inference(target="y").round(3)
+                          estimate     se    low   high
+        feature measure
+        x       tau          0.242  0.061  0.123  0.362
+                lam          0.444  0.074  0.299  0.590
+                uc           0.187  0.049  0.091  0.283
+                theils_u     0.183  0.048  0.088  0.277
+        """
+        if confidence is None or confidence in (0, 1):
+            raise ValueError(f"confidence must lie between 0 and 1, as 0.95; got {confidence!r}.")
+        check_number("confidence", confidence, most=1)
+        return summary.inference(self._open_against_one(features, target), confidence)
+
+    def rank(
+        self,
+        features: Any = None,
+        *,
+        target: Any,
+        by: str = "uc",
+        top: int | None = None,
+        aggregate: Aggregate = None,
+        min_support: int = 1,
+    ) -> pd.Series:
+        """Rank features, best first.
+
+        Scores equal to 12 decimals keep the order of their columns; under ``"cmim"`` the one
+        with more information of its own goes first. Identifiers come last, with a warning.
+
+        Parameters
+        ----------
+        features : label, joint or list of them, optional
+            By default every column but the target and the weights.
+        target : label, Series or array, or several yes/no columns
+            Several labels come as a list of columns, a DataFrame, or a dense or sparse matrix.
+        by : {"uc", "mutual_info", "theils_u", "tau", "lam", "cramers_v", "cmim"}
+            ``"cmim"`` ranks each next feature by the least information, in bits, that it has on
+            the target alone or beside any one feature before it. It ranks up to 2,000.
+        top : int, optional
+            How many features to keep.
+        aggregate : {"mean", "max", "weighted"} or callable, optional
+            Score each label against the rest, and combine the scores; ``"weighted"`` goes by the
+            labels' frequencies, and a callable gets one feature's scores as a Series. By default
+            a single target is scored whole, and several are averaged.
+        min_support : int
+            Leave out features with fewer rows than this outside their commonest level.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd"), "z": list("uuvv"), "y": list("ppqq")})
+        >>> df.catassoc.rank(target="y")
+        feature
+        z    1.0
+        x    0.5
+        Name: uc, dtype: float64
+        """
+        rule = ranking.RankRule(by, top, aggregate, min_support)
+        return rule.apply(
+            self._open_labelled(features, target), multilabel=not is_one_target(target)
+        )
+
+    def label_scores(self, features: Any = None, *, target: Any, by: str = "uc") -> pd.DataFrame:
+        """Score every feature for every label, each label against the rest.
+
+        Parameters
+        ----------
+        features, target
+            As for :meth:`rank`.
+        by : {"uc", "mutual_info", "theils_u", "tau", "lam", "cramers_v"}
+
+        Returns
+        -------
+        DataFrame
+            Features × labels.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabb"), "y": list("ppqr")})
+        >>> df.catassoc.label_scores(target="y").round(2)
+        y          p     q     r
+        feature
+        x        1.0  0.31  0.31
+        """
+        check_choice("by", by, ASSOCIATIONS)
+        source = self._open_labelled(features, target)
+        return ranking.label_scores(source, by, multilabel=not is_one_target(target))
+
+    def merge(
+        self,
+        features: Any = None,
+        *,
+        target: Any,
+        threshold: float | None = None,
+        groups: int | None = None,
+        ordered: bool | None = None,
+        min_size: int | None = None,
+        suffix: str | None = None,
+        seed: int = 0,
+    ) -> Any:
+        """Merge the levels that tell the same of the target, and return the recoded frame.
+
+        With neither `threshold` nor `groups`, held-out rows choose the groups. Noise, identifiers
+        and tiny frames then give one group, with a warning. The groups have seen the target: for
+        a model, fit them on the training rows alone with :meth:`fit_merge`.
+
+        Parameters
+        ----------
+        features : label, joint or list of them, optional
+            Each is merged on its own; a joint adds a column. By default every column but the
+            target and the weights.
+        target : label, joint, Series or array
+        threshold : float, optional
+            The published rule: phi is at most this for every two levels in a group, and no two
+            groups could join. It takes up to 20,000 distinct profiles of class shares.
+        groups : int, optional
+            The number of groups, chosen to keep the most tau. A feature with fewer levels keeps
+            them all.
+        ordered : bool, optional
+            Whether only neighbours may merge; missing may join any group. By default true of
+            ordered Categoricals and binned columns.
+        min_size : int, optional
+            The fewest rows in a group. It overrules `threshold`.
+        suffix : str, optional
+            Keep the features, and add their groups beside them with this ending to their names.
+        seed : int
+            Draws the folds.
+
+        Returns
+        -------
+        DataFrame
+            A copy, with Categoricals of groups.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 20, "y": list("ppqq") * 20})
+        >>> df.catassoc.merge("x", target="y", suffix="_group").head(3)
+           x  y x_group
+        0  a  p   a | b
+        1  b  p   a | b
+        2  c  q   c | d
+        """
+        rule = MergeRule(threshold, groups, ordered, min_size, seed)
+        return self._fit_merge(features, target, rule, suffix).transform(self._data)
+
+    def fit_merge(
+        self,
+        features: Any = None,
+        *,
+        target: Any,
+        threshold: float | None = None,
+        groups: int | None = None,
+        ordered: bool | None = None,
+        min_size: int | None = None,
+        suffix: str | None = None,
+        seed: int = 0,
+    ) -> Grouping:
+        """Find the groups of :meth:`merge`, to inspect, save and apply to other rows.
+
+        Parameters
+        ----------
+        features, target, threshold, groups, ordered, min_size, suffix, seed
+            As for :meth:`merge`.
+
+        Returns
+        -------
+        Grouping
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 20, "y": list("ppqq") * 20})
+        >>> df.catassoc.fit_merge("x", target="y").mapping("x").to_dict()
+        {'a': 'a | b', 'b': 'a | b', 'c': 'c | d', 'd': 'c | d'}
+        """
+        rule = MergeRule(threshold, groups, ordered, min_size, seed)
+        return self._fit_merge(features, target, rule, suffix)
+
+    def merge_path(
+        self, feature: Any, *, target: Any, thresholds: Iterable[float] | None = None
+    ) -> pd.DataFrame:
+        """See what merging at each threshold costs in association and gains in reliability.
+
+        Parameters
+        ----------
+        feature : label or joint
+        target : label, joint, Series or array
+        thresholds : list of float, optional
+            By default 0 and each value at which groups join; of more than 100, a selection.
+
+        Returns
+        -------
+        DataFrame
+            A row for each cut: `threshold`, `groups`, `tau`, `lam`, `gini_reliability`, and
+            `tau_held_out` from merging again, into as many groups, in each of five folds.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabbcccc") * 9, "y": list("ppqqpppq") * 9})
+        >>> df.catassoc.merge_path("x", target="y").iloc[:, :5].round(2)
+           threshold  groups   tau   lam  gini_reliability
+        0       0.00       3  0.60  0.67              0.47
+        1       0.06       2  0.56  0.67              0.17
+        2       1.00       1  0.00  0.00              0.00
+        """
+        if thresholds is not None:
+            cuts = list(thresholds) if pd.api.types.is_list_like(thresholds) else []
+            if not cuts or None in cuts:
+                raise ValueError(f"thresholds must be a list of numbers; got {thresholds!r}.")
+            for threshold in cuts:
+                check_number("Each of thresholds", threshold)
+            thresholds = cuts
+        source = self._open_one(feature, target)
+        [(_, table)] = count_tables(source)
+        check_varies(table, source.codebook(source.target))
+        return merge_path(table, thresholds)
+
+    def forward_select(
+        self,
+        features: Any = None,
+        *,
+        target: Any,
+        measure: str = "tau",
+        threshold: float | None = None,
+        merge: bool = True,
+        max_features: int | None = None,
+        max_groups: int = 32,
+        max_gini: float | None = None,
+        keep: Any = (),
+        folds: int | None = 5,
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> Selection:
+        """Choose the few columns that predict the target, and merge them into one variable.
+
+        Each step joins the best candidate to the merged variable so far, and merges the joint.
+        Identifiers and twins of chosen columns are never chosen. Before it stops for lack of gain,
+        the search tries the pairs of up to 64 columns of up to 32 levels.
+
+        Parameters
+        ----------
+        features : label, joint or list of them, optional
+            The candidates; by default every column but the target and the weights.
+        target : label, joint, Series or array
+        measure : {"tau", "lam", "theils_u"}
+            What the candidates are judged by.
+        threshold : float, optional
+            Merge the published way, at this phi: first each candidate, then the joint.
+        merge : bool
+            False keeps every combination apart, as in classic forward selection.
+        max_features : int, optional
+            The most columns to choose, `keep` included.
+        max_groups : int
+            The most groups in the merged variable, up to 256. It does not cap `threshold` or
+            ``merge=False``.
+        max_gini : float, optional
+            Merge each joint further, until its E(Gini) is within this ceiling.
+        keep : label or list of labels
+            Columns that enter first, in this order, whatever they add.
+        folds : int or None
+            The folds of held-out rows. None judges on the fitted rows, and stops at the highest
+            association.
+        seed : int
+            Draws the folds.
+        progress : bool, optional
+            Show a progress bar; by default, once the search has taken two seconds.
+
+        Returns
+        -------
+        Selection
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabb") * 9, "z": list("uvuv") * 9, "y": list("pqrr") * 9})
+        >>> df.catassoc.forward_select(target="y").steps[["feature", "groups", "tau"]].round(2)
+             feature  groups  tau
+        step
+        1          x       2  0.6
+        2          z       3  1.0
+        """
+        rule = SelectRule(
+            measure, threshold, merge, max_features, max_groups, max_gini, folds, seed
+        )
+        if self._options.dropna is True:
+            raise ValueError(
+                "forward_select cannot use dropna=True, because its candidates must share their "
+                'rows. Use dropna="target", or drop the rows first with df.dropna().'
+            )
+        kept = _as_list(keep, self._data.columns)
+        if features is not None:
+            features = list(dict.fromkeys([*kept, *read_features(features)]))
+        source = self._open_to_fit(features, target)
+        search = forward_search(source, rule, [name_of(feature) for feature in kept], progress)
+        return selection_of(search, self._data)
+
     @property
     def plot(self) -> Plots:
         """The plots: `phi`, `entropy`, `uc`, `association`, `groups` and `merge_path`."""
@@ -72,6 +699,69 @@ class CatAssoc(Measures, Looking, Fitting):
         return (
             f"<pdcat accessor over {len(self._data.columns):,} columns: try .summary(target=...)>"
         )
+
+    def _measure(self, measure: Measure, features: Any, target: Any) -> Any:
+        source = self._open(features, Everything if target is None else target)
+        values = measure_all(source, measure)
+        if names_one(features) and is_one_target(target):
+            return float(values[0, 0])
+        targets = source.names(source.targets).rename("target")
+        table = pd.DataFrame(values, source.feature_names, targets)
+        if is_one_target(target):
+            return table.iloc[:, 0]
+        return table.iloc[0] if names_one(features) else table
+
+    def _measure_alone(self, measure: Measure, features: Any) -> Any:
+        source = self._open(features, None)
+        values = measure_all(source, measure)[:, 0]
+        if names_one(features):
+            return float(values[0])
+        return pd.Series(values, source.feature_names, name=measure.__name__)
+
+    def _fit_merge(self, features: Any, target: Any, rule: MergeRule, suffix: Any) -> Grouping:
+        if suffix is not None and not (isinstance(suffix, str) and suffix):
+            raise ValueError(f'suffix must be None or some text, such as "_group"; got {suffix!r}.')
+        return fit_grouping(self._open_to_fit(features, target), rule, self._options, suffix)
+
+    def _open(self, features: Any, target: Any) -> Source:
+        return open_source(self._data, features, target, self._options)
+
+    def _open_labelled(self, features: Any, target: Any) -> Source:
+        """Open the features against a target, or several, that must be given."""
+        if target is None:
+            raise TypeError("target must be a column label, a Series or an array; got None.")
+        return self._open(features, target)
+
+    def _open_against_one(self, features: Any, target: Any) -> Source:
+        """Open the features against exactly one target."""
+        if target is not None and not is_one_target(target):
+            raise TypeError(
+                "target must be one column label, a Series or a one-dimensional array. A list "
+                "holds labels: to pass values, wrap them in np.array."
+            )
+        return self._open_labelled(features, target)
+
+    def _open_to_fit(self, features: Any, target: Any) -> Source:
+        """Open features to merge or select, which must not be the target."""
+        if features is not None and is_label(target):
+            features = read_features(features)
+            read = [column for feature in features for column in columns_of(feature)]
+            if leaked := [column for column in columns_of(target) if column in read]:
+                raise ValueError(f"{listing(leaked)} is the target; take it out of features.")
+        return self._open_against_one(features, target)
+
+    def _open_one(self, feature: Any, target: Any) -> Source:
+        """Open exactly one feature against one target."""
+        if not names_one(feature):
+            raise TypeError(f"feature must be one column label or a pdcat.joint; got {feature!r}.")
+        return self._open_against_one(feature, target)
+
+
+def _as_list(keep: Any, columns: pd.Index) -> list[Any]:
+    """A tuple is several labels, unless it is itself a label."""
+    if keep is None or (isinstance(keep, tuple) and keep not in columns.tolist()):
+        keep = list(keep or ())
+    return list(dict.fromkeys(read_features(keep)))
 
 
 def catassoc(

@@ -34,8 +34,8 @@ def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> N
         draft.unlink(missing_ok=True)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    """Return the kind of result in a file, and its content."""
+def read(path: str | os.PathLike[str]) -> tuple[str, int, dict[str, Any]]:
+    """Return the kind of result in a file, its format version and its content."""
     name = repr(os.fspath(path))
     try:
         document = json.loads(Path(path).expanduser().read_bytes())
@@ -52,12 +52,12 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
     version, kind, content = (document.get(key) for key in ("version", "kind", "content"))
     if isinstance(version, int):
         check_version(version, name)
-    if version != VERSION or document.get("sha256") != _checksum(kind, content):
+    if version not in range(1, VERSION + 1) or document.get("sha256") != _checksum(kind, content):
         raise ValueError(
             f"{name} is damaged or was edited: it does not match its checksum. Restore it or save "
             "it again; to change groups, use Grouping.move."
         )
-    return str(kind), from_json(content)
+    return str(kind), int(document["version"]), from_json(content)
 
 
 def check_version(version: int, subject: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.census import Census
+from pdcat._levels.codebook import Census
 from pdcat._levels.values import factorize, in_order
 
 MOST_EXACT_VALUES = 10_000  # past this, a column to be cut is summed up by as many quantiles

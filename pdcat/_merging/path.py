@@ -10,14 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pdcat._levels.codes import Array
-from pdcat._measures.association import trade_off
-from pdcat._measures.scores import squared_error
+from pdcat._merging.settings import PATH_CUTS, PATH_FOLDS, PRIOR_ROWS
 from pdcat._merging.table import CountTable, sum_rows
 from pdcat._merging.threshold import Linkage
-from pdcat._merging.validated import held_out_gain
-
-MOST_CUTS = 100
-FOLDS = 5
+from pdcat._stats.criteria import BRIER, held_out_score
+from pdcat._stats.measures import trade_off
+from pdcat._stats.shrinkage import shrink
 
 
 def merge_path(table: CountTable, thresholds: Iterable[float] | None) -> pd.DataFrame:
@@ -37,26 +35,26 @@ def merge_path(table: CountTable, thresholds: Iterable[float] | None) -> pd.Data
 
 def _joining_points(tree: Linkage) -> Array:
     heights = np.unique(np.append(tree.heights, 0))
-    if len(heights) <= MOST_CUTS:
+    if len(heights) <= PATH_CUTS:
         return heights
     # Keep every cut near the root, where the choice lies, and ever fewer toward the leaves.
-    return heights[np.unique(-np.geomspace(1, len(heights), MOST_CUTS).round().astype(int))]
+    return heights[np.unique(-np.geomspace(1, len(heights), PATH_CUTS).round().astype(int))]
 
 
 def _tau_held_out(table: CountTable, counts: list[int]) -> Array:
     """Merge each fold's training rows into each number of groups, and score its other rows."""
     gains, total = np.zeros(len(counts)), 0.0
-    for fitted, held_out in table.folds(FOLDS, np.random.default_rng(0)):
+    for fitted, held_out in table.folds(PATH_FOLDS, np.random.default_rng(0)):
         seen = np.flatnonzero(fitted.mass.sum(axis=1) > 0)
         if not len(seen):
             continue
         tree, prior = Linkage.of(fitted.take(seen)), fitted.prior[:, None]
-        total += float((squared_error(prior) * held_out.T).sum())
+        total += BRIER.error(prior, held_out.T).sum()
         training, judging = fitted.mass[seen], held_out[seen]
         for cut, groups in enumerate(_cuts_into(tree, counts)):
-            sums = sum_rows(training, groups).T, sum_rows(judging, groups).T
-            gains[cut] += held_out_gain(*sums, prior).sum()
-    return gains / total if total > 0 else np.full(len(counts), np.nan)
+            shares = shrink(sum_rows(training, groups).T, prior, PRIOR_ROWS)
+            gains[cut] += BRIER.saving(prior, shares, sum_rows(judging, groups).T).sum()
+    return held_out_score(gains, total)
 
 
 def _cuts_into(tree: Linkage, counts: list[int]) -> Iterator[Array]:

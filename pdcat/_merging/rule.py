@@ -8,11 +8,11 @@ import numpy as np
 
 from pdcat._errors import check_choice, check_number, check_whole
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._merging.fixed import best_groups
-from pdcat._merging.reassign import absorb_small_groups
+from pdcat._merging.constraints import Limits, absorb_small_groups
+from pdcat._merging.default import validated_groups
+from pdcat._merging.engine import best_groups
 from pdcat._merging.table import CountTable, renumber
 from pdcat._merging.threshold import Linkage
-from pdcat._merging.validated import validated_groups
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class MergeRule:
                 f"{table.name!r}. Lower it."
             )
         if self.groups is not None:
-            groups = best_groups(table, self.groups, min_size)
+            groups = best_groups(table, Limits(self.groups, min_size))
         elif self.threshold is not None:
             groups = Linkage.of(table).cut(self.threshold)
         elif is_identifier(table):

@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._measures.distance import squared_distances
-from pdcat._measures.tables import ratio
+from pdcat._merging.settings import EXACT_LEVELS
 from pdcat._merging.table import CountTable, sum_rows
-
-MOST_EXACT_LEVELS = 1_000
+from pdcat._stats.criteria import joining_cost
+from pdcat._stats.measures import squared_distances
+from pdcat._stats.tables import ratio
 
 
 def best_runs(
-    table: CountTable, groups: range, min_size: int = 0, most_levels: int = MOST_EXACT_LEVELS
+    table: CountTable, groups: range, min_size: int = 0, most_levels: int = EXACT_LEVELS
 ) -> list[Array | None]:
     """For each number of groups, the runs of neighbours that keep the most tau.
 
@@ -76,8 +76,8 @@ def _join_neighbours(counts: Array, most: int) -> Array:
         mass = counts.sum(axis=1)
         shares = ratio(counts, mass[:, None])
         left, parity = np.arange(parity, len(counts) - 1, 2), 1 - parity
-        cost = ratio(mass[left] * mass[left + 1], mass[left] + mass[left + 1])
-        cost *= ((shares[left] - shares[left + 1]) ** 2).sum(axis=1)
+        distance = ((shares[left] - shares[left + 1]) ** 2).sum(axis=1)
+        cost = joining_cost(mass[left], mass[left + 1], distance)
         # Of equal costs the lightest go first, so that blocks stay of a size.
         order = np.lexsort([mass[left] + mass[left + 1], np.round(cost / mass.sum(), 15)])
         starts = np.ones(len(counts), np.intp)

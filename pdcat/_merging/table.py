@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._measures.tables import Tables, ratio
-from pdcat._sources.cells import Cells, Tally, sum_by
+from pdcat._sources.source import Cells, Context, Source, Tally, sum_by
+from pdcat._stats.measures import check_phi_size, phi
+from pdcat._stats.tables import Tables, ratio
 
 MOST_CELLS = 20_000_000
 MOST_CLASSES = 1_000
@@ -138,3 +140,30 @@ def check_varies(table: CountTable, target: AnyCodebook) -> None:
             f"The target {target.name!r} is constant: it has only one class, {only!r}, so there "
             "is nothing to predict. Choose another target, or keep more rows."
         )
+
+
+def count_tables(
+    source: Source, ordered: bool | None = None
+) -> Iterator[tuple[AnyCodebook, CountTable]]:
+    """Each feature's table against the target, from one pass."""
+    cells = source.count_once(source.features, Context(source.target))
+    order = np.argsort(cells.table, kind="stable")
+    bounds = np.searchsorted(cells.table[order], np.arange(1, len(source.features)))
+    for feature, own in zip(source.features, np.split(order, bounds), strict=True):
+        book = source.codebook(feature)
+        if ordered and len(book.parts) > 1:
+            raise ValueError(f"ordered=True cannot apply to {book.name!r}: a joint has no order.")
+        yield book, CountTable.of(cells.take(own), book, ordered)
+
+
+def phi_matrix(source: Source) -> tuple[pd.DataFrame, CountTable]:
+    """The phi matrix of a source's one feature, and the table behind it."""
+    [(book, table)] = count_tables(source)
+    check_phi_size(len(table), repr(book.name))
+    levels = book.levels[table.codes]
+    return pd.DataFrame(phi(table.mass), levels, levels, copy=False), table
+
+
+def shares_of(counts: Array) -> Array:
+    """The class shares of each row of a table."""
+    return ratio(counts, counts.sum(axis=1, keepdims=True))

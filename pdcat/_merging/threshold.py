@@ -8,8 +8,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks
-from pdcat._measures.distance import phi_points, squared_distances
 from pdcat._merging.table import CountTable
+from pdcat._stats.measures import phi_points, squared_distances
 
 MOST_PROFILES = 20_000
 

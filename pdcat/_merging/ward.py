@@ -1,4 +1,4 @@
-"""Ward's tree, for many sets of weighted points at once, in memory linear in the points.
+"""Sets of alike levels: Ward's tree, many at once in linear memory, and moves that improve a cut.
 
 Points are class shares, with the classes on the first axis. Joining two of them costs
 exactly the tau that is lost, so the tree is the greedy way to keep the most tau.
@@ -11,29 +11,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdcat._levels.codes import Array
-from pdcat._measures.tables import ratio
-from pdcat._sources.cells import sum_by
+from pdcat._levels.codes import Array, blocks
+from pdcat._merging.settings import MOVING_ROUNDS, REFINING_ROUNDS
+from pdcat._merging.table import shares_of, sum_rows
+from pdcat._sources.source import sum_by
+from pdcat._stats.criteria import joining_cost
+from pdcat._stats.measures import squared_distances
+from pdcat._stats.tables import ratio
+
+_FAR = 9.0  # above the squared distance between any two points, which lie in a simplex
+_ROUNDING = 1e-14  # squared distances below this are those of equal points
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """A tree for each owner of points, over a bounded number of leaves."""
+    """A tree for each set of points, over a bounded number of leaves."""
 
-    leaf: Array  # of each point, numbered through all the owners
-    joins: Array  # steps × 2 × owners: the leaf that stays, and the one that joins it
+    leaf: Array  # of each point, numbered through all the trees
+    joins: Array  # steps × 2 × trees: the leaf that stays, and the one that joins it
 
     @classmethod
-    def grow(cls, points: Array, mass: Array, owner: Array, most_leaves: int) -> Forest:
-        """Build the trees. `owner` must be sorted."""
-        sizes = np.bincount(owner)
+    def grow(cls, points: Array, mass: Array, tree: Array, most_leaves: int) -> Forest:
+        """Build the trees. `tree` says whose each point is, and must be sorted."""
+        sizes = np.bincount(tree)
         leaves = min(int(sizes.max()), most_leaves)
-        leaf = np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
-        if (crowded := np.flatnonzero(sizes[owner] > leaves)).size:
+        leaf = np.arange(len(tree)) - (np.cumsum(sizes) - sizes)[tree]
+        if (crowded := np.flatnonzero(sizes[tree] > leaves)).size:
             leaf[crowded] = _gather(
                 points.take(crowded, axis=1), mass[crowded], sizes[sizes > leaves], leaves
             )
-        leaf += owner * leaves
+        leaf += tree * leaves
         leaf_mass = np.bincount(leaf, mass, len(sizes) * leaves)
         centres = ratio(sum_by(leaf, points * mass, len(leaf_mass)), leaf_mass)
         joins = _agglomerate(
@@ -43,14 +50,14 @@ class Forest:
 
     @property
     def leaves(self) -> int:
-        """The number of leaves of each owner."""
+        """The number of leaves of each tree."""
         return len(self.joins) + 1
 
     def groups(self, count: int | Array) -> Array:
-        """Cut at one count of groups, or one for each owner. Numbers within an owner have gaps."""
-        steps, _, owners = self.joins.shape
-        is_made = np.arange(steps)[:, None] < np.full(owners, self.leaves) - count
-        home = np.arange(owners * self.leaves)
+        """Cut at one count of groups, or one for each tree. Numbers within a tree have gaps."""
+        steps, _, trees = self.joins.shape
+        is_made = np.arange(steps)[:, None] < np.full(trees, self.leaves) - count
+        home = np.arange(trees * self.leaves)
         home[self.joins[:, 1][is_made]] = self.joins[:, 0][is_made]
         for _ in range(steps.bit_length()):
             home = home[home]
@@ -59,12 +66,12 @@ class Forest:
     def score_cuts(
         self, score: Callable[[Array, Array], Array], fitted: Array, held_out: Array, most: int
     ) -> Array:
-        """The total score of the groups when there are 1 to `most` of them: cuts × owners.
+        """The total score of the groups when there are 1 to `most` of them: cuts × trees.
 
         `score` takes the groups' sums of `fitted` and of `held_out`, both classes × groups.
         """
-        steps, _, owners = self.joins.shape
-        sums = sum_by(self.leaf, np.vstack([fitted, held_out]), owners * self.leaves)
+        steps, _, trees = self.joins.shape
+        sums = sum_by(self.leaf, np.vstack([fitted, held_out]), trees * self.leaves)
         halves = np.empty((len(sums), *self.joins.shape))
         for step, join in enumerate(self.joins):
             halves[:, step] = sums.take(join, axis=1)
@@ -81,13 +88,13 @@ class Forest:
 
 
 def _gather(points: Array, mass: Array, sizes: Array, leaves: int) -> Array:
-    """Gather each owner's run of points into leaves, around the points that would lose most.
+    """Gather each tree's run of points into leaves, around the points that would lose most.
 
     The first seed is the heaviest point. Each next one is the point with the largest mass times
     squared distance from its nearest seed.
     """
     starts, lengths = np.cumsum(sizes) - sizes, (points**2).sum(axis=0)
-    leaf, nearest = np.zeros(len(mass), np.intp), np.full(len(mass), 4.0)
+    leaf, nearest = np.zeros(len(mass), np.intp), np.full(len(mass), _FAR)
     for number in range(leaves):
         loss = mass * nearest
         largest = np.maximum.reduceat(loss, starts)
@@ -97,15 +104,15 @@ def _gather(points: Array, mass: Array, sizes: Array, leaves: int) -> Array:
         seeds = tied[np.searchsorted(tied, starts)]
         distance = np.einsum("cn,cn->n", points, (-2 * points[:, seeds]).repeat(sizes, axis=1))
         distance += lengths + lengths[seeds].repeat(sizes)
-        closer = np.flatnonzero(distance < nearest - 1e-14)
-        leaf[closer], nearest[closer] = number, distance[closer] * (distance[closer] > 1e-14)
+        closer = np.flatnonzero(distance < nearest - _ROUNDING)
+        leaf[closer], nearest[closer] = number, distance[closer] * (distance[closer] > _ROUNDING)
     return leaf
 
 
 def _agglomerate(centres: Array, mass: Array) -> Array:
-    """Join the cheapest pair of every owner until one group is left; list the pairs."""
-    owners, leaves = mass.shape
-    every, joins = np.arange(owners), np.empty((leaves - 1, 2, owners), np.intp)
+    """Join the cheapest pair of every tree until one group is left; list the pairs."""
+    trees, leaves = mass.shape
+    every, joins = np.arange(trees), np.empty((leaves - 1, 2, trees), np.intp)
     lengths = (centres**2).sum(axis=0)
     products = centres.transpose(1, 2, 0) @ centres.transpose(1, 0, 2)
     distances = lengths[:, :, None] + lengths[:, None] - 2 * products
@@ -113,7 +120,7 @@ def _agglomerate(centres: Array, mass: Array) -> Array:
     cost[:, np.arange(leaves), np.arange(leaves)] = np.inf
     gone = np.zeros(mass.shape)
     for join in joins:
-        join[:] = kept, joined = np.divmod(cost.reshape(owners, -1).argmin(axis=1), leaves)
+        join[:] = kept, joined = np.divmod(cost.reshape(trees, -1).argmin(axis=1), leaves)
         total = mass[every, kept] + mass[every, joined]
         pull = mass[every, joined] / (total + 1e-300)
         centre = centres[:, every, kept] * (1 - pull) + centres[:, every, joined] * pull
@@ -128,5 +135,75 @@ def _agglomerate(centres: Array, mass: Array) -> Array:
 
 def _cost(mass: Array, other: Array, distance: Array) -> Array:
     """Ward's cost, except that an empty leaf goes first, to the nearest centre."""
-    product = mass * other
-    return np.where(product > 0, product / (mass + other + 1e-300) * distance, distance - 9)
+    return np.where(mass * other > 0, joining_cost(mass, other, distance), distance - _FAR)
+
+
+def _kept(counts: Array, groups: Array) -> float:
+    """The part of tau's numerator that depends on the groups."""
+    sums = sum_rows(counts, groups)
+    return float((sums * shares_of(sums)).sum() / counts.sum())
+
+
+def _move_costs(counts: Array, groups: Array, sums: Array) -> Array:
+    """What moving each level alone to each group would lose: levels × groups."""
+    mass, group_mass, every = counts.sum(axis=1), sums.sum(axis=1), np.arange(len(counts))
+    distances = squared_distances(shares_of(counts), shares_of(sums))
+    leaving = ratio(mass * group_mass[groups], group_mass[groups] - mass) * distances[every, groups]
+    costs = joining_cost(mass[:, None], group_mass, distances)
+    costs -= leaving[:, None]
+    costs[every, groups] = np.inf
+    return costs
+
+
+def reassign(counts: Array, groups: Array, sizes: Array, min_size: float = 0) -> Array:
+    """Move levels for as long as tau rises. No group is emptied or left under `min_size` rows.
+
+    This is Hartigan's k-means step, which allows for the centres moving with the level.
+    """
+    count, least = int(groups.max()) + 1, max(min_size, 1e-9)
+    kept = _kept(counts, groups)
+    for _ in range(MOVING_ROUNDS):
+        sums = sum_rows(counts, groups)
+        target, cost = np.zeros_like(groups), np.zeros(len(groups))
+        for levels in blocks(len(groups), 2**20 // count):
+            costs = _move_costs(counts[levels], groups[levels], sums)
+            target[levels], cost[levels] = costs.argmin(axis=1), costs.min(axis=1)
+        can_leave = np.bincount(groups, sizes)[groups] - sizes >= least
+        movers = np.flatnonzero((cost < -1e-12 * counts.sum()) & can_leave)
+        movers = movers[np.argsort(cost[movers])]
+        while len(movers):
+            # Moves can clash, so fall back on ever fewer; the best one alone always gains.
+            trial = groups.copy()
+            trial[movers] = target[movers]
+            if np.bincount(trial, sizes, count).min() >= least and _kept(counts, trial) > kept:
+                groups, kept = trial, _kept(counts, trial)
+                break
+            movers = movers[: len(movers) // 2]
+        else:
+            break
+    return groups
+
+
+def refine(points: Array, mass: Array, groups: Array) -> Array:
+    """Move every point to the nearest centre, a few times; each group keeps some fitted rows."""
+    if not mass.any():
+        return groups
+    points = np.ascontiguousarray(points)
+    weighted = points * mass[:, None]
+    for _ in range(REFINING_ROUNDS):
+        sizes = np.bincount(groups, mass)
+        centres = sum_rows(weighted, groups)[sizes > 0] / sizes[sizes > 0, None]
+        groups = nearest_centre(points, centres)
+    used = np.bincount(groups, mass, len(centres)) > 0
+    if used.all():
+        return groups
+    return np.where(
+        used[groups], (used.cumsum() - 1)[groups], nearest_centre(points, centres[used])
+    )
+
+
+def nearest_centre(points: Array, centres: Array) -> Array:
+    """The number of the centre nearest to each point."""
+    from scipy.cluster.vq import vq
+
+    return vq(points, centres, check_finite=False)[0]

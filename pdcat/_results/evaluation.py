@@ -13,18 +13,17 @@ import pandas as pd
 from pdcat._errors import listing
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._measures.association import tau
-from pdcat._measures.scores import squared_error
-from pdcat._measures.shrinkage import shrink
-from pdcat._measures.tables import Tables
-from pdcat._results.frames import columns_for
+from pdcat._levels.state import State, codebook_from, codebook_state
+from pdcat._merging.settings import PRIOR_ROWS
 from pdcat._results.merged_feature import MergedFeature
-from pdcat._results.state import State, codebook_from, codebook_state
-from pdcat._sources.cells import Cells
+from pdcat._results.recoder import recode
 from pdcat._sources.dispatch import attach, map_rows, open_source
-from pdcat._sources.naming import Given, columns_of, locate, read_targets
-from pdcat._sources.options import Options
-from pdcat._sources.source import Context
+from pdcat._sources.request import Given, Options, columns_of, locate, read_targets
+from pdcat._sources.source import Cells, Context
+from pdcat._stats.criteria import BRIER, held_out_score
+from pdcat._stats.measures import tau
+from pdcat._stats.shrinkage import shrink
+from pdcat._stats.tables import Tables
 
 # Columns of the coded frame; the features' are numbered from 0.
 _CLASS, _WEIGHT = "class", "weight"
@@ -32,7 +31,7 @@ _NO_CLASS = -2
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class FittedTarget:
     """How the fit read its target and weighed its rows, to read new rows the same way."""
 
     target: AnyCodebook
@@ -55,13 +54,13 @@ class Reading:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> Reading:
+    def from_state(cls, state: State) -> FittedTarget:
         """Undo `state`."""
         return cls(**state | {"target": codebook_from(state["target"])})
 
 
 def evaluate(
-    features: Sequence[MergedFeature], reading: Reading, data: Any, target: Any
+    features: Sequence[MergedFeature], reading: FittedTarget, data: Any, target: Any
 ) -> list[dict[str, float]]:
     """Recode the rows, count them once, and compare the counts with the fit's."""
     data, target = attach(data, target, "target")
@@ -87,14 +86,16 @@ def evaluate(
 
 
 def _coded(
-    features: Sequence[MergedFeature], reading: Reading, targets: list[Any], frame: pd.DataFrame
+    features: Sequence[MergedFeature],
+    reading: FittedTarget,
+    targets: list[Any],
+    frame: pd.DataFrame,
 ) -> pd.DataFrame:
     """Each feature as twice its group, counted from 1, plus whether its level is new."""
-    column_of = columns_for(frame, [feature.book for feature in features])
     columns: dict[Hashable, Any] = {}
     for place, feature in enumerate(features):
-        groups, is_new = feature.assign(column_of)
-        columns[place] = 2 * (groups.astype(np.int32) + 1) + is_new
+        [recoded] = recode([feature.stage], frame)
+        columns[place] = 2 * (recoded.groups.astype(np.int32) + 1) + recoded.is_new
     columns[_CLASS] = _classes(reading, targets, frame)
     if reading.weighting is not None and reading.weighting in frame.columns:
         name = reading.weighting
@@ -102,7 +103,7 @@ def _coded(
     return pd.DataFrame(columns)
 
 
-def _classes(reading: Reading, targets: list[Any], frame: pd.DataFrame) -> Array:
+def _classes(reading: FittedTarget, targets: list[Any], frame: pd.DataFrame) -> Array:
     """The fit's code for each row's class: UNSEEN for a new class, or _NO_CLASS."""
     book = reading.target
     labels = [part.name for part in book.parts]
@@ -120,7 +121,7 @@ def _classes(reading: Reading, targets: list[Any], frame: pd.DataFrame) -> Array
     return codes
 
 
-def _taus(feature: MergedFeature, reading: Reading, cells: Cells) -> dict[str, float]:
+def _taus(feature: MergedFeature, reading: FittedTarget, cells: Cells) -> dict[str, float]:
     """Tau of the groups on the new rows, and of the fitted shares. Row 0 is no group."""
     if feature.skip_gaps:
         cells = cells.where(cells.row > 0)
@@ -132,14 +133,19 @@ def _taus(feature: MergedFeature, reading: Reading, cells: Cells) -> dict[str, f
             f"{listing(reading.target.levels[feature.table.classes])}. Code it the same way."
         )
     prior = feature.table.prior[:, None]
-    shares = np.hstack([prior, shrink(feature.merged.mass.T, prior, 1)])
-    losses = squared_error(np.pad(shares, ((0, 1), (0, 0))))  # a last class for the new ones
+    shares = np.hstack([prior, shrink(feature.merged.mass.T, prior, PRIOR_ROWS)])
+    shares = np.pad(shares, ((0, 1), (0, 0)))  # a last class for the new ones
     place = np.full(len(reading.target) + 1, len(prior))
     place[feature.table.classes] = np.arange(len(prior))
     column = place[cells.column]
-    before, after = (cells.mass @ losses[column, row] for row in (0, cells.row))
-    fitted_again = tau(Tables(cells.summed(column=column), 1))[0]
-    return {"tau": fitted_again, "tau_held_out": 1 - after / before}
+    counts = np.zeros(shares.shape)
+    np.add.at(counts, (column, cells.row), cells.mass)
+    saved = BRIER.saving(shares[:, :1], shares, counts)
+    baseline = BRIER.error(shares[:, :1], counts)
+    return {
+        "tau": tau(Tables.of_array(counts.T[None]))[0],
+        "tau_held_out": float(held_out_score(saved.sum(), baseline.sum())),
+    }
 
 
 def _stability(feature: MergedFeature, cells: Cells) -> float:

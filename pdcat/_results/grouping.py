@@ -10,15 +10,19 @@ import pandas as pd
 
 from pdcat._errors import check_choice, warn
 from pdcat._formats import sql, views
+from pdcat._levels.state import State
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
-from pdcat._measures.association import trade_off
-from pdcat._results.evaluation import Reading, evaluate
-from pdcat._results.frames import columns_for, group_table, members_of, with_columns
-from pdcat._results.merged_feature import MergedFeature
-from pdcat._results.state import Saveable, State
+from pdcat._merging.rule import MergeRule
+from pdcat._results.evaluation import FittedTarget, evaluate
+from pdcat._results.io import Saveable
+from pdcat._results.merged_feature import MergedFeature, merge_features
+from pdcat._results.recoder import recode, with_columns
+from pdcat._results.tables import group_table, members_of
 from pdcat._sources.dispatch import map_rows
-from pdcat._sources.naming import locate, name_of
+from pdcat._sources.request import Options, is_label, locate, name_of
+from pdcat._sources.source import Source
+from pdcat._stats.measures import trade_off
 
 
 def check_unseen(unseen: Any) -> None:
@@ -44,7 +48,9 @@ class Grouping(Saveable):
     x             4       2      1.0000     1.0000       0.5000      0.0000
     """
 
-    def __init__(self, features: Sequence[MergedFeature], reading: Reading, suffix: str | None):
+    def __init__(
+        self, features: Sequence[MergedFeature], reading: FittedTarget, suffix: str | None
+    ):
         self._features, self._reading, self._suffix = list(features), reading, suffix
 
     @property
@@ -108,13 +114,12 @@ class Grouping(Saveable):
         return map_rows(df, partial(self._transform, unseen=unseen))
 
     def _transform(self, frame: pd.DataFrame, unseen: str) -> pd.DataFrame:
-        column_of = columns_for(frame, [feature.book for feature in self._features])
         new, strays = {}, []
         for feature in self._features:
-            groups, is_new = feature.assign(column_of)
-            new[_suffixed(feature.book.name, self._suffix)] = feature.categorical(groups)
-            if unseen != "ignore" and is_new.any():
-                strays += feature.doubts(column_of, is_new)
+            [recoded] = recode([feature.stage], frame)
+            new[_suffixed(feature.book.name, self._suffix)] = feature.categorical(recoded.groups)
+            if unseen != "ignore" and recoded.is_new.any():
+                strays += feature.doubts(recoded)
         if strays:
             problem = f"Unseen levels: {'; '.join(strays)}."
             if unseen == "error":
@@ -295,10 +300,19 @@ class Grouping(Saveable):
 
     def _restore(self, state: State) -> None:
         self._features = [MergedFeature.from_state(feature) for feature in state["features"]]
-        self._reading, self._suffix = Reading.from_state(state["reading"]), state["suffix"]
+        self._reading, self._suffix = FittedTarget.from_state(state["reading"]), state["suffix"]
 
 
 def _suffixed(name: Hashable, suffix: str | None) -> Hashable:
     if not suffix:
         return name
     return (*name[:-1], f"{name[-1]}{suffix}") if isinstance(name, tuple) else f"{name}{suffix}"
+
+
+def fit_grouping(source: Source, rule: MergeRule, options: Options, suffix: Any) -> Grouping:
+    """Merge the features of a source."""
+    label = options.weighting if is_label(options.weighting) else None
+    reading = FittedTarget(
+        source.codebook(source.target), label, options.survey, options.dropna is False
+    )
+    return Grouping(merge_features(source, rule), reading, suffix)

@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing
-from pdcat._levels.codebook import AnyCodebook, ColumnGetter
-from pdcat._levels.codes import UNSEEN, Array, translate
+from pdcat._errors import listing, warn
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import UNSEEN, Array, Link
+from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import MISSING, made_distinct, run_text, set_text
-from pdcat._merging.table import CountTable, renumber
-from pdcat._results.frames import changed_types, examples, members_of
-from pdcat._results.state import State, codebook_from, codebook_state, layers_from, layers_state
+from pdcat._merging.rule import MergeRule, is_identifier
+from pdcat._merging.table import CountTable, check_varies, count_tables, renumber
+from pdcat._results.io import layers_from, layers_state
+from pdcat._results.recoder import Recoded, Stage
+from pdcat._results.tables import members_of
+from pdcat._sources.source import Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,21 +50,19 @@ class MergedFeature:
         lookup[self.table.codes] = self.groups
         return lookup
 
-    def assign(self, column_of: ColumnGetter) -> tuple[Array, Array]:
-        """Return each row's group, or UNSEEN, and whether its level is new."""
-        groups = translate(self.book.encode(column_of), self.lookup)
-        unseen = groups == UNSEEN
-        for part in self.book.parts if self.skip_gaps else ():
-            unseen &= column_of(part.name).notna().to_numpy(bool)
-        groups[unseen] = self.pool
-        return groups, unseen
+    @cached_property
+    def stage(self) -> Stage:
+        """The feature as a recoder takes it."""
+        link = Link(len(self.book), self.table.codes, self.groups)
+        return Stage(self.book, link, self.pool, self.skip_gaps)
 
-    def doubts(self, column_of: ColumnGetter, unseen: Array) -> list[str]:
+    def doubts(self, recoded: Recoded) -> list[str]:
         """What to say of unseen levels. A pool takes them in silence, unless they are a mistake."""
-        changes = changed_types(self.book, column_of)
+        changes = recoded.changed_types()
         if self.pool == UNSEEN:
-            return [examples(self.book, column_of, unseen), *changes]
-        if column_of(self.book.parts[0].name)[unseen].astype(object).isin(self.labels).all():
+            return [recoded.examples(), *changes]
+        new = recoded.column_of(self.book.parts[0].name)[recoded.is_new]
+        if new.astype(object).isin(self.labels).all():
             changes.append(f"{self.book.name!r} already holds groups")
         return changes
 
@@ -131,3 +133,22 @@ def group_labels(levels: pd.Index, table: CountTable, groups: Array) -> list[str
         else:
             labels.append(set_text([values[level] for level in members], sizes[members]))
     return made_distinct(labels)
+
+
+def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:
+    """Merge each feature on its own, and warn once of those left with one group by default."""
+    features = []
+    for book, table in count_tables(source, rule.ordered):
+        check_varies(table, source.codebook(source.target))
+        groups, pool = rule.apply(table)
+        labels = group_labels(book.levels[table.codes], table, groups)
+        features.append(MergedFeature(book, table, groups, labels, pool, source.dropna is True))
+    single = [f for f in features if rule.validated and len(f.labels) == 1]
+    if single:
+        identifiers = [f.book.name for f in single if is_identifier(f.table)]
+        warn(
+            f"Merged into one group: {listing((f.book.name for f in single), 20)}. No split held "
+            f"on held-out rows{f' (identifiers: {listing(identifiers)})' if identifiers else ''}. "
+            "To merge regardless, pass groups= or threshold=."
+        )
+    return features

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +12,20 @@ import pandas as pd
 
 from pdcat._errors import warn
 from pdcat._formats import views
-from pdcat._levels.codes import UNSEEN, Array
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import UNSEEN, Array, Link
+from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
-from pdcat._results.frames import changed_types, columns_for, examples, group_table, with_columns
-from pdcat._results.selected_step import SelectedStep, segment_labels
-from pdcat._results.state import Saveable, State
+from pdcat._results.io import Saveable, layers_from, layers_state
+from pdcat._results.recoder import Stage, recode, with_columns
+from pdcat._results.tables import group_table, members_of
+from pdcat._selection.search import Search
 from pdcat._sources.dispatch import is_sparse, map_rows
-from pdcat._sources.matrix import MatrixLayout
+from pdcat._sources.matrix import Matrix, MatrixLayout
+from pdcat._sources.source import Tally
+from pdcat._stats.measures import trade_off
+from pdcat._stats.tables import Tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +57,7 @@ class Selection(Saveable):
 
     def __init__(
         self,
-        steps: Sequence[SelectedStep],
+        steps: Sequence[Step],
         classes: pd.Index,
         prior: Array,
         stop_reason: str,
@@ -108,11 +115,9 @@ class Selection(Saveable):
 
     def _transform(self, frame: pd.DataFrame, name: Hashable) -> pd.DataFrame:
         segments, strays = np.zeros(len(frame), np.int8), []
-        for step, reached in self._walk(frame):
-            lost = (reached == UNSEEN) & (segments != UNSEEN)
-            if lost.any():
-                strays.append(examples(step.book, columns_for(frame, [step.book]), lost))
-            segments = reached
+        for recoded in recode(self._stages, frame):
+            segments = recoded.groups
+            strays += [recoded.examples()] if recoded.is_new.any() else []
         labels = self._steps[-1].labels if self._steps else segment_labels(1)
         new = {name: pd.Categorical.from_codes(segments, labels)}
         result = with_columns(frame, new, may_replace=(), way_out="pass another name=")
@@ -153,11 +158,11 @@ class Selection(Saveable):
     def _predict_proba(self, frame: pd.DataFrame) -> pd.DataFrame:
         known, place = self._prior[None], np.zeros(len(frame), np.intp)
         changes = []
-        for step, segments in self._walk(frame):
-            place = np.where(segments == UNSEEN, place, segments.astype(np.intp) + len(known))
+        for step, recoded in zip(self._steps, recode(self._stages, frame), strict=True):
+            segments = recoded.groups.astype(np.intp)
+            place = np.where(segments == UNSEEN, place, segments + len(known))
             known = np.vstack([known, step.shares])
-            if (segments == UNSEEN).any():
-                changes += changed_types(step.book, columns_for(frame, [step.book]))
+            changes += recoded.changed_types()
         if changes:
             warn(f"No level matches: {'; '.join(changes)}. Convert the data as it was for the fit.")
         return pd.DataFrame(known[place], frame.index, self._classes)
@@ -259,13 +264,9 @@ class Selection(Saveable):
     def _as_frame(self, data: Any) -> Any:
         return self._layout.frame(data) if self._layout is not None and is_sparse(data) else data
 
-    def _walk(self, frame: pd.DataFrame) -> Iterator[tuple[SelectedStep, Array]]:
-        """Each step, with every row's segment after it."""
-        column_of = columns_for(frame, [step.book for step in self._steps])
-        segments = np.zeros(len(frame), np.int8)
-        for step in self._steps:
-            segments = step.link.follow(segments, step.book.encode(column_of))
-            yield step, segments
+    @property
+    def _stages(self) -> list[Stage]:
+        return [Stage(step.book, step.link) for step in self._steps]
 
     def _state(self) -> State:
         return {
@@ -278,7 +279,87 @@ class Selection(Saveable):
         }
 
     def _restore(self, state: State) -> None:
-        self._steps = [SelectedStep.from_state(step) for step in state["steps"]]
+        self._steps = [Step.from_state(step) for step in state["steps"]]
         self._classes = index_of(state["classes"], state["target"])
         self._prior, self.stop_reason = np.array(state["prior"]), state["stop_reason"]
         self._layout = None if state["matrix"] is None else MatrixLayout(**state["matrix"])
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A feature, the segments that it leads to, and the class shares that they predict."""
+
+    book: AnyCodebook
+    link: Link
+    seen: Array  # which of the link's pairs had rows
+    shares: Array  # segments × classes
+    tally: Tally  # layers × segments × classes
+    tau_held_out: float
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the segments."""
+        return segment_labels(len(self.shares))
+
+    def row(self) -> dict[str, Any]:
+        """The step's row in ``Selection.steps``."""
+        measures = trade_off(Tables.of_tally(Tally(self.tally.layers[:, None])))
+        return {
+            "feature": self.book.name,
+            "levels": int(self.seen.sum()),
+            "groups": len(self.shares),
+            **{name: values[0] for name, values in measures.items()},
+            "tau_held_out": self.tau_held_out,
+        }
+
+    def members(self, earlier: list[str] | None) -> list[list[Any]]:
+        """Each segment's levels; after the first step, its (earlier segment, level) pairs."""
+        segments, codes = np.divmod(self.link.keys[self.seen], self.link.levels)
+        items = self.book.levels[codes].tolist()
+        if earlier is not None:
+            items = [
+                (earlier[segment], item) for segment, item in zip(segments, items, strict=True)
+            ]
+        return members_of(self.link.groups[self.seen], items, len(self.shares))
+
+    def state(self) -> State:
+        """The step as plain values."""
+        segments, codes = np.divmod(self.link.keys, self.link.levels)
+        return {
+            "variable": codebook_state(self.book),
+            "from_segment": segments.tolist(),
+            "level": codes.tolist(),
+            "to_segment": self.link.groups.tolist(),
+            "seen": self.seen.astype(int).tolist(),
+            "shares": self.shares.tolist(),
+            "tau_held_out": self.tau_held_out,
+            **layers_state(self.tally.layers),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Step:
+        """Undo `state`."""
+        book = codebook_from(state["variable"])
+        keys = np.array(state["from_segment"]) * len(book) + state["level"]
+        link = Link(len(book), keys, np.array(state["to_segment"]))
+        seen, shares = np.array(state["seen"], bool), np.array(state["shares"])
+        return cls(book, link, seen, shares, Tally(layers_from(state)), state["tau_held_out"])
+
+
+def segment_labels(count: int) -> list[str]:
+    """Names that sort in the order of the segments."""
+    return [f"S{number:0{len(str(count))}}" for number in range(1, count + 1)]
+
+
+def selection_of(search: Search, data: Any) -> Selection:
+    """Keep what a finished search found on all the rows."""
+    source, steps = search.source, []
+    for trial, held_out in zip(search.taken, search.tau_held_out().tolist(), strict=True):
+        chain, book = trial.chains[0], source.codebook(trial.variable)
+        link = chain.context.path[-1][1]
+        steps.append(Step(book, link, trial.seen, chain.shares.T, Tally(trial.layers), held_out))
+    target = source.codebook(source.target)
+    classes = index_of(target.levels[search.overall.classes].tolist(), target.name)
+    columns = [part.name for step in steps for part in step.book.parts]
+    layout = data.layout(columns) if isinstance(data, Matrix) else None
+    return Selection(steps, classes, search.overall.prior, search.stop_reason, layout)

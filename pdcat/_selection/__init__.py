@@ -1,1 +1,1 @@
-"""Compare features: by their measures, in rank order, and by forward search."""
+"""The searches for a few columns that predict a target."""

@@ -11,9 +11,7 @@ import pandas as pd
 
 from pdcat._sources.frame import open_frame
 from pdcat._sources.matrix import Matrix, open_matrix
-from pdcat._sources.naming import Given
-from pdcat._sources.options import Options
-from pdcat._sources.plan import Plan
+from pdcat._sources.request import Given, Options, Plan
 from pdcat._sources.source import Source
 
 

@@ -1,24 +1,78 @@
-"""Open a pandas frame as a source."""
+"""Open a pandas frame as a source. Other back ends read their partitions with these steps."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from pdcat._levels.census import warn_of_doubts
-from pdcat._levels.codebook import AnyCodebook, Codebook
+from pdcat._levels.codebook import AnyCodebook, Census, Codebook, JointCodebook, warn_of_doubts
 from pdcat._levels.codes import Array, combine
 from pdcat._levels.joint import Joint
-from pdcat._levels.values import BOOLEANS, UnhashableCellsError
-from pdcat._sources.assembly import assemble, joint_codebook
-from pdcat._sources.naming import Column
-from pdcat._sources.options import Options
-from pdcat._sources.plan import Plan
-from pdcat._sources.presence import Presence, is_presence_column
-from pdcat._sources.rows import CodedRows
-from pdcat._sources.source import Source
-from pdcat._sources.used_rows import UsedRows, check_some_rows
+from pdcat._levels.values import BOOLEANS, UnhashableCellsError, index_of
+from pdcat._sources.kernel import CodedRows
+from pdcat._sources.presence import Presence
+from pdcat._sources.request import Column, Given, Options, Plan, name_of
+from pdcat._sources.source import Counter, Source, Weights
+
+
+@dataclass(frozen=True, eq=False)
+class UsedRows:
+    """The rows of a frame that a call counts: those with a target and some weight."""
+
+    series: Mapping[Column, pd.Series]
+    positions: Array | None  # None for all
+    length: int
+    weights: Weights
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, plan: Plan) -> UsedRows:
+        """Find the rows, and check their weights."""
+        wanted = dict.fromkeys([*plan.columns, plan.weighting])
+        series = {label: column for label, column in frame.items() if label in wanted}
+        series |= {column: column.read(frame) for column in wanted if isinstance(column, Given)}
+        return cls.among(series, len(frame), plan)
+
+    @classmethod
+    def among(cls, series: Mapping[Column, pd.Series], length: int, plan: Plan) -> UsedRows:
+        """The same, given the plan's columns."""
+        used, weights = np.ones(length, bool), Weights()
+        for column in plan.required:
+            used &= ~np.asarray(series[column].array.isna())
+        if plan.weighting is not None:
+            values = plan.options.read_weighting(series[plan.weighting], name_of(plan.weighting))
+            used &= values > 0
+            weights = Weights(values, plan.options.survey)
+        if used.all():
+            return cls(series, None, len(used), weights)
+        positions = np.flatnonzero(used)
+        return cls(series, positions, len(positions), weights.take(positions))
+
+    def column(self, column: Column) -> pd.Series:
+        """A column's values in these rows."""
+        values = self.series[column]
+        if self.positions is None:
+            return values
+        return pd.Series(values.array.take(self.positions), dtype=values.dtype, copy=False)
+
+    def census(self, column: Column, plan: Plan) -> tuple[Census, Array | None]:
+        """Take stock of a column."""
+        frequencies = None if self.weights.survey else self.weights.values
+        repeated = frequencies is not None and bool(frequencies.max(initial=0) > 1)
+        rule = plan.bin_rule(column)
+        return Census.take(self.column(column), rule, self.weights.values, repeated=repeated)
+
+
+def check_some_rows(rows: int, plan: Plan) -> None:
+    """Refuse to measure nothing."""
+    if not rows:
+        needs = [f"a value for {name_of(column)!r}" for column in plan.required]
+        needs += [] if plan.weighting is None else [f"{name_of(plan.weighting)!r} above 0"]
+        reason = f", or none has {' and '.join(needs)}" if needs else ""
+        raise ValueError(f"There are no rows to count: the data is empty{reason}.")
 
 
 def presence_codebook(name: Any) -> Codebook:
@@ -88,3 +142,42 @@ def _encode_columns(
         doubts.append(census.doubt(book))
     warn_of_doubts(doubts)
     return books, codes, unreadable
+
+
+def is_presence_column(column: pd.Series) -> bool:
+    """Whether a column is sparse numbers or booleans, of which only the non-zeros are stored."""
+    dtype = column.dtype
+    return (
+        isinstance(dtype, pd.SparseDtype)
+        and dtype.subtype.kind in "biuf"
+        and (pd.isna(dtype.fill_value) or not dtype.fill_value)
+    )
+
+
+def joint_codebook(
+    joint: Joint, books: Mapping[Column, Codebook], combinations: Array, plan: Plan
+) -> JointCodebook:
+    """The codebook of a joint whose observed combinations are known."""
+    dropna = plan.options.dropna
+    whole_only = dropna is True or (bool(dropna) and joint in plan.targets)
+    parts = [books[column] for column in joint.columns]
+    return JointCodebook.of(joint.name, parts, combinations, whole_only=whole_only)
+
+
+def assemble(
+    plan: Plan, books: Sequence[AnyCodebook], counter: Callable[[Array], Counter]
+) -> Source:
+    """Describe the variables. `counter` makes the back end, given their numbers of codes."""
+    number = {variable: i for i, variable in enumerate(plan.variables)}
+    sizes = np.array([max(len(book), 1) for book in books])
+    return Source(
+        counter(sizes),
+        codebook=books.__getitem__,
+        sizes=sizes,
+        missing=np.where([book.missing for book in books], sizes - 1, -1),
+        serial=np.array([book.serial for book in books]),
+        features=np.array([number[feature] for feature in plan.features], np.intp),
+        feature_names=index_of(map(name_of, plan.features), name="feature"),
+        targets=np.array([number[target] for target in plan.targets], np.intp),
+        dropna=plan.options.dropna,
+    )

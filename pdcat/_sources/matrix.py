@@ -12,10 +12,14 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.joint import Joint
 from pdcat._levels.values import index_of
-from pdcat._sources.frame import open_frame, presence_codebook, read_rows
-from pdcat._sources.naming import (
+from pdcat._sources.frame import UsedRows, open_frame, presence_codebook, read_rows
+from pdcat._sources.kernel import CodedRows
+from pdcat._sources.presence import Presence, where_present
+from pdcat._sources.request import (
     Everything,
     Given,
+    Options,
+    Plan,
     Positions,
     check_features,
     columns_of,
@@ -23,12 +27,7 @@ from pdcat._sources.naming import (
     read_features,
     read_targets,
 )
-from pdcat._sources.options import Options
-from pdcat._sources.plan import Plan
-from pdcat._sources.presence import Presence, where_present
-from pdcat._sources.rows import CodedRows
 from pdcat._sources.source import Source
-from pdcat._sources.used_rows import UsedRows
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,19 +11,15 @@ import dask
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.census import Census, warn_of_doubts
-from pdcat._levels.codebook import AnyCodebook, Codebook
+from pdcat._levels.codebook import AnyCodebook, Census, Codebook, warn_of_doubts
 from pdcat._levels.codes import Array, combine, compact, split
 from pdcat._levels.joint import Joint
 from pdcat._levels.pooling import pooled, thinned
 from pdcat._levels.values import UnhashableCellsError
-from pdcat._sources.assembly import assemble, joint_codebook
-from pdcat._sources.cells import Cells, sum_by
-from pdcat._sources.naming import Column, Given
-from pdcat._sources.plan import Plan
-from pdcat._sources.rows import CodedRows
-from pdcat._sources.source import Context, Folds, Source
-from pdcat._sources.used_rows import UsedRows, check_some_rows
+from pdcat._sources.frame import UsedRows, assemble, check_some_rows, joint_codebook
+from pdcat._sources.kernel import CodedRows
+from pdcat._sources.request import Column, Given, Plan
+from pdcat._sources.source import Cells, Context, Folds, Source, sum_by
 
 FAN_IN = 4
 

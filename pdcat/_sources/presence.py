@@ -12,18 +12,7 @@ import pandas as pd
 
 from pdcat._errors import listing, warn
 from pdcat._levels.codes import Array, code_type, compact, split
-from pdcat._sources.cells import Cells
-from pdcat._sources.weights import Weights
-
-
-def is_presence_column(column: pd.Series) -> bool:
-    """Whether a column is sparse numbers or booleans, of which only the non-zeros are stored."""
-    dtype = column.dtype
-    return (
-        isinstance(dtype, pd.SparseDtype)
-        and dtype.subtype.kind in "biuf"
-        and (pd.isna(dtype.fill_value) or not dtype.fill_value)
-    )
+from pdcat._sources.source import Cells, Weights
 
 
 @dataclass(frozen=True, eq=False)

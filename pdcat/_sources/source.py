@@ -1,21 +1,151 @@
-"""The one interface between rows and every algorithm."""
+"""The one interface between rows and every algorithm: what is asked, and what comes back."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from pdcat._levels.codebook import AnyCodebook
-from pdcat._levels.codes import Array, Link
+from pdcat._levels.codes import Array, Link, compact, fits_dense, split
 from pdcat._levels.values import index_of
-from pdcat._sources.cells import Cells
 
+MASS, SQUARES, ROWS = 0, 1, -1  # the layers of a tally; where there is one, it is all three
 USUAL_BATCH = 1_000  # features that share a pass, unless their tables are very wide
 BATCH_COLUMNS = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """What each row counts for: once, a frequency, or a survey weight."""
+
+    values: Array | None = None
+    survey: bool = False
+
+    @property
+    def depth(self) -> int:
+        """The number of layers in a tally of these rows."""
+        return 3 if self.survey else 1
+
+    def layers(self, rows: slice | Array) -> list[Array | None]:
+        """What some rows add to each layer of a tally; None adds one."""
+        if self.values is None:
+            return [None]
+        values = self.values[rows]
+        return [values, values**2, None] if self.survey else [values]
+
+    def moments(self) -> Array:
+        """The sum of the survey weights and of their squares; sums over partitions."""
+        if self.values is None or not self.survey:
+            return np.ones(2)
+        return np.array([self.values.sum(), self.values @ self.values])
+
+    def scaled(self, moments: Array) -> Weights:
+        """Scale survey weights so that they add up to Kish's effective number of rows."""
+        if self.values is None or not self.survey:
+            return self
+        return Weights(self.values * (moments[0] / moments[1]), survey=True)
+
+    def take(self, rows: slice | Array) -> Weights:
+        """The weights of some rows."""
+        return self if self.values is None else Weights(self.values[rows], self.survey)
+
+    def tally(self, keys: Array, bound: int) -> tuple[Array, Array]:
+        """Return the distinct keys of the rows and their tally."""
+        if not fits_dense(bound, len(keys)):
+            distinct, places = compact(keys, bound)
+            return distinct, self.tally(places, len(distinct))[1]
+        layers = np.array([np.bincount(keys, w, bound) for w in self.layers(slice(None))], float)
+        distinct = np.flatnonzero(layers[ROWS] > 0)
+        return distinct, layers[:, distinct]
+
+
+def sum_by(groups: Array, values: Array, size: int) -> Array:
+    """Sum every row of `values` within the groups of its columns."""
+    sums = np.empty((len(values), size))
+    for total, row in zip(sums, values, strict=True):
+        total[:] = np.bincount(groups, row, size)
+    return sums
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Counts of any shape, with the layers on the first axis.
+
+    Plain rows and frequencies need one layer. Survey weights need three: their sum, the sum of
+    their squares, and the number of rows. The weights are scaled so that the first two have the
+    same total, Kish's effective sample size.
+    """
+
+    layers: Array
+
+    @property
+    def mass(self) -> Array:
+        """The sum of the weights."""
+        return self.layers[MASS]
+
+    @property
+    def squares(self) -> Array:
+        """The sum of the squared weights: the variance of `mass`."""
+        return self.layers[SQUARES if self.weighted else MASS]
+
+    @property
+    def rows(self) -> Array:
+        """The number of rows."""
+        return self.layers[ROWS]
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the layers differ."""
+        return len(self.layers) > 1
+
+
+@dataclass(frozen=True, eq=False)
+class Cells(Tally):
+    """The non-empty cells of one table for each requested feature, in no set order."""
+
+    table: Array  # the feature's place in the request
+    row: Array  # its level
+    column: Array
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Cells]) -> Cells:
+        """Put cells together, without adding up the repeats."""
+        if len(parts) == 1:
+            return parts[0]
+        fields = zip(*((p.layers, p.table, p.row, p.column) for p in parts), strict=True)
+        return cls(*(np.concatenate(field, axis=-1) for field in fields))
+
+    def where(self, keep: Array) -> Cells:
+        """The cells that a mask picks."""
+        return self.take(np.flatnonzero(keep))
+
+    def take(self, places: Array) -> Cells:
+        """The cells at some positions."""
+        fields = (self.layers, self.table, self.row, self.column)
+        return Cells(*(field.take(places, axis=-1) for field in fields))
+
+    def number_within_tables(self, codes: Array) -> tuple[Array, Array, Array]:
+        """Number the observed (table, code) pairs, given a code for every cell.
+
+        Returns each cell's number, then each pair's table and code.
+        """
+        width = int(codes.max(initial=0)) + 1
+        bound = (int(self.table.max(initial=0)) + 1) * width
+        pairs, numbers = compact(self.table * width + codes, bound)
+        return numbers, *split(pairs, width)
+
+    def summed(self, *, row: Array | None = None, column: Array | None = None) -> Cells:
+        """Move the cells to new rows or columns, and add up those that meet."""
+        cells = self if row is None else replace(self, row=row)
+        column = self.column if column is None else column
+        numbers, tables, rows = cells.number_within_tables(cells.row)
+        numbers, places, columns = replace(cells, table=numbers).number_within_tables(column)
+        layers = sum_by(numbers, self.layers, len(places))
+        return Cells(layers, tables[places], rows[places], columns)
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pdcat._explore.ranking import Aggregate
 from pdcat._levels.bins import Bins
-from pdcat._selection.labels import Aggregate
-from pdcat._sources.naming import columns_of, locate, name_of, read_features
+from pdcat._sources.request import columns_of, locate, name_of, read_features
 from pdcat.sklearn._base import Adapter
 
 

@@ -1,4 +1,4 @@
-"""The measures. Each gives one value for every table of a batch."""
+"""The measures. Each gives one value for every table of a batch; phi gives a matrix."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._measures.tables import Margin, Tables, largest_by, ratio
+from pdcat._stats.tables import Margin, Tables, largest_by, ratio
 
 Measure: TypeAlias = Callable[[Tables], Array]
+MOST_PHI_LEVELS = 10_000
 
 
 def tau(tables: Tables) -> Array:
@@ -117,3 +118,32 @@ MEASURES: dict[str, Measure] = {**ASSOCIATIONS, "gini_reliability": gini_reliabi
 def trade_off(tables: Tables) -> dict[str, Array]:
     """The two sides of merging: association and reliability."""
     return {name: MEASURES[name](tables) for name in ("tau", "lam", "gini_reliability")}
+
+
+def check_phi_size(levels: int, subject: str) -> None:
+    """Refuse a matrix that would fill the memory."""
+    if levels > MOST_PHI_LEVELS:
+        raise ValueError(
+            f"{subject} has {levels:,} levels, and the phi matrix takes up to "
+            f"{MOST_PHI_LEVELS:,}. Use merge() with no threshold, or with groups=: "
+            "neither builds the matrix."
+        )
+
+
+def phi_points(counts: Array) -> Array:
+    """A point for each level, such that phi is the squared distance between points."""
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    return shares * np.sqrt(counts.sum(axis=0) / counts.sum())
+
+
+def squared_distances(points: Array, others: Array) -> Array:
+    """From every point to every other."""
+    from scipy.spatial.distance import cdist
+
+    return cdist(points, others, "sqeuclidean")
+
+
+def phi(counts: Array) -> Array:
+    """The matrix of phi over the rows of a table."""
+    points = phi_points(counts)
+    return squared_distances(points, points)

@@ -1,4 +1,4 @@
-"""Work out which columns a call's `features` and `target` name."""
+"""What a call asks for: its options, and the variables that its arguments name."""
 
 from __future__ import annotations
 
@@ -6,14 +6,67 @@ import difflib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
-from pdcat._errors import listing
+from pdcat._errors import check_choice, listing, warn
+from pdcat._levels.bins import BinRule, Bins, check_bins
+from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """How rows are read: see :func:`pdcat.catassoc`."""
+
+    counts: Any = None
+    weights: Any = None
+    dropna: bool | Literal["target"] = "target"
+    bins: Bins = "auto"
+
+    def __post_init__(self) -> None:
+        if self.counts is not None and self.weights is not None:
+            raise ValueError(
+                "Give counts= (how many rows each stands for) or weights= (survey weights), "
+                "not both."
+            )
+        if isinstance(self.weighting, list) or getattr(self.weighting, "ndim", 1) > 1:
+            raise TypeError("counts and weights take one column label, a Series or a NumPy array.")
+        check_choice("dropna", self.dropna, ["target", True, False])
+        check_bins(self.bins)
+
+    @property
+    def survey(self) -> bool:
+        """Whether rows carry survey weights."""
+        return self.weights is not None
+
+    @property
+    def weighting(self) -> Any:
+        """Whichever of `counts` and `weights` is given."""
+        return self.weights if self.survey else self.counts
+
+    def read_weighting(self, column: pd.Series, name: Hashable) -> Array:
+        """Check the frequencies or weights, and return them as floats."""
+        subject = f"{'weights' if self.survey else 'counts'}={name!r}"
+        try:
+            values = pd.to_numeric(column).to_numpy(float, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"{subject} must hold numbers: {error}") from error
+        bad = ~(np.isfinite(values) & (values >= 0))
+        if bad.any() or column.dtype.kind in "mM":
+            raise ValueError(
+                f"{subject} must be numbers, 0 or more, with none missing; found "
+                f"{column.iloc[bad.argmax()]}. Drop those rows or set them to 0."
+            )
+        if values.any() and not 1e-100 < values.max() < 1e100:  # their squares must fit a float
+            raise ValueError(f"{subject} reach {values.max():g}. Divide them by their largest.")
+        if not self.survey and (values != np.floor(values)).any():
+            raise ValueError(f"{subject} must be whole numbers. For survey weights use weights=.")
+        return values
 
 
 @dataclass(frozen=True)
@@ -167,3 +220,84 @@ def check_features(features: Sequence[Any]) -> None:
         raise ValueError("There are no features: name at least one column besides the target.")
     if twice := [name for name, times in Counter(map(name_of, features)).items() if times > 1]:
         raise ValueError(f"features names {listing(twice)} twice.")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The variables that one call reads."""
+
+    features: list[Column | Joint]
+    targets: list[Column | Joint]
+    weighting: Column | None
+    options: Options
+    optional: frozenset[Column]  # columns not asked for by name: skipped if unreadable
+    named_target: bool
+
+    @classmethod
+    def of(
+        cls, columns: pd.Index, index: Any, features: Any, target: Any, options: Options
+    ) -> Plan:
+        """Resolve a call's arguments. `target` is None for none, or `Everything`."""
+        [weighting] = read_targets(options.weighting, index, "weights") or [None]
+        targets = [] if target is Everything else read_targets(target, index, "target")
+        used = [c for v in [*targets, weighting] for c in columns_of(v)]
+        taken = {name_of(c) for c in used if not isinstance(c, Given) or c.named}
+        others = [column for column in columns.tolist() if column not in taken]
+        chosen = others if features is None else read_features(features)
+        asked_for = targets if features is None else [*chosen, *targets]
+        named = [column for variable in asked_for for column in columns_of(variable)]
+        plan = cls(
+            chosen,
+            others if target is Everything else targets,
+            weighting,
+            options,
+            frozenset(others).difference(named),
+            named_target=target is not Everything,
+        )
+        wanted = [*plan.columns, *([] if weighting is None else [weighting])]
+        wanted += list(options.bins) if isinstance(options.bins, Mapping) else []
+        locate(columns, [column for column in wanted if not isinstance(column, Given)])
+        check_features(chosen)
+        return plan
+
+    def without(self, unreadable: Sequence[Column]) -> Plan:
+        """Leave out, with a warning, the columns that cannot be read."""
+        if not unreadable:
+            return self
+        warn(
+            f"Skipped {listing(unreadable)}: lists or dicts cannot be levels. "
+            "Use df.explode, or turn each cell into a tuple or a string."
+        )
+        features = [feature for feature in self.features if feature not in unreadable]
+        if not features:
+            raise ValueError(f"There are no features besides {listing(unreadable)}.")
+        targets = [target for target in self.targets if target not in unreadable]
+        return replace(self, features=features, targets=targets)
+
+    @cached_property
+    def variables(self) -> list[Column | Joint]:
+        """The features and targets, each once: their places are their numbers in the source."""
+        return list(dict.fromkeys([*self.features, *self.targets]))
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """Every column that a feature or a target reads, once."""
+        return list(dict.fromkeys(column for v in self.variables for column in columns_of(v)))
+
+    @cached_property
+    def target_columns(self) -> frozenset[Column]:
+        """The columns that were named as a target, and not as a feature too."""
+        named = frozenset(c for v in self.targets if self.named_target for c in columns_of(v))
+        return named.difference(self.features)
+
+    @property
+    def required(self) -> tuple[Column, ...]:
+        """The columns in which a gap leaves the whole row out."""
+        single = self.named_target and len(self.targets) == 1
+        return columns_of(self.targets[0]) if single and self.options.dropna else ()
+
+    def bin_rule(self, column: Column) -> BinRule:
+        """What the `bins` option says of a column."""
+        is_target = column in self.target_columns
+        rule = BinRule.of(self.options.bins, name_of(column), is_target=is_target)
+        return replace(rule, may_be_derived=isinstance(column, Given))

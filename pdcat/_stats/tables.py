@@ -1,14 +1,16 @@
-"""A batch of count tables, held as their observed cells."""
+"""Batches of count tables, held as their observed cells, and how a source is read into them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 
 from pdcat._levels.codes import Array, split
-from pdcat._sources.cells import Cells, Tally
+from pdcat._sources.source import Cells, Context, Source, Tally
 
 IDENTIFIER_LEAST_LEVELS = 10
 
@@ -140,3 +142,33 @@ def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     """Divide where the divisor is above zero."""
     result = np.full(np.broadcast(top, bottom).shape, otherwise, float)
     return np.divide(top, bottom, out=result, where=bottom > 0)
+
+
+def each_batch(
+    source: Source, targets: Sequence[int | None]
+) -> Iterator[tuple[Array, Iterator[Tables]]]:
+    """Yield batches of features, each with its tables against one target after another."""
+    contexts = [Context(target) for target in targets]
+    width = max(context.width(source.sizes) for context in contexts)
+    for batch in source.batches(source.features, width):
+        yield batch, map(partial(Tables, count=len(batch)), source.count(batch, contexts))
+
+
+def measure_all(source: Source, measure: Callable[[Tables], Array]) -> Array:
+    """Features × targets; with no targets, a single column."""
+    batches = each_batch(source, source.targets.tolist() or [None])
+    return np.vstack([np.column_stack([*map(measure, tables)]) for _, tables in batches])
+
+
+def describe(
+    source: Source, columns: Callable[[Array, Tables], Mapping[str, Array]]
+) -> pd.DataFrame:
+    """A row for each feature, from a function of a batch of features and their tables."""
+    batches = each_batch(source, [source.target])
+    parts = [pd.DataFrame(columns(batch, next(tables))) for batch, tables in batches]
+    return pd.concat(parts).set_axis(source.feature_names)
+
+
+def identifiers(source: Source, features: Array, tables: Tables) -> Array:
+    """Which features name rows, and not kinds of rows."""
+    return source.serial[features] | tables.identifiers(source.missing[features])

@@ -1,54 +1,21 @@
-"""Measure every feature of a source."""
+"""Tables with a row for each feature: every measure, and standard errors."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._measures.association import MEASURES, Measure
-from pdcat._measures.errors import WITH_ERRORS, standard_error
-from pdcat._measures.independence import chi_square_p
-from pdcat._measures.shrinkage import tau_held_out
-from pdcat._measures.tables import Tables
 from pdcat._sources.source import Context, Source
+from pdcat._stats.inference import WITH_ERRORS, chi_square_p, standard_error
+from pdcat._stats.measures import MEASURES
+from pdcat._stats.shrinkage import tau_held_out
+from pdcat._stats.tables import Tables, describe, identifiers
 
 MOST_DUPLICATE_SUSPECTS = 500
-
-
-def each_batch(
-    source: Source, targets: Sequence[int | None]
-) -> Iterator[tuple[Array, Iterator[Tables]]]:
-    """Yield batches of features, each with its tables against one target after another."""
-    contexts = [Context(target) for target in targets]
-    width = max(context.width(source.sizes) for context in contexts)
-    for batch in source.batches(source.features, width):
-        yield batch, map(partial(Tables, count=len(batch)), source.count(batch, contexts))
-
-
-def measure_all(source: Source, measure: Measure) -> Array:
-    """Features × targets; with no targets, a single column."""
-    batches = each_batch(source, source.targets.tolist() or [None])
-    return np.vstack([np.column_stack([*map(measure, tables)]) for _, tables in batches])
-
-
-def describe(
-    source: Source, columns: Callable[[Array, Tables], Mapping[str, Array]]
-) -> pd.DataFrame:
-    """A row for each feature, from a function of a batch of features and their tables."""
-    batches = each_batch(source, [source.target])
-    parts = [pd.DataFrame(columns(batch, next(tables))) for batch, tables in batches]
-    return pd.concat(parts).set_axis(source.feature_names)
-
-
-def identifiers(source: Source, features: Array, tables: Tables) -> Array:
-    """Which features name rows, and not kinds of rows."""
-    return source.serial[features] | tables.identifiers(source.missing[features])
 
 
 def summary(source: Source) -> pd.DataFrame:

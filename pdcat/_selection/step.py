@@ -8,21 +8,64 @@ from typing import Literal
 
 import numpy as np
 
+from pdcat._errors import check_choice, check_number, check_whole
 from pdcat._levels.codes import UNSEEN, Array, Link
-from pdcat._measures.scores import LOSSES, surprise
-from pdcat._measures.tables import ratio
+from pdcat._merging.engine import MOST_SEGMENTS
 from pdcat._merging.table import check_table_size
-from pdcat._selection import joint_merging
-from pdcat._selection.joints import Chain, Joints
-from pdcat._selection.rule import SelectRule
-from pdcat._sources.cells import Cells, sum_by
-from pdcat._sources.source import Source
+from pdcat._selection.pairs import (
+    Chain,
+    Pairs,
+    apart,
+    by_threshold,
+    finely,
+    where_they_hold,
+    within_gini,
+)
+from pdcat._sources.source import Cells, Source, sum_by
+from pdcat._stats.criteria import BRIER, CRITERIA, LOG_LOSS
+from pdcat._stats.tables import ratio
 
 BATCH_CELLS = 2**17
 MOST_COMPLETED_CELLS = 5_000_000
 
 # A kept column enters whatever it adds; a waiting one is the first of a pair.
 Role = Literal["candidate", "kept", "waiting"]
+
+
+@dataclass(frozen=True)
+class SelectRule:
+    """The arguments of ``forward_select``, checked."""
+
+    measure: str = "tau"
+    threshold: float | None = None
+    merge: bool = True
+    max_features: int | None = None
+    max_groups: int = 32
+    max_gini: float | None = None
+    folds: int | None = 5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("measure", self.measure, CRITERIA)
+        check_number("threshold", self.threshold)
+        check_choice("merge", self.merge, [True, False])
+        check_whole("max_features", self.max_features)
+        check_whole("max_groups", self.max_groups, least=2, optional=False)
+        check_number("max_gini", self.max_gini, most=1)
+        check_whole("folds", self.folds, least=2)
+        check_whole("seed", self.seed, least=0, optional=False)
+        if self.threshold is not None and not self.merge:
+            raise ValueError("threshold= says how to merge, so it cannot go with merge=False.")
+        if self.max_groups > MOST_SEGMENTS:
+            raise ValueError(
+                f"max_groups can be {MOST_SEGMENTS} at most; got {self.max_groups}. "
+                "To keep every combination apart, use merge=False."
+            )
+
+    @property
+    def merges_by_ward(self) -> bool:
+        """Whether joints are merged the default way, by Ward's tree."""
+        return self.merge and self.threshold is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +87,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Contest:
     """The counts of some candidates against every chain."""
 
     source: Source
@@ -59,10 +102,10 @@ class Step:
         gains, evidence = [], []
         judged = slice(None) if self.rule.folds is None else slice(1, None)
         for places in self._batches(np.arange(len(self.candidates))):
-            joints = self._joints(self._cells(places)[judged], self.chains[judged])
-            shares = self._shares(joints, self.candidates[places])
-            gains.append(joints.gains(LOSSES[self.rule.measure], shares))
-            evidence.append(joints.gains(surprise, shares, as_evidence=True))
+            pairs = self._pairs(self._cells(places)[judged], self.chains[judged])
+            shares = self._shares(pairs, self.candidates[places])
+            gains.append(pairs.gains(CRITERIA[self.rule.measure], shares))
+            evidence.append(pairs.gains(LOG_LOSS, shares, as_evidence=True))
         return np.concatenate(gains), np.concatenate(evidence)
 
     def trials(self, places: Array, role: Role = "candidate") -> Iterator[Trial]:
@@ -72,28 +115,28 @@ class Step:
             variables, counted = self.candidates[batch], self._cells(batch)
             if rule.threshold is not None or (rule.merges_by_ward and rule.folds is not None):
                 counted[0] = self._completed(counted[0])
-            joints = self._joints(counted, self.chains)
-            shares = self._shares(joints, variables)
-            groups = self._merge(variables, joints, shares, role)
+            pairs = self._pairs(counted, self.chains)
+            shares = self._shares(pairs, variables)
+            groups = self._merge(variables, pairs, shares, role)
             if rule.max_gini is not None:
-                groups = joint_merging.within_gini(joints, shares, groups, rule.max_gini)
-            yield from self._finish(variables, joints, shares, groups)
+                groups = within_gini(pairs, shares, groups, rule.max_gini)
+            yield from self._finish(variables, pairs, shares, groups)
 
     def trial(self, variable: int, role: Role = "candidate") -> Trial:
         """Join and merge one of the candidates."""
         [trial] = self.trials(np.flatnonzero(self.candidates == variable), role)
         return trial
 
-    def _merge(self, variables: Array, joints: Joints, shares: Array, role: Role) -> Array:
+    def _merge(self, variables: Array, pairs: Pairs, shares: Array, role: Role) -> Array:
         rule = self.rule
         if rule.threshold is not None:
             books = [self.source.codebook(variable) for variable in variables]
-            return joint_merging.by_threshold(joints, books, rule.threshold)
+            return by_threshold(pairs, books, rule.threshold)
         if not rule.merge:
-            return joint_merging.apart(joints)
+            return apart(pairs)
         if role == "candidate":
-            return joint_merging.by_ward(joints, shares, rule.max_groups)
-        return joint_merging.finely(joints, shares, rule.max_groups, levels_apart=role == "waiting")
+            return where_they_hold(pairs, shares, rule.max_groups)
+        return finely(pairs, shares, rule.max_groups, levels_apart=role == "waiting")
 
     def _batches(self, places: Array) -> list[Array]:
         """Split the candidates, so that the arrays of a batch stay a modest size."""
@@ -126,26 +169,26 @@ class Step:
         )
         return Cells.concatenate([cells, spare]).summed()
 
-    def _joints(self, counted: Sequence[Cells], chains: Sequence[Chain]) -> Joints:
-        joints = Joints.of(counted, chains, self.class_of)
-        return replace(joints, held_out=joints.fitted) if self.rule.folds is None else joints
+    def _pairs(self, counted: Sequence[Cells], chains: Sequence[Chain]) -> Pairs:
+        pairs = Pairs.of(counted, chains, self.class_of)
+        return replace(pairs, held_out=pairs.fitted) if self.rule.folds is None else pairs
 
-    def _shares(self, joints: Joints, variables: Array) -> Array:
+    def _shares(self, pairs: Pairs, variables: Array) -> Array:
         if self.rule.folds is None:
-            return joints.observed_shares()
+            return pairs.observed_shares()
         books = map(self.source.codebook, variables)
-        return joints.estimated_shares(np.array([b.ordered * (len(b) - b.missing) for b in books]))
+        return pairs.estimated_shares(np.array([b.ordered * (len(b) - b.missing) for b in books]))
 
     def _finish(
-        self, variables: Array, joints: Joints, shares: Array, groups: Array
+        self, variables: Array, pairs: Pairs, shares: Array, groups: Array
     ) -> Iterator[Trial]:
         """Give each group the mean shares of its pairs, and score those."""
-        merged, chains, tallies = joints.before.copy(), [], []
-        for owner, pairs in enumerate(joints.each_owner()):
-            candidate, chain = divmod(owner, len(self.chains))
-            placed = pairs.start + np.flatnonzero(groups[pairs] != UNSEEN)
-            group, size = groups[placed], int(groups[pairs].max(initial=0)) + 1
-            sums = sum_by(group, shares[:, placed] * joints.mass[placed], size)
+        merged, chains, tallies = pairs.before.copy(), [], []
+        for joint, own in enumerate(pairs.each_joint()):
+            candidate, chain = divmod(joint, len(self.chains))
+            placed = own.start + np.flatnonzero(groups[own] != UNSEEN)
+            group, size = groups[placed], int(groups[own].max(initial=0)) + 1
+            sums = sum_by(group, shares[:, placed] * pairs.mass[placed], size)
             group_shares = ratio(sums, sums.sum(axis=0))
             order = np.lexsort([group_shares.max(axis=0), group_shares.argmax(axis=0)])
             if len(sums) == 2:
@@ -154,14 +197,14 @@ class Step:
             merged[:, placed] = group_shares[:, group]
             variable = int(variables[candidate])
             levels = int(self.source.sizes[variable])
-            link = Link(levels, joints.group[placed] * levels + joints.level[placed], group)
+            link = Link(levels, pairs.group[placed] * levels + pairs.level[placed], group)
             chains.append(self.chains[chain].extended(variable, link, group_shares))
             if chain == 0:
-                layers = [sum_by(group, layer[:, placed], size).T for layer in joints.fitted.layers]
-                tallies.append((np.array(layers), joints.mass[placed] > 0))
-        gains = joints.gains(LOSSES[self.rule.measure], merged)
-        tau_gains = joints.gains(LOSSES["tau"], merged)
-        evidence = joints.gains(surprise, shares, as_evidence=True)
+                layers = [sum_by(group, layer[:, placed], size).T for layer in pairs.fitted.layers]
+                tallies.append((np.array(layers), pairs.mass[placed] > 0))
+        gains = pairs.gains(CRITERIA[self.rule.measure], merged)
+        tau_gains = pairs.gains(BRIER, merged)
+        evidence = pairs.gains(LOG_LOSS, shares, as_evidence=True)
         for i, variable in enumerate(variables.tolist()):
-            own = chains[i * len(self.chains) : (i + 1) * len(self.chains)]
-            yield Trial(variable, own, *tallies[i], gains[i], tau_gains[i], evidence[i])
+            its_chains = chains[i * len(self.chains) : (i + 1) * len(self.chains)]
+            yield Trial(variable, its_chains, *tallies[i], gains[i], tau_gains[i], evidence[i])

@@ -5,22 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._measures.scores import squared_error
-from pdcat._measures.tables import Tables, ratio
+from pdcat._stats.criteria import BRIER, held_out_score
+from pdcat._stats.tables import Tables, ratio
 
 # A strength is a number of rows: a level of that size is trusted halfway.
 STRENGTHS = np.array([0.01, *2.0 ** np.arange(-1, 11), 4096, 1e12])
 
 
 def leave_one_out_gains(
-    size: Array, squares: Array, excess: Array, scatter: Array, owner: Array, owners: int
+    size: Array, squares: Array, excess: Array, scatter: Array, set_of: Array, sets: int
 ) -> Array:
-    """The squared error saved by shrunken shares, for each strength and each owner of levels.
+    """The squared error saved by shrunken shares, for each strength and each set of levels.
 
     A row's residual is its class, as a unit vector, less the shares that its level is shrunk
     toward. Every level has its `size` and `squares` (the sums of its weights and their squares),
     `excess` (the squared length of the sum of its weighted residuals) and `scatter` (the sum of
-    their squared lengths).
+    their squared lengths). With these, the Brier saving of every row, predicted from the others
+    of its level, adds up in closed form.
     """
     weight = ratio(squares, size)
     others = np.maximum(size - weight, 0)
@@ -28,27 +29,27 @@ def leave_one_out_gains(
     weight, others, excess, scatter = (v[shared] for v in (weight, others, excess, scatter))
     agreement = excess - scatter
     spread = (others - weight) * excess + weight * scatter
-    gains, owner = np.empty((len(STRENGTHS), owners)), owner[shared]
+    gains, set_of = np.empty((len(STRENGTHS), sets)), set_of[shared]
     for total, strength in zip(gains, STRENGTHS, strict=True):
         trust = 1 / (others + strength)
-        total[:] = np.bincount(owner, trust * (2 * agreement - trust * spread), owners)
+        total[:] = np.bincount(set_of, trust * (2 * agreement - trust * spread), sets)
     return gains
 
 
 def residual_terms(counts: Array, squares: Array, centres: Array) -> tuple[Array, Array]:
     """From arrays of classes × levels: the sum of each level's residuals, and its scatter."""
-    scatter = (squares * squared_error(centres)).sum(axis=0)
+    scatter = (squares * BRIER.loss(centres)).sum(axis=0)
     return counts - counts.sum(axis=0) * centres, scatter
 
 
 def best_strength(
-    size: Array, squares: Array, residuals: Array, scatter: Array, owner: Array
+    size: Array, squares: Array, residuals: Array, scatter: Array, set_of: Array
 ) -> Array:
-    """The best strength for the owner of each level."""
-    excess, owners = (residuals**2).sum(axis=0), int(owner.max()) + 1
-    gains = leave_one_out_gains(size, squares, excess, scatter, owner, owners)
+    """The best strength for the set that each level is in."""
+    excess, sets = (residuals**2).sum(axis=0), int(set_of.max()) + 1
+    gains = leave_one_out_gains(size, squares, excess, scatter, set_of, sets)
     # With nothing to go by, shrink all the way.
-    return STRENGTHS[::-1][gains[::-1].argmax(axis=0)][owner]
+    return STRENGTHS[::-1][gains[::-1].argmax(axis=0)][set_of]
 
 
 def shrink(counts: Array, centres: Array, strength: Array | float) -> Array:
@@ -57,11 +58,11 @@ def shrink(counts: Array, centres: Array, strength: Array | float) -> Array:
 
 
 def shrink_to_fit(
-    counts: Array, squares: Array, centres: Array, owner: Array, most: float = np.inf
+    counts: Array, squares: Array, centres: Array, set_of: Array, most: float = np.inf
 ) -> Array:
-    """Shrink each level's shares, classes first, with its owner's best strength up to `most`."""
+    """Shrink each level's shares, classes first, with its set's best strength up to `most`."""
     size, square_sums = counts.sum(axis=0), squares.sum(axis=0)
-    strength = best_strength(size, square_sums, *residual_terms(counts, squares, centres), owner)
+    strength = best_strength(size, square_sums, *residual_terms(counts, squares, centres), set_of)
     # A level of a few heavy weights is as uncertain as one of a few rows.
     return shrink(counts * ratio(size, square_sums), centres, np.minimum(strength, most))
 
@@ -76,13 +77,13 @@ def held_out_saving(tables: Tables, strata: int = 1) -> Array:
     excess = x.sum_cells(cells.mass * (cells.mass - 2 * x.mass[x.of_cell] * prior))
     excess += x.mass**2 * chance[x.table]
     scatter = x.sum_cells(cells.squares * (1 - 2 * prior + chance[cells.table]))
-    owner, owners = x.table // strata, tables.count // strata
-    gains = leave_one_out_gains(x.mass, x.sum_cells(cells.squares), excess, scatter, owner, owners)
+    set_of, sets = x.table // strata, tables.count // strata
+    gains = leave_one_out_gains(x.mass, x.sum_cells(cells.squares), excess, scatter, set_of, sets)
     return np.maximum(gains.max(axis=0), 0)
 
 
 def tau_held_out(tables: Tables) -> Array:
     """Tau when each row is predicted from the other rows, with the best shrinkage."""
     y = tables.y
-    share = ratio(held_out_saving(tables), y.total * (1 - y.sum_lines(y.share**2)))
+    share = held_out_score(held_out_saving(tables), y.total * (1 - y.sum_lines(y.share**2)))
     return np.where(y.lines > 1, share, np.nan)

@@ -1,22 +1,23 @@
-"""Results as plain lists and dicts: the content of saved files and of pickles."""
+"""Results as plain lists and dicts, in saved files and in pickles, of every format version."""
 
 from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from pdcat._errors import listing
 from pdcat._formats import document
-from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array
-from pdcat._levels.values import index_of
-
-State = dict[str, Any]
+from pdcat._levels.state import State
 
 _LAYERS = ("counts", "squared_weights", "rows")
+
+# Under each format version: how the content of a kind of result becomes that of the next version.
+MIGRATIONS: dict[int, Callable[[str, State], State]] = {}
 
 
 class Saveable(ABC):
@@ -55,35 +56,7 @@ class Saveable(ABC):
 
     def __setstate__(self, pickled: State) -> None:
         document.check_version(pickled["version"], "This pickle")
-        self._restore(pickled["content"])
-
-
-def codebook_state(book: AnyCodebook) -> State:
-    """A variable's levels, bins or combinations."""
-    state: State = {"name": book.name, "missing": book.missing}
-    if isinstance(book, JointCodebook):
-        parts = [codebook_state(part) for part in book.parts]
-        return state | {"parts": parts, "combinations": book.combinations.tolist()}
-    if book.binned:
-        return state | {"edges": book.values.left[:1].tolist() + book.values.right.tolist()}
-    return state | {
-        "ordered": book.ordered,
-        "presence": book.presence,
-        "levels": book.values.tolist(),
-    }
-
-
-def codebook_from(state: State) -> Any:
-    """Undo `codebook_state`."""
-    name, missing = state["name"], state["missing"]
-    if "parts" in state:
-        parts = tuple(codebook_from(part) for part in state["parts"])
-        return JointCodebook(name, parts, np.array(state["combinations"], np.intp), missing)
-    if "edges" in state:
-        bins = pd.IntervalIndex.from_breaks(state["edges"])
-        return Codebook(name, bins, missing, ordered=True, binned=True)
-    values = index_of(state["levels"])
-    return Codebook(name, values, missing, state["ordered"], presence=state["presence"])
+        self._restore(migrated(type(self).__name__, pickled["version"], pickled["content"]))
 
 
 def layers_state(layers: Array) -> State:
@@ -100,3 +73,48 @@ def layers_state(layers: Array) -> State:
 def layers_from(state: State) -> Array:
     """Undo `layers_state`."""
     return np.array([state[name] for name in _LAYERS if name in state], float)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what ``Grouping.save`` or ``Selection.save`` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Grouping or Selection
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not pdcat's, or comes from a later release.
+
+    Examples
+    --------
+    >>> import pandas as pd, pathlib, pdcat, tempfile
+    >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "selection.json")
+    ...     df.catassoc.forward_select(target="y").save(path)
+    ...     pdcat.load(path).selected
+    ['x']
+    """
+    kind, version, content = document.read(path)
+    kinds = {known.__name__: known for known in Saveable.__subclasses__()}
+    if kind not in kinds:
+        raise ValueError(
+            f"{os.fspath(path)!r} holds a {kind!r}, and this release reads {listing(kinds)}. "
+            "Upgrade pdcat."
+        )
+    result = object.__new__(kinds[kind])
+    result._restore(migrated(kind, version, content))
+    return result
+
+
+def migrated(kind: str, version: int, content: State) -> State:
+    """Bring the content of any earlier format version up to the present one, a step at a time."""
+    for step in range(version, document.VERSION):
+        content = MIGRATIONS[step](kind, content)
+    return content

@@ -9,19 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdcat._accessor.looking import phi_matrix
 from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._levels.text import level_text
-from pdcat._measures.association import MEASURES
 from pdcat._merging.rule import MergeRule
+from pdcat._merging.table import phi_matrix
 from pdcat._merging.threshold import Linkage
-from pdcat._results.fitting import merge_features
-from pdcat._sources.naming import is_label, is_one_target, name_of, names_one
+from pdcat._results.merged_feature import merge_features
+from pdcat._sources.request import is_label, is_one_target, name_of, names_one
+from pdcat._stats.measures import MEASURES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from pdcat._accessor.catassoc import CatAssoc
 
 
 def _plot() -> ModuleType:
@@ -34,7 +32,7 @@ def _plot() -> ModuleType:
 class Plots:
     """Each plot takes ``ax=``, returns the Axes, and never shows or closes a figure."""
 
-    def __init__(self, accessor: CatAssoc):
+    def __init__(self, accessor: Any):  # a CatAssoc, which imports this module
         self._accessor = accessor
 
     def phi(

@@ -1,0 +1,1 @@
+"""Measures of many columns at once: summaries and rankings."""

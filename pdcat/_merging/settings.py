@@ -1,0 +1,54 @@
+"""The tuning constants of merging and of the searches, each with its reason.
+
+Size limits are not tuning: each stands beside the check that enforces it.
+"""
+
+# Every cut that held-out rows choose.
+
+# A group's shares are estimated, which costs about one row's error on new rows. Held-out rows have
+# paid that already, so this only settles near ties in favour of fewer groups.
+GROUP_PRICE = 0.5
+# A group's counted shares are pulled toward the overall ones by this many rows, so none is 0 or 1.
+PRIOR_ROWS = 1
+
+# The default merge.
+
+FALSE_ALARMS = 0.025  # how often noise may pass the test: half of 5%, as the test is approximate
+DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better
+MERGE_TOLERANCE = 0.001  # the share of the held-out gain given up for fewer groups
+MERGE_LEAVES = 48  # half as many again as the groups: Ward's tree is cubic in its leaves
+POOL_SIZES = (0, 2, 4, 8, 16, 32)  # levels under so many rows may be pooled; 32 can stand alone
+MOST_STRENGTH = 4096  # even a faint signal must leave the levels apart, for the tree to order them
+LARGE_LEVEL = 10  # rows; the test also looks at such levels alone, lest rare ones drown them
+TREND_STRETCHES = 3  # it sees an ordered feature in thirds too: the fewest that show a peak
+MERGE_FOLDS = 10  # each fit then sees nearly all the rows, as the final one does
+RUN_BLOCKS = 256  # alike neighbours are joined down to this many: the search is quadratic in them
+
+# A given number of groups.
+
+EXACT_LEVELS = 1_000  # runs are exact up to here, with a table of 8 MB
+FIXED_LEAVES = 1_024  # enough for the most groups allowed
+MOVING_ROUNDS = 100  # moving levels settles far sooner; this bounds the worst case
+SOLVER_SECONDS = 10  # for the rare sizes that only an integer programme can share out
+
+# The path of merges.
+
+PATH_CUTS = 100  # more rows than a plot can show apart
+PATH_FOLDS = 5  # each builds a whole linkage tree again
+
+# The forward search.
+
+# About how often noise may pass for a first column, for a later one, and for a pair. A false first
+# column turns "nothing" into a finding, and pairs are tried after single columns have failed.
+FALSE_FIRST, FALSE_NEXT, FALSE_PAIR = 0.02, 0.05, 0.004
+SHORTLIST = 3  # candidates merged at a step: the merge costs little, so it seldom upsets the order
+PAIRS_ON_TRIAL = 3  # each takes a pass over the rows
+JOINT_LEAVES = 64  # twice the default number of segments
+JOINT_TOLERANCE = 0.005  # looser than a merge's: every segment multiplies the next step's cells
+REFINING_ROUNDS = 3  # of moving cells to the nearest centre; later rounds move few
+FITTING_ROUNDS = 3  # of proportional fitting, for the same reason
+LEVEL_STRETCHES = 4  # an ordered level's effect starts from that of its quarter of the range
+LEAST_ROWS = 0.1  # no share falls below that of this many rows: none shows a class impossible
+MOST_CANDIDATES = 500  # of more, a step tries those that a cheap screen puts first
+# The search for pairs is quadratic in the columns, and a pair's table in their levels.
+MOST_PAIRED_COLUMNS, MOST_PAIRED_LEVELS, MOST_PAIRED_CELLS = 64, 32, 20_000_000

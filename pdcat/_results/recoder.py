@@ -1,0 +1,98 @@
+"""The one way in which every result puts new rows into its groups."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing
+from pdcat._levels.codebook import AnyCodebook, ColumnGetter
+from pdcat._levels.codes import UNSEEN, Array, Link
+from pdcat._levels.values import factorize, kinds_of
+from pdcat._sources.request import locate
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One variable's part in a recoder: (group so far, level) -> new group."""
+
+    book: AnyCodebook
+    link: Link
+    fallback: int = UNSEEN  # the group for a pair that the link lacks
+    skip_gaps: bool = False  # a missing value stays missing, and is not unseen
+
+
+class Recoded(NamedTuple):
+    """Where the rows of a frame stand after a stage."""
+
+    stage: Stage
+    column_of: ColumnGetter
+    groups: Array  # of each row, or UNSEEN
+    is_new: Array  # whether it was this stage that did not know the row
+
+    def examples(self) -> str:
+        """Say how many rows were new, and what they hold."""
+        book, rows = self.stage.book, self.is_new
+        parts = [self.column_of(part.name)[rows].tolist() for part in book.parts]
+        values = parts[0] if len(parts) == 1 else zip(*parts, strict=True)
+        distinct = {repr(value): value for value in values}.values()
+        return f"{book.name!r} has {listing(distinct, 4)} in {rows.sum():,} of {len(rows):,} rows"
+
+    def changed_types(self) -> list[str]:
+        """Say which columns now hold only kinds of values that the fit never saw."""
+        changes = []
+        for part in self.stage.book.parts:
+            if self.is_new.any() and not (part.binned or part.presence):
+                then = kinds_of(part.values)
+                now = kinds_of(factorize(self.column_of(part.name), part.name)[1])
+                if then and now and then.isdisjoint(now):
+                    changes.append(f"{part.name!r} holds {min(now)}, but the fit saw {min(then)}")
+        return changes
+
+
+def recode(stages: Sequence[Stage], frame: pd.DataFrame) -> Iterator[Recoded]:
+    """Lead a frame's rows through a chain of stages. A grouping's feature is a chain of one."""
+    column_of = _columns_for(frame, [stage.book for stage in stages])
+    before = np.zeros(len(frame), np.int8)
+    for stage in stages:
+        groups = stage.link.follow(before, stage.book.encode(column_of))
+        is_new = (groups == UNSEEN) & (before != UNSEEN)
+        for part in stage.book.parts if stage.skip_gaps else ():
+            is_new &= column_of(part.name).notna().to_numpy(bool)
+        groups[is_new] = stage.fallback
+        yield Recoded(stage, column_of, groups, is_new)
+        before = groups
+
+
+def _columns_for(frame: pd.DataFrame, books: Sequence[AnyCodebook]) -> ColumnGetter:
+    """Look up the columns that some variables read, or say which is not there."""
+    labels = [part.name for book in books for part in book.parts]
+    positions = dict(zip(labels, locate(frame.columns, labels), strict=True))
+    return lambda label: frame.iloc[:, positions[label]]
+
+
+def with_columns(
+    frame: pd.DataFrame,
+    new: Mapping[Hashable, Any],
+    *,
+    may_replace: Collection[Hashable],
+    way_out: str,
+) -> pd.DataFrame:
+    """A copy of the frame with new columns."""
+    if (depth := frame.columns.nlevels) > 1:
+        padding = ("",) * (depth - 1)
+        new = {k if isinstance(k, tuple) else (k, *padding): v for k, v in new.items()}
+    for label in new:
+        if label not in may_replace and label in frame.columns:
+            raise ValueError(f"The frame already has a column {label!r}. Drop it, or {way_out}.")
+    result = frame.assign()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.PerformanceWarning)  # one block a Categorical
+        for label, values in new.items():
+            result[label] = values
+    return result

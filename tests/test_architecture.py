@@ -2,6 +2,7 @@ import ast
 import inspect
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,17 @@ def test_imports_point_down_the_layers():
         others = set(imported_layers(path)) - {own}
         upward += [(path.name, other) for other in others if HEIGHT[other] >= HEIGHT[own]]
     assert upward == []
+
+
+def test_no_modules_import_each_other():
+    imports = {}
+    for path in PACKAGE.rglob("*.py"):
+        nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        froms = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+        name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        imports[name] = {node.module for node in froms}
+        imports[name] |= {f"{node.module}.{alias.name}" for node in froms for alias in node.names}
+    assert set(TopologicalSorter(imports).static_order()) >= set(imports)  # a circle raises
 
 
 def test_drawing_and_storing_know_nothing_of_fitting():

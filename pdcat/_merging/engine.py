@@ -15,7 +15,7 @@ import numpy as np
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits, fill_small_groups
 from pdcat._merging.runs import best_binary_groups, best_runs
-from pdcat._merging.settings import FIXED_LEAVES, GROUP_PRICE
+from pdcat._merging.settings import FIXED_LEAVES, GROUP_PRICE, SURE_GROUP
 from pdcat._merging.table import CountTable, renumber, sum_rows
 from pdcat._merging.ward import Forest, reassign
 from pdcat._stats.criteria import Criterion
@@ -37,12 +37,18 @@ class Items:
 
 
 def groups_that_hold(
-    items: Items, criterion: Criterion, limits: Limits, leaves: int, tolerance: float, copies: int
+    items: Items,
+    criterion: Criterion,
+    limits: Limits,
+    leaves: int,
+    tolerance: float,
+    copies: int,
+    group_share: float = 0,
 ) -> tuple[Array, Array]:
     """Cut each table's Ward tree where held-out rows say; return the groups and their errors.
 
     Each run of `copies` tables is one problem, fitted on different folds, and gets one number of
-    groups. `tolerance` is the share of the gain given up for fewer.
+    groups. `tolerance` and `group_share` are as for `fewest_groups`.
     """
     forest = Forest.grow(items.shares, items.fitted.sum(axis=0), items.table, leaves)
 
@@ -52,16 +58,22 @@ def groups_that_hold(
     errors = forest.score_cuts(error, items.fitted, items.held_out, limits.max_groups)
     errors = np.maximum(errors, 0).reshape(len(errors), -1, copies).sum(axis=2)
     prior = ratio(items.held_out.sum(axis=1), items.held_out.sum())
-    price = GROUP_PRICE * criterion.error(prior, prior)
-    counts = np.array([fewest_groups(own, price, tolerance) for own in errors.T])
+    row_error = criterion.error(prior, prior)
+    counts = np.array([fewest_groups(own, row_error, tolerance, group_share) for own in errors.T])
     return forest.groups(counts.repeat(copies)), errors[counts - 1, np.arange(len(counts))]
 
 
-def fewest_groups(errors: Array, price: Any, tolerance: float) -> int:
-    """The fewest groups that do about as well as any, given the errors of 1, 2, 3 ... groups."""
-    net = errors[0] - errors - price * np.arange(len(errors))
+def fewest_groups(errors: Array, row_error: Any, tolerance: float, group_share: float = 0) -> int:
+    """The fewest groups that do about as well as any, given the errors of 1, 2, 3 ... groups.
+
+    Each group must save `group_share` of the whole gain, unless its saving is beyond doubt. Then
+    the share `tolerance` of what is left is given up for fewer groups.
+    """
+    left = float(ratio(errors.min(), errors[0]))
+    price = min(group_share * (errors[0] - errors.min()), SURE_GROUP * row_error * left)
+    net = errors[0] - errors - max(price, GROUP_PRICE * row_error) * np.arange(len(errors))
     # Near a perfect fit, a small difference between groups is much of what is left to predict.
-    tolerance *= float(ratio(errors.min(), errors[0]))
+    tolerance *= left
     return int(np.argmax(net >= net.max() - tolerance * abs(net.max()))) + 1
 
 

@@ -8,6 +8,8 @@ Size limits are not tuning: each stands beside the check that enforces it.
 # A group's shares are estimated, which costs about one row's error on new rows. Held-out rows have
 # paid that already, so this only settles near ties in favour of fewer groups.
 GROUP_PRICE = 0.5
+# Splitting levels that are truly alike seldom seems to save this many rows' error.
+SURE_GROUP = 8
 # A group's counted shares are pulled toward the overall ones by this many rows, so none is 0 or 1.
 PRIOR_ROWS = 1
 
@@ -15,9 +17,10 @@ PRIOR_ROWS = 1
 
 FALSE_ALARMS = 0.025  # how often noise may pass the test: half of 5%, as the test is approximate
 DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better
-MERGE_TOLERANCE = 0.001  # the share of the held-out gain given up for fewer groups
+GROUP_SHARE = 0.005  # of the whole gain: a group that adds less is not worth reading
 MERGE_LEAVES = 48  # half as many again as the groups: Ward's tree is cubic in its leaves
 POOL_SIZES = (0, 2, 4, 8, 16, 32)  # levels under so many rows may be pooled; 32 can stand alone
+BAND_LEVELS = 20  # the shares of the levels of one size are trusted halfway at this many levels
 MOST_STRENGTH = 4096  # even a faint signal must leave the levels apart, for the tree to order them
 LARGE_LEVEL = 10  # rows; the test also looks at such levels alone, lest rare ones drown them
 TREND_STRETCHES = 3  # it sees an ordered feature in thirds too: the fewest that show a peak

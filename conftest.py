@@ -1,8 +1,10 @@
-"""Settings that the tests and the doctests share."""
+"""Settings and fixtures that the tests and the doctests share."""
 
 import matplotlib.pyplot as plt
 import pytest
 from hypothesis import settings
+
+from tests.engines import ENGINES
 
 plt.switch_backend("agg")
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)
@@ -13,3 +15,11 @@ settings.load_profile("quick")
 def _close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture(scope="session", params=ENGINES, ids=lambda engine: engine.dialect)
+def engine(request):
+    """Each SQL engine in turn: ``engine.run(expression, frame)`` gives a value for each row."""
+    engine = request.param()
+    yield engine
+    engine.connection.close()

@@ -57,10 +57,12 @@ def test_labels_are_distinct():
 def test_table_has_shares_and_weight_of_evidence():
     df = pd.DataFrame({"x": list("aaaabbbbcc"), "y": [0, 0, 0, 1, 0, 1, 1, 1, 1, 1]})
     table = df.catassoc.fit_merge(target="y", groups=3).table("x")
-    assert table.columns.tolist() == ["levels", "rows", 0, 1, "woe"]
+    assert table.columns.tolist() == ["levels", "rows", 0, 1, "woe", "iv"]
     assert table[1].tolist() == [0.25, 0.75, 1]
     expected = np.log([(3 / 4) / (1 / 6), (1 / 4) / (3 / 6), (0.5 / 4) / (2.5 / 6)])
     assert table["woe"].tolist() == pytest.approx(expected.tolist())
+    gaps = np.array([3 / 4 - 1 / 6, 1 / 4 - 3 / 6, 0 - 2 / 6])
+    assert table["iv"].tolist() == pytest.approx((gaps * expected).tolist())
 
 
 def test_a_class_cannot_hide_a_column_of_the_table():
@@ -110,11 +112,14 @@ def test_evaluate_against_the_formulas():
     shares = (counts + prior).div(counts.sum(axis=1) + 1, axis=0).reindex(now.astype(object))
     p = np.append(then.value_counts(sort=False), 0.5) / len(then)
     q = np.append(now.value_counts(sort=False), 40) / len(now)
+    own = test["y"].value_counts(normalize=True)
     assert grouping.evaluate(test).loc["job"].to_dict() == pytest.approx({
         "tau": test.assign(job=now).catassoc.tau("job", target="y"),
         "tau_held_out": brier_tau(shares.fillna(prior), test["y"], prior),
         "psi": (q - p) @ np.log(q / p),
         "unseen": 40 / len(test),
+        "target_psi": ((own - prior) * np.log(own / prior)).sum(),
+        "tau_rebased": brier_tau(shares.fillna(prior), test["y"], own),
     })  # fmt: skip
 
 
@@ -127,7 +132,7 @@ def test_evaluate_finds_its_target_and_weights():
     for target in ("outcome", df["y"], df["y"].to_numpy()):
         pd.testing.assert_frame_equal(grouping.evaluate(renamed, target), own)
     unlabelled = grouping.evaluate(renamed).loc["job"]
-    assert unlabelled.isna().tolist() == [True, True, False, False]
+    assert unlabelled.isna().tolist() == [True, True, False, False, True, True]
     with pytest.raises(ValueError, match="none of the classes"):
         grouping.evaluate(df, df["y"] == "yes")
 

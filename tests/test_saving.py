@@ -98,7 +98,7 @@ def test_a_selection_comes_back_whole(rule, round_trip):
 
 def test_the_file_is_strict_json_with_a_version(saved):
     document = json.loads(saved.read_text(encoding="utf-8"), parse_constant=pytest.fail)
-    assert (document["format"], document["version"], document["kind"]) == ("pdcat", 1, "Grouping")
+    assert (document["format"], document["version"], document["kind"]) == ("pdcat", 2, "Grouping")
     assert "job 00" in document["content"]["features"][0]["variable"]["levels"]
 
 
@@ -116,7 +116,7 @@ def test_another_layout_of_the_same_json_loads(saved):
         (pickle.dumps, "not JSON"),
         (lambda data: b"[1, 2]", "not a pdcat file"),
         (lambda data: b'{"version": 1}', "not a pdcat file"),
-        (lambda data: data.replace(b'"version": 1', b'"version": 2'), "version 2, newer.*Upgrade"),
+        (lambda data: data.replace(b'"version": 2', b'"version": 3'), "version 3, newer.*Upgrade"),
         (lambda data: data.replace(b'"groups": [0', b'"groups": [1'), "damaged"),
         (lambda data: data.replace(b'"content"', b'"contents"'), "damaged"),
     ],

@@ -2,62 +2,97 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
+import shutil
 import uuid
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from pdcat._errors import listing, warn
+from pdcat._formats.checksum import checksum, matches_version_1
 from pdcat._formats.tagged import from_json, to_json
 
 FORMAT = "pdcat"
-VERSION = 1
+VERSION = 2
 
 
 def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
     """Write a result's content. A failure leaves any earlier file as it was."""
     plain = to_json(content)
-    header = {"format": FORMAT, "version": VERSION, "kind": kind, "sha256": _checksum(kind, plain)}
-    text = _laid_out({**header, "content": plain}) + "\n"
-    target = Path(path).expanduser().resolve()
+    header = {"format": FORMAT, "version": VERSION, "kind": kind, "sha256": checksum(kind, plain)}
+    write_text(path, _laid_out({**header, "content": plain}) + "\n")
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Replace a file in one step, and keep its permissions."""
+    name, target = os.fspath(path), Path(path).expanduser().resolve()
+    if name.endswith(("/", os.sep)) or target.is_dir():
+        raise IsADirectoryError(f"Cannot save to {name!r}: it names a folder. Add a file name.")
+    if target.exists() and not target.is_file():
+        raise OSError(f"Cannot save to {name!r}: it is not an ordinary file.")
     if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {str(path)!r}: create its folder first.")
+        raise FileNotFoundError(f"Cannot save to {name!r}: create its folder first.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("x", encoding="utf-8", errors="backslashreplace") as file:
+            if target.exists():
+                shutil.copymode(target, draft)  # before there is anything to read
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise OSError(error.errno, error.strerror, name) from None  # the draft's name means nothing
     finally:
-        draft.unlink(missing_ok=True)
+        if draft.exists():
+            draft.unlink()
 
 
-def read(path: str | os.PathLike[str]) -> tuple[str, int, dict[str, Any]]:
+def read(path: str | os.PathLike[str], kinds: Collection[str]) -> tuple[str, int, dict[str, Any]]:
     """Return the kind of result in a file, its format version and its content."""
-    name = repr(os.fspath(path))
+    name, advice = repr(os.fspath(path)), "pdcat.load reads what a result's save method writes."
     try:
         document = json.loads(Path(path).expanduser().read_bytes())
     except (ValueError, RecursionError) as error:
         raise ValueError(
-            f"{name} is damaged, or is not a pdcat file: it is not JSON ({error}). "
-            "pdcat.load reads what Grouping.save and Selection.save write."
+            f"{name} is damaged, or is not a pdcat file: it is not JSON ({error}). {advice}"
         ) from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise ValueError(
-            f"{name} is not a pdcat file. pdcat.load reads what Grouping.save and "
-            "Selection.save write."
-        )
-    version, kind, content = (document.get(key) for key in ("version", "kind", "content"))
+        raise ValueError(f"{name} is not a pdcat file. {advice}")
+    version, kind = document.get("version"), document.get("kind")
     if isinstance(version, int):
         check_version(version, name)
-    if version not in range(1, VERSION + 1) or document.get("sha256") != _checksum(kind, content):
+    if isinstance(kind, str) and kind not in kinds:
+        raise ValueError(
+            f"{name} holds the kind {kind!r}, and this release reads {listing(kinds)}. "
+            "Upgrade pdcat."
+        )
+    intact = _is_intact(document)
+    if intact is None:
+        warn(
+            f"{name} was reformatted, and has too many columns of whole numbers for its checksum "
+            "to be verified. If you trust it, save it again: newer files have no such limit."
+        )
+    elif not intact:
         raise ValueError(
             f"{name} is damaged or was edited: it does not match its checksum. Restore it or save "
-            "it again; to change groups, use Grouping.move."
+            "it again; to change a result, use its methods, such as move and rename."
         )
-    return str(kind), int(document["version"]), from_json(content)
+    content = from_json(document["content"], exact_integers=version == 1)
+    return str(kind), int(document["version"]), content
+
+
+def _is_intact(document: dict[str, Any]) -> bool | None:
+    version, kind, content = (document.get(key) for key in ("version", "kind", "content"))
+    if version not in range(1, VERSION + 1) or not isinstance(content, dict):
+        return False
+    if version == 1:
+        return matches_version_1(kind, content, document.get("sha256"))
+    return checksum(kind, content) == document.get("sha256")
 
 
 def check_version(version: int, subject: str) -> None:
@@ -67,11 +102,6 @@ def check_version(version: int, subject: str) -> None:
             f"{subject} has format version {version}, newer than the {VERSION} that this release "
             "reads. Upgrade pdcat."
         )
-
-
-def _checksum(kind: Any, content: Any) -> str:
-    """Of the values, so that layout and line endings may change."""
-    return hashlib.sha256(json.dumps([kind, content], sort_keys=True).encode()).hexdigest()
 
 
 def _laid_out(value: Any, indent: str = "") -> str:

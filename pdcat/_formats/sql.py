@@ -1,85 +1,286 @@
-"""A mapping from levels to labels as an SQL CASE expression."""
+"""Levels and groups as SQL. Importing this module imports SQLGlot, which does all the quoting."""
 
 from __future__ import annotations
 
 import datetime
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
+from sqlglot import Dialect, exp
 
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
-from pdcat._levels.codes import UNSEEN, Array
+from pdcat._levels.codes import Array
+
+Expression: TypeAlias = Any  # a node of SQLGlot's tree
+Branch: TypeAlias = tuple[Expression, Any]  # a condition, and a plain value or an expression
+
+# SQL has no word for infinity, so it is found as what lies past (nearly) the largest float.
+_FAR = 1.797693134862315e308
+_PLAIN_DIGITS = 7  # a decimal this short becomes a float exactly, where a float can hold it
+_LONGEST_CHAIN = 64  # of conditions joined by OR
+
+# What the engines need that SQLGlot does not know. None stands for no dialect.
+_NEVER_STORE_NAN = {"sqlite", "mysql", "tsql"}
+_STRICT_BOOLEANS = {None, "postgres", "duckdb"}
+_READ_DATES_FROM_TEXT = {None, "sqlite", "duckdb", "postgres", "mysql"}
+# DuckDB copies the operand of a CASE into every branch, so a long chain names it in a subquery.
+_COPY_THE_OPERAND = {None, "duckdb"}
+_MOST_COPIES = 32
+_OPERAND = "pdcat_group_so_far"
 
 
-def case_expression(
-    book: AnyCodebook, groups: Array, labels: Sequence[str], otherwise: int, *, skip_gaps: bool
-) -> str:
-    """Write the expression.
+class Writer:
+    """Builds expressions that agree with a codebook's `encode`, in one dialect."""
 
-    `groups` has the group of every code, and `otherwise` that of any other value; either may be
-    UNSEEN, for NULL. With `skip_gaps`, a row with a missing value gives NULL.
-    """
-    branches = [(f"{_quoted(part.name)} IS NULL", "NULL") for part in book.parts if skip_gaps]
-    for group, label in enumerate(labels):
-        codes = np.flatnonzero(groups == group)
-        branches += [(test, _literal(label, book.name)) for test in _tests(book, codes)]
-    fallback = "NULL" if otherwise == UNSEEN else _literal(labels[otherwise], book.name)
-    lines = [f"  WHEN {test} THEN {result}" for test, result in branches]
-    return "\n".join(["CASE", *lines, f"  ELSE {fallback}", "END"])
+    def __init__(self, dialect: str | None):
+        if not (dialect is None or isinstance(dialect, str)):
+            raise TypeError(f'dialect must be a name, such as "postgres"; got {dialect!r}.')
+        self._dialect = Dialect.get_or_raise(dialect and dialect.lower())
+        self._name = type(self._dialect).__name__.lower() if dialect else None
 
-
-def _tests(book: AnyCodebook, codes: Array) -> list[str]:
-    """Conditions, one of which holds for each of these levels. Long OR chains hit depth limits."""
-    if isinstance(book, JointCodebook):
-        return [
-            " AND ".join(_tests(p, row[[i]])[0] for i, p in enumerate(book.parts))
-            for row in book.combinations[codes]
+    def text(self, expression: Expression, indent: str = "") -> str:
+        """Write an expression out, with a line for each branch of a CASE."""
+        if not isinstance(expression, exp.Case):
+            return str(expression.sql(self._dialect))
+        inner, operand = indent + "  ", expression.this
+        if self._name in _COPY_THE_OPERAND and _copies(expression) > _MOST_COPIES:
+            named = exp.Case(**expression.args | {"this": exp.column(_OPERAND)})
+            earlier = f"(SELECT {self.text(operand, inner)} AS {_OPERAND}) AS earlier"
+            return f"(SELECT {self.text(named, inner)}\n{inner}FROM {earlier})"
+        lines = [
+            f"{inner}WHEN {self.text(branch.this)} THEN {self.text(branch.args['true'], inner)}"
+            for branch in expression.args["ifs"]
         ]
-    column, known = _quoted(book.name), codes[codes < len(book.values)]
-    tests = [f"{column} IS NULL"] if len(known) < len(codes) else []
-    if not len(known):
+        lines.append(f"{inner}ELSE {self.text(expression.args['default'], inner)}")
+        opening = "CASE" if operand is None else f"CASE {self.text(operand, inner)}"
+        return "\n".join([opening, *lines, f"{indent}END"])
+
+    def case(self, branches: Iterable[Branch], otherwise: Any, of: Expression = None) -> Expression:
+        """The result of the first condition that holds; with `of`, of the first value it equals."""
+        ifs = [exp.If(this=self._result(when), true=self._result(then)) for when, then in branches]
+        default = self._result(otherwise)
+        return exp.Case(this=of, ifs=ifs, default=default) if ifs else default
+
+    def lookup(
+        self,
+        book: AnyCodebook,
+        groups: Array,
+        results: Sequence[Any],
+        otherwise: Any,
+        *,
+        skip_gaps: bool = False,
+    ) -> Expression:
+        """Give each row the result of its code's group, and `otherwise` if that is negative.
+
+        With `skip_gaps`, a row with a missing value gives NULL.
+        """
+        first = [(self._is_missing(part), None) for part in book.parts if skip_gaps]
+        members = pd.Series(np.arange(len(groups)))[groups >= 0].groupby(groups[groups >= 0])
+        if isinstance(book, JointCodebook):
+            branches = [
+                (test, results[group])
+                for group, codes in members
+                for test in self._combinations(book, codes.to_numpy())
+            ]
+            return self.case([*first, *branches], otherwise)
+
+        # What lies outside the scale is settled first, so that the ranges need no exceptions.
+        def result(code: int) -> Any:
+            return otherwise if code < 0 or groups[code] < 0 else results[groups[code]]
+
+        if not (skip_gaps or book.presence) and (book.missing or _in_ranges(book)):
+            first.append((self._is_missing(book), result(len(book) - 1 if book.missing else -1)))
+        branches = [
+            (test, results[group])
+            for group, codes in members
+            for test in self._ordinary(book, codes.to_numpy())
+        ]
+        return self.case([*first, *branches], otherwise)
+
+    def condition(self, book: AnyCodebook, codes: Array) -> Expression:
+        """What is true of the rows with these codes. Of other rows it is false or NULL."""
+        codes = np.unique(codes).astype(np.intp)
+        if isinstance(book, JointCodebook):
+            return _any(self._combinations(book, codes))
+        tests = self._ordinary(book, codes)
+        if tests and not book.presence and (exceptions := self._exceptions(book)):
+            tests = [_all([_any(tests), exp.not_(_any(exceptions))])]
+        if book.missing and len(book) - 1 in codes:
+            tests.append(self._is_missing(book))
+        return _any(tests)
+
+    def _combinations(self, book: JointCodebook, codes: Array) -> list[Expression]:
+        whole = codes[codes < len(book.combinations)]
+        tests = [
+            _all([self.condition(part, row[[i]]) for i, part in enumerate(book.parts)])
+            for row in book.combinations[whole]
+        ]
+        if len(whole) < len(codes):
+            tests.append(_any([self._is_missing(part) for part in book.parts]))
         return tests
-    if book.presence:
-        return [f"COALESCE({column}, 0) {'<>' if code else '='} 0" for code in known]
-    if book.binned:
-        runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
-        return [_range(book, run[0], run[-1]) for run in runs] + tests
-    values = ", ".join(_literal(value, book.name) for value in book.values[known].tolist())
-    return [f"{column} IN ({values})", *tests]
+
+    def _ordinary(self, book: Codebook, codes: Array) -> list[Expression]:
+        """Conditions, one of which holds for each of the ordinary levels among some codes."""
+        codes = codes[codes < len(book.values)]
+        if not len(codes):
+            return []
+        if book.presence:
+            absent = self._is_absent(book)
+            return [exp.not_(absent) if code else absent for code in codes]
+        if _in_ranges(book):
+            runs = np.split(codes, np.flatnonzero(np.diff(codes) > 1) + 1)
+            return [self._range(book, run[0], run[-1]) for run in runs]
+        return [self._is_among(book, book.values[codes].tolist())]
+
+    def _range(self, book: Codebook, first: int, last: int) -> Expression:
+        cuts, bounds = book.values.right[:-1], []
+        if first > 0:
+            bounds.append(self._compared(book, exp.GT, cuts[first - 1]))
+        if last < len(cuts):
+            bounds.append(self._compared(book, exp.LTE, cuts[last]))
+        return _all(bounds) if bounds else _column(book).is_(exp.null()).not_()
+
+    def _compared(self, book: Codebook, comparison: Any, edge: Any) -> Expression:
+        column = _column(book)
+        if _is_float(edge):
+            if edge == math.inf:
+                return _any([]) if comparison is exp.GT else column.is_(exp.null()).not_()
+            edge = max(edge, -_FAR)
+            if 2**53 <= abs(edge) < 2**64:  # pandas rounded such whole numbers before comparing
+                column = exp.Cast(this=column, to=self._double())
+        return comparison(this=column, expression=self._literal(edge, book.name))
+
+    def _is_among(self, book: Codebook, values: Sequence[Any]) -> Expression:
+        infinite = [value for value in values if _is_float(value) and math.isinf(value)]
+        listed = [self._literal(value, book.name) for value in values if value not in infinite]
+        column = _column(book)
+        if self._name == "mysql" and all(isinstance(value, str) for value in values):
+            # Its usual collations are blind to case, accents and trailing spaces.
+            column = exp.cast(exp.cast(column, "char"), "binary")
+        tests = [exp.In(this=column, expressions=listed)] if listed else []
+        for value in infinite:
+            far = self._literal(math.copysign(_FAR, value), book.name)
+            tests.append(_column(book) > far if value > 0 else _column(book) < far)
+        return _any(tests)
+
+    def _is_missing(self, book: Codebook) -> Expression:
+        return _any([_column(book).is_(exp.null()), *self._is_nan(book)])
+
+    def _exceptions(self, book: Codebook) -> list[Expression]:
+        """The stored values that a test for ordinary levels could take by mistake."""
+        return self._is_nan(book) if _in_ranges(book) or math.inf in book.values.tolist() else []
+
+    def _is_nan(self, book: Codebook) -> list[Expression]:
+        """The test for NaN, if the column could hold it.
+
+        Engines either sort NaN above every number or make its comparisons false. Either way, it
+        alone is on neither side of zero.
+        """
+        if self._name in _NEVER_STORE_NAN or not _holds_numbers(book):
+            return []
+        mirrored = _number("-1e0") * _column(book)  # a minus sign alone can overflow an integer
+        test = exp.not_(exp.or_(_column(book) <= 0, exp.LTE(this=mirrored, expression=_number(0))))
+        test.add_comments(["NaN"])
+        return [test]
+
+    def _is_absent(self, book: Codebook) -> Expression:
+        """The test for zero, false or a gap, in a column of numbers or of booleans."""
+        column = _column(book)
+        if self._name not in _STRICT_BOOLEANS:
+            return exp.Coalesce(this=column, expressions=[_number(0)]).eq(0)
+        # A quoted zero takes the column's type. Text finds NaN, and zero in an untyped column.
+        as_text = exp.cast(column, "char(8)").isin("0", "0.0", "NaN", "nan", "-nan")
+        return _any([column.is_(exp.null()), column.eq("0"), as_text])
+
+    def _double(self) -> Expression:
+        return exp.DataType.build("double precision" if self._name else "float(53)")
+
+    def _result(self, value: Any) -> Expression:
+        if hasattr(value, "sql"):
+            return value
+        if _is_float(value):
+            return exp.null() if math.isnan(value) else _float(value)
+        return exp.null() if value is None else self._literal(value, "the result")
+
+    def _literal(self, value: Any, column: Hashable) -> Expression:
+        if isinstance(value, bool | np.bool_):
+            return exp.convert(bool(value))
+        if _is_float(value):
+            return _number(_short_decimal(value)) if _short_decimal(value) else _float(value)
+        if isinstance(value, int | np.integer | Decimal):
+            return _number(value)
+        if isinstance(value, str) and "\0" not in value:
+            is_wide = self._name == "tsql" and not value.isascii()
+            return exp.National(this=value) if is_wide else exp.Literal.string(value)
+        if isinstance(value, datetime.date | datetime.time | UUID):
+            text = exp.Literal.string(str(value))
+            return text if self._name in _READ_DATES_FROM_TEXT else exp.cast(text, _type_of(value))
+        if isinstance(value, bytes):
+            # Standard SQL writes bytes as SQLite does. SQLGlot makes a number of what it cannot.
+            written = exp.HexString(this=value.hex()).sql(self._name or "sqlite")
+            if not written.isdigit():
+                return exp.var(written)
+        raise TypeError(
+            f"SQL has no way to write {value!r}, a level of {column!r}. Turn the column into text "
+            "before fitting; for intervals, fit on the numbers with bins={column: edges}."
+        )
 
 
-def _range(book: Codebook, first: int, last: int) -> str:
-    column, bounds = _quoted(book.name), []
-    if first > 0:
-        bounds.append(f"{column} > {_literal(book.values[first].left, book.name)}")
-    if last < len(book.values) - 1:
-        bounds.append(f"{column} <= {_literal(book.values[last].right, book.name)}")
-    return " AND ".join(bounds) or f"{column} IS NOT NULL"
+def _copies(case: Expression) -> int:
+    """How often the innermost operand would stand, if every CASE were written without one."""
+    return len(case.args["ifs"]) * _copies(case.this) if isinstance(case.this, exp.Case) else 1
 
 
-def _quoted(name: Hashable) -> str:
-    return '"' + str(name).replace('"', '""') + '"'
+def _in_ranges(book: Codebook) -> bool:
+    return book.binned
 
 
-def _literal(value: Any, column: Hashable) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "TRUE" if value else "FALSE"
-    if isinstance(value, float | np.floating):
-        # SQL has no word for infinity; SQLite reads a number too large as one.
-        return repr(float(value)) if math.isfinite(value) else f"{'-' if value < 0 else ''}9e999"
-    if isinstance(value, int | np.integer | Decimal):
-        return str(value)
-    if isinstance(value, bytes):
-        return f"X'{value.hex()}'"
-    if isinstance(value, pd.Timestamp | datetime.date):
-        return f"'{value}'"
-    if isinstance(value, str) and "\0" not in value:
-        return "'" + value.replace("'", "''") + "'"
-    raise TypeError(
-        f"SQL has no way to write {value!r}, a level of {column!r}. Turn the column into text "
-        "before fitting; for intervals, fit on the numbers with bins={column: edges}."
-    )
+def _holds_numbers(book: Codebook) -> bool:
+    values = book.values.right if book.binned else book.values
+    return not book.presence and values.dtype.kind in "iuf"
+
+
+def _is_float(value: Any) -> bool:
+    return isinstance(value, float | np.floating)
+
+
+def _column(book: Codebook) -> Expression:
+    return exp.Column(this=exp.Identifier(this=str(book.name), quoted=True))
+
+
+def _number(value: Any) -> Expression:
+    return exp.Literal(this=str(value), is_string=False)
+
+
+def _float(value: float) -> Expression:
+    """With an exponent, a number is read as a float, and not as a decimal to be rounded again."""
+    text = repr(float(value))
+    return _number(text if "e" in text else f"{text}e0")
+
+
+def _short_decimal(value: float) -> str | None:
+    """A float's digits, if they are few and exact, as those of 24 and 0.5 are."""
+    text = f"{value:.{_PLAIN_DIGITS}g}"
+    return text if Decimal(text) == Decimal(float(value)) and "e" not in text else None
+
+
+def _type_of(value: datetime.date | datetime.time | UUID) -> str:
+    if isinstance(value, datetime.datetime):
+        return "timestamp" if value.tzinfo is None else "timestamptz"
+    return type(value).__name__.lower()
+
+
+def _any(tests: Sequence[Expression]) -> Expression:
+    """Joined by halves, because engines limit the depth of an expression."""
+    if len(tests) > _LONGEST_CHAIN:
+        return _any([_any(tests[: len(tests) // 2]), _any(tests[len(tests) // 2 :])])
+    return exp.or_(*tests, copy=False) if tests else _number(1).eq(0)
+
+
+def _all(tests: Sequence[Expression]) -> Expression:
+    return exp.and_(*tests, copy=False)

@@ -6,11 +6,14 @@ import datetime
 import math
 from collections.abc import Callable
 from decimal import Decimal
+from enum import Enum
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 import pandas as pd
+
+LARGEST_EXACT = 2**53  # jq and JavaScript round any whole number past this
 
 
 def _write_timestamp(value: Any) -> list[Any]:
@@ -28,6 +31,7 @@ def _read_timestamp(parts: list[Any]) -> pd.Timestamp:
 # A subclass comes before its base: a datetime is also a date.
 _TYPES: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "$float": (float, repr, float),
+    "$integer": (int, str, int),
     "$tuple": (tuple, list, tuple),
     "$timestamp": (datetime.datetime | np.datetime64, _write_timestamp, _read_timestamp),
     "$date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
@@ -56,15 +60,20 @@ def to_json(value: Any) -> Any:
     if value is pd.NaT:
         value = math.nan
     if isinstance(value, list):
-        return [to_json(item) for item in value]
+        items = [to_json(item) for item in value]
+        # A tool that writes 1.0 as 1 would leave no sign that these were floats.
+        are_whole = bool(items) and all(type(v) is float and v.is_integer() for v in items)
+        return {"$floats": items} if are_whole else items
     if isinstance(value, dict):
         return {key: to_json(item) for key, item in value.items()}
-    if value is None or type(value) in (str, int, bool):
+    if value is None or type(value) in (str, bool):
+        return value
+    if type(value) is int and abs(value) <= LARGEST_EXACT:
         return value
     if isinstance(value, float) and math.isfinite(value):
         return value
     for tag, (kind, write, _) in _TYPES.items():
-        if isinstance(value, kind):
+        if isinstance(value, kind) and not isinstance(value, Enum):
             return {tag: to_json(write(value))}
     raise TypeError(
         f"Cannot save {value!r}, a {type(value).__name__}, as JSON. Turn its column into text "
@@ -72,12 +81,19 @@ def to_json(value: Any) -> Any:
     )
 
 
-def from_json(value: Any) -> Any:
-    """Undo `to_json`."""
-    if isinstance(value, list):
-        return [from_json(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if len(value) == 1 and (tag := next(iter(value))) in _TYPES:
-        return _TYPES[tag][2](from_json(value[tag]))
-    return {key: from_json(item) for key, item in value.items()}
+def from_json(value: Any, *, exact_integers: bool = False) -> Any:
+    """Undo `to_json`. Format 1 had `exact_integers`: it wrote even the largest as numbers."""
+
+    def read(value: Any) -> Any:
+        if isinstance(value, list):
+            return [read(item) for item in value]
+        if not isinstance(value, dict):
+            was_float = type(value) is int and abs(value) > LARGEST_EXACT and not exact_integers
+            return float(value) if was_float else value
+        if value.keys() == {"$floats"}:
+            return [float(item) for item in value["$floats"]]
+        if len(value) == 1 and (tag := next(iter(value))) in _TYPES:
+            return _TYPES[tag][2](read(value[tag]))
+        return {key: read(item) for key, item in value.items()}
+
+    return read(value)

@@ -1,32 +1,43 @@
-"""Measure fitted groups on new rows."""
+"""Count new rows in fitted groups, and measure how the fit holds on them."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+import warnings
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing
-from pdcat._levels.codebook import AnyCodebook
+from pdcat._errors import DataWarning, listing, warn
+from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.state import State, codebook_from, codebook_state
-from pdcat._merging.settings import PRIOR_ROWS
-from pdcat._results.merged_feature import MergedFeature
-from pdcat._results.recoder import recode
+from pdcat._results.tables import members_of
 from pdcat._sources.dispatch import attach, map_rows, open_source
-from pdcat._sources.request import Given, Options, columns_of, locate, read_targets
-from pdcat._sources.source import Cells, Context
+from pdcat._sources.request import (
+    Given,
+    Options,
+    columns_of,
+    is_label,
+    locate,
+    name_of,
+    read_targets,
+)
+from pdcat._sources.source import Context, Source, Tally
 from pdcat._stats.criteria import BRIER, held_out_score
 from pdcat._stats.measures import tau
-from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import Tables
 
-# Columns of the coded frame; the features' are numbered from 0.
-_CLASS, _WEIGHT = "class", "weight"
+# Gives each row of a frame its line, or UNSEEN, and says whether the fit never saw its level.
+Place: TypeAlias = Callable[[pd.DataFrame], tuple[Array, Array]]
+
+MOST_BLOCKS = 5_000
+_COLUMNS = ["tau", "tau_held_out", "psi", "unseen", "target_psi", "tau_rebased"]
+# Columns of the coded frame; those of the fits are numbered from 0.
+_CLASS, _WEIGHT, _BLOCK = "class", "weight", "block"
 _NO_CLASS = -2
 
 
@@ -38,6 +49,19 @@ class FittedTarget:
     weighting: Hashable | None
     survey: bool
     missing_is_class: bool
+
+    @classmethod
+    def of(cls, source: Source, options: Options) -> FittedTarget:
+        """How a source reads them."""
+        label = options.weighting if is_label(options.weighting) else None
+        return cls(source.codebook(source.target), label, options.survey, options.dropna is False)
+
+    @classmethod
+    def of_classes(cls, classes: pd.Index) -> FittedTarget:
+        """For a fit that kept only its classes: each has its position as its code."""
+        missing = bool(classes.hasnans)
+        book = Codebook(classes.name, classes.dropna().rename(None), missing)
+        return cls(book, None, False, missing)
 
     def options(self, weighting: Hashable | None) -> Options:
         """The options that read a column as the fit read its counts or weights."""
@@ -59,48 +83,149 @@ class FittedTarget:
         return cls(**state | {"target": codebook_from(state["target"])})
 
 
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Any fit that puts rows into groups and predicts class shares for them."""
+
+    place: Place  # a row with no line gets the overall shares
+    shares: Array  # lines × classes. The groups come first; later lines are for rows without one
+    counts: Array  # of the fitted rows: groups × classes
+    classes: Array  # their codes in the target
+    grouped_only: bool = False  # rows without a group are not measured
+
+
+@dataclass(frozen=True, eq=False)
+class Counted(Tally):
+    """The non-empty cells into which one fit put some rows."""
+
+    block: Array
+    line: Array
+    is_new: Array
+    code: Array  # of the class: UNSEEN for a new one, or _NO_CLASS
+
+    def take(self, cells: Any) -> Counted:
+        """Some cells, by position or by mask."""
+        fields = (self.layers, self.block, self.line, self.is_new, self.code)
+        return Counted(*(field[..., cells] for field in fields))
+
+    def columns(self, classes: Array) -> Array:
+        """Each cell's place among the fitted classes; any other class comes after them."""
+        place = pd.Index(classes).get_indexer(self.code)
+        return np.where(place < 0, len(classes), place)
+
+    def tally(self, lines: int, classes: Array) -> Tally:
+        """Layers × lines × classes, of the rows that have both."""
+        known = self.take((self.line != UNSEEN) & np.isin(self.code, classes))
+        layers = np.zeros((len(self.layers), lines, len(classes)))
+        np.add.at(layers, (slice(None), known.line, known.columns(classes)), known.layers)
+        if self.weighted and len(known.line):
+            # As in a fit, the weights add up to the effective number of the rows with a target.
+            labelled = self.take(self.code != _NO_CLASS)
+            scale = labelled.mass.sum() / labelled.squares.sum()
+            layers *= np.array([scale, scale**2, 1])[:, None, None]
+        return Tally(layers)
+
+    def has_strays(self, classes: Array) -> bool:
+        """Whether `tally` leaves out rows for a level or a class that the fit never saw."""
+        lost = (self.is_new & (self.line == UNSEEN)) | ~np.isin(self.code, classes)
+        return bool((lost & (self.code != _NO_CLASS)).any())
+
+
 def evaluate(
-    features: Sequence[MergedFeature], reading: FittedTarget, data: Any, target: Any
-) -> list[dict[str, float]]:
-    """Recode the rows, count them once, and compare the counts with the fit's."""
-    data, target = attach(data, target, "target")
-    targets = read_targets(target, getattr(data, "index", None), "target")
-    parts = len(reading.target.parts)
-    if targets and [len(columns_of(each)) for each in targets] != [parts]:
-        shape = "one column" if parts == 1 else f"a joint of {parts} columns"
-        raise ValueError(f"target must be {shape}, as {reading.target.name!r} was in the fit.")
-    coded = map_rows(data, partial(_coded, features, reading, targets))
-    weighting = _WEIGHT if _WEIGHT in coded.columns else None
-    source = open_source(coded, list(range(len(features))), _CLASS, reading.options(weighting))
-    cells = source.count_once(source.features, Context(source.target))
-    class_codes = source.codebook(source.target).levels.to_numpy()[cells.column]
-    results = []
-    for place, feature in enumerate(features):
+    predictors: Sequence[Predictor],
+    index: pd.Index,
+    reading: FittedTarget,
+    data: Any,
+    target: Any = None,
+    by: Any = None,
+) -> pd.DataFrame:
+    """Compare new rows with the fitted ones: a row for each predictor, in each block of `by`."""
+    places = [predictor.place for predictor in predictors]
+    counted, blocks = count_rows(places, reading, data, target, by)
+    measures = np.empty((len(blocks), len(predictors), len(_COLUMNS)))
+    for place, (predictor, rows) in enumerate(zip(predictors, counted, strict=True)):
+        for block, cells in enumerate(members_of(rows.block, range(len(rows.block)), len(blocks))):
+            found = _measures(predictor, rows.take(cells))
+            measures[block, place] = [found.get(name, np.nan) for name in _COLUMNS]
+    table = pd.DataFrame(measures.reshape(-1, len(_COLUMNS)), columns=_COLUMNS)
+    if by is None:
+        return table.set_axis(index)
+    return table.set_index(
+        [blocks.repeat(len(index)), index[np.tile(range(len(index)), len(blocks))]]
+    )
+
+
+def count_rows(
+    places: Sequence[Place],
+    reading: FittedTarget,
+    data: Any,
+    target: Any = None,
+    by: Any = None,
+    *,
+    target_needed: bool = False,
+) -> tuple[list[Counted], pd.Index]:
+    """Recode the rows and count them once. Returns each fit's cells, and the values of `by`."""
+    data, targets = _columns_named(data, target, "target", len(reading.target.parts))
+    data, blocks = _columns_named(data, by, "by", 1)
+    coded = map_rows(data, partial(_coded, places, reading, targets, blocks))
+    options = reading.options(_WEIGHT if _WEIGHT in coded.columns else None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # these columns are not the user's
+        source = open_source(coded, [*range(len(places)), _BLOCK], _CLASS, options)
+    *fits, block = source.features.tolist()
+    if source.sizes[block] > MOST_BLOCKS:
+        raise ValueError(
+            f"by has {source.sizes[block]:,} values, and the limit is {MOST_BLOCKS:,}. "
+            'Cut it into periods first, as with .dt.to_period("M").'
+        )
+    cells = source.count_once(fits, Context(source.target, (source.unmerged(block),)))
+    block_codes, class_places = np.divmod(cells.column, source.sizes[source.target])
+    seen_blocks, block_of = np.unique(block_codes, return_inverse=True)
+    codes = source.codebook(source.target).levels.to_numpy()[class_places]
+    _check_classes(reading, codes, cells.mass, target_needed)
+    counted = []
+    for place, fit in enumerate(fits):
         own = cells.table == place
-        group, is_new = np.divmod(source.codebook(place).levels.to_numpy()[cells.row[own]], 2)
-        counted = Cells(cells.layers[:, own], np.zeros_like(group), group, class_codes[own])
-        taus = _taus(feature, reading, counted.where(counted.column != _NO_CLASS))
-        unseen = counted.mass @ is_new / counted.mass.sum()
-        results.append(taus | {"psi": _stability(feature, counted), "unseen": unseen})
-    return results
+        line, is_new = np.divmod(source.codebook(fit).levels.to_numpy()[cells.row[own]], 2)
+        counted.append(Counted(cells.layers[:, own], block_of[own], line, is_new > 0, codes[own]))
+    values = source.codebook(block).levels[seen_blocks]
+    return counted, values.rename(name_of(blocks[0]) if blocks else None)
+
+
+def _columns_named(data: Any, value: Any, argument: str, parts: int) -> tuple[Any, list[Any]]:
+    """The frame, and the columns that an argument names or holds; none if it was left out."""
+    data, value = attach(data, value(data) if callable(value) else value, argument)
+    variables = read_targets(value, getattr(data, "index", None), argument)
+    if variables and [len(columns_of(variable)) for variable in variables] != [parts]:
+        shape = "one column" if parts == 1 else f"a joint of {parts} columns, as in the fit"
+        raise ValueError(f"{argument} must be {shape}.")
+    return data, list(columns_of(variables[0])) if variables else []
 
 
 def _coded(
-    features: Sequence[MergedFeature],
+    places: Sequence[Place],
     reading: FittedTarget,
     targets: list[Any],
+    blocks: list[Any],
     frame: pd.DataFrame,
 ) -> pd.DataFrame:
-    """Each feature as twice its group, counted from 1, plus whether its level is new."""
+    """A column for each fit, which holds twice the row's line plus whether its level is new."""
     columns: dict[Hashable, Any] = {}
-    for place, feature in enumerate(features):
-        [recoded] = recode([feature.stage], frame)
-        columns[place] = 2 * (recoded.groups.astype(np.int32) + 1) + recoded.is_new
+    for number, place in enumerate(places):
+        lines, is_new = place(frame)
+        columns[number] = 2 * lines.astype(np.int32) + is_new
     columns[_CLASS] = _classes(reading, targets, frame)
+    columns[_BLOCK] = _read(blocks[0], frame).array if blocks else np.zeros(len(frame), bool)
     if reading.weighting is not None and reading.weighting in frame.columns:
         name = reading.weighting
         columns[_WEIGHT] = reading.options(name).read_weighting(frame[name], name)
     return pd.DataFrame(columns)
+
+
+def _read(column: Any, frame: pd.DataFrame) -> pd.Series:
+    if isinstance(column, Given):
+        return column.read(frame)
+    return frame.iloc[:, locate(frame.columns, [column])[0]]
 
 
 def _classes(reading: FittedTarget, targets: list[Any], frame: pd.DataFrame) -> Array:
@@ -109,51 +234,62 @@ def _classes(reading: FittedTarget, targets: list[Any], frame: pd.DataFrame) -> 
     labels = [part.name for part in book.parts]
     if not targets and not all(label in frame.columns for label in labels):
         return np.full(len(frame), _NO_CLASS)
-    columns = [
-        column.read(frame)
-        if isinstance(column, Given)
-        else frame.iloc[:, locate(frame.columns, [column])[0]]
-        for column in (columns_of(targets[0]) if targets else labels)
-    ]
+    columns = [_read(column, frame) for column in targets or labels]
     codes = book.encode(dict(zip(labels, columns, strict=True)).__getitem__).astype(np.int64)
     for column in () if reading.missing_is_class else columns:
         codes[column.isna().to_numpy(bool)] = _NO_CLASS
     return codes
 
 
-def _taus(feature: MergedFeature, reading: FittedTarget, cells: Cells) -> dict[str, float]:
-    """Tau of the groups on the new rows, and of the fitted shares. Row 0 is no group."""
-    if feature.skip_gaps:
-        cells = cells.where(cells.row > 0)
-    if not len(cells.row):
-        return {"tau": np.nan, "tau_held_out": np.nan}
-    if (cells.column == UNSEEN).all():
-        raise ValueError(
-            f"The target has none of the classes that {reading.target.name!r} had in the fit: "
-            f"{listing(reading.target.levels[feature.table.classes])}. Code it the same way."
-        )
-    prior = feature.table.prior[:, None]
-    shares = np.hstack([prior, shrink(feature.merged.mass.T, prior, PRIOR_ROWS)])
-    shares = np.pad(shares, ((0, 1), (0, 0)))  # a last class for the new ones
-    place = np.full(len(reading.target) + 1, len(prior))
-    place[feature.table.classes] = np.arange(len(prior))
-    column = place[cells.column]
-    counts = np.zeros(shares.shape)
-    np.add.at(counts, (column, cells.row), cells.mass)
-    saved = BRIER.saving(shares[:, :1], shares, counts)
-    baseline = BRIER.error(shares[:, :1], counts)
-    return {
-        "tau": tau(Tables.of_array(counts.T[None]))[0],
-        "tau_held_out": float(held_out_score(saved.sum(), baseline.sum())),
-    }
+def _check_classes(reading: FittedTarget, codes: Array, mass: Array, needed: bool) -> None:
+    """Refuse a target that cannot be the fit's, and doubt one that is mostly something else."""
+    name, labelled, new = reading.target.name, codes != _NO_CLASS, codes == UNSEEN
+    if needed and not labelled.any():
+        raise ValueError(f"data has no values of the target {name!r}. Add them, or pass target=.")
+    advice = (
+        f"the classes that {name!r} had in the fit: {listing(reading.target.levels, 4)}. "
+        "Code it the same way, or pass target= as you did to fit."
+    )
+    if new.any() and (new == labelled).all():
+        raise ValueError(f"The target has none of {advice}")
+    if mass[new].sum() > mass[labelled].sum() / 2:
+        warn(f"Most rows have none of {advice}")
 
 
-def _stability(feature: MergedFeature, cells: Cells) -> float:
-    """The population stability index; half a row stands in for an empty group."""
-    if feature.skip_gaps:
-        cells = cells.where(cells.row > 0)
-    then = np.append(0, feature.merged.mass.sum(axis=1))
-    now = np.bincount(cells.row, cells.mass, len(then))
+def _measures(predictor: Predictor, rows: Counted) -> dict[str, Any]:
+    """Those of the measures that one block of rows allows."""
+    found = {"unseen": rows.mass @ rows.is_new / rows.mass.sum()}
+    fitted, groups = predictor.counts, len(predictor.counts)
+    if predictor.grouped_only:
+        rows = rows.take(rows.line != UNSEEN)
+    group = np.where((rows.line == UNSEEN) | (rows.line >= groups), groups, rows.line)
+    found["psi"] = _stability(fitted.sum(axis=1), np.bincount(group, rows.mass, groups + 1))
+    labelled = rows.code != _NO_CLASS
+    if not labelled.any():
+        return found
+
+    # Classes come first. A last class stands for the new ones, and a last line for no line.
+    prior = fitted.sum(axis=0) / fitted.sum()
+    shares = np.pad(np.vstack([predictor.shares, prior]).T, ((0, 1), (0, 0)))
+    rows = rows.take(labelled)
+    counts, column = np.zeros(shares.shape), rows.columns(predictor.classes)
+    np.add.at(counts, (column, rows.line), rows.mass)
+    by_group = np.column_stack([counts[:, :groups], counts[:, groups:].sum(axis=1)])
+    overall = counts.sum(axis=1, keepdims=True)
+    for name, base in {
+        "tau_held_out": shares[:, -1:],
+        "tau_rebased": overall / overall.sum(),
+    }.items():
+        saved, baseline = BRIER.saving(base, shares, counts), BRIER.error(base, counts)
+        found[name] = held_out_score(saved.sum(), baseline.sum())
+    found["tau"] = tau(Tables.of_array(by_group.T[None]))[0]
+    found["target_psi"] = _stability(fitted.sum(axis=0), overall[:, 0])
+    return found
+
+
+def _stability(then: Array, now: Array) -> float:
+    """The population stability index. `now` ends with what is new; half a row fills a gap."""
+    then = np.append(then, 0)
     used = (then > 0) | (now > 0)
     then, now = (np.where(v > 0, v, 0.5)[used] / max(v.sum(), 0.5) for v in (then, now))
     return float((now - then) @ np.log(now / then))

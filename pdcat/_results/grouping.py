@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import pandas as pd
 
-from pdcat._errors import check_choice, warn
-from pdcat._formats import sql, views
+from pdcat._errors import check_choice, listing, warn
+from pdcat._formats import views
 from pdcat._levels.state import State
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
 from pdcat._merging.rule import MergeRule
-from pdcat._results.evaluation import FittedTarget, evaluate
+from pdcat._results import edits
+from pdcat._results.evaluation import FittedTarget, count_rows, evaluate
 from pdcat._results.io import Saveable
 from pdcat._results.merged_feature import MergedFeature, merge_features
-from pdcat._results.recoder import recode, with_columns
+from pdcat._results.recoder import chain_sql, recode, with_columns
 from pdcat._results.tables import group_table, members_of
 from pdcat._sources.dispatch import map_rows
-from pdcat._sources.request import Options, is_label, locate, name_of
-from pdcat._sources.source import Source
-from pdcat._stats.measures import trade_off
+from pdcat._sources.request import Options, locate, name_of
+from pdcat._sources.source import Source, Tally
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Unseen: TypeAlias = Literal["warn", "error", "ignore"]
+Output: TypeAlias = Literal["group", "woe", "rate"]
 
 
 def check_unseen(unseen: Any) -> None:
@@ -30,12 +36,17 @@ def check_unseen(unseen: Any) -> None:
     check_choice("unseen", unseen, ["warn", "error", "ignore"])
 
 
+def check_output(output: Any) -> None:
+    """Refuse an unknown kind of output."""
+    check_choice("output", output, ["group", "woe", "rate"])
+
+
 class Grouping(Saveable):
     """The groups that ``df.catassoc.fit_merge`` found for one or more features.
 
     The groups were chosen by looking at the target, so fit them on training rows only. A missing
     value is a level like any other. A level that the fit never saw joins the pool of rare levels
-    where the fit made one, and otherwise becomes missing.
+    where the fit made one, and otherwise becomes missing. An edit returns a new Grouping.
 
     Examples
     --------
@@ -44,8 +55,8 @@ class Grouping(Saveable):
     >>> grouping = df.catassoc.fit_merge("x", target="y")
     >>> grouping
     Grouping for y
-    feature  levels  groups  tau_before  tau_after  gini_before  gini_after
-    x             4       2      1.0000     1.0000       0.5000      0.0000
+    feature  levels  groups  tau_before  tau_after  gini_before  gini_after      iv  trend
+    x             4       2      1.0000     1.0000       0.5000      0.0000  8.7889  –
     """
 
     def __init__(
@@ -62,30 +73,26 @@ class Grouping(Saveable):
     def summary(self) -> pd.DataFrame:
         """A row for each feature: its levels and groups, and tau and reliability before and after.
 
+        Two classes add the information value `iv`, and the `trend` of the event's rate along an
+        ordered feature: "rising", "falling", "peak", "valley" or "irregular".
+
         Examples
         --------
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("abcd") * 20, "y": list("ppqq") * 20})
-        >>> df.catassoc.fit_merge("x", target="y").summary.loc["x"]
-        levels                     4.0
-        groups                     2.0
-        tau_before                 1.0
-        tau_after                  1.0
-        gini_reliability_before    0.5
-        gini_reliability_after     0.0
-        Name: x, dtype: float64
+        >>> df.catassoc.fit_merge("x", target="y").summary[["levels", "groups", "tau_after"]]
+                 levels  groups  tau_after
+        feature
+        x             4       2        1.0
         """
-        rows = []
-        for feature in self._features:
-            before, after = (trade_off(table.tables()) for table in (feature.table, feature.merged))
-            row = {"levels": len(feature.table), "groups": len(feature.merged)}
-            for name in ("tau", "gini_reliability"):
-                row |= {f"{name}_before": before[name][0], f"{name}_after": after[name][0]}
-            rows.append(row)
-        return pd.DataFrame(rows, self._index)
+        rows = [feature.summary() for feature in self._features]
+        summary = pd.DataFrame(rows, self._index)
+        if "trend" in summary:
+            summary["trend"] = pd.Series([row.get("trend") for row in rows], self._index, object)
+        return summary
 
-    def transform(self, df: Any, unseen: Literal["warn", "error", "ignore"] = "warn") -> Any:
-        """Return a copy of a frame with the features recoded as Categoricals of groups.
+    def transform(self, df: Any, unseen: Unseen = "warn", output: Output = "group") -> Any:
+        """Return a copy of a frame with the features recoded as groups, or as the groups' scores.
 
         Parameters
         ----------
@@ -94,6 +101,9 @@ class Grouping(Saveable):
         unseen : {"warn", "error", "ignore"}
             For a new level that has no pool of rare levels to join: make it missing with one
             warning, raise a ValueError, or make it missing in silence.
+        output : {"group", "woe", "rate"}
+            Categoricals of groups; or, for two classes, floats: the group's weight of evidence, or
+            its rate of the event, as in `table`.
 
         Returns
         -------
@@ -111,13 +121,14 @@ class Grouping(Saveable):
         2    NaN
         """
         check_unseen(unseen)
-        return map_rows(df, partial(self._transform, unseen=unseen))
+        check_output(output)
+        return map_rows(df, partial(self._transform, unseen=unseen, output=output))
 
-    def _transform(self, frame: pd.DataFrame, unseen: str) -> pd.DataFrame:
+    def _transform(self, frame: pd.DataFrame, unseen: str, output: str) -> pd.DataFrame:
         new, strays = {}, []
         for feature in self._features:
             [recoded] = recode([feature.stage], frame)
-            new[_suffixed(feature.book.name, self._suffix)] = feature.categorical(recoded.groups)
+            new[_suffixed(feature.book.name, self._suffix)] = feature.output(recoded.groups, output)
             if unseen != "ignore" and recoded.is_new.any():
                 strays += feature.doubts(recoded)
         if strays:
@@ -155,38 +166,71 @@ class Grouping(Saveable):
         merged = self._feature(feature)
         return pd.Series(merged.categorical(merged.groups), merged.levels, name="group")
 
-    def table(self, feature: Any) -> pd.DataFrame:
+    def table(self, feature: Any = None, data: Any = None, *, target: Any = None) -> pd.DataFrame:
         """Each group's levels, rows and class shares.
 
         Parameters
         ----------
-        feature : label or joint
+        feature : label or joint, optional
+            By default every feature, indexed by feature and group.
+        data : pandas or Dask DataFrame, optional
+            Other rows to count in the fitted groups. A group with none has NaN shares.
+        target : label, Series, array or function, optional
+            The target of `data`, if it is not the fit's column.
 
         Returns
         -------
         DataFrame
-            `levels` (a list), `rows`, and a column of shares for each class. A two-class target
-            adds `woe`, the logarithm of the group's part of the first class over its part of the
-            second; a group that lacks a class gets half a row of each.
+            `levels` (a list), `rows`, and a column of shares for each class. Two classes add
+            `woe`, ln(the group's part of the non-events / its part of the events), for which a
+            group that lacks a class gets half a row of each; and `iv`, the difference of those
+            parts times `woe`, which sums to the information value.
 
         Examples
         --------
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("aaaabbbb"), "y": list("pppqpqqq")})
         >>> df.catassoc.fit_merge("x", target="y", groups=2).table("x").round(2)
-          levels  rows     p     q  woe
+          levels  rows     p     q  woe    iv
         x
-        a    [a]     4  0.75  0.25  1.1
-        b    [b]     4  0.25  0.75 -1.1
+        a    [a]     4  0.75  0.25  1.1  0.55
+        b    [b]     4  0.25  0.75 -1.1  0.55
         """
-        merged = self._feature(feature)
-        members = members_of(merged.groups, merged.levels.tolist(), len(merged.labels))
-        index = pd.Index(merged.labels, name=merged.book.name)
-        return group_table(
-            merged.merged, index, members, self._reading.target.levels[merged.table.classes]
+        features = self._features if feature is None else [self._feature(feature)]
+        if data is None and target is not None:
+            raise ValueError("target= names the target of data=, which was not given.")
+        tallies = (
+            [f.merged for f in features] if data is None else self._count(features, data, target)
         )
+        tables = []
+        for merged, tally in zip(features, tallies, strict=True):
+            members = members_of(merged.groups, merged.levels.tolist(), len(merged.labels))
+            index = pd.Index(merged.labels, name=merged.book.name)
+            classes = self._reading.target.levels[merged.table.classes]
+            tables.append(group_table(tally, index, members, classes, merged.event))
+        if feature is not None:
+            return tables[0]
+        together = pd.concat(tables)
+        names = self._index.repeat([len(table) for table in tables])
+        return together.set_index([names, together.index.rename("group")])
 
-    def evaluate(self, df: Any, target: Any = None) -> pd.DataFrame:
+    def _count(self, features: Sequence[MergedFeature], data: Any, target: Any) -> Sequence[Tally]:
+        """Count other rows in the groups, and say which features leave some out."""
+        places = [feature.place for feature in features]
+        counted, _ = count_rows(places, self._reading, data, target, target_needed=True)
+        tallies, short = [], []
+        for feature, rows in zip(features, counted, strict=True):
+            tallies.append(rows.tally(len(feature.labels), feature.table.classes))
+            if rows.has_strays(feature.table.classes):
+                short.append(feature.book.name)
+        if short:
+            warn(
+                f"Rows of data with a level or a class that the fit never saw are not counted for "
+                f"{listing(short, 4)}. Drop them first; evaluate gives their share."
+            )
+        return tallies
+
+    def evaluate(self, df: Any, target: Any = None, by: Any = None) -> pd.DataFrame:
         """See how the groups hold on new rows.
 
         The fit's counts or weights column is used if `df` has it.
@@ -195,36 +239,44 @@ class Grouping(Saveable):
         ----------
         df : pandas or Dask DataFrame
             The new rows, not yet transformed.
-        target : label, Series or array, optional
-            By default the fit's target column. If `df` lacks it, the two taus are NaN.
+        target : label, Series, array or function, optional
+            By default the fit's target column. If `df` lacks it, only `psi` and `unseen` are known.
+        by : label, Series, array or function, optional
+            Give a block of rows for each of its values, such as a month.
 
         Returns
         -------
         DataFrame
-            A row for each feature. `tau` is the groups' tau on these rows, `tau_held_out` scores
-            the fitted class shares on them, `psi` is the population stability index of the
-            groups, and `unseen` is the share of rows with a level that the fit never saw.
+            A row for each feature, indexed with `by` by value and feature.
+
+            - `tau`: the groups' tau on these rows.
+            - `tau_held_out`: the part of the Brier error of the fitted overall shares that the
+              groups' fitted shares remove.
+            - `psi`, `target_psi`: the population stability index of the groups, and of the classes.
+            - `unseen`: the share of rows with a level that the fit never saw.
+            - `tau_rebased`: as `tau_held_out`, but against these rows' own overall shares. Below
+              zero, knowing the new base rate would serve better than the fit.
 
         Examples
         --------
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("abcd") * 20, "y": list("ppqq") * 20})
         >>> df.catassoc.fit_merge("x", target="y").evaluate(df.head(40)).round(2)
-                 tau  tau_held_out  psi  unseen
+                 tau  tau_held_out  psi  unseen  target_psi  tau_rebased
         feature
-        x        1.0           1.0  0.0     0.0
+        x        1.0           1.0  0.0     0.0         0.0          1.0
         """
-        return pd.DataFrame(evaluate(self._features, self._reading, df, target), self._index)
+        predictors = [feature.predictor() for feature in self._features]
+        return evaluate(predictors, self._index, self._reading, df, target, by)
 
     def move(self, feature: Any, level: Any, to: Any) -> Grouping:
-        """Return a copy in which one level has moved to another group.
+        """Return a copy in which some levels have moved to another group.
 
         Parameters
         ----------
         feature : label or joint
-        level : level
-            The level to move: a tuple for a joint, and for a binned column its bin or any
-            value in it.
+        level : level or list of levels
+            A tuple is one level, of a joint. For a binned column, a bin or any value in it.
         to : level or str
             A level of the group to join, or that group's label.
 
@@ -239,21 +291,127 @@ class Grouping(Saveable):
         >>> df.catassoc.fit_merge("x", target="y").move("x", "b", to="c").mapping("x").tolist()
         ['a', 'b | c', 'b | c']
         """
-        old = self._feature(feature)
-        features = [each.moved(level, to) if each is old else each for each in self._features]
-        return Grouping(features, self._reading, self._suffix)
+        return self._with(edits.moved(self._feature(feature), level, to))
 
-    def to_sql(self, feature: Any) -> str:
-        """Write an SQL expression that gives the same groups as `transform`.
+    def isolate(self, feature: Any, levels: Any) -> Grouping:
+        """Return a copy in which some levels form one new group.
 
         Parameters
         ----------
         feature : label or joint
+        levels : level or list of levels
+            As for `move`.
+
+        Returns
+        -------
+        Grouping
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> df.catassoc.fit_merge("x", target="y").isolate("x", "b").mapping("x").tolist()
+        ['a', 'b', 'c']
+        """
+        return self._with(edits.isolated(self._feature(feature), levels))
+
+    def combine(self, feature: Any, groups: Any) -> Grouping:
+        """Return a copy in which some groups have become one.
+
+        Parameters
+        ----------
+        feature : label or joint
+        groups : list
+            Two or more groups, each by its label or by one of its levels.
+
+        Returns
+        -------
+        Grouping
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("pqr") * 20})
+        >>> df.catassoc.fit_merge("x", target="y").combine("x", ["a", "c"]).mapping("x").tolist()
+        ['a | c', 'b', 'a | c']
+        """
+        return self._with(edits.combined(self._feature(feature), groups))
+
+    def split(self, feature: Any, at: Any, data: Any = None, *, target: Any = None) -> Grouping:
+        """Return a copy in which a group of an ordered feature is cut in two.
+
+        Missing values that were in the group stay with its larger part.
+
+        Parameters
+        ----------
+        feature : label
+        at : value or list of values
+            The last value of the lower part.
+        data : pandas or Dask DataFrame, optional
+            The rows of the fit. They are needed to cut inside a bin, to count each side.
+        target : label, Series, array or function, optional
+            The target of `data`, if it is not the fit's column.
+
+        Returns
+        -------
+        Grouping
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": range(100), "y": [0] * 50 + [1] * 50})
+        >>> grouping = df.catassoc(bins={"x": [49]}).fit_merge("x", target="y")
+        >>> grouping.split("x", at=18, data=df).table("x")["rows"].to_dict()
+        {'≤ 18': 19, '(18, 49]': 31, '> 49': 50}
+        """
+        rows = None if data is None else edits.FittedRows(self._reading, data, target)
+        return self._with(edits.split(self._feature(feature), at, rows))
+
+    def rename(self, feature: Any, mapping: Mapping[str, str]) -> Grouping:
+        """Return a copy in which some groups have new labels.
+
+        A new label outlasts `move` and `isolate`. A group that is split or combined loses it.
+
+        Parameters
+        ----------
+        feature : label or joint
+        mapping : dict
+            From old labels to new ones.
+
+        Returns
+        -------
+        Grouping
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> grouping = df.catassoc.fit_merge("x", target="y")
+        >>> grouping.rename("x", {"a | b": "low"}).mapping("x").tolist()
+        ['low', 'low', 'c']
+        """
+        return self._with(edits.renamed(self._feature(feature), mapping))
+
+    def _with(self, edited: MergedFeature) -> Grouping:
+        old = self._feature(edited.book.name)
+        features = [edited if feature is old else feature for feature in self._features]
+        return Grouping(features, self._reading, self._suffix)
+
+    def to_sql(self, feature: Any, output: Output = "group", dialect: str | None = None) -> str:
+        """Write an SQL expression that gives what `transform` gives.
+
+        Parameters
+        ----------
+        feature : label or joint
+        output : {"group", "woe", "rate"}
+            As for `transform`.
+        dialect : str, optional
+            Any that SQLGlot knows, such as "postgres", "duckdb" or "mysql". By default standard
+            SQL, with column names in double quotes.
 
         Returns
         -------
         str
-            A CASE expression in standard SQL, with column names in double quotes.
 
         Examples
         --------
@@ -266,10 +424,39 @@ class Grouping(Saveable):
           ELSE NULL
         END
         """
+        check_output(output)
         merged = self._feature(feature)
-        return sql.case_expression(
-            merged.book, merged.lookup, merged.labels, merged.pool, skip_gaps=merged.skip_gaps
+        results = merged.labels if output == "group" else merged.scores(output).tolist()
+        return chain_sql([merged.stage], results, dialect)
+
+    def plot(self, feature: Any, *, ax: Axes | None = None) -> Axes:
+        """Draw the rows of each group, and its rate of the event or its class shares.
+
+        Parameters
+        ----------
+        feature : label or joint
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> ax = df.catassoc.fit_merge("x", target="y").plot("x")
+        """
+        from pdcat import plot
+
+        merged, target = self._feature(feature), self._reading.target
+        classes = index_of(target.levels[merged.table.classes].tolist(), target.name)
+        counts = pd.DataFrame(
+            merged.merged.mass, index_of(merged.labels, merged.book.name), classes
         )
+        event = classes[merged.event] if len(classes) == 2 else None
+        rows = merged.merged.sizes
+        return plot.rates(counts, rows=rows, event=event, ordered=merged.table.ordered, ax=ax)
 
     def __repr__(self) -> str:
         return views.as_text(*self._overview())
@@ -311,8 +498,4 @@ def _suffixed(name: Hashable, suffix: str | None) -> Hashable:
 
 def fit_grouping(source: Source, rule: MergeRule, options: Options, suffix: Any) -> Grouping:
     """Merge the features of a source."""
-    label = options.weighting if is_label(options.weighting) else None
-    reading = FittedTarget(
-        source.codebook(source.target), label, options.survey, options.dropna is False
-    )
-    return Grouping(merge_features(source, rule), reading, suffix)
+    return Grouping(merge_features(source, rule), FittedTarget.of(source, options), suffix)

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from pdcat._errors import listing
 from pdcat._formats import document
 from pdcat._levels.codes import Array
 from pdcat._levels.state import State
+from pdcat._results.migrations import migrated
 
 _LAYERS = ("counts", "squared_weights", "rows")
-
-# Under each format version: how the content of a kind of result becomes that of the next version.
-MIGRATIONS: dict[int, Callable[[str, State], State]] = {}
 
 
 class Saveable(ABC):
@@ -32,7 +28,8 @@ class Saveable(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result as JSON, which :func:`pdcat.load` reads in this and later releases.
 
-        The file is replaced in one step, so a failure leaves the earlier one whole.
+        The file is replaced in one step, so a failure leaves the earlier one whole. It keeps its
+        permissions.
 
         Parameters
         ----------
@@ -76,7 +73,7 @@ def layers_from(state: State) -> Array:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what ``Grouping.save`` or ``Selection.save`` wrote. No code in the file is run.
+    """Read what a result's ``save`` wrote. No code in the file is run.
 
     Parameters
     ----------
@@ -84,7 +81,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Grouping or Selection
+    Grouping, Selection or Segmentation
 
     Raises
     ------
@@ -101,20 +98,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     pdcat.load(path).selected
     ['x']
     """
-    kind, version, content = document.read(path)
     kinds = {known.__name__: known for known in Saveable.__subclasses__()}
-    if kind not in kinds:
-        raise ValueError(
-            f"{os.fspath(path)!r} holds a {kind!r}, and this release reads {listing(kinds)}. "
-            "Upgrade pdcat."
-        )
+    kind, version, content = document.read(path, kinds)
     result = object.__new__(kinds[kind])
     result._restore(migrated(kind, version, content))
     return result
-
-
-def migrated(kind: str, version: int, content: State) -> State:
-    """Bring the content of any earlier format version up to the present one, a step at a time."""
-    for step in range(version, document.VERSION):
-        content = MIGRATIONS[step](kind, content)
-    return content

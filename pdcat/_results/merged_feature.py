@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,18 @@ from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import MISSING, made_distinct, run_text, set_text
 from pdcat._merging.rule import MergeRule, is_identifier
-from pdcat._merging.table import CountTable, check_varies, count_tables, renumber
+from pdcat._merging.settings import PRIOR_ROWS
+from pdcat._merging.table import CountTable, check_varies, count_tables
+from pdcat._results.evaluation import Predictor
 from pdcat._results.io import layers_from, layers_state
-from pdcat._results.recoder import Recoded, Stage
-from pdcat._results.tables import members_of
+from pdcat._results.recoder import Recoded, Stage, recode
+from pdcat._results.tables import information, members_of, weight_of_evidence
 from pdcat._sources.source import Source
+from pdcat._stats.measures import trade_off
+from pdcat._stats.shrinkage import shrink
+
+# By the directions in which the event's rate moves from group to group.
+_TRENDS = {(1,): "rising", (-1,): "falling", (1, -1): "peak", (-1, 1): "valley"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +40,8 @@ class MergedFeature:
     labels: list[str]
     pool: int  # the group that takes unseen levels, or UNSEEN
     skip_gaps: bool  # under dropna=True, missing stays missing
+    event: int = 1  # its place among two classes
+    renamed: tuple[str, ...] = ()  # the labels that the user gave, which outlast a move
 
     @cached_property
     def levels(self) -> pd.Index:
@@ -66,38 +76,63 @@ class MergedFeature:
             changes.append(f"{self.book.name!r} already holds groups")
         return changes
 
+    @property
+    def in_runs(self) -> bool:
+        """Whether the groups are runs of an ordered feature."""
+        steps = np.diff(self.groups[: self.table.in_sequence])
+        return self.table.ordered and bool((steps >= 0).all())
+
     def categorical(self, groups: Array) -> pd.Categorical:
-        """Groups by their labels; ordered if they are runs of an ordered feature."""
-        in_order = (np.diff(self.groups[: self.table.in_sequence]) >= 0).all()
-        return pd.Categorical.from_codes(groups, self.labels, self.table.ordered and bool(in_order))
+        """Groups by their labels; ordered if they are runs."""
+        return pd.Categorical.from_codes(groups, self.labels, self.in_runs)
 
-    def moved(self, level: Any, to: Any) -> MergedFeature:
-        """A copy in which one level has joined the group of another, or a group by its label."""
-        place, groups = self._place(level), self.groups.copy()
-        is_label = isinstance(to, str) and to in self.labels and to not in self.levels.tolist()
-        groups[place] = self.labels.index(to) if is_label else groups[self._place(to)]
-        pool = self.pool if self.pool == UNSEEN or self.pool in groups else groups[place]
-        renumbered = renumber(groups)
-        if pool != UNSEEN:
-            pool = int(renumbered[np.argmax(groups == pool)])
-        labels = group_labels(self.levels, self.table, renumbered)
-        return replace(self, groups=renumbered, labels=labels, pool=pool)
+    def scores(self, output: str) -> Array:
+        """Each group's "woe" or "rate"."""
+        counts = self.merged.mass
+        if counts.shape[1] != 2:
+            raise ValueError(
+                f"output={output!r} needs a target of two classes, and {self.book.name!r} was "
+                f'merged against {counts.shape[1]:,}. Use output="group", or a yes/no target.'
+            )
+        if output == "woe":
+            return weight_of_evidence(counts, self.event)
+        return counts[:, self.event] / counts.sum(axis=1)
 
-    def _place(self, level: Any) -> int:
-        """A level's row in the table. A binned column also takes a value inside the bin."""
-        parts = self.book.parts
-        values = level if len(parts) > 1 else (level,)
-        if isinstance(values, tuple) and len(values) == len(parts):
-            row = {
-                part.name: pd.Series([v.right if part.binned and isinstance(v, pd.Interval) else v])
-                for part, v in zip(parts, values, strict=True)
-            }
-            places = np.flatnonzero(self.table.codes == self.book.encode(row.__getitem__)[0])
-            if len(places):
-                return int(places[0])
-        raise KeyError(
-            f"{self.book.name!r} has no level {level!r}. Its levels are {listing(self.levels)}."
-        )
+    def output(self, groups: Array, output: str) -> Any:
+        """What `transform` gives for rows in these groups."""
+        if output == "group":
+            return self.categorical(groups)
+        return np.append(self.scores(output), np.nan)[groups]
+
+    def summary(self) -> dict[str, Any]:
+        """The feature's row in ``Grouping.summary``."""
+        before, after = (trade_off(table.tables()) for table in (self.table, self.merged))
+        row: dict[str, Any] = {"levels": len(self.table), "groups": len(self.merged)}
+        for name in ("tau", "gini_reliability"):
+            row |= {f"{name}_before": before[name][0], f"{name}_after": after[name][0]}
+        if len(self.table.classes) == 2:
+            row |= {"iv": information(self.merged.mass, self.event).sum(), "trend": self._trend()}
+        return row
+
+    def _trend(self) -> str | None:
+        """The shape of the event's rate along the order. It is read off the groups, as edited."""
+        along = [group for group, _ in groupby(self.groups[: self.table.in_sequence].tolist())]
+        if not self.table.ordered or len(along) < 2:
+            return None
+        steps = np.sign(np.diff(self.scores("rate")[along]).round(12))
+        turns = tuple(int(step) for step, _ in groupby(steps[steps != 0]))
+        return _TRENDS.get(turns, "irregular") if turns else None
+
+    def place(self, frame: pd.DataFrame) -> tuple[Array, Array]:
+        """Each row's group, and whether its level is new."""
+        [recoded] = recode([self.stage], frame)
+        return recoded.groups, recoded.is_new
+
+    def predictor(self) -> Predictor:
+        """The feature as `evaluate` takes it."""
+        counts = self.merged.mass
+        shares = shrink(counts.T, self.table.prior[:, None], PRIOR_ROWS).T
+        return Predictor(self.place, shares, counts, self.table.classes, self.skip_gaps)
 
     def state(self) -> State:
         """The feature as plain values."""
@@ -105,6 +140,8 @@ class MergedFeature:
             "variable": codebook_state(self.book),
             "labels": self.labels,
             "groups": self.lookup.tolist(),
+            "renamed": list(self.renamed),
+            "event": self.event,
             "pool": self.pool,
             "ordered": self.table.ordered,
             "skip_gaps": self.skip_gaps,
@@ -119,12 +156,13 @@ class MergedFeature:
         codes, classes = np.flatnonzero(lookup != UNSEEN), np.array(state["classes"])
         missing = book.missing and bool(lookup[-1] != UNSEEN)
         table = CountTable(layers_from(state), book.name, codes, classes, state["ordered"], missing)
-        return cls(book, table, lookup[codes], state["labels"], state["pool"], state["skip_gaps"])
+        fields = (state[name] for name in ("labels", "pool", "skip_gaps", "event"))
+        return cls(book, table, lookup[codes], *fields, renamed=tuple(state["renamed"]))
 
 
-def group_labels(levels: pd.Index, table: CountTable, groups: Array) -> list[str]:
+def group_labels(book: AnyCodebook, table: CountTable, groups: Array) -> list[str]:
     """Name a run of an ordered feature by its ends, and any other group by its largest levels."""
-    values, sizes, labels = levels.tolist(), table.sizes, []
+    values, sizes, labels = book.levels[table.codes].tolist(), table.sizes, []
     for members in members_of(groups, range(len(groups)), int(groups.max()) + 1):
         run = [level for level in members if level < table.in_sequence]
         if table.ordered and run and run[-1] - run[0] == len(run) - 1:
@@ -141,7 +179,7 @@ def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:
     for book, table in count_tables(source, rule.ordered):
         check_varies(table, source.codebook(source.target))
         groups, pool = rule.apply(table)
-        labels = group_labels(book.levels[table.codes], table, groups)
+        labels = group_labels(book, table, groups)
         features.append(MergedFeature(book, table, groups, labels, pool, source.dropna is True))
     single = [f for f in features if rule.validated and len(f.labels) == 1]
     if single:

@@ -69,6 +69,30 @@ def recode(stages: Sequence[Stage], frame: pd.DataFrame) -> Iterator[Recoded]:
         before = groups
 
 
+def chain_sql(stages: Sequence[Stage], results: Sequence[Any], dialect: str | None) -> str:
+    """The same chain as one SQL expression, which gives a result for each of the last groups."""
+    from pdcat._formats.sql import Writer
+
+    writer = Writer(dialect)
+    so_far = writer.case([], results[0])
+    for stage in stages:
+        link = stage.link
+        outputs = results if stage is stages[-1] else range(link.size)
+        otherwise = None if stage.fallback == UNSEEN else outputs[stage.fallback]
+        earlier, codes = np.divmod(link.keys, link.levels)
+        branches = []
+        for before in np.unique(earlier).tolist():
+            groups = np.full(len(stage.book), UNSEEN)
+            groups[codes[earlier == before]] = link.groups[earlier == before]
+            lookup = writer.lookup(
+                stage.book, groups, outputs, otherwise, skip_gaps=stage.skip_gaps
+            )
+            branches.append((before, lookup))
+        # The earlier stages stand once, as the operand, so the text grows by sums, not products.
+        so_far = branches[0][1] if stage is stages[0] else writer.case(branches, None, of=so_far)
+    return writer.text(so_far)
+
+
 def _columns_for(frame: pd.DataFrame, books: Sequence[AnyCodebook]) -> ColumnGetter:
     """Look up the columns that some variables read, or say which is not there."""
     labels = [part.name for book in books for part in book.parts]

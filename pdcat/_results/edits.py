@@ -1,0 +1,282 @@
+"""Changes by hand to one feature's groups. Each error begins with the argument at fault."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing
+from pdcat._levels.codebook import Codebook
+from pdcat._levels.codes import UNSEEN, Array
+from pdcat._levels.text import level_text, made_distinct
+from pdcat._levels.values import as_measurements, index_of
+from pdcat._merging.table import renumber
+from pdcat._results.evaluation import FittedTarget, count_rows
+from pdcat._results.merged_feature import MergedFeature, group_labels
+from pdcat._sources.request import locate
+from pdcat._sources.source import Tally
+from pdcat._stats.tables import ratio
+
+
+def moved(feature: MergedFeature, level: Any, to: Any) -> MergedFeature:
+    """Some levels join the group of another level, or a group by its label."""
+    places, groups = _places(feature, level, "level"), feature.groups.copy()
+    is_level = isinstance(to, str) and to in feature.levels.tolist()
+    groups[places] = groups[_place(feature, to, "to")] if is_level else _group(feature, to, "to")
+    return _regrouped(feature, groups)
+
+
+def isolated(feature: MergedFeature, levels: Any) -> MergedFeature:
+    """Some levels form a new group."""
+    places, groups = _places(feature, levels, "levels"), feature.groups.copy()
+    if set(places) == set(np.flatnonzero(groups == groups[places[0]])):
+        return feature
+    groups[places] = len(feature.labels)
+    return _regrouped(feature, groups)
+
+
+def combined(feature: MergedFeature, named: Any) -> MergedFeature:
+    """Some groups become one."""
+    items = list(named) if isinstance(named, tuple) else _as_list(named, "groups")
+    chosen = {_group(feature, item, "groups") for item in items}
+    if len(chosen) < 2:
+        raise ValueError(
+            f"groups must name two or more different groups of {feature.book.name!r}; got "
+            f"[{listing(items)}]. Its groups are {listing(feature.labels)}."
+        )
+    is_chosen = np.isin(feature.groups, list(chosen))
+    return _regrouped(feature, np.where(is_chosen, len(feature.labels), feature.groups))
+
+
+def renamed(feature: MergedFeature, mapping: Any) -> MergedFeature:
+    """Some groups get new labels."""
+    if not isinstance(mapping, Mapping | pd.Series):
+        raise TypeError(f"mapping must be a dict from old labels to new ones; got {mapping!r}.")
+    mapping = dict(mapping)
+    for old, new in mapping.items():
+        if old not in feature.labels:
+            raise KeyError(
+                f"mapping: {feature.book.name!r} has no group {old!r}. "
+                f"Its groups are {listing(feature.labels)}."
+            )
+        if not isinstance(new, str) or not new or "\0" in new:
+            raise ValueError(f"mapping must give each group some text as its label; got {new!r}.")
+    labels = pd.Index([str(mapping.get(label, label)) for label in feature.labels])
+    if labels.has_duplicates:
+        raise ValueError(
+            f"mapping gives two groups the label {labels[labels.duplicated()][0]!r}. "
+            "To join them, use combine."
+        )
+    given = labels[[old in mapping or old in feature.renamed for old in feature.labels]]
+    return replace(feature, labels=labels.tolist(), renamed=tuple(given))
+
+
+class FittedRows(NamedTuple):
+    """The rows that a feature was fitted on, to be counted again in other bins."""
+
+    reading: FittedTarget
+    data: Any
+    target: Any
+
+    def tally(self, book: Codebook, classes: Array) -> Tally:
+        """Layers × the book's codes × classes."""
+
+        def place(frame: pd.DataFrame) -> tuple[Array, Array]:
+            [column] = locate(frame.columns, [book.name])
+            return book.encode_column(frame.iloc[:, column]), np.zeros(len(frame), bool)
+
+        [rows], _ = count_rows([place], self.reading, self.data, self.target, target_needed=True)
+        return rows.tally(len(book), classes)
+
+
+def split(feature: MergedFeature, at: Any, rows: FittedRows | None) -> MergedFeature:
+    """Cut a group in two after each of some values."""
+    if not feature.table.ordered:
+        raise ValueError(
+            f"feature {feature.book.name!r} has no order, so it cannot be split at a value. "
+            "Use isolate or move, or fit it with ordered=True."
+        )
+    for value in _as_list(at, "at"):
+        if feature.book.binned:
+            feature, last = _with_edge(feature, value, rows)
+        else:
+            last = _last_up_to(feature, value)
+        feature = _cut_after(feature, last, value)
+    return feature
+
+
+def _cut_after(feature: MergedFeature, last: int, at: Any) -> MergedFeature:
+    groups, table = feature.groups.copy(), feature.table
+    if not 0 <= last < table.in_sequence - 1 or groups[last] != groups[last + 1]:
+        raise _nothing_to_cut(feature, at)
+    members, places = groups == groups[last], np.arange(len(groups))
+    lower = members & (places <= last)
+    upper = members & (places > last) & (places < table.in_sequence)
+    smaller = min(upper, lower, key=lambda side: table.sizes[side].sum())
+    groups[smaller] = len(feature.labels)
+    given = tuple(
+        label for label in feature.renamed if label != feature.labels[feature.groups[last]]
+    )
+    return _regrouped(replace(feature, renamed=given), groups)
+
+
+def _nothing_to_cut(feature: MergedFeature, at: Any) -> ValueError:
+    return ValueError(
+        f"at={at!r} does not cut a group of {feature.book.name!r} into two parts with rows. "
+        f"Its groups are {listing(feature.labels)}."
+    )
+
+
+def _last_up_to(feature: MergedFeature, at: Any) -> int:
+    """The last ordinary level that is not past `at`, which between numbers need not be a level."""
+    values = feature.levels[: feature.table.in_sequence].tolist()
+    points = as_measurements(index_of(values)) if values else None
+    if points is None or not points.is_monotonic_increasing:
+        return _place(feature, at, "at")
+    return int(points.searchsorted(_as_edge(feature, at, points), side="right")) - 1
+
+
+def _as_edge(feature: MergedFeature, at: Any, edges: pd.Index) -> Any:
+    """`at` as a value of the kind of the edges."""
+    problem = f"at must be a value on the scale of {feature.book.name!r}; got {at!r}."
+    try:
+        if isinstance(at, str) and edges.dtype.kind in "mM":
+            at = pd.Index([at]).astype(edges.dtype)[0]
+        points = as_measurements(index_of([at.right if isinstance(at, pd.Interval) else at]))
+        if points is None or points.hasnans:
+            raise ValueError(problem)
+        _ = edges < points[0]
+    except (TypeError, ValueError) as error:
+        raise ValueError(problem) from error
+    zone = getattr(edges, "tz", None)
+    return points[0] if zone is None else points[0].tz_convert(zone)
+
+
+def _with_edge(
+    feature: MergedFeature, at: Any, rows: FittedRows | None
+) -> tuple[MergedFeature, int]:
+    """The same groups on bins of which one ends at `at`, and that bin's row in the table."""
+    book, table = feature.book.parts[0], feature.table
+    breaks = book.values.left[:1].append(book.values.right)
+    edge = _as_edge(feature, at, breaks)
+    code = int((breaks < edge).sum()) - 1
+    if code not in table.codes[: table.in_sequence]:
+        raise _nothing_to_cut(feature, at)
+    place = int(np.searchsorted(table.codes, code))
+    if edge == breaks[code + 1]:
+        return feature, place
+    if rows is None:
+        raise ValueError(
+            f"data is needed: at={at!r} falls inside the bin {level_text(book.values[code])} of "
+            f"{book.name!r}, whose rows must be counted again. Pass the rows of the fit as data=."
+        )
+    breaks = breaks.insert(code + 1, edge)
+    finer = replace(book, values=pd.IntervalIndex.from_breaks(breaks))
+    sides = _sides(feature, rows.tally(finer, table.classes), code)
+    below, above = sides[-1].any(axis=1)
+    if not (below and above):  # no row lies between `at` and an old edge, which gives way to it
+        old, last = (code + 2, place) if below else (code, place - 1)
+        if not 0 < old < len(breaks) - 1:
+            raise _nothing_to_cut(feature, at)
+        bins = pd.IntervalIndex.from_breaks(breaks.delete(old))
+        return replace(feature, book=replace(book, values=bins)), last
+    layers = np.concatenate([table.layers[:, :place], sides, table.layers[:, place + 1 :]], axis=1)
+    codes = np.insert(table.codes + (table.codes > code), place + 1, code + 1)
+    groups = np.insert(feature.groups, place, feature.groups[place])
+    table = replace(table, layers=layers, codes=codes)
+    return replace(feature, book=finer, table=table, groups=groups), place
+
+
+def _sides(feature: MergedFeature, counted: Tally, code: int) -> Array:
+    """Share the fitted counts of a bin between its two sides, which were counted apart."""
+    table, sides = feature.table, counted.layers[:, code : code + 2]
+    joined = np.delete(counted.layers, code + 1, axis=1)
+    joined[:, code] = sides.sum(axis=1)
+    again = Tally(joined[:, table.codes])
+    if not np.allclose(again.mass / again.mass.sum(), table.mass / table.mass.sum(), atol=0) or (
+        not np.array_equal(again.rows, table.rows)
+    ):
+        raise ValueError(
+            f"data must be the {table.sizes.sum():,.0f} rows that {table.name!r} was fitted on, "
+            "with the same target, and any counts or weights in the column that the fit named. "
+            "Its counts differ."
+        )
+    fitted = table.layers[:, table.codes == code]
+    return ratio(fitted * sides, sides.sum(axis=1, keepdims=True))
+
+
+def _regrouped(feature: MergedFeature, groups: Array) -> MergedFeature:
+    """Number and label new groups. A number that an old group had means that group, changed."""
+    old, numbers = feature.groups, renumber(groups)
+    labels = group_labels(feature.book, feature.table, numbers)
+    new_number = dict(zip(groups.tolist(), numbers.tolist(), strict=True))
+    changed = {*old[old != groups].tolist(), *groups[old != groups].tolist()}
+    kept = {
+        new_number[group]: label
+        for group, label in enumerate(feature.labels)
+        if group in new_number and (group not in changed or label in feature.renamed)
+    }
+    # The labels that are kept go first, so that any clash numbers a new one.
+    order = [*kept, *(group for group in range(len(labels)) if group not in kept)]
+    distinct = made_distinct(kept.get(group, labels[group]) for group in order)
+    labels = [distinct[place] for place in np.argsort(order)]
+    pool = feature.pool
+    if pool != UNSEEN:  # if its group is gone, it follows the levels
+        pool = new_number.get(pool, int(numbers[np.argmax(old == pool)]))
+    given = tuple(label for label in feature.renamed if label in kept.values())
+    return replace(feature, groups=numbers, labels=labels, pool=pool, renamed=given)
+
+
+def _as_list(items: Any, argument: str) -> list[Any]:
+    if isinstance(items, tuple) or not pd.api.types.is_list_like(items):
+        return [items]
+    if not (listed := list(items)):
+        raise ValueError(f"{argument} is empty. Name at least one.")
+    return listed
+
+
+def _places(feature: MergedFeature, levels: Any, argument: str) -> list[int]:
+    return [_place(feature, level, argument) for level in _as_list(levels, argument)]
+
+
+def _group(feature: MergedFeature, name: Any, argument: str) -> int:
+    """A group, by its label or by one of its levels."""
+    if isinstance(name, str) and name in feature.labels:
+        return feature.labels.index(name)
+    if (place := _find(feature, name)) is None:
+        raise KeyError(
+            f"{argument}: {feature.book.name!r} has no level {name!r}, and no such group. "
+            f"Its groups are {listing(feature.labels)}."
+        )
+    return int(feature.groups[place])
+
+
+def _place(feature: MergedFeature, level: Any, argument: str) -> int:
+    if (place := _find(feature, level)) is None:
+        raise KeyError(
+            f"{argument}: {feature.book.name!r} has no level {level!r}. "
+            f"Its levels are {listing(feature.levels)}."
+        )
+    return place
+
+
+def _find(feature: MergedFeature, level: Any) -> int | None:
+    """A level's row in the table. A binned column also takes a value inside the bin."""
+    parts = feature.book.parts
+    values = level if len(parts) > 1 else (level,)
+    if not isinstance(values, tuple) or len(values) != len(parts):
+        return None
+    row = {}
+    for part, value in zip(parts, values, strict=True):
+        is_bin = part.binned and isinstance(value, pd.Interval) and value in part.values.tolist()
+        row[part.name] = pd.Series([value.right if is_bin else value])
+    try:
+        code = feature.book.encode(row.__getitem__)[0]
+    except TypeError:  # such as text, among bins of numbers
+        return None
+    places = np.flatnonzero(feature.table.codes == code)
+    return int(places[0]) if len(places) else None

@@ -1,0 +1,30 @@
+"""Bring what earlier releases saved up to the present format, one version at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pdcat._formats.document import VERSION
+from pdcat._levels.state import State
+
+
+def migrated(kind: str, version: int, content: State) -> State:
+    """The content of a file or a pickle of any earlier version, as the present one has it."""
+    for step in range(version, VERSION):
+        content = _STEPS[step][kind](content)
+    return content
+
+
+def _grouping_from_1(content: State) -> State:
+    added = {"event": 1, "renamed": []}  # the second class was always the event
+    return content | {"features": [feature | added for feature in content["features"]]}
+
+
+def _selection_from_1(content: State) -> State:
+    return content
+
+
+# Under each version: how each kind of result becomes that of the next.
+_STEPS: dict[int, dict[str, Callable[[State], State]]] = {
+    1: {"Grouping": _grouping_from_1, "Selection": _selection_from_1},
+}

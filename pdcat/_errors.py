@@ -30,15 +30,26 @@ def warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=level)
 
 
-def listing(items: Iterable[Any], most: int = 8) -> str:
-    """Quote the first few items and count the rest."""
+class Verbatim(str):
+    """Text that `listing` shows as it is."""
+
+
+def listing(items: Iterable[Any], most: int = 8, *, room: int = 150, separator: str = ", ") -> str:
+    """Quote the first few items, as many as fit in `room` characters, and count the rest."""
     items = list(items)
-    shown = ", ".join(_shortened(repr(item)) for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+    texts = [quoted(item) for item in items[:most]]
+    while len(texts) > 1 and len(separator.join(texts)) > room:
+        texts.pop()
+    shown, rest = separator.join(texts), len(items) - len(texts)
+    return f"{shown} and {rest:,} more" if rest else shown
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= 60 else f"{text[:48]}…{text[-10:]}"
+def quoted(item: Any) -> str:
+    """An item's repr, less its middle if it is long."""
+    if isinstance(item, Verbatim):
+        return item
+    text = repr(item)
+    return text if len(text) <= 60 else f"{text[:36]}…{text[-22:]}"
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from decimal import ROUND_CEILING, Context, Decimal
+from itertools import count, pairwise
 from numbers import Number
 from typing import Any, Literal, TypeAlias
 
@@ -13,12 +14,15 @@ import pandas as pd
 
 from pdcat._errors import check_whole
 from pdcat._levels.codes import Array
-from pdcat._levels.values import as_measurements, index_of
+from pdcat._levels.values import EXACT_IN_FLOAT, as_measurements, index_of, readings
 
 Bins: TypeAlias = Literal["auto"] | int | Mapping[Any, int | Sequence[Any] | None] | None
 
 MOST_UNCUT_VALUES = 25
 DEFAULT_BINS = 20
+SLIVER = 0.2  # of a bin's fair share: so few rows between two heaps are not worth a bin
+DIGITS = 6  # of an edge in a label, unless it takes more to part two rows
+FAR_INTEGER = np.iinfo(np.int64).max
 FAR_YEARS = (1700, 2200)
 FAR_DURATION = pd.Timedelta(days=100_000)
 
@@ -48,15 +52,20 @@ class BinRule:
     automatic: bool = False
     is_target: bool = False
     may_be_derived: bool = False  # values that only share the column's name, as `age > 40` does
+    fine: bool = False  # many bins with round edges, for a merge to choose among
 
     @classmethod
-    def of(cls, bins: Bins, label: Hashable, *, is_target: bool) -> BinRule:
+    def of(
+        cls, bins: Bins, label: Hashable, *, is_target: bool, fine_bins: int | None = None
+    ) -> BinRule:
         """Read the option for one column. Columns that a dict leaves out are automatic."""
         if isinstance(bins, Mapping) and label in bins:
-            return cls(label, bins[label], explicit=True)
-        if isinstance(bins, Mapping | str):
-            return cls(label, DEFAULT_BINS, automatic=True, is_target=is_target)
-        return cls(label, bins)
+            return cls(label, bins[label], explicit=True, is_target=is_target)
+        if not isinstance(bins, Mapping | str):
+            return cls(label, bins, is_target=is_target)
+        if fine_bins and not is_target:
+            return cls(label, fine_bins, automatic=True, fine=True)
+        return cls(label, DEFAULT_BINS, automatic=True, is_target=is_target)
 
     def measurements(self, values: pd.Index, *, categorical: bool) -> pd.Index | None:
         """The distinct values of the column as measurements, if they are to be cut."""
@@ -65,47 +74,100 @@ class BinRule:
         if not self.explicit and (categorical or len(values) <= MOST_UNCUT_VALUES):
             return None
         points = as_measurements(values)
-        if points is None and self.explicit and not self.may_be_derived:
+        # A Categorical of text may be this column's groups, after a merge in the same chain.
+        if points is None and self.explicit and not (self.may_be_derived or categorical):
             raise TypeError(
                 f"bins names column {self.label!r}, which does not hold numbers or dates. "
                 "Convert it with pd.to_numeric or pd.to_datetime, or take it out of bins."
             )
-        return None if points is None or (self.is_target and are_whole(points)) else points
+        if points is None or (self.automatic and self.is_target and are_whole(points)):
+            return None
+        if values.inferred_type == "integer" and np.abs(points).max() > EXACT_IN_FLOAT:
+            return points if points.is_unique else None  # past int64, floats may join values
+        return points
 
-    def cut(self, points: pd.Index, mass: Array) -> pd.IntervalIndex:
+    def may_be_amounts(self, points: pd.Index) -> bool:
+        """Whether a target's sorted values were left uncut, though they do not number classes."""
+        if not (self.automatic and self.is_target and len(points) > MOST_UNCUT_VALUES):
+            return False
+        return not (points[0] in (0, 1) and len(points) >= 0.9 * points[-1])
+
+    def cut(self, points: pd.Index, mass: Array, *, single: bool = False) -> pd.IntervalIndex:
         """Make the bins for distinct measurements with the given frequencies."""
         order = np.arange(len(points)) if points.is_monotonic_increasing else points.argsort()
         if mass.any():
             order = order[mass[order] > 0]  # a Categorical may declare values that no row has
         points = points[order]
         if pd.api.types.is_list_like(self.bins):
-            edges = self._given_edges(points)
+            edges = self._given_edges(points, single=single)
         else:
-            edges = points[_last_of_each_bin(mass[order], self.bins)[:-1]].unique()
+            last = _last_of_each_bin(mass[order], self.bins)[:-1]
+            last = last[points[last] < points[last + 1]]  # Decimals may be equal as floats
+            edges = points[last]
+            if points.dtype == float:
+                gaps = zip(edges.tolist(), points[last + 1].tolist(), strict=True)
+                edges = pd.Index([self._edge(*gap, single=single) for gap in gaps], float)
         return pd.IntervalIndex.from_breaks(_with_open_ends(edges))
 
-    def _given_edges(self, points: pd.Index) -> pd.Index:
+    def _edge(self, last: float, following: float, *, single: bool) -> float:
+        """An edge that parts two neighbouring values, and that a label can state exactly."""
+        low, high = (readings(last)[1], readings(following)[1]) if single else (last, following)
+        edge = low
+        if low == -np.inf:
+            edge = 0.0 if high > 0 else min(float(np.floor(high)) - 1, 2 * high)
+        elif self.fine and high < np.inf:
+            edge = _rounded_up(low, high, Decimal(high - low).adjusted() + 1)
+        elif low <= float(usual_text(low)) < high:
+            edge = float(usual_text(low))
+        elif not single:
+            edge = _rounded_up(low, high, min(Decimal(low).adjusted() + 1 - DIGITS, -2))
+        if not single:
+            return edge
+        return max(readings(edge if readings(edge)[0] < following else last))
+
+    def _given_edges(self, points: pd.Index, *, single: bool) -> pd.Index:
         """The user's edges, less those that would leave a bin without rows."""
         given = index_of(self.bins)
         problem = f"The edges in bins[{self.label!r}] must be rising {_kind(points)}"
         try:
+            if points.dtype == np.int64 and given.dtype == float:
+                given = pd.Index(np.floor(given[np.isfinite(given)]))
             edges = given.astype(points.dtype)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{problem}; got {self.bins!r}.") from error
-        is_misread = points.dtype != float and pd.api.types.is_numeric_dtype(given)
+        is_misread = _kind(points) != "numbers" and pd.api.types.is_numeric_dtype(given)
         if is_misread or edges.empty or not (edges.is_monotonic_increasing and edges.is_unique):
             raise ValueError(f"{problem}; got {self.bins!r}.")
+        if single:
+            edges = pd.Index([max(readings(edge)) for edge in edges])
         below = points.searchsorted(edges, side="right")
         return edges[(np.diff(below, prepend=0) > 0) & (below < len(points))]
 
 
+def usual_text(value: float) -> str:
+    """Six digits, or two decimals. Whole numbers read the same after a gap has made them floats."""
+    if not 1000 <= abs(value) < 1e15:
+        return f"{value:.{DIGITS}g}"
+    return f"{value:.2f}".rstrip("0").rstrip(".")
+
+
+def _rounded_up(low: float, high: float, power: int) -> float:
+    """Round `low` up to a multiple of the largest power of ten, from this one, short of `high`."""
+    exact, context = Decimal(repr(low)), Context(prec=1000, rounding=ROUND_CEILING)
+    steps = (Decimal(f"1e{exponent}") for exponent in count(power, -1))
+    edges = (float(exact.quantize(step, context=context)) for step in steps)
+    return next(edge for edge in edges if edge < high) + 0.0  # never -0
+
+
 def _with_open_ends(edges: pd.Index) -> pd.Index:
-    """Add the outer bounds. Dates and durations have no infinity, so far ones stand for it."""
+    """Add the outer bounds. Dates and integers have no infinity, so far ones stand for it."""
     low, high = -np.inf, np.inf
     if isinstance(edges, pd.DatetimeIndex):
         low, high = (pd.Timestamp(year, 7, 1, tz=edges.tz) for year in FAR_YEARS)
     elif isinstance(edges, pd.TimedeltaIndex):
         low, high = -FAR_DURATION, FAR_DURATION
+    elif edges.dtype == np.int64:
+        low, high = -FAR_INTEGER, FAR_INTEGER
     if len(edges):
         low, high = min(low, edges[0]), max(high, edges[-1])
     return edges.insert(0, low).insert(len(edges) + 1, high)
@@ -115,27 +177,55 @@ def is_open_end(bound: Any) -> bool:
     """Whether the bound of an interval stands for infinity."""
     if isinstance(bound, pd.Timestamp):
         return bound.year in FAR_YEARS
+    if isinstance(bound, int | np.integer):
+        return bool(abs(bound) == FAR_INTEGER)
     return abs(bound) == (FAR_DURATION if isinstance(bound, pd.Timedelta) else np.inf)
 
 
 def are_whole(points: pd.Index) -> bool:
     """Whether the measurements are all whole numbers."""
-    return points.dtype == float and bool((np.floor(points.to_numpy()) == points.to_numpy()).all())
+    numbers = points.to_numpy()
+    return _kind(points) == "numbers" and bool((np.floor(numbers) == numbers).all())
 
 
-def place_in_bins(values: pd.Index, bins: pd.IntervalIndex, label: Hashable) -> Array:
-    """The bin of each value. The end bins are open, so every value has one."""
+def midpoints(points: pd.Index) -> pd.Index:
+    """The edges, closed on the right, that send any value to the nearest of these sorted ones."""
+    if points.dtype == float:
+        numbers = np.nan_to_num(points.to_numpy())  # the largest floats stand for infinity
+        middles = numbers[:-1] / 2 + numbers[1:] / 2
+        # 0.15 lies between 0.1 and 0.2 as well as 0.15000000000000002 does, and reads better.
+        tidy = np.array([float(f"{middle:.15g}") for middle in middles.tolist()])
+        return pd.Index(np.where((numbers[:-1] <= tidy) & (tidy < numbers[1:]), tidy, numbers[:-1]))
+    ticks = points.to_numpy() if points.dtype == np.int64 else points.asi8
+    lower, upper = ticks[:-1], ticks[1:]
+    middles = (lower & upper) + ((lower ^ upper) >> 1)  # their mean, with no overflow
+    if points.dtype == np.int64:
+        return pd.Index(middles)
+    return points[:-1] + (middles - lower).astype(f"timedelta64[{points.unit}]")
+
+
+def place_among(values: pd.Index, edges: pd.Index) -> Array | None:
+    """How many edges lie below each value, or None if the values are of another kind."""
     if not len(values):
         return np.zeros(0, np.intp)
-    points, edges = as_measurements(values), bins.right[:-1]
+    points = as_measurements(values)
     if points is None or _kind(points) != _kind(edges):
-        raise TypeError(
-            f"Column {label!r} was cut into bins of {_kind(edges)}, but now holds other values, "
-            f"such as {values[-1]!r}. Convert it with pd.to_numeric or pd.to_datetime."
-        )
+        return None
     if isinstance(points, pd.DatetimeIndex | pd.TimedeltaIndex):
         points, edges = (p.to_numpy(p.dtype.base) for p in (points, edges))  # units may differ
-    return edges.searchsorted(points)
+    return np.asarray(edges).searchsorted(np.asarray(points))
+
+
+def place_in_bins(values: pd.Index, edges: pd.Index, label: Hashable) -> Array:
+    """The bin of each value. The end bins are open, so every value has one."""
+    places = place_among(values, edges)
+    if places is None:
+        example = next((value for value in values if isinstance(value, str)), values[-1])
+        raise TypeError(
+            f"Column {label!r} was cut into bins of {_kind(edges)}, but now holds other values, "
+            f"such as {example!r}. Convert it with pd.to_numeric or pd.to_datetime."
+        )
+    return places
 
 
 def _kind(points: pd.Index) -> str:
@@ -151,10 +241,13 @@ def _last_of_each_bin(mass: Array, bins: int) -> Array:
     heavy = _heavy_values(mass, bins)
     while True:
         runs = [(a + 1, b) for a, b in pairwise([-1, *sorted(heavy), len(mass)]) if a + 1 < b]
+        sizes = np.array([mass[start:stop].sum() for start, stop in runs])
+        # A sliver gets no bin: it goes with the heavy value after it, or at the end before it.
+        is_wide = sizes >= SLIVER * sizes.sum() / max(bins - len(heavy), len(runs))
+        runs, sizes = [run for run, wide in zip(runs, is_wide, strict=True) if wide], sizes[is_wide]
         if len(heavy) + len(runs) <= bins:
             break
         heavy.pop()  # the values between the heavy ones need bins too
-    sizes = np.array([mass[start:stop].sum() for start, stop in runs])
     shares = np.ones(len(runs), int)
     for _ in range(bins - len(heavy) - len(runs)):
         shares[np.argmax(np.round(sizes / shares / sizes.sum(), 9))] += 1

@@ -1,34 +1,34 @@
-"""A variable's levels: deciding them from a census of its values, and encoding rows by them."""
+"""A variable's levels, and the encoding of rows by them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing, warn
-from pdcat._levels.bins import BinRule, are_whole, place_in_bins
+from pdcat._levels.bins import midpoints, place_among, place_in_bins
 from pdcat._levels.codes import UNSEEN, Array, blocks, code_type, combine, translate
+from pdcat._levels.marks import Marks, among
 from pdcat._levels.values import (
     as_measurements,
+    as_single,
     factorize,
     holds_plain_numbers,
     identity,
-    in_order,
-    near_duplicates,
+    readings,
+    without,
 )
 
 ColumnGetter: TypeAlias = Callable[[Hashable], pd.Series]
-CHANCE_REPEATS = 20  # a measurement that should repeat this often, and never does, is a key
 
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
-    """The levels of one column. Code i is ``values[i]``; missing, if seen, has the last code."""
+    """The levels of one column: its ordinary `values`, then its `special` ones, then missing."""
 
     name: Hashable
     values: pd.Index
@@ -37,22 +37,82 @@ class Codebook:
     binned: bool = False
     presence: bool = False  # sparse data, where any value but zero reads as True
     serial: bool = False  # a row number or key that was cut into bins
+    special: tuple[Any, ...] = ()  # those of the marked values that were seen
+    marks: Marks = field(default_factory=Marks)
+    is_number: bool = False  # numbers or dates, neither cut nor in a Categorical
+    nearest: bool = False  # a new value goes to the nearest of `values`
+    refinable: bool = False  # cut finely, for a merge to choose among the edges
+    single: bool = False  # read from float32, so new values are rounded to match
+    tick: bool = False  # a tick box as a target: `values` are NaN and the tick
+    stored_as_text: str = ""  # "numbers" or "dates", if the text looks like them
+
+    @classmethod
+    def of_tick_box(cls, name: Hashable, tick: Any, marks: Marks) -> Codebook:
+        """The two classes of a tick box: its gaps, then the tick."""
+        values = pd.Index([np.nan, tick], object, tupleize_cols=False)
+        return cls(name, values, marks=Marks(marks.missing), tick=True)
 
     def __len__(self) -> int:
-        return len(self.values) + self.missing
+        return len(self.values) + len(self.special) + self.missing
 
     @property
     def parts(self) -> tuple[Codebook, ...]:
         """The codebooks of the columns that this variable reads."""
         return (self,)
 
+    @property
+    def in_sequence(self) -> int:
+        """The number of ordinary levels, which have the first codes."""
+        return len(self.values)
+
+    @property
+    def missing_code(self) -> int:
+        """The code of the missing level, or -1."""
+        return len(self) - 1 if self.missing else UNSEEN
+
+    @property
+    def apart(self) -> Array:
+        """The codes that stay groups of their own."""
+        count = len(self.special) + (self.missing and self.marks.missing_apart)
+        return self.in_sequence + np.arange(count)
+
+    @property
+    def is_tick_box(self) -> bool:
+        """Whether the levels are one value and missing."""
+        return self.tick or (self.missing and len(self) == 2 and not self.binned)
+
     @cached_property
     def levels(self) -> pd.Index:
         """The level behind every code."""
-        if self.missing:
-            values = [*self.values, np.nan]
+        if len(self) > len(self.values):
+            values = [*self.values, *self.special, *[np.nan] * self.missing]
             return pd.Index(values, object, name=self.name, tupleize_cols=False)
-        return pd.Index(self.values, name=self.name, tupleize_cols=False)
+        return self.values.rename(self.name)
+
+    @cached_property
+    def cuts(self) -> pd.Index:
+        """The edges between the ordinary levels of bins or of a scale, closed on the right."""
+        return self.values.right[:-1] if self.binned else midpoints(as_measurements(self.values))
+
+    def on_scale(self) -> Codebook:
+        """A copy in order, in which a new number goes to the nearest one seen."""
+        return replace(self, ordered=True, nearest=self.is_number)
+
+    def coarsened(self, bin_of: Array) -> Codebook:
+        """A copy with neighbouring bins joined, given the new bin of each."""
+        ends = np.flatnonzero(np.diff(bin_of[: self.in_sequence], append=np.inf))
+        breaks = self.values.left[:1].append(self.values.right[ends])
+        return replace(self, values=pd.IntervalIndex.from_breaks(breaks), refinable=False)
+
+    def forms(self, value: Any) -> list[Any]:
+        """The values that stand for a level: a float32 has two in double precision."""
+        if self.single and isinstance(value, float | np.floating):
+            return list(dict.fromkeys(readings(float(value))))
+        return [value]
+
+    def is_missing(self, column: pd.Series) -> Array:
+        """Which rows have no value. The gaps of a tick box are a class, and so do not count."""
+        return np.zeros(len(column), bool) if self.tick else self.marks.gaps(column)
 
     def encode(self, column_of: ColumnGetter) -> Array:
         """The code of every row, or UNSEEN."""
@@ -71,26 +131,49 @@ class Codebook:
         codes = np.empty(len(numbers), code_type(len(self)))
         for rows in blocks(len(numbers)):
             known = ~np.isnan(numbers[rows])
-            codes[rows] = len(self.values) if self.missing else UNSEEN
-            codes[rows][known] = place_in_bins(
-                pd.Index(numbers[rows][known]), self.values, self.name
-            )
+            codes[rows] = self.missing_code
+            codes[rows][known] = self._look_up(pd.Index(numbers[rows][known]))
         return codes
 
     def recode(self, codes: Array, values: pd.Index) -> Array:
         """Turn codes for `values`, with -1 for missing, into this book's."""
         if values is self.values and not self.missing and codes.itemsize < 8:
             return codes  # a Categorical's own codes: no copy
+        return translate(codes, self._look_up(values), self._gap_code)
+
+    @property
+    def _gap_code(self) -> int:
+        return 0 if self.tick else self.missing_code
+
+    def _look_up(self, values: pd.Index) -> Array:
+        """The code of each of some values, none of which is NaN."""
+        if not (self.marks.missing or self.marks.special):
+            return self._look_up_ordinary(values)
+        is_gap = among(values, self.marks.missing)
+        is_special = among(values, self.marks.special)
+        codes = np.full(len(values), self._gap_code)
+        is_marked = is_gap | is_special
+        codes[~is_marked] = self._look_up_ordinary(without(values, is_marked))
+        places, special = factorize(pd.Series(values[is_special]), self.name)
+        codes[is_special] = self._look_up_exactly(special)[places]
+        return codes
+
+    def _look_up_ordinary(self, values: pd.Index) -> Array:
         if self.binned:
-            lookup = place_in_bins(values, self.values, self.name)
-        else:
-            known = self._code_of
-            lookup = np.array([known.get(identity(v), UNSEEN) for v in values.tolist()], np.intp)
-        return translate(codes, lookup, len(self.values) if self.missing else UNSEEN)
+            return place_in_bins(values, self.cuts, self.name)
+        places = place_among(values, self.cuts) if self.nearest else None
+        return self._look_up_exactly(values) if places is None else places
+
+    def _look_up_exactly(self, values: pd.Index) -> Array:
+        if self.single and values.dtype == float:
+            values = as_single(values)
+        known = self._code_of
+        return np.array([known.get(identity(v), UNSEEN) for v in values.tolist()], np.intp)
 
     @cached_property
     def _code_of(self) -> dict[Hashable, int]:
-        return {identity(value): code for code, value in enumerate(self.values.tolist())}
+        values = [*self.values.tolist(), *self.special]
+        return {identity(value): code for code, value in enumerate(values)}
 
 
 def _is_present(column: pd.Series, name: Hashable) -> Array:
@@ -111,7 +194,8 @@ class JointCodebook:
     combinations: Array
     missing: bool = False  # under dropna=True, a last code for the rows with any gap
 
-    ordered = binned = False
+    ordered = binned = is_number = nearest = refinable = tick = is_tick_box = False
+    stored_as_text = ""
 
     @classmethod
     def of(
@@ -125,6 +209,21 @@ class JointCodebook:
         return len(self.combinations) + self.missing
 
     @property
+    def in_sequence(self) -> int:
+        """The number of levels before missing."""
+        return len(self.combinations)
+
+    @property
+    def missing_code(self) -> int:
+        """The code of the rows with a gap, if they share one, or -1."""
+        return len(self) - 1 if self.missing else UNSEEN
+
+    @property
+    def apart(self) -> Array:
+        """No codes: a combination has no scale to stand outside."""
+        return np.zeros(0, np.intp)
+
+    @property
     def serial(self) -> bool:
         """Whether a part is a row number."""
         return any(part.serial for part in self.parts)
@@ -133,9 +232,10 @@ class JointCodebook:
     def levels(self) -> pd.MultiIndex:
         """The level behind every code."""
         codes = np.pad(self.combinations, ((0, int(self.missing)), (0, 0)), constant_values=-1)
+        pairs = list(zip(self.parts, codes.T, strict=True))
         return pd.MultiIndex(
-            [part.values for part in self.parts],
-            [np.where(c == len(p.values), -1, c) for p, c in zip(self.parts, codes.T, strict=True)],
+            [p.levels[: len(p) - p.missing] if p.special else p.values for p in self.parts],
+            [np.where(c == p.missing_code, -1, c) for p, c in pairs],
             names=[part.name for part in self.parts],
             verify_integrity=False,
         )
@@ -157,103 +257,9 @@ class JointCodebook:
 
 
 def _has_gap(parts: Sequence[Codebook], columns: Sequence[Array]) -> Array:
-    gaps = [codes == len(part.values) for part, codes in zip(parts, columns, strict=True)]
+    pairs = zip(parts, columns, strict=True)
+    gaps = [(codes == part.missing_code) & part.missing for part, codes in pairs]
     return np.any(gaps, axis=0)
 
 
 AnyCodebook: TypeAlias = Codebook | JointCodebook
-
-
-@dataclass(frozen=True, eq=False)
-class Census:
-    """The distinct values of a column, or of a partition of one."""
-
-    rule: BinRule
-    values: pd.Index
-    mass: Array  # the frequency of each value; counted only where bins could need it
-    missing: bool
-    categorical: bool
-    ordered: bool
-    distinct_rows: int  # the rows with a value, or 0 if a value repeats
-
-    @classmethod
-    def take(
-        cls, column: pd.Series, rule: BinRule, weights: Array | None, *, repeated: bool
-    ) -> tuple[Census, Array | None]:
-        """Return the census and each row's place in its values, unless finding that was spared.
-
-        `repeated` says that some rows stand for several.
-        """
-        if weights is None and holds_plain_numbers(column) and _looks_measured(column, rule):
-            numbers = column.to_numpy()
-            known = numbers[~np.isnan(numbers)]
-            distinct, rows = np.unique(known, return_counts=True)
-            index, missing = pd.Index(distinct, copy=False), len(known) < len(numbers)
-            return cls(
-                rule, index, rows, missing, False, False, len(known) * (rows.max() == 1)
-            ), None
-        codes, values = factorize(column, rule.label)
-        categorical = isinstance(column.dtype, pd.CategoricalDtype)
-        missing = bool(codes.min(initial=0) < 0)
-        mass: Array = np.ones(len(values))
-        distinct_rows = 0
-        if (rule.explicit or not categorical) and as_measurements(values[:1]) is not None:
-            mass = np.bincount(codes + np.intp(1), weights, len(values) + 1)[1:]
-            if not repeated and np.count_nonzero(codes >= 0) == len(values):
-                distinct_rows = len(values)
-        ordered = categorical and bool(column.dtype.ordered)
-        return cls(rule, values, mass, missing, categorical, ordered, distinct_rows), codes
-
-    def points(self) -> pd.Index | None:
-        """The values as measurements, if the column is to be cut."""
-        return self.rule.measurements(self.values, categorical=self.categorical)
-
-    def codebook(self) -> Codebook:
-        """Decide the levels: the values in order, or bins."""
-        points = self.points()
-        if points is None:
-            values = self.values if self.categorical else in_order(self.values)
-            return Codebook(self.rule.label, values, self.missing, self.ordered)
-        bins = self.rule.cut(points, self.mass)
-        book = Codebook(self.rule.label, bins, self.missing, ordered=True, binned=True)
-        if not (self.rule.automatic and are_whole(points)):
-            return book
-        expected_repeats = self.distinct_rows**2 / (2 * (points.max() - points.min() + 1))
-        return replace(book, serial=bool(expected_repeats > CHANCE_REPEATS))
-
-    def doubt(self, book: Codebook) -> Doubt:
-        """What the user should check about the way that the column was read."""
-        if book.binned:
-            whole = self.rule.automatic and are_whole(as_measurements(self.values))
-            return Doubt(book.name, cut_whole_numbers=whole)
-        return Doubt(book.name, spellings=near_duplicates(book.values))
-
-
-def _looks_measured(column: pd.Series, rule: BinRule) -> bool:
-    """Whether the first rows alone call for bins. Sorting such a column beats hashing it."""
-    first = pd.Index(pd.unique(column.to_numpy()[:1000])).dropna()
-    return rule.measurements(first, categorical=False) is not None
-
-
-class Doubt(NamedTuple):
-    """Ways in which a column may have been misread."""
-
-    name: Hashable
-    cut_whole_numbers: bool = False
-    spellings: Sequence[str] = ()
-
-
-def warn_of_doubts(doubts: Sequence[Doubt]) -> None:
-    """Warn once of whole numbers that were cut, and once of near-duplicate spellings."""
-    cut = [doubt.name for doubt in doubts if doubt.cut_whole_numbers]
-    spellings = [f"{d.name!r} has {listing(d.spellings, 6)}" for d in doubts if d.spellings]
-    if cut:
-        warn(
-            f"Whole numbers were cut into bins: {listing(cut, 20)}. Say which they are, as in "
-            f"df.catassoc(bins={{{cut[0]!r}: None}}) for codes, or {{{cut[0]!r}: 20}} for amounts."
-        )
-    if spellings:
-        warn(
-            f"Levels that differ only in case or spaces are kept apart: {'; '.join(spellings)}. "
-            "If they mean the same, clean the column with .str.strip().str.lower()."
-        )

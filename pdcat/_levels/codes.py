@@ -95,11 +95,18 @@ class Link:
         """The number of new groups."""
         return int(self.groups.max(initial=0)) + 1
 
+    @cached_property
+    def _merges_nothing(self) -> bool:
+        every = np.arange(len(self.keys))
+        return np.array_equal(self.keys, every) and np.array_equal(self.groups, every)
+
     def follow(self, groups: Array, codes: Array) -> Array:
         """Each row's new group, or UNSEEN where its pair is not known."""
         keys = groups.astype(np.intp) * self.levels + codes
         if min(groups.min(initial=0), codes.min(initial=0)) < 0:
             keys[(groups < 0) | (codes < 0)] = UNSEEN
+        if not fits_dense(len(self.keys), len(keys)) and self._merges_nothing:
+            return np.where(keys < len(self.keys), keys, UNSEEN)  # as for a million clusters
         bound = max(int(keys.max(initial=0)), int(self.keys.max(initial=0))) + 1
         if fits_dense(bound, len(keys)):
             lookup = np.full(bound + 1, UNSEEN, code_type(self.size))

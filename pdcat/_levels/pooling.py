@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
-from typing import Any
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.codebook import Census
-from pdcat._levels.values import factorize, in_order
+from pdcat._levels.census import Census
+from pdcat._levels.marks import Marks, among
+from pdcat._levels.values import factorize, in_order, in_shared_order
 
 MOST_EXACT_VALUES = 10_000  # past this, a column to be cut is summed up by as many quantiles
 MOST_LEVELS = 5_000_000
@@ -20,41 +19,22 @@ MOST_LEVELS = 5_000_000
 
 def pooled(parts: Sequence[Census]) -> Census:
     """The census of all the partitions together."""
-    missing = any(part.missing for part in parts)
+    missing, rows = any(part.missing for part in parts), sum(part.rows for part in parts)
+    marks = reduce(Marks.joined, (part.marks for part in parts))
     parts = [part for part in parts if len(part.values)] or parts[:1]
     first, label = parts[0], parts[0].rule.label
     listed = first.values.append([part.values for part in parts[1:]])
     codes, values = factorize(pd.Series(listed, dtype=listed.dtype), label)
     mass = np.bincount(codes, np.concatenate([part.mass for part in parts]), len(values))
     if first.categorical and not all(part.values.equals(first.values) for part in parts):
-        order = values.get_indexer(in_order(values))
-        if first.ordered:
-            chains = np.split(codes, np.cumsum([len(part.values) for part in parts[:-1]]))
-            order = _shared_order(chains, order, label)
-        values, mass = values[order], mass[order]
-    never_repeats = len(values) == len(listed) and all(part.distinct_rows for part in parts)
-    distinct_rows = sum(part.distinct_rows for part in parts) if never_repeats else 0
-    return thinned(
-        replace(first, values=values, mass=mass, missing=missing, distinct_rows=distinct_rows)
-    )
-
-
-def _shared_order(chains: Sequence[Any], ascending: Any, label: Any) -> list[int]:
-    """An order that agrees with every partition's: the sorted one if it does."""
-    rank = np.argsort(ascending)
-    if all((np.diff(rank[chain]) > 0).all() for chain in chains):
-        return list(ascending)
-    sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(ascending, ()))
-    for chain in chains:
-        for lower, higher in pairwise(chain):
-            sorter.add(higher, lower)
-    try:
-        return list(sorter.static_order())
-    except CycleError as error:
-        raise ValueError(
-            f"The partitions of {label!r} order its categories differently. "
-            "Give the column one pd.CategoricalDtype."
-        ) from error
+        chains = [part.values for part in parts]
+        ranked = in_shared_order(values, chains, label) if first.ordered else in_order(values)
+        values, mass = ranked, mass[values.get_indexer(ranked)]
+    census = replace(first, marks=marks, values=values, mass=mass, missing=missing, rows=rows)
+    own = [(len(part.ordinary()[0]), part.distinct_rows) for part in parts]
+    never_repeats = len(census.ordinary()[0]) == sum(size for size, _ in own)
+    never_repeats &= all(once or not size for size, once in own)
+    return thinned(replace(census, distinct_rows=sum(once for _, once in own) * never_repeats))
 
 
 def thinned(census: Census) -> Census:
@@ -69,7 +49,11 @@ def thinned(census: Census) -> Census:
                 "frame. If it is an identifier, drop it or name the other features."
             )
         return census
-    order = points.argsort()
+    is_special = among(census.values, census.marks.special)
+    order = np.flatnonzero(~is_special)[points.argsort()]
     total = census.mass[order].cumsum()
-    kept = np.unique([0, *np.searchsorted(total, np.linspace(0, total[-1], MOST_EXACT_VALUES - 1))])
-    return replace(census, values=census.values[order[kept]], mass=np.diff(total[kept], prepend=0))
+    quantiles = np.linspace(0, total[-1], MOST_EXACT_VALUES - 1 - is_special.sum())
+    kept = np.unique([0, *np.searchsorted(total, quantiles)])
+    values = census.values[np.append(order[kept], np.flatnonzero(is_special))]
+    mass = np.append(np.diff(total[kept], prepend=0), census.mass[is_special])
+    return replace(census, values=values, mass=mass)

@@ -8,9 +8,23 @@ import numpy as np
 import pandas as pd
 
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
+from pdcat._levels.marks import Marks
 from pdcat._levels.values import index_of
 
 State = dict[str, Any]
+
+# With the values under which a codebook reads rows as it did in version 1.
+ADDED_IN_VERSION_2: State = {
+    "missing_values": [],
+    "special_values": [],
+    "special_levels": [],
+    "missing_apart": False,
+    "is_number": False,
+    "nearest": False,
+    "single": False,
+    "tick": False,
+}
+_FLAGS = ("is_number", "nearest", "single", "tick")
 
 
 def codebook_state(book: AnyCodebook) -> State:
@@ -19,6 +33,13 @@ def codebook_state(book: AnyCodebook) -> State:
     if isinstance(book, JointCodebook):
         parts = [codebook_state(part) for part in book.parts]
         return state | {"parts": parts, "combinations": book.combinations.tolist()}
+    state |= {
+        "missing_values": list(book.marks.missing),
+        "special_values": list(book.marks.special),
+        "special_levels": list(book.special),
+        "missing_apart": book.marks.missing_apart,
+        **{flag: getattr(book, flag) for flag in _FLAGS},
+    }
     if book.binned:
         return state | {"edges": book.values.left[:1].tolist() + book.values.right.tolist()}
     return state | {
@@ -34,8 +55,17 @@ def codebook_from(state: State) -> Any:
     if "parts" in state:
         parts = tuple(codebook_from(part) for part in state["parts"])
         return JointCodebook(name, parts, np.array(state["combinations"], np.intp), missing)
+    state = ADDED_IN_VERSION_2 | state
+    marked = tuple(state["missing_values"]), tuple(state["special_values"])
+    fields = {flag: state[flag] for flag in _FLAGS}
+    fields |= {
+        "marks": Marks(*marked, state["missing_apart"]),
+        "special": tuple(state["special_levels"]),
+    }
     if "edges" in state:
         bins = pd.IntervalIndex.from_breaks(state["edges"])
-        return Codebook(name, bins, missing, ordered=True, binned=True)
+        return Codebook(name, bins, missing, ordered=True, binned=True, **fields)
     values = index_of(state["levels"])
-    return Codebook(name, values, missing, state["ordered"], presence=state["presence"])
+    if state["tick"]:
+        values = Codebook.of_tick_box(name, state["levels"][1], Marks()).values
+    return Codebook(name, values, missing, state["ordered"], presence=state["presence"], **fields)

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.bins import is_open_end
+from pdcat._levels.bins import is_open_end, usual_text
+from pdcat._levels.values import readings
 
 MISSING = "(missing)"
+LEVEL_DIGITS = 15  # the rest is the noise of arithmetic, as in 0.1 + 0.2
+EXACT_DIGITS = 17
 NAMED_LEVELS = 3  # a larger group counts its other levels
 
 
@@ -28,19 +31,28 @@ def level_text(value: Any) -> str:
     if isinstance(value, pd.Timestamp) and value == value.normalize():
         return str(value.date())
     if isinstance(value, float | np.floating):
-        return _float_text(float(value))
+        return _float_text(float(value), LEVEL_DIGITS)
     return str(value)
 
 
-def _float_text(value: float) -> str:
-    """Six digits, or two decimals. Whole numbers read the same after a gap has made them floats."""
-    if not 1000 <= abs(value) < 1e15:
-        return f"{value:.6g}"
-    return f"{value:.2f}".rstrip("0").rstrip(".")
+def _float_text(value: float, digits: int = EXACT_DIGITS) -> str:
+    """The usual few digits if they are exact, or else as many as it takes."""
+    cast, written = readings(value)
+    if cast == value and float(f"{value:.12g}") != value:
+        value = written  # a float32, whose further digits are noise
+    if not value.is_integer():
+        value = float(f"{value:.{digits}g}")
+    text = usual_text(value)
+    return text if float(text) == value else repr(value).removesuffix(".0")
+
+
+def _exact_text(value: Any) -> str:
+    is_float = isinstance(value, float | np.floating) and not np.isnan(value)
+    return _float_text(float(value)) if is_float else level_text(value)
 
 
 def _interval_text(interval: pd.Interval) -> str:
-    left, right = level_text(interval.left), level_text(interval.right)
+    left, right = _exact_text(interval.left), _exact_text(interval.right)
     if interval.left == interval.right:
         return left
     if is_open_end(interval.left):
@@ -56,9 +68,10 @@ def _interval_text(interval: pd.Interval) -> str:
 def set_text(levels: Sequence[Any], sizes: Any) -> str:
     """Name a group by its levels, or by the largest of them: ``CA | NY | TX (+12)``."""
     if len(levels) <= NAMED_LEVELS:
+        levels = told_apart(levels)
         return " | ".join(map(level_text, levels))
     largest = np.argsort(-sizes, kind="stable")[:NAMED_LEVELS]
-    return f"{' | '.join(level_text(levels[i]) for i in largest)} (+{len(levels) - NAMED_LEVELS})"
+    return f"{set_text([levels[i] for i in largest], sizes)} (+{len(levels) - NAMED_LEVELS})"
 
 
 def run_text(levels: Sequence[Any]) -> str:
@@ -68,11 +81,30 @@ def run_text(levels: Sequence[Any]) -> str:
         return _interval_text(pd.Interval(first.left, last.right, first.closed))
     if len(levels) == 1:
         return level_text(first)
+    if isinstance(first, float) and isinstance(last, float) and np.isinf([first, last]).any():
+        return _interval_text(pd.Interval(*sorted([first, last]), "both"))
+    first, last = told_apart([first, last])
     return f"{level_text(first)} {'|' if len(levels) == 2 else '…'} {level_text(last)}"
 
 
+def told_apart(levels: Sequence[Any]) -> list[Any]:
+    """The levels, with distinct texts in place of those that would read alike: 1 and "1"."""
+    texts = [level_text(level) for level in levels]
+    times = Counter(texts)
+    return [
+        level if times[text] == 1 else _particular_text(level)
+        for level, text in zip(levels, texts, strict=True)
+    ]
+
+
+def _particular_text(level: Any) -> str:
+    if isinstance(level, tuple):
+        return " & ".join(map(_particular_text, level))
+    return f'"{level}"' if isinstance(level, str) else _exact_text(level)
+
+
 def made_distinct(labels: Iterable[str]) -> list[str]:
-    """Number the repeats of a label, as when the levels 1 and "1" both read ``1``."""
+    """Number the repeats of a label, as when a level is itself called ``a | b``."""
     labels = list(labels)
     taken, distinct = set(labels), []
     seen: Counter[str] = Counter()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import date, datetime
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from numbers import Number
 from typing import Any
 
@@ -13,6 +15,7 @@ import pandas as pd
 from pdcat._levels.codes import UNSEEN, Array, translate
 
 BOOLEANS = pd.Index([False, True])
+EXACT_IN_FLOAT = 2**53  # past this, floats skip whole numbers
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"date", "datetime", "datetime64"}
 
@@ -33,6 +36,7 @@ def identity(value: Hashable) -> Hashable:
 
 def factorize(column: pd.Series, label: Hashable) -> tuple[Array, pd.Index]:
     """Return each row's code, -1 where missing, and the values behind the codes."""
+    column = decoded(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, _plain(column.dtype.categories)
     if column.dtype == bool:
@@ -51,6 +55,71 @@ def factorize(column: pd.Series, label: Hashable) -> tuple[Array, pd.Index]:
         known = values.notna()
         return translate(codes, np.where(known, np.cumsum(known) - 1, UNSEEN)), values[known]
     return codes, values
+
+
+def decoded(column: pd.Series) -> pd.Series:
+    """An Arrow dictionary as its plain values, or if ordered as a Categorical; others as they are.
+
+    Each chunk has a dictionary of its own, which pandas mixes up.
+    """
+    arrow_type = getattr(column.dtype, "pyarrow_dtype", None)
+    if not hasattr(arrow_type, "index_type"):
+        return column
+    assert arrow_type is not None
+    chunked = column.array.__arrow_array__()
+    plain = pd.arrays.ArrowExtensionArray(chunked.cast(arrow_type.value_type))
+    if arrow_type.ordered:
+        chains = [chunk.dictionary.drop_null().to_pylist() for chunk in chunked.chunks]
+        listed = index_of(dict.fromkeys(value for chain in chains for value in chain))
+        categories = in_shared_order(listed, [index_of(chain) for chain in chains], column.name)
+        codes, values = pd.factorize(plain)
+        codes = translate(codes, categories.get_indexer(index_of(values)))
+        plain = pd.Categorical.from_codes(codes, categories, ordered=True)
+    return pd.Series(plain, column.index, name=column.name)
+
+
+def in_shared_order(values: pd.Index, chains: Sequence[pd.Index], label: Hashable) -> pd.Index:
+    """Put values in an order that agrees with that of every chain: the sorted one if it does."""
+    values = in_order(values)
+    ranks = [values.get_indexer(chain) for chain in chains]
+    if all((np.diff(rank) > 0).all() for rank in ranks):
+        return values
+    sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(range(len(values)), ()))
+    for rank in ranks:
+        for lower, higher in pairwise(rank.tolist()):
+            sorter.add(higher, lower)
+    try:
+        return values[list(sorter.static_order())]
+    except CycleError as error:
+        raise ValueError(
+            f"The partitions of {label!r} order its categories differently. "
+            "Give the column one pd.CategoricalDtype."
+        ) from error
+
+
+def without(values: pd.Index, unwanted: Array) -> pd.Index:
+    """The other values, in the dtype that suits them: numbers, once the text among them is gone."""
+    kept = values[~unwanted]
+    return index_of(kept.tolist()) if kept.dtype == object else kept
+
+
+def is_single(column: pd.Series) -> bool:
+    """Whether a column holds floats of single precision."""
+    dtype = column.dtype
+    dtype = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    return bool(dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4)
+
+
+def as_single(numbers: Any) -> Any:
+    """Round to single precision."""
+    with np.errstate(over="ignore"):
+        return np.asarray(numbers, np.float32)[()]
+
+
+def readings(number: float) -> tuple[float, float]:
+    """What a float32 becomes in double precision: when it is cast, and when written and read."""
+    single = as_single(number)
+    return float(single), float(str(single))
 
 
 def _plain(values: pd.Index) -> pd.Index:
@@ -90,11 +159,18 @@ def in_order(values: pd.Index) -> pd.Index:
 
 
 def as_measurements(values: pd.Index) -> pd.Index | None:
-    """The values as floats, dates or durations, or None if they cannot be cut into bins."""
+    """The values as floats, dates or durations, or None if they cannot be cut into bins.
+
+    Integers too large for floats to hold stay integers.
+    """
     if isinstance(values, pd.DatetimeIndex | pd.TimedeltaIndex):
         return values
     if isinstance(values, pd.PeriodIndex):
         return values.to_timestamp()
+    if values.dtype.kind in "iu" and len(values):
+        largest = max(int(values.max()), -int(values.min()))
+        if EXACT_IN_FLOAT < largest < np.iinfo(np.int64).max:
+            return values.astype(np.int64)
     if values.inferred_type in _NUMBERS:
         return values.astype(float)
     if values.inferred_type in _DATES:
@@ -115,14 +191,3 @@ def kinds_of(values: pd.Index) -> set[str]:
     }
     types = {type(value) for value in values.tolist()}
     return {next((kinds[k] for k in kinds if issubclass(t, k)), t.__name__) for t in types}
-
-
-def near_duplicates(values: pd.Index) -> list[str]:
-    """The texts that differ from another only in case or in white space."""
-    if values.inferred_type not in {"string", "mixed", "mixed-integer"}:
-        return []
-    spellings: dict[str, list[str]] = {}
-    for value in values.tolist():
-        if isinstance(value, str):
-            spellings.setdefault(" ".join(value.casefold().split()), []).append(value)
-    return [text for alike in spellings.values() if len(alike) > 1 for text in alike]

@@ -9,10 +9,21 @@ from typing import Any
 
 import pandas as pd
 
+from pdcat._errors import quoted
 from pdcat._sources.frame import open_frame
 from pdcat._sources.matrix import Matrix, open_matrix
-from pdcat._sources.request import Given, Options, Plan
+from pdcat._sources.request import (
+    ROW_OPTIONS,
+    Given,
+    Options,
+    Plan,
+    UnknownLabelError,
+    is_every,
+    is_polars,
+)
 from pdcat._sources.source import Source
+
+HEADER_ROWS = 20  # how far down a misplaced header is looked for
 
 
 def is_dask(data: Any) -> bool:
@@ -27,24 +38,75 @@ def is_sparse(data: Any) -> bool:
     return module is not None and module.issparse(data)
 
 
+def from_polars(data: Any) -> Any:
+    """A polars frame or Series in pandas; anything else as it is."""
+    if is_polars(data, "Series"):
+        return from_polars(data.to_frame()).iloc[:, 0].rename(data.name or None)
+    if not is_polars(data, "DataFrame"):
+        return data
+    frame = data.to_pandas()
+    for name, dtype in data.schema.items():
+        if dtype == sys.modules["polars"].Categorical:  # whose categories come in no set order
+            column = frame[name].cat.remove_unused_categories()
+            frame[name] = column.cat.set_categories(sorted(column.cat.categories), ordered=False)
+    return frame
+
+
 def open_source(data: Any, features: Any, target: Any, options: Options) -> Source:
     """Get ready to count the features of a pandas frame, a Dask frame or a Matrix."""
+    whole = data
+    data, target = attach(data, target, "target")
+    for name in ROW_OPTIONS:
+        data, values = attach(data, getattr(options, name), name)
+        if values is not getattr(options, name):
+            options = replace(options, **{name: values[0] if isinstance(values, list) else values})
     if isinstance(data, Matrix):
         return open_matrix(data, features, target, options)
-    if is_dask(data):
+    try:
+        if not is_dask(data):
+            return open_frame(data, features, target, options)
         from pdcat._sources.partitions import open_partitions
 
-        columns = data.columns
-        data, target = attach(data, target, "target")
-        data, weighting = attach(data, options.weighting, "weights")
-        if weighting is not options.weighting:
-            options = replace(options, **{"weights" if options.survey else "counts": weighting[0]})
-        return open_partitions(data, Plan.of(columns, None, features, target, options))
-    return open_frame(data, features, target, options)
+        return open_partitions(data, Plan.of(whole.columns, None, features, target, options))
+    except UnknownLabelError as error:
+        _check_header(whole, error.label)
+        raise
+
+
+def _check_header(data: Any, label: Any) -> None:
+    """Explain a label that is no column's because the header was read as a row."""
+    names = [str(name) for name in data.columns]
+    # pandas makes names up for a blank or short line, or puts all but one column in the index.
+    made_up = all(map(str.isdigit, names)) or any(name.startswith("Unnamed: ") for name in names)
+    if not isinstance(label, str) or not (made_up or len(names) == 1):
+        return
+    head = (data.partitions[0].compute() if is_dask(data) else data).head(HEADER_ROWS)
+    for row, (index, *cells) in enumerate(head.itertuples(name=None)):
+        cells += index if isinstance(index, tuple) else [index]
+        if label in (cell.strip() for cell in cells if isinstance(cell, str)):
+            header = row + (not all(map(str.isdigit, names)))
+            raise KeyError(
+                f"No column {quoted(label)}, but it is a cell in row {row} of the data. Was the "
+                f"header read as a row? Try pd.read_csv(..., header={header})."
+            ) from None
 
 
 def attach(data: Any, values: Any, argument: str) -> tuple[Any, Any]:
-    """Add Dask values to a Dask frame as private columns; return it and what stands for them."""
+    """Return the data, and what stands for values that are given as a function, in polars or Dask.
+
+    Dask values join the frame as private columns.
+    """
+    if callable(values) and not is_every(values):
+        if isinstance(data, Matrix):
+            raise TypeError(f"With a sparse matrix, {argument} must be values, not a function.")
+        # A copy, since the function might assign to its argument.
+        values = values(data.copy(deep=False))
+        if getattr(values, "ndim", 0) != 1:
+            raise TypeError(
+                f"The function given as {argument} must return a Series or an array, with a value "
+                f"for each row; got {type(values).__name__}."
+            )
+    values = from_polars(values)
     if not (is_dask(data) and hasattr(values, "map_partitions")):
         return data, values
     variables = Given.each_of(values, argument)
@@ -54,6 +116,7 @@ def attach(data: Any, values: Any, argument: str) -> tuple[Any, Any]:
 
 def map_rows(data: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
     """Apply a function that treats each row on its own: now for pandas, lazily for Dask."""
+    data = from_polars(data)
     if is_dask(data):
         return data.map_partitions(function, meta=function(data._meta))
     if not isinstance(data, pd.DataFrame):

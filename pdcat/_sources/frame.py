@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.codebook import AnyCodebook, Census, Codebook, JointCodebook, warn_of_doubts
+from pdcat._levels.census import Census, Glance
+from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, combine
+from pdcat._levels.doubts import Doubt, warn_of_doubts
 from pdcat._levels.joint import Joint
-from pdcat._levels.values import BOOLEANS, UnhashableCellsError, index_of
+from pdcat._levels.values import BOOLEANS, UnhashableCellsError, decoded, index_of
+from pdcat._sources.design import Design, Roll, check_labels
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.presence import Presence
+from pdcat._sources.repeats import copied_share, warn_of_copies
 from pdcat._sources.request import Column, Given, Options, Plan, name_of
 from pdcat._sources.source import Counter, Source, Weights
 
@@ -31,17 +36,14 @@ class UsedRows:
     @classmethod
     def of(cls, frame: pd.DataFrame, plan: Plan) -> UsedRows:
         """Find the rows, and check their weights."""
-        wanted = dict.fromkeys([*plan.columns, plan.weighting])
-        series = {label: column for label, column in frame.items() if label in wanted}
-        series |= {column: column.read(frame) for column in wanted if isinstance(column, Given)}
-        return cls.among(series, len(frame), plan)
+        return cls.among(read_columns(frame, plan), len(frame), plan)
 
     @classmethod
     def among(cls, series: Mapping[Column, pd.Series], length: int, plan: Plan) -> UsedRows:
         """The same, given the plan's columns."""
         used, weights = np.ones(length, bool), Weights()
         for column in plan.required:
-            used &= ~np.asarray(series[column].array.isna())
+            used &= ~plan.marks(column).suited_to(series[column]).gaps(series[column])
         if plan.weighting is not None:
             values = plan.options.read_weighting(series[plan.weighting], name_of(plan.weighting))
             used &= values > 0
@@ -62,8 +64,58 @@ class UsedRows:
         """Take stock of a column."""
         frequencies = None if self.weights.survey else self.weights.values
         repeated = frequencies is not None and bool(frequencies.max(initial=0) > 1)
-        rule = plan.bin_rule(column)
-        return Census.take(self.column(column), rule, self.weights.values, repeated=repeated)
+        rule, marks = plan.bin_rule(column), plan.marks(column)
+        return Census.take(self.column(column), rule, marks, self.weights.values, repeated=repeated)
+
+    def roll(self, plan: Plan) -> tuple[Roll, Array]:
+        """Return the clusters and strata of all the rows, used or not, and each used row's unit."""
+        labels = {"strata": plan.strata, "clusters": plan.clusters}
+        columns = {name: self.series[c] for name, c in labels.items() if c is not None}
+        used = np.zeros(len(next(iter(columns.values()))), bool)
+        used[slice(None) if self.positions is None else self.positions] = True
+        counts = None
+        if plan.options.counts is not None:
+            counts = plan.options.read_weighting(self.series[plan.weighting], plan.weighting)
+            exists = counts > 0  # unlike a weight of 0, a count of 0 is no row at all
+            columns = {name: column[exists] for name, column in columns.items()}
+            counts, used = counts[exists], used[exists]
+        for name, column in columns.items():
+            check_labels(column, name, name_of(labels[name]))
+        roll, units = Roll.take(columns.get("strata"), columns.get("clusters"), counts, used)
+        return roll, units[used]
+
+
+def read_columns(frame: pd.DataFrame, plan: Plan) -> dict[Column, pd.Series]:
+    """The whole of each column that a plan reads."""
+    wanted = dict.fromkeys([*plan.columns, *plan.row_columns])
+    series = {label: column for label, column in frame.items() if label in wanted}
+    series |= {column: column.read(frame) for column in wanted if isinstance(column, Given)}
+    return {column: decoded(values) for column, values in series.items()}
+
+
+def glance_at_targets(series: Mapping[Column, pd.Series], plan: Plan) -> dict[Column, Glance]:
+    """Look at the whole of each column that could be a tick box."""
+    glances = {}
+    for column in plan.possible_ticks:
+        glances[column] = Glance((), gaps=False)
+        if column in plan.target_columns or not is_presence_column(series[column]):
+            with suppress(UnhashableCellsError):  # the census will speak of it
+                glances[column] = Glance.at(series[column], plan.marks(column))
+    return glances
+
+
+def with_ticks(plan: Plan, glances: Mapping[Column, Glance]) -> Plan:
+    """The plan, once it is known which targets are tick boxes."""
+    ticks = {column: glance.values[0] for column, glance in glances.items() if glance.is_tick_box}
+    return replace(plan, ticks=ticks) if ticks else plan
+
+
+def read_census(census: Census, column: Column, plan: Plan) -> tuple[Codebook, Doubt]:
+    """A column's levels, and what the user should check about them."""
+    if column not in plan.ticks:
+        return census.read()
+    book = Codebook.of_tick_box(name_of(column), plan.ticks[column], census.marks)
+    return replace(book, single=census.single), Doubt(book.name, tick_box=True)
 
 
 def check_some_rows(rows: int, plan: Plan) -> None:
@@ -83,7 +135,16 @@ def presence_codebook(name: Any) -> Codebook:
 def open_frame(frame: pd.DataFrame, features: Any, target: Any, options: Options) -> Source:
     """Encode the columns that a call names, each once."""
     plan = Plan.of(frame.columns, frame.index, features, target, options)
-    return read_rows(UsedRows.of(frame, plan), plan)
+    source = read_rows(*find_rows(read_columns(frame, plan), len(frame), plan))
+    if options.watches_for_copies:
+        warn_of_copies(copied_share(frame, options.excluded(frame.columns)))
+    return source
+
+
+def find_rows(series: Mapping[Column, pd.Series], length: int, plan: Plan) -> tuple[UsedRows, Plan]:
+    """Return the rows that count, and the plan with its tick boxes, whose gaps count too."""
+    plan = with_ticks(plan, glance_at_targets(series, plan))
+    return UsedRows.among(series, length, plan), plan
 
 
 def read_rows(rows: UsedRows, plan: Plan) -> Source:
@@ -107,14 +168,20 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
             columns[number] = codes[variable]
         else:
             sparse[number] = rows.series[variable]
-    presence = None
+    design = presence = None
+    if plan.has_design:
+        roll, columns[len(codebooks)] = rows.roll(plan)
+        design = roll.design(unit=len(codebooks))
     if sparse:
         length = len(next(iter(sparse.values())))
-        presence = Presence.of_columns(sparse, length, len(codebooks))
+        presence = Presence.of_columns(sparse, length, len(codebooks) + plan.has_design)
         presence = presence if rows.positions is None else presence.take(rows.positions)
     weights = rows.weights.scaled(rows.weights.moments())
     return assemble(
-        plan, codebooks, lambda sizes: CodedRows(rows.length, columns, sizes, weights, presence)
+        plan,
+        codebooks,
+        lambda sizes: CodedRows(rows.length, columns, sizes, weights, presence, design=design),
+        design,
     )
 
 
@@ -134,12 +201,13 @@ def _encode_columns(
                 raise
             unreadable.append(column)
             continue
-        books[column] = book = census.codebook()
+        book, doubt = read_census(census, column, plan)
+        books[column] = book
         if places is None:
             codes[column] = book.encode_column(rows.column(column))
         else:
             codes[column] = book.recode(places, census.values)
-        doubts.append(census.doubt(book))
+        doubts.append(doubt)
     warn_of_doubts(doubts)
     return books, codes, unreadable
 
@@ -158,26 +226,32 @@ def joint_codebook(
     joint: Joint, books: Mapping[Column, Codebook], combinations: Array, plan: Plan
 ) -> JointCodebook:
     """The codebook of a joint whose observed combinations are known."""
-    dropna = plan.options.dropna
+    dropna = plan.dropna
     whole_only = dropna is True or (bool(dropna) and joint in plan.targets)
     parts = [books[column] for column in joint.columns]
     return JointCodebook.of(joint.name, parts, combinations, whole_only=whole_only)
 
 
 def assemble(
-    plan: Plan, books: Sequence[AnyCodebook], counter: Callable[[Array], Counter]
+    plan: Plan,
+    books: Sequence[AnyCodebook],
+    counter: Callable[[Array], Counter],
+    design: Design | None = None,
 ) -> Source:
     """Describe the variables. `counter` makes the back end, given their numbers of codes."""
     number = {variable: i for i, variable in enumerate(plan.variables)}
+    if design is not None:
+        books = [*books, Codebook("unit", pd.RangeIndex(len(design.stratum)))]
     sizes = np.array([max(len(book), 1) for book in books])
     return Source(
         counter(sizes),
         codebook=books.__getitem__,
         sizes=sizes,
-        missing=np.where([book.missing for book in books], sizes - 1, -1),
+        missing=np.array([book.missing_code for book in books]),
         serial=np.array([book.serial for book in books]),
         features=np.array([number[feature] for feature in plan.features], np.intp),
         feature_names=index_of(map(name_of, plan.features), name="feature"),
         targets=np.array([number[target] for target in plan.targets], np.intp),
-        dropna=plan.options.dropna,
+        dropna=plan.dropna,
+        design=design,
     )

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from pdcat._levels.codes import BLOCK, Array, blocks, code_type, fits_dense, split
+from pdcat._sources.design import Design
 from pdcat._sources.presence import Presence
 from pdcat._sources.source import ROWS, Cells, Context, Folds, Weights
 
@@ -26,7 +27,8 @@ class CodedRows:
     sizes: Array
     weights: Weights
     presence: Presence | None = None
-    partition: int = 0  # partitions deal their folds independently
+    partition: int = 0  # partitions deal their rows independently, but their clusters alike
+    design: Design | None = None
     _dealt: dict[Folds, tuple[CodedRows, Array]] = field(default_factory=dict, init=False)
 
     def count(
@@ -94,6 +96,8 @@ class CodedRows:
 
     def _deal(self, folds: Folds) -> tuple[CodedRows, Array]:
         """Give every row a fold. A row with a frequency is split among the folds first."""
+        if self.design is not None and self.design.clustered:
+            return self, self.design.deal(folds.count, folds.seed)[self.columns[self.design.unit]]
         rng = np.random.default_rng([folds.seed, self.partition])
         if self.weights.values is None or self.weights.survey:
             order = rng.permutation(folds.count).astype(code_type(folds.count))

@@ -12,20 +12,22 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.joint import Joint
 from pdcat._levels.values import index_of
-from pdcat._sources.frame import UsedRows, open_frame, presence_codebook, read_rows
+from pdcat._sources.frame import find_rows, open_frame, presence_codebook, read_rows
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.presence import Presence, where_present
 from pdcat._sources.request import (
-    Everything,
+    ROW_OPTIONS,
+    EachOther,
     Given,
     Options,
     Plan,
     Positions,
     check_features,
     columns_of,
+    is_every,
+    is_label,
     locate,
     read_features,
-    read_targets,
 )
 from pdcat._sources.source import Source
 
@@ -80,20 +82,27 @@ def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) ->
     """Read the named columns as present or absent, against a target given as values."""
     index = pd.RangeIndex(matrix.values.shape[0], name=Positions)
     chosen = None if features is None else read_features(features)
-    targets = [] if target is Everything else read_targets(target, index, "target")
-    weighting = read_targets(options.weighting, index, "weights")
-    named = [v for v in [*targets, *weighting] if not isinstance(v, Given)]
-    if target is Everything or named or any(isinstance(f, Joint) for f in chosen or []):
+    options = _with_values(matrix, options)
+    plan = Plan.of_targets(index, None if is_every(target) else target, options)
+    given = [v for v in [*plan.targets, *plan.row_columns] if isinstance(v, Given)]
+    options.check_columns(matrix.columns, [v.name for v in given])
+    named = [v for v in plan.targets if not isinstance(v, Given)]
+    if is_every(target) or named or any(isinstance(f, Joint) for f in chosen or []):
         # Joints, and columns of the matrix as targets, are the frame reader's work.
         labels = matrix.columns.tolist()
-        if chosen is not None and target is not Everything:
-            labels = list(dict.fromkeys(c for v in [*chosen, *named] for c in columns_of(v)))
+        if chosen is not None and (target is EachOther or not is_every(target)):
+            labels = [c for v in [*chosen, *named] for c in columns_of(v)]
+            labels += [
+                c
+                for names in options.labels(matrix.columns).values()
+                for c in names
+                if c in matrix.columns
+            ]
         return open_frame(
             matrix.layout(labels).frame(matrix.values).set_axis(index), features, target, options
         )
 
-    plan = Plan([], targets, (weighting or [None])[0], options, frozenset(), named_target=True)
-    rows = UsedRows.among({v: v.values for v in [*targets, *weighting]}, len(index), plan)
+    rows, plan = find_rows({v: v.values for v in given}, len(index), plan)
     base = read_rows(rows, plan)
     assert isinstance(base.counter, CodedRows)
     places, names = np.arange(len(matrix.columns)), matrix.columns
@@ -101,7 +110,11 @@ def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) ->
         check_features(chosen)
         places = np.array(locate(matrix.columns, chosen))
         names = names[places]
-    first = len(targets)
+    elif excluded := options.excluded(matrix.columns):
+        places = np.delete(places, locate(matrix.columns, excluded))
+        names = names[places]
+        check_features(names[:1].tolist())
+    first = len(base.sizes)
     presence = Presence(where_present(matrix.values), np.append(np.full(first, -1), places))
     presence = presence if rows.positions is None else presence.take(rows.positions)
     sizes = np.append(base.sizes, np.full(len(places), 2)).astype(int)
@@ -117,8 +130,18 @@ def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) ->
     )
 
 
+def _with_values(matrix: Matrix, options: Options) -> Options:
+    """Take weights, strata and clusters out of the matrix, before it is read as zeros and ones."""
+    for name in ROW_OPTIONS:
+        if (label := getattr(options, name)) is not None and is_label(label):
+            column = matrix.values.tocsc()[:, locate(matrix.columns, [label])].toarray()[:, 0]
+            exclude = [*options.excluded(matrix.columns), label]
+            options = replace(options, exclude=exclude, **{name: column})
+    return options
+
+
 def _codebook(targets: Source, names: pd.Index, variable: int) -> AnyCodebook:
-    first = len(targets.targets)
+    first = len(targets.sizes)
     if variable < first:
         return targets.codebook(variable)
     return presence_codebook(names[variable - first :][:1].tolist()[0])

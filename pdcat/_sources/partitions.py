@@ -11,14 +11,26 @@ import dask
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.codebook import AnyCodebook, Census, Codebook, warn_of_doubts
+from pdcat._levels.census import Census, Glance
+from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, combine, compact, split
+from pdcat._levels.doubts import warn_of_doubts
 from pdcat._levels.joint import Joint
 from pdcat._levels.pooling import pooled, thinned
 from pdcat._levels.values import UnhashableCellsError
-from pdcat._sources.frame import UsedRows, assemble, check_some_rows, joint_codebook
+from pdcat._sources.design import Design, Roll
+from pdcat._sources.frame import (
+    UsedRows,
+    assemble,
+    check_some_rows,
+    glance_at_targets,
+    joint_codebook,
+    read_census,
+    with_ticks,
+)
 from pdcat._sources.kernel import CodedRows
-from pdcat._sources.request import Column, Given, Plan
+from pdcat._sources.repeats import copied_share, warn_of_copies
+from pdcat._sources.request import Column, Given, Plan, name_of
 from pdcat._sources.source import Cells, Context, Folds, Source, sum_by
 
 FAN_IN = 4
@@ -28,18 +40,23 @@ _Packed = tuple[Array, Array]  # cells as they travel: one key each, and their l
 
 def open_partitions(frame: Any, plan: Plan) -> Source:
     """Find the levels in one pass, and the combinations of any joints in a second."""
-    columns = [*plan.columns, *([] if plan.weighting is None else [plan.weighting])]
+    columns = [*plan.columns, *plan.row_columns]
     needed = dict.fromkeys(
         column.key if isinstance(column, Given) else column for column in columns
     )
     # Fixed once, so that every pass sees the same partitions and deals the same folds.
     partitions = frame[list(needed)].to_delayed()
     stock = _reduce(partitions, partial(_take_stock, plan), _pool_stock)
+    required, plan = plan.required, with_ticks(plan, stock.glances)
+    if plan.required != required:  # the rows that were left out are a tick box's first class
+        stock = _reduce(partitions, partial(_take_stock, plan), _pool_stock)
     check_some_rows(stock.rows, plan)
     censuses = {column: census for column, census in stock.censuses.items() if census is not None}
     plan = plan.without([column for column in plan.columns if column not in censuses])
-    books = {column: census.codebook() for column, census in censuses.items()}
-    warn_of_doubts([census.doubt(books[column]) for column, census in censuses.items()])
+    read = {column: read_census(census, column, plan) for column, census in censuses.items()}
+    books = {column: book for column, (book, _) in read.items()}
+    warn_of_doubts([doubt for _, doubt in read.values()])
+    warn_of_copies(stock.copied)
 
     codebook_of: dict[Any, AnyCodebook] = dict(books)
     if joints := [variable for variable in plan.variables if isinstance(variable, Joint)]:
@@ -47,13 +64,13 @@ def open_partitions(frame: Any, plan: Plan) -> Source:
         for joint, combinations in zip(joints, found, strict=True):
             codebook_of[joint] = joint_codebook(joint, books, combinations, plan)
     codebooks = [codebook_of[variable] for variable in plan.variables]
-    return assemble(
-        plan,
-        codebooks,
-        lambda sizes: _PartitionCounter(
-            partitions, _Encoder(plan, codebooks, sizes, stock.moments)
-        ),
-    )
+    design = None if stock.roll is None else stock.roll.design(unit=len(codebooks))
+
+    def counter(sizes: Array) -> _PartitionCounter:
+        encoder = _Encoder(plan, codebooks, sizes, stock.moments, stock.roll, design)
+        return _PartitionCounter(partitions, encoder)
+
+    return assemble(plan, codebooks, counter, design)
 
 
 def _reduce(
@@ -83,9 +100,12 @@ class _Stock(NamedTuple):
     rows: int
     moments: Array
     censuses: dict[Column, Census | None]  # None for a column that cannot be read
+    glances: dict[Column, Glance]
+    roll: Roll | None
+    copied: float  # the share of copied rows in the first partition
 
 
-def _take_stock(plan: Plan, partition: pd.DataFrame, _: int) -> _Stock:
+def _take_stock(plan: Plan, partition: pd.DataFrame, number: int) -> _Stock:
     rows = UsedRows.of(partition, plan)
     censuses: dict[Column, Census | None] = {}
     for column in plan.columns:
@@ -95,7 +115,10 @@ def _take_stock(plan: Plan, partition: pd.DataFrame, _: int) -> _Stock:
             if column not in plan.optional:
                 raise
             censuses[column] = None
-    return _Stock(rows.length, rows.weights.moments(), censuses)
+    roll = rows.roll(plan)[0] if plan.has_design else None
+    copied = copied_share(partition, ()) if plan.options.watches_for_copies and not number else 0
+    glances = glance_at_targets(rows.series, plan)
+    return _Stock(rows.length, rows.weights.moments(), censuses, glances, roll, copied)
 
 
 def _pool_stock(*stocks: _Stock) -> _Stock:
@@ -104,7 +127,11 @@ def _pool_stock(*stocks: _Stock) -> _Stock:
         parts = [census for stock in stocks if (census := stock.censuses[column]) is not None]
         censuses[column] = pooled(parts) if len(parts) == len(stocks) else None
     moments = np.sum([stock.moments for stock in stocks], axis=0)
-    return _Stock(sum(stock.rows for stock in stocks), moments, censuses)
+    glances = {c: Glance.pooled(*(stock.glances[c] for stock in stocks)) for c in stocks[0].glances}
+    rolls = [stock.roll for stock in stocks if stock.roll is not None]
+    roll = Roll.pooled(rolls) if rolls else None
+    rows = sum(stock.rows for stock in stocks)
+    return _Stock(rows, moments, censuses, glances, roll, stocks[0].copied)
 
 
 def _combinations(
@@ -130,6 +157,8 @@ class _Encoder:
     codebooks: Sequence[AnyCodebook]
     sizes: Array
     moments: Array
+    roll: Roll | None
+    design: Design | None
 
     def count(
         self,
@@ -142,9 +171,12 @@ class _Encoder:
         rows = UsedRows.of(partition, self.plan)
         needed = {*features.tolist(), *(c.target for c in contexts if c.target is not None)}
         needed |= {variable for context in contexts for variable, _ in context.path}
+        if folds is not None and self.design is not None and self.design.clustered:
+            needed.add(self.design.unit)
         columns = {variable: self._encode(variable, rows) for variable in needed}
         coded = CodedRows(rows.length, columns, self.sizes, rows.weights.scaled(self.moments))
-        counted = replace(coded, partition=number).count(features, contexts, folds)
+        coded = replace(coded, partition=number, design=self.design)
+        counted = coded.count(features, contexts, folds)
         starts = self.starts(features)
         return [
             (
@@ -155,13 +187,17 @@ class _Encoder:
         ]
 
     def _encode(self, number: int, rows: UsedRows) -> Array:
-        book, variable = self.codebooks[number], self.plan.variables[number]
-        codes = book.encode(
-            rows.column if isinstance(variable, Joint) else lambda _: rows.column(variable)
-        )
+        if self.roll is not None and number == len(self.codebooks):
+            labels = self.plan.strata, self.plan.clusters
+            name = name_of(labels[self.plan.clusters is not None])
+            codes = self.roll.encode(*(None if c is None else rows.column(c) for c in labels))
+        else:
+            book, variable = self.codebooks[number], self.plan.variables[number]
+            name, is_joint = book.name, isinstance(variable, Joint)
+            codes = book.encode(rows.column if is_joint else lambda _: rows.column(variable))
         if codes.min(initial=0) < 0:
             raise ValueError(
-                f"{book.name!r} changed between two passes over the Dask frame. "
+                f"{name!r} changed between two passes over the Dask frame. "
                 "Call .persist() on it, or write it to Parquet, first."
             )
         return codes
@@ -179,6 +215,9 @@ class _PartitionCounter:
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None
     ) -> Iterator[Cells]:
+        design = self.encoder.design
+        if folds is not None and design is not None and design.clustered:
+            design.deal(folds.count, folds.seed)  # once, here, and not on every worker
         read = partial(self.encoder.count, features, contexts, folds)
         counted = _reduce(self.partitions, read, _pool_counts)
         starts = self.encoder.starts(features)

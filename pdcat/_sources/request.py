@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import sys
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -13,10 +14,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
-from pdcat._errors import check_choice, listing, warn
+from pdcat._errors import check_choice, listing, quoted, warn
 from pdcat._levels.bins import BinRule, Bins, check_bins
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint
+from pdcat._levels.marks import Marks, check_marks
+
+ROW_OPTIONS = ("counts", "weights", "strata", "clusters")  # each has a value for every row
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,14 @@ class Options:
     weights: Any = None
     dropna: bool | Literal["target"] = "target"
     bins: Bins = "auto"
+    missing: Any = None
+    special: Any = None
+    exclude: Any = None
+    clusters: Any = None
+    strata: Any = None
+    # A method sets these for itself.
+    fine_bins: int | None = None  # how many bins "auto" may give a feature
+    evidence: bool = False  # the call weighs evidence, so repeated rows would mislead it
 
     def __post_init__(self) -> None:
         if self.counts is not None and self.weights is not None:
@@ -34,8 +46,14 @@ class Options:
                 "Give counts= (how many rows each stands for) or weights= (survey weights), "
                 "not both."
             )
-        if isinstance(self.weighting, list) or getattr(self.weighting, "ndim", 1) > 1:
-            raise TypeError("counts and weights take one column label, a Series or a NumPy array.")
+        for name in ROW_OPTIONS:
+            value = getattr(self, name)
+            if isinstance(value, list | Joint | pd.Index) or getattr(value, "ndim", 1) > 1:
+                raise TypeError(f"{name} takes one column label, a Series or a NumPy array.")
+        if isinstance(self.exclude, pd.Series | pd.DataFrame | Mapping | Iterator):
+            raise TypeError("exclude takes a column label, or a list of them.")
+        check_marks("missing", self.missing)
+        check_marks("special", self.special)
         check_choice("dropna", self.dropna, ["target", True, False])
         check_bins(self.bins)
 
@@ -48,6 +66,31 @@ class Options:
     def weighting(self) -> Any:
         """Whichever of `counts` and `weights` is given."""
         return self.weights if self.survey else self.counts
+
+    @property
+    def watches_for_copies(self) -> bool:
+        """Whether rows that repeat would be taken for independent ones, unbeknown to the user."""
+        return self.evidence and self.clusters is None and self.counts is None
+
+    def excluded(self, columns: pd.Index) -> list[Hashable]:
+        """The labels in `exclude`. A tuple is several, unless it is itself a label."""
+        if isinstance(self.exclude, tuple) and self.exclude not in columns.tolist():
+            return list(self.exclude)
+        return [] if self.exclude is None else read_features(self.exclude)
+
+    def labels(self, columns: pd.Index) -> dict[str, list[Hashable]]:
+        """The columns that each option names, for those that name any."""
+        options = {"bins": self.bins, "missing": self.missing, "special": self.special}
+        named = {name: list(value) for name, value in options.items() if isinstance(value, Mapping)}
+        return named | ({} if self.exclude is None else {"exclude": self.excluded(columns)})
+
+    def check_columns(self, columns: pd.Index, given: Sequence[Hashable]) -> None:
+        """Refuse an option that names neither a column nor one of the variables given as values."""
+        for option, labels in self.labels(columns).items():
+            try:
+                locate(columns.unique(), [label for label in labels if label not in given])
+            except UnknownLabelError as error:
+                raise UnknownLabelError(f"In {option}=: {error.args[0]}", error.label) from None
 
     def read_weighting(self, column: pd.Series, name: Hashable) -> Array:
         """Check the frequencies or weights, and return them as floats."""
@@ -71,7 +114,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Given:
-    """A target or weights passed as values, not as a label."""
+    """A target, weights or design labels passed as values, not as a label."""
 
     name: Hashable
     key: str  # tells it from every other; with Dask, the column that holds the values
@@ -98,6 +141,19 @@ class Everything:
     """Stands for a target left out of a measure: every column in turn."""
 
 
+class Symmetric(Everything):
+    """The same, where both columns of a pair follow the target's rule for gaps."""
+
+
+class EachOther(Symmetric):
+    """The same, with the features as the only targets."""
+
+
+def is_every(target: Any, kind: type = Everything) -> bool:
+    """Whether a target is one of those stand-ins."""
+    return isinstance(target, type) and issubclass(target, kind)
+
+
 class Positions:
     """Names the index of a matrix, whose rows have no labels to align a Series with."""
 
@@ -112,9 +168,15 @@ def columns_of(variable: Column | Joint) -> tuple[Column, ...]:
     return variable.columns if isinstance(variable, Joint) else (variable,)
 
 
+def is_polars(data: Any, kind: str) -> bool:
+    """Whether `data` is a polars DataFrame or Series. Polars is not imported to find out."""
+    module = sys.modules.get("polars")
+    return module is not None and isinstance(data, getattr(module, kind))
+
+
 def is_label(argument: Any) -> bool:
-    """Whether an argument is a label or a joint, and not values."""
-    return is_hashable(argument) and getattr(argument, "ndim", 0) == 0
+    """Whether an argument is a label or a joint, and neither values nor a function."""
+    return is_hashable(argument) and getattr(argument, "ndim", 0) == 0 and not callable(argument)
 
 
 def names_one(features: Any) -> bool:
@@ -125,7 +187,16 @@ def names_one(features: Any) -> bool:
 def is_one_target(target: Any) -> bool:
     """The same of a target, for which an array or a Series is the values of one."""
     holds_values = getattr(target, "ndim", 0) == 1 and not isinstance(target, pd.Index)
+    holds_values |= is_polars(target, "Series")
     return holds_values or (names_one(target) and getattr(target, "ndim", 0) == 0)
+
+
+class UnknownLabelError(KeyError):
+    """No column has this label."""
+
+    def __init__(self, message: str, label: Any = None):
+        super().__init__(message)
+        self.label = label
 
 
 def locate(columns: pd.Index, labels: Iterable[Hashable], kind: str = "column") -> list[int]:
@@ -137,7 +208,7 @@ def locate(columns: pd.Index, labels: Iterable[Hashable], kind: str = "column") 
         place = positions.get(label) if is_hashable(label) else None
         is_flag = isinstance(label, bool | np.bool_)
         if place is None or (is_flag and not isinstance(columns[place], bool | np.bool_)):
-            raise KeyError(_unknown(label, columns, kind))
+            raise UnknownLabelError(_unknown(label, columns, kind), label)
         if label in repeated:
             raise ValueError(f"Several columns are labelled {label!r}. Rename or drop all but one.")
         found.append(place)
@@ -148,6 +219,15 @@ def _unknown(label: Any, columns: pd.Index, kind: str) -> str:
     if isinstance(label, bool | np.bool_):
         return f"No column {label!r}. A list holds labels: for a mask, pass df.columns[mask]."
     by_text = {str(column).lower(): column for column in columns[:10_000].tolist()}
+    for text, column in by_text.items():
+        for separator in ";\t|,":
+            fields = [field.strip(" \"'") for field in text.split(separator)]
+            # Names may hold commas, but then the frame has other columns too.
+            if len(fields) > len(columns) and str(label).lower() in fields:
+                return (
+                    f"No {kind} {label!r}, but it is part of the name {quoted(column)}. Was the "
+                    f"file read with the wrong separator? Try pd.read_csv(..., sep={separator!r})."
+                )
     if close := difflib.get_close_matches(str(label).lower(), by_text, n=1):
         return f"No {kind} {label!r}. Did you mean {by_text[close[0]]!r}?"
     return f"No {kind} {label!r}. The {kind}s are {listing(columns, 12)}."
@@ -232,33 +312,48 @@ class Plan:
     options: Options
     optional: frozenset[Column]  # columns not asked for by name: skipped if unreadable
     named_target: bool
+    strata: Column | None = None
+    clusters: Column | None = None
+    symmetric: bool = False  # features follow the target's rule for gaps
+    ticks: Mapping[Column, Any] = field(default_factory=dict)  # each tick box's one value
 
     @classmethod
     def of(
         cls, columns: pd.Index, index: Any, features: Any, target: Any, options: Options
     ) -> Plan:
-        """Resolve a call's arguments. `target` is None for none, or `Everything`."""
-        [weighting] = read_targets(options.weighting, index, "weights") or [None]
-        targets = [] if target is Everything else read_targets(target, index, "target")
-        used = [c for v in [*targets, weighting] for c in columns_of(v)]
+        """Resolve a call's arguments. `target` is None for none, or a kind of `Everything`."""
+        plan = cls.of_targets(index, None if is_every(target) else target, options)
+        used = [c for v in [*plan.targets, *plan.row_columns] for c in columns_of(v)]
         taken = {name_of(c) for c in used if not isinstance(c, Given) or c.named}
+        taken.update(options.excluded(columns))
         others = [column for column in columns.tolist() if column not in taken]
         chosen = others if features is None else read_features(features)
-        asked_for = targets if features is None else [*chosen, *targets]
+        asked_for = plan.targets if features is None else [*chosen, *plan.targets]
         named = [column for variable in asked_for for column in columns_of(variable)]
-        plan = cls(
-            chosen,
-            others if target is Everything else targets,
-            weighting,
-            options,
-            frozenset(others).difference(named),
-            named_target=target is not Everything,
-        )
-        wanted = [*plan.columns, *([] if weighting is None else [weighting])]
-        wanted += list(options.bins) if isinstance(options.bins, Mapping) else []
+        plan = replace(plan, features=chosen, optional=frozenset(others).difference(named))
+        if is_every(target):
+            targets = chosen if target is EachOther else others
+            symmetric = is_every(target, Symmetric)
+            plan = replace(plan, targets=targets, named_target=False, symmetric=symmetric)
+        wanted = [*plan.columns, *plan.row_columns]
         locate(columns, [column for column in wanted if not isinstance(column, Given)])
+        options.check_columns(columns, [c.name for c in wanted if isinstance(c, Given)])
         check_features(chosen)
         return plan
+
+    @classmethod
+    def of_targets(cls, index: Any, target: Any, options: Options) -> Plan:
+        """A plan with no features yet."""
+        weighting, strata, clusters = (
+            next(iter(read_targets(values, index, argument)), None)
+            for argument, values in [
+                ("weights", options.weighting),
+                ("strata", options.strata),
+                ("clusters", options.clusters),
+            ]
+        )
+        targets = read_targets(target, index, "target")
+        return cls([], targets, weighting, options, frozenset(), True, strata, clusters)
 
     def without(self, unreadable: Sequence[Column]) -> Plan:
         """Leave out, with a warning, the columns that cannot be read."""
@@ -284,6 +379,29 @@ class Plan:
         """Every column that a feature or a target reads, once."""
         return list(dict.fromkeys(column for v in self.variables for column in columns_of(v)))
 
+    @property
+    def row_columns(self) -> list[Column]:
+        """The columns of weights, strata and clusters."""
+        return [c for c in (self.weighting, self.strata, self.clusters) if c is not None]
+
+    @property
+    def has_design(self) -> bool:
+        """Whether the rows have strata or clusters."""
+        return self.strata is not None or self.clusters is not None
+
+    @property
+    def dropna(self) -> bool | str:
+        """The rule for gaps. Tick boxes have none, so True does not touch them."""
+        return bool(self.options.dropna) if self.symmetric else self.options.dropna
+
+    @cached_property
+    def possible_ticks(self) -> list[Column]:
+        """The columns that follow the target's rule for gaps, of which tick boxes are spared."""
+        if self.options.dropna != "target":
+            return []
+        variables = self.variables if self.symmetric else self.targets
+        return list(dict.fromkeys(column for v in variables for column in columns_of(v)))
+
     @cached_property
     def target_columns(self) -> frozenset[Column]:
         """The columns that were named as a target, and not as a feature too."""
@@ -294,10 +412,20 @@ class Plan:
     def required(self) -> tuple[Column, ...]:
         """The columns in which a gap leaves the whole row out."""
         single = self.named_target and len(self.targets) == 1
-        return columns_of(self.targets[0]) if single and self.options.dropna else ()
+        columns = columns_of(self.targets[0]) if single and self.options.dropna else ()
+        return tuple(column for column in columns if column not in self.ticks)
+
+    def marks(self, column: Column) -> Marks:
+        """What the `missing` and `special` options say of a column."""
+        return Marks.of(self.options.missing, self.options.special, name_of(column))
 
     def bin_rule(self, column: Column) -> BinRule:
         """What the `bins` option says of a column."""
         is_target = column in self.target_columns
-        rule = BinRule.of(self.options.bins, name_of(column), is_target=is_target)
+        rule = BinRule.of(
+            self.options.bins,
+            name_of(column),
+            is_target=is_target,
+            fine_bins=self.options.fine_bins,
+        )
         return replace(rule, may_be_derived=isinstance(column, Given))

@@ -12,6 +12,7 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array, Link, compact, fits_dense, split
 from pdcat._levels.values import index_of
+from pdcat._sources.design import Design
 
 MASS, SQUARES, ROWS = 0, 1, -1  # the layers of a tally; where there is one, it is all three
 USUAL_BATCH = 1_000  # features that share a pass, unless their tables are very wide
@@ -150,7 +151,7 @@ class Cells(Tally):
 
 @dataclass(frozen=True)
 class Folds:
-    """How to deal rows into folds. Equal values deal the same rows the same way."""
+    """How to deal rows into folds. Equal values deal alike, and a cluster is never split."""
 
     count: int
     seed: int
@@ -210,6 +211,7 @@ class Source:
     feature_names: pd.Index
     targets: Array
     dropna: bool | str
+    design: Design | None = None
 
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None = None

@@ -1,0 +1,172 @@
+"""Take stock of a column's values, and decide its levels from them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdcat._levels.bins import BinRule, are_whole
+from pdcat._levels.codebook import Codebook
+from pdcat._levels.codes import UNSEEN, Array, translate
+from pdcat._levels.doubts import Doubt, near_duplicates, stored_as_text
+from pdcat._levels.marks import Marks, among
+from pdcat._levels.values import (
+    as_measurements,
+    factorize,
+    holds_plain_numbers,
+    identity,
+    in_order,
+    is_single,
+    without,
+)
+
+CHANCE_REPEATS = 20  # a measurement that should repeat this often, and never does, is a key
+FIRST_ROWS = 1_000  # enough to settle most questions about a column
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """The distinct values of a column, or of a partition of one."""
+
+    rule: BinRule
+    marks: Marks
+    values: pd.Index  # all but the missing ones
+    mass: Array  # the frequency of each value; counted only where bins could need it
+    missing: bool
+    rows: int
+    distinct_rows: int  # the rows with an ordinary value, or 0 if one repeats
+    single: bool
+    categorical: bool = False
+    ordered: bool = False
+
+    @classmethod
+    def take(
+        cls,
+        column: pd.Series,
+        rule: BinRule,
+        marks: Marks,
+        weights: Array | None,
+        *,
+        repeated: bool,
+    ) -> tuple[Census, Array | None]:
+        """Return the census and each row's place in its values, unless finding that was spared.
+
+        `repeated` says that some rows stand for several.
+        """
+        marks, single = marks.suited_to(column), is_single(column)
+        if weights is None and holds_plain_numbers(column) and _looks_measured(column, rule):
+            numbers = column.to_numpy()
+            distinct, rows = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+            values = pd.Index(distinct, copy=False)
+            if (gaps := among(values, marks.missing)).any():
+                values, rows = values[~gaps], rows[~gaps]
+            ordinary = rows[~among(values, marks.special)]
+            once = len(ordinary) if ordinary.max(initial=0) == 1 else 0
+            missing = bool(rows.sum() < len(numbers))
+            return cls(rule, marks, values, rows, missing, len(column), once, single), None
+        codes, values = factorize(column, rule.label)
+        if (gaps := among(values, marks.missing)).any():
+            codes = translate(codes, np.where(gaps, UNSEEN, np.cumsum(~gaps) - 1))
+            values = without(values, gaps)
+        categorical = isinstance(column.dtype, pd.CategoricalDtype)
+        missing = bool(codes.min(initial=0) < 0)
+        mass: Array = np.ones(len(values))
+        once, is_ordinary = 0, ~among(values, marks.special)
+        first = values[:1] if is_ordinary.all() else without(values, ~is_ordinary)[:1]
+        if (rule.explicit or not categorical) and as_measurements(first) is not None:
+            mass = np.bincount(codes + np.intp(1), weights, len(values) + 1)[1:]
+            if not repeated and np.append(is_ordinary, False)[codes].sum() == is_ordinary.sum():
+                once = int(is_ordinary.sum())
+        ordered = categorical and bool(column.dtype.ordered)
+        census = cls(rule, marks, values, mass, missing, len(column), once, single)
+        return replace(census, categorical=categorical, ordered=ordered), codes
+
+    def ordinary(self) -> tuple[pd.Index, Array]:
+        """The values that are not special, and their frequencies."""
+        is_special = among(self.values, self.marks.special)
+        if not is_special.any():
+            return self.values, self.mass
+        return without(self.values, is_special), self.mass[~is_special]
+
+    def points(self) -> pd.Index | None:
+        """The ordinary values as measurements, if the column is to be cut."""
+        return self.rule.measurements(self.ordinary()[0], categorical=self.categorical)
+
+    def read(self) -> tuple[Codebook, Doubt]:
+        """Decide the levels, and say what the user should check about them."""
+        if self.rule.is_target and len(self.values) <= 2 and self.marks.special:
+            # Two classes have no scale to stand outside, and their order names the event.
+            return replace(self, marks=Marks(self.marks.missing)).read()
+        (values, mass), label = self.ordinary(), self.rule.label
+        special = in_order(without(self.values, ~among(self.values, self.marks.special)))
+        book = Codebook(
+            label, values, self.missing, self.ordered, special=tuple(special), marks=self.marks
+        )
+        book = replace(book, single=self.single)
+        points = self.points()
+        if points is not None:
+            return self._binned(book, points, mass)
+        if self.categorical:
+            return book, Doubt(label, spellings=near_duplicates(values))
+        values = in_order(values)
+        points = as_measurements(values)
+        if points is not None:
+            amounts = len(points) if self.rule.may_be_amounts(points) else 0
+            is_number = len(points) > 0 and bool((points[1:] > points[:-1]).all())
+            return replace(book, values=values, is_number=is_number), Doubt(label, classes=amounts)
+        are_codes = self.rule.explicit and self.rule.bins is None
+        kind, in_the_way = ("", []) if are_codes else stored_as_text(values)
+        doubt = Doubt(label, stored_as_text=kind, in_the_way=in_the_way)
+        doubt = doubt if kind else doubt._replace(spellings=near_duplicates(values))
+        return replace(book, values=values, stored_as_text=kind), doubt
+
+    def _binned(self, book: Codebook, points: pd.Index, mass: Array) -> tuple[Codebook, Doubt]:
+        bins = self.rule.cut(points, mass, single=self.single)
+        book = replace(book, values=bins, ordered=True, binned=True, refinable=self.rule.fine)
+        if not (self.rule.automatic and are_whole(points)):
+            return book, Doubt(book.name)
+        span = float(points.max()) - float(points.min()) + 1
+        # A key is there for most rows. Where it is not, having one may well be the signal.
+        serial = 2 * self.distinct_rows > self.rows
+        serial &= self.distinct_rows**2 / (2 * span) > CHANCE_REPEATS
+        return replace(book, serial=serial), Doubt(book.name, cut_whole_numbers=True)
+
+
+def _looks_measured(column: pd.Series, rule: BinRule) -> bool:
+    """Whether the first rows alone call for bins. Sorting such a column beats hashing it."""
+    first = pd.Index(pd.unique(column.to_numpy()[:FIRST_ROWS])).dropna()
+    return rule.measurements(first, categorical=False) is not None
+
+
+class Glance(NamedTuple):
+    """As much of a whole column as it takes to tell a tick box."""
+
+    values: tuple[Any, ...]  # two at most
+    gaps: bool
+
+    @classmethod
+    def at(cls, column: pd.Series, marks: Marks) -> Glance:
+        """Look at the first rows, and at the others only if those hold no two values."""
+        marks = marks.suited_to(column)
+        for rows in (column.iloc[:FIRST_ROWS], column):
+            codes, values = factorize(rows, column.name)
+            seen = np.bincount(codes + np.intp(1), minlength=len(values) + 1) > 0
+            is_gap = np.append(True, among(values, marks.missing))
+            found = tuple(values[np.flatnonzero((seen & ~is_gap)[1:])[:2]].tolist())
+            if len(found) > 1:
+                break
+        return cls(found, bool((seen & is_gap).any()))
+
+    @classmethod
+    def pooled(cls, *parts: Glance) -> Glance:
+        """The glance at all the partitions together."""
+        values = {identity(value): value for part in parts for value in part.values}
+        return cls(tuple(values.values())[:2], any(part.gaps for part in parts))
+
+    @property
+    def is_tick_box(self) -> bool:
+        """Whether the column has one value and gaps."""
+        return len(self.values) == 1 and self.gaps

@@ -1,0 +1,127 @@
+"""The `missing` and `special` options: values that are not ordinary levels."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_hashable, is_list_like
+
+from pdcat._levels.codes import Array
+from pdcat._levels.text import MISSING, level_text
+from pdcat._levels.values import as_single, decoded, factorize, identity, is_single
+
+
+def check_marks(name: str, option: Any) -> None:
+    """Refuse a `missing` or `special` option of the wrong form."""
+    for values in option.values() if isinstance(option, Mapping) else [option]:
+        is_collection = is_list_like(values) and hasattr(values, "__len__")
+        if isinstance(values, Mapping) or not (
+            all(map(is_hashable, values)) if is_collection else pd.api.types.is_scalar(values)
+        ):
+            raise TypeError(
+                f"{name} takes a list of values, or a dict with a list for each column, as in "
+                f"{{'age': [-9]}}; got {values!r}."
+            )
+
+
+def _listed(option: Any, label: Hashable) -> list[Any]:
+    """The values that an option gives for one column."""
+    if option is None:
+        return []
+    values = option.get(label, []) if isinstance(option, Mapping) else option
+    if isinstance(values, set | frozenset):
+        return sorted(values, key=repr)
+    return pd.Series(values, dtype=object).tolist() if is_list_like(values) else [values]
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What the options say of one column."""
+
+    missing: tuple[Any, ...] = ()
+    special: tuple[Any, ...] = ()
+    missing_apart: bool = False  # None is among the special values
+
+    @classmethod
+    def of(cls, missing: Any, special: Any, label: Hashable) -> Marks:
+        """Read the options for one column. A value in both is missing."""
+        gaps, apart = _listed(missing, label), _listed(special, label)
+        return cls(_known(gaps), _known(apart, besides=gaps), any(map(_is_gap, apart)))
+
+    def suited_to(self, column: pd.Series) -> Marks:
+        """The marks as this column would hold them: a date for its text, 0.1 in float32."""
+        if not (self.missing or self.special or self.missing_apart):
+            return self
+        missing, special = (_as_held(values, column) for values in (self.missing, self.special))
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            # After a merge, a special value lives on as the label of its group.
+            labels = [*map(level_text, self.special), *[MISSING] * self.missing_apart]
+            special += [label for label in labels if label in column.dtype.categories]
+        return replace(self, missing=_known(missing), special=_known(special, besides=missing))
+
+    def joined(self, other: Marks) -> Marks:
+        """The marks of two partitions together, each of which suited them to its own values."""
+        missing, special = [*self.missing, *other.missing], [*self.special, *other.special]
+        return replace(self, missing=_known(missing), special=_known(special))
+
+    def gaps(self, column: pd.Series) -> Array:
+        """Which rows are missing."""
+        if not self.missing:
+            return np.asarray(decoded(column).array.isna())
+        codes, values = factorize(column, column.name)
+        return np.append(among(values, self.missing), True)[codes]
+
+
+def among(values: pd.Index, marks: Sequence[Any]) -> Array:
+    """Which of some distinct values are marked. 1.0 is 1, but True and "1" are not."""
+    found = np.zeros(len(values), bool)
+    if marks and isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
+        for mark in marks:
+            if isinstance(mark, int | float) and not isinstance(mark, bool):
+                found |= values.to_numpy() == mark
+    elif marks:
+        keys = set(map(identity, marks))
+        found[:] = [identity(value) in keys for value in values.tolist()]
+    return found
+
+
+def _is_gap(value: Any) -> bool:
+    return pd.isna(value) is True
+
+
+def _known(values: Sequence[Any], besides: Sequence[Any] = ()) -> tuple[Any, ...]:
+    """The values as Python objects, each once, less those that pandas takes for missing."""
+    plain = (v.item() if isinstance(v, np.number | np.bool_ | np.str_) else v for v in values)
+    taken = set(map(identity, besides))
+    distinct = {identity(v): v for v in plain if not _is_gap(v) and identity(v) not in taken}
+    return tuple(distinct.values())
+
+
+def _as_held(marks: Sequence[Any], column: pd.Series) -> list[Any]:
+    if is_single(column):
+        return [*marks, *(float(as_single(m)) for m in marks if isinstance(m, float))]
+    kind = column.dtype.type
+    if column.dtype == object:
+        kind = type(next((cell for cell in column.to_numpy() if not _is_gap(cell)), None))
+    if kind is date or issubclass(kind, datetime | np.datetime64):
+        zone = getattr(column.dtype, "tz", None)
+        return [_as_date(mark, zone, whole_day=kind is date) for mark in marks]
+    return list(marks)
+
+
+def _as_date(mark: Any, zone: Any, *, whole_day: bool) -> Any:
+    """A date, or its text in ISO form, as a column of dates holds it. Other marks stay."""
+    if not isinstance(mark, str | date | np.datetime64):
+        return mark
+    try:
+        stamp = pd.Timestamp(datetime.fromisoformat(mark) if isinstance(mark, str) else mark)
+    except ValueError:
+        return mark
+    if whole_day:
+        return stamp.date()
+    return stamp.tz_localize(zone) if stamp.tz is None else stamp

@@ -103,14 +103,19 @@ class BinRule:
         else:
             last = _last_of_each_bin(mass[order], self.bins)[:-1]
             last = last[points[last] < points[last + 1]]  # Decimals may be equal as floats
+            reach = _leeway(last, len(points)) if self.fine else (0, 0)
+            lows, highs = points[last - reach[0]], points[last + 1 + reach[1]]
             edges = points[last]
             if points.dtype == float:
-                gaps = zip(edges.tolist(), points[last + 1].tolist(), strict=True)
+                gaps = zip(lows.tolist(), highs.tolist(), strict=True)
                 edges = pd.Index([self._edge(*gap, single=single) for gap in gaps], float)
+            elif self.fine and _kind(points) == "dates":
+                midnights = highs.normalize()
+                edges = edges.where((midnights < lows) | (midnights == highs), midnights)
         return pd.IntervalIndex.from_breaks(_with_open_ends(edges))
 
     def _edge(self, last: float, following: float, *, single: bool) -> float:
-        """An edge that parts two neighbouring values, and that a label can state exactly."""
+        """An edge from one value up to a following one, which a label can state exactly."""
         low, high = (readings(last)[1], readings(following)[1]) if single else (last, following)
         edge = low
         if low == -np.inf:
@@ -142,6 +147,16 @@ class BinRule:
             edges = pd.Index([max(readings(edge)) for edge in edges])
         below = points.searchsorted(edges, side="right")
         return edges[(np.diff(below, prepend=0) > 0) & (below < len(points))]
+
+
+def _leeway(last: Array, values: int) -> tuple[Array, Array]:
+    """How many values each edge of a fine grid may pass, down and up, to reach a round number.
+
+    The grid is arbitrary, so that is under half a bin; but a value that fills a bin keeps it.
+    """
+    widths = np.diff(last, prepend=-1, append=values - 1)
+    is_free = (widths[:-1] > 1) & (widths[1:] > 1)
+    return (widths[:-1] - 1) // 2 * is_free, (widths[1:] - 1) // 2 * is_free
 
 
 def usual_text(value: float) -> str:

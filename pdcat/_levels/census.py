@@ -12,6 +12,7 @@ from pdcat._levels.bins import BinRule, are_whole
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import UNSEEN, Array, translate
 from pdcat._levels.doubts import Doubt, near_duplicates, stored_as_text
+from pdcat._levels.hints import number_hints
 from pdcat._levels.marks import Marks, among
 from pdcat._levels.values import (
     as_measurements,
@@ -110,7 +111,7 @@ class Census:
         if points is not None:
             return self._binned(book, points, mass)
         if self.categorical:
-            return book, Doubt(label, spellings=near_duplicates(values))
+            return _with_spellings(book)
         values = in_order(values)
         points = as_measurements(values)
         if points is not None:
@@ -119,13 +120,16 @@ class Census:
             return replace(book, values=values, is_number=is_number), Doubt(label, classes=amounts)
         are_codes = self.rule.explicit and self.rule.bins is None
         kind, in_the_way = ("", []) if are_codes else stored_as_text(values)
-        doubt = Doubt(label, stored_as_text=kind, in_the_way=in_the_way)
-        doubt = doubt if kind else doubt._replace(spellings=near_duplicates(values))
-        return replace(book, values=values, stored_as_text=kind), doubt
+        book = replace(book, values=values, stored_as_text=kind)
+        if kind:
+            return book, Doubt(label, stored_as_text=kind, in_the_way=in_the_way)
+        return _with_spellings(book)
 
     def _binned(self, book: Codebook, points: pd.Index, mass: Array) -> tuple[Codebook, Doubt]:
         bins = self.rule.cut(points, mass, single=self.single)
         book = replace(book, values=bins, ordered=True, binned=True, refinable=self.rule.fine)
+        if points.dtype == float:
+            book = replace(book, hints=number_hints(points.to_numpy(), mass))
         if not (self.rule.automatic and are_whole(points)):
             return book, Doubt(book.name)
         span = float(points.max()) - float(points.min()) + 1
@@ -133,6 +137,11 @@ class Census:
         serial = 2 * self.distinct_rows > self.rows
         serial &= self.distinct_rows**2 / (2 * span) > CHANCE_REPEATS
         return replace(book, serial=serial), Doubt(book.name, cut_whole_numbers=True)
+
+
+def _with_spellings(book: Codebook) -> tuple[Codebook, Doubt]:
+    alike = near_duplicates(book.values)
+    return replace(book, spellings=bool(alike)), Doubt(book.name, spellings=alike)
 
 
 def _looks_measured(column: pd.Series, rule: BinRule) -> bool:

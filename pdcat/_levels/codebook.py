@@ -12,6 +12,7 @@ import pandas as pd
 
 from pdcat._levels.bins import midpoints, place_among, place_in_bins
 from pdcat._levels.codes import UNSEEN, Array, blocks, code_type, combine, translate
+from pdcat._levels.hints import Hints
 from pdcat._levels.marks import Marks, among
 from pdcat._levels.values import (
     as_measurements,
@@ -44,6 +45,9 @@ class Codebook:
     refinable: bool = False  # cut finely, for a merge to choose among the edges
     single: bool = False  # read from float32, so new values are rounded to match
     tick: bool = False  # a tick box as a target: `values` are NaN and the tick
+    # What the census found, for notes on the column. It is not saved.
+    hints: Hints = field(default_factory=Hints)
+    spellings: bool = False  # some texts are near duplicates
     stored_as_text: str = ""  # "numbers" or "dates", if the text looks like them
 
     @classmethod
@@ -195,7 +199,7 @@ class JointCodebook:
     missing: bool = False  # under dropna=True, a last code for the rows with any gap
 
     ordered = binned = is_number = nearest = refinable = tick = is_tick_box = False
-    stored_as_text = ""
+    hints, spellings, stored_as_text = Hints(), False, ""
 
     @classmethod
     def of(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -52,8 +52,13 @@ def from_polars(data: Any) -> Any:
     return frame
 
 
-def open_source(data: Any, features: Any, target: Any, options: Options) -> Source:
-    """Get ready to count the features of a pandas frame, a Dask frame or a Matrix."""
+def open_source(
+    data: Any, features: Any, target: Any, options: Options, beside: Sequence[Any] = ()
+) -> Source:
+    """Get ready to count the features of a pandas frame, a Dask frame or a Matrix.
+
+    `beside` names further variables, to condition or split on.
+    """
     whole = data
     data, target = attach(data, target, "target")
     for name in ROW_OPTIONS:
@@ -61,13 +66,14 @@ def open_source(data: Any, features: Any, target: Any, options: Options) -> Sour
         if values is not getattr(options, name):
             options = replace(options, **{name: values[0] if isinstance(values, list) else values})
     if isinstance(data, Matrix):
-        return open_matrix(data, features, target, options)
+        return open_matrix(data, features, target, options, beside)
     try:
         if not is_dask(data):
-            return open_frame(data, features, target, options)
+            return open_frame(data, features, target, options, beside)
         from pdcat._sources.partitions import open_partitions
 
-        return open_partitions(data, Plan.of(whole.columns, None, features, target, options))
+        plan = Plan.of(whole.columns, None, features, target, options, beside)
+        return open_partitions(data, plan)
     except UnknownLabelError as error:
         _check_header(whole, error.label)
         raise

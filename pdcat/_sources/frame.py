@@ -132,9 +132,11 @@ def presence_codebook(name: Any) -> Codebook:
     return Codebook(name, BOOLEANS, presence=True)
 
 
-def open_frame(frame: pd.DataFrame, features: Any, target: Any, options: Options) -> Source:
+def open_frame(
+    frame: pd.DataFrame, features: Any, target: Any, options: Options, beside: Sequence[Any] = ()
+) -> Source:
     """Encode the columns that a call names, each once."""
-    plan = Plan.of(frame.columns, frame.index, features, target, options)
+    plan = Plan.of(frame.columns, frame.index, features, target, options, beside)
     source = read_rows(*find_rows(read_columns(frame, plan), len(frame), plan))
     if options.watches_for_copies:
         warn_of_copies(copied_share(frame, options.excluded(frame.columns)))
@@ -253,5 +255,6 @@ def assemble(
         feature_names=index_of(map(name_of, plan.features), name="feature"),
         targets=np.array([number[target] for target in plan.targets], np.intp),
         dropna=plan.dropna,
+        beside=np.array([number[variable] for variable in plan.beside], np.intp),
         design=design,
     )

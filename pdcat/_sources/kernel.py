@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pdcat._levels.codes import BLOCK, Array, blocks, code_type, fits_dense, split
+from pdcat._levels.codes import BLOCK, Array, blocks, code_type, fits_dense, split, translate
 from pdcat._sources.design import Design
 from pdcat._sources.presence import Presence
-from pdcat._sources.source import ROWS, Cells, Context, Folds, Weights
+from pdcat._sources.source import ROWS, Cells, Context, Folds, Recoding, Weights
 
 BYTE = 256
 BUNDLE_CELLS = 2**15
@@ -41,6 +41,11 @@ class CodedRows:
             self._dealt[folds] = self._deal(folds)
         rows, fold_of_row = self._dealt[folds]
         return rows._count(features, contexts, fold_of_row)
+
+    def recoded(self, recoding: Recoding, sizes: Array) -> CodedRows:
+        """The same rows, with some variables in other codes."""
+        new = {v: translate(self._codes(v), lookup) for v, (_, lookup) in recoding.items()}
+        return replace(self, columns={**self.columns, **new}, sizes=sizes)
 
     def _count(
         self, features: Array, contexts: Sequence[Context], fold_of_row: Array

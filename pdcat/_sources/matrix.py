@@ -78,7 +78,9 @@ class MatrixLayout(NamedTuple):
         return pd.DataFrame.sparse.from_spmatrix(columns, index, index_of(self.labels))
 
 
-def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) -> Source:
+def open_matrix(
+    matrix: Matrix, features: Any, target: Any, options: Options, beside: Sequence[Any] = ()
+) -> Source:
     """Read the named columns as present or absent, against a target given as values."""
     index = pd.RangeIndex(matrix.values.shape[0], name=Positions)
     chosen = None if features is None else read_features(features)
@@ -86,7 +88,7 @@ def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) ->
     plan = Plan.of_targets(index, None if is_every(target) else target, options)
     given = [v for v in [*plan.targets, *plan.row_columns] if isinstance(v, Given)]
     options.check_columns(matrix.columns, [v.name for v in given])
-    named = [v for v in plan.targets if not isinstance(v, Given)]
+    named = [v for v in [*plan.targets, *beside] if not isinstance(v, Given)]
     if is_every(target) or named or any(isinstance(f, Joint) for f in chosen or []):
         # Joints, and columns of the matrix as targets, are the frame reader's work.
         labels = matrix.columns.tolist()
@@ -98,9 +100,8 @@ def open_matrix(matrix: Matrix, features: Any, target: Any, options: Options) ->
                 for c in names
                 if c in matrix.columns
             ]
-        return open_frame(
-            matrix.layout(labels).frame(matrix.values).set_axis(index), features, target, options
-        )
+        frame = matrix.layout(labels).frame(matrix.values).set_axis(index)
+        return open_frame(frame, features, target, options, beside)
 
     rows, plan = find_rows({v: v.values for v in given}, len(index), plan)
     base = read_rows(rows, plan)

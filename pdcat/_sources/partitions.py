@@ -31,7 +31,7 @@ from pdcat._sources.frame import (
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.repeats import copied_share, warn_of_copies
 from pdcat._sources.request import Column, Given, Plan, name_of
-from pdcat._sources.source import Cells, Context, Folds, Source, sum_by
+from pdcat._sources.source import Cells, Context, Folds, Recoding, Source, sum_by
 
 FAN_IN = 4
 
@@ -211,6 +211,12 @@ class _Encoder:
 class _PartitionCounter:
     partitions: Sequence[Any]
     encoder: _Encoder
+
+    def recoded(self, recoding: Recoding, sizes: Array) -> _PartitionCounter:
+        books = list(self.encoder.codebooks)
+        for variable, (book, _) in recoding.items():
+            books[variable] = book
+        return replace(self, encoder=replace(self.encoder, codebooks=books, sizes=sizes))
 
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None

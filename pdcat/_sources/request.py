@@ -314,23 +314,31 @@ class Plan:
     named_target: bool
     strata: Column | None = None
     clusters: Column | None = None
+    beside: Sequence[Column | Joint] = ()  # read as features are, to condition or split on
     symmetric: bool = False  # features follow the target's rule for gaps
     ticks: Mapping[Column, Any] = field(default_factory=dict)  # each tick box's one value
 
     @classmethod
     def of(
-        cls, columns: pd.Index, index: Any, features: Any, target: Any, options: Options
+        cls,
+        columns: pd.Index,
+        index: Any,
+        features: Any,
+        target: Any,
+        options: Options,
+        beside: Sequence[Any] = (),
     ) -> Plan:
         """Resolve a call's arguments. `target` is None for none, or a kind of `Everything`."""
         plan = cls.of_targets(index, None if is_every(target) else target, options)
-        used = [c for v in [*plan.targets, *plan.row_columns] for c in columns_of(v)]
+        used = [c for v in [*plan.targets, *plan.row_columns, *beside] for c in columns_of(v)]
         taken = {name_of(c) for c in used if not isinstance(c, Given) or c.named}
         taken.update(options.excluded(columns))
         others = [column for column in columns.tolist() if column not in taken]
         chosen = others if features is None else read_features(features)
         asked_for = plan.targets if features is None else [*chosen, *plan.targets]
         named = [column for variable in asked_for for column in columns_of(variable)]
-        plan = replace(plan, features=chosen, optional=frozenset(others).difference(named))
+        optional = frozenset(others).difference(named)
+        plan = replace(plan, features=chosen, optional=optional, beside=beside)
         if is_every(target):
             targets = chosen if target is EachOther else others
             symmetric = is_every(target, Symmetric)
@@ -371,8 +379,8 @@ class Plan:
 
     @cached_property
     def variables(self) -> list[Column | Joint]:
-        """The features and targets, each once: their places are their numbers in the source."""
-        return list(dict.fromkeys([*self.features, *self.targets]))
+        """Every variable, once: its place is its number in the source."""
+        return list(dict.fromkeys([*self.features, *self.targets, *self.beside]))
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -399,14 +407,14 @@ class Plan:
         """The columns that follow the target's rule for gaps, of which tick boxes are spared."""
         if self.options.dropna != "target":
             return []
-        variables = self.variables if self.symmetric else self.targets
+        variables = [*self.features, *self.targets] if self.symmetric else self.targets
         return list(dict.fromkeys(column for v in variables for column in columns_of(v)))
 
     @cached_property
     def target_columns(self) -> frozenset[Column]:
         """The columns that were named as a target, and not as a feature too."""
         named = frozenset(c for v in self.targets if self.named_target for c in columns_of(v))
-        return named.difference(self.features)
+        return named.difference(self.features, self.beside)
 
     @property
     def required(self) -> tuple[Column, ...]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -118,7 +118,7 @@ class Cells(Tally):
         if len(parts) == 1:
             return parts[0]
         fields = zip(*((p.layers, p.table, p.row, p.column) for p in parts), strict=True)
-        return cls(*(np.concatenate(field, axis=-1) for field in fields))
+        return cls(*(np.concatenate(array, axis=-1) for array in fields))
 
     def where(self, keep: Array) -> Cells:
         """The cells that a mask picks."""
@@ -127,7 +127,7 @@ class Cells(Tally):
     def take(self, places: Array) -> Cells:
         """The cells at some positions."""
         fields = (self.layers, self.table, self.row, self.column)
-        return Cells(*(field.take(places, axis=-1) for field in fields))
+        return Cells(*(array.take(places, axis=-1) for array in fields))
 
     def number_within_tables(self, codes: Array) -> tuple[Array, Array, Array]:
         """Number the observed (table, code) pairs, given a code for every cell.
@@ -198,6 +198,17 @@ class Counter(Protocol):
         """In one pass over the rows, count all the features against each context in turn."""
 
 
+Recoding: TypeAlias = Mapping[int, tuple[AnyCodebook, Array]]  # a new book, and each old code's new
+
+
+@runtime_checkable
+class Recodable(Protocol):
+    """A back end whose variables can be given coarser levels."""
+
+    def recoded(self, recoding: Recoding, sizes: Array) -> Counter:
+        """The same rows, with some variables in other codes."""
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """Coded variables that can be counted. A variable is known by its number."""
@@ -212,6 +223,7 @@ class Source:
     targets: Array
     dropna: bool | str
     design: Design | None = None
+    beside: Array = field(default_factory=lambda: np.zeros(0, np.intp))  # to condition or split on
 
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None = None
@@ -242,6 +254,21 @@ class Source:
     def unmerged(self, variable: int, groups_so_far: int = 1) -> tuple[int, Link]:
         """A step of a path that keeps every level of a variable apart."""
         return variable, Link.unmerged(int(self.sizes[variable]), groups_so_far)
+
+    def recoded(self, recoding: Recoding) -> Source:
+        """The same rows, with coarser codebooks for some variables, at no cost to later passes."""
+        assert isinstance(self.counter, Recodable)
+        books = {variable: book for variable, (book, _) in recoding.items()}
+        sizes, missing, before = self.sizes.copy(), self.missing.copy(), self.codebook
+        for variable, book in books.items():
+            sizes[variable], missing[variable] = len(book), book.missing_code
+        return replace(
+            self,
+            counter=self.counter.recoded(recoding, sizes),
+            codebook=lambda variable: books[variable] if variable in books else before(variable),
+            sizes=sizes,
+            missing=missing,
+        )
 
     def names(self, variables: Iterable[int]) -> pd.Index:
         """The names of a few variables."""

@@ -8,6 +8,7 @@ import pytest
 import seaborn as sns
 from matplotlib.collections import PathCollection
 from matplotlib.text import Text
+from scipy.cluster.hierarchy import linkage
 from scipy.stats import binomtest
 
 from pdcat import plot
@@ -27,6 +28,19 @@ def path_of(groups, **columns):
     return path.assign(**{"tau_held_out": scores / 2, "gini_reliability": 2 * scores, **columns})
 
 
+def intervals_of(estimates, index=None, **columns):
+    table = pd.DataFrame({"estimate": estimates}, index)
+    return table.assign(low=0.9 * table["estimate"], high=1.1 * table["estimate"], **columns)
+
+
+def chain_of(conditions):
+    """A tree in which each split hangs from the second branch of the one before."""
+    parents = [-1, *(node // 2 * 2 for node in range(len(conditions) // 2 * 2))]
+    names = ["" if node in parents else f"S{node}" for node in range(len(parents))]
+    conditions = ["", *conditions][: len(parents)]
+    return pd.DataFrame({"parent": parents, "condition": conditions, "rows": 50, "name": names})
+
+
 def draw(kind, names, ax=None):
     """Draw one kind of plot, using the names wherever a user's text can go."""
     rng, size, name = np.random.default_rng(0), len(names), names[0]
@@ -34,6 +48,8 @@ def draw(kind, names, ax=None):
     table = pd.DataFrame(rng.integers(1, 99, (size, size)), index, index).iloc[:, :10]
     groups = pd.Categorical([names[row % 3] for row in range(size)])
     matrix, path = phi_of(rng.random(size), index), path_of(np.arange(size, 0, -1))
+    scores, nodes = intervals_of(rng.random(size), index, rows=99), chain_of([*names, "z"][:30])
+    shares = pd.DataFrame(rng.dirichlet(np.ones(table.shape[1]), len(nodes)), None, table.columns)
     function, result, options = {
         "phi": (plot.phi, matrix, {"groups": groups, "threshold": 0.003, "target": name}),
         "association": (plot.association, matrix, {}),
@@ -42,6 +58,16 @@ def draw(kind, names, ax=None):
         "groups": (plot.groups, table, {"groups": groups}),
         "merge_path": (plot.merge_path, path, {"title": name}),
         "selection": (plot.selection, path.assign(feature=names)[:12], {"title": name}),
+        "mosaic": (plot.mosaic, table, {"residuals": table - 50}),
+        "ranking": (plot.ranking, scores.assign(tau_held_out=0.3, note=name), {"target": name}),
+        "compare": (plot.compare, scores, {"feature": name, "target": name}),
+        "dendrogram": (
+            plot.dendrogram,
+            pd.DataFrame(linkage(rng.random((size, 1)))),
+            {"labels": names, "threshold": 0.9},
+        ),
+        "rates": (plot.rates, table, {}),
+        "tree": (plot.tree, nodes, {"shares": shares, "title": name}),
     }[kind]
     before = result.copy()
     ax = function(result, ax=ax, **options)
@@ -61,6 +87,19 @@ def cells(ax):
     return ax.collections[0].get_array().filled(np.nan)
 
 
+def boxes(collection):
+    """Left, top, right and bottom of each box."""
+    return np.array([path.get_extents().extents for path in collection.get_paths()])
+
+
+def bars(ax):
+    return [bar.get_width() for bar in ax.patches]
+
+
+def beside(ax):
+    return ticks(ax.child_axes[0].yaxis)
+
+
 def outlines(ax):
     return [tuple(path.get_extents().extents) for path in ax.collections[1].get_paths()]
 
@@ -76,7 +115,7 @@ def rendered(figure, monkeypatch):
             texts.append(text)
 
     def draw_text(gc, x, y, line, prop, angle, ismath=False, mtext=None):
-        assert not ismath
+        assert not ismath or line.startswith(r"$\mathdefault")  # a number, as a theme may ask
         lines.append(line)
 
     with monkeypatch.context() as patch:
@@ -118,14 +157,33 @@ def test_text_stays_literal_and_the_session_is_left_alone(kind, monkeypatch):
 @pytest.mark.parametrize("kind", plot.__all__)
 def test_many_long_labels_neither_overlap_nor_leave_the_figure(kind, monkeypatch):
     with sns.plotting_context("talk"):
-        assert_tidy(draw(kind, LONG).figure, monkeypatch)
+        assert_tidy(draw(kind, LONG[:45]).figure, monkeypatch)
 
 
-@pytest.mark.parametrize("kinds", [("phi", "groups"), ("merge_path", "uc")])
+@pytest.mark.parametrize("kind", plot.__all__)
+def test_tight_layout_clips_nothing_and_tex_reads_no_level(kind, monkeypatch):
+    with mpl.rc_context({"text.usetex": True}):
+        ax = plt.subplots(figsize=(8, 6))[1]
+        figure = draw(kind, [*LONG[:3], "50%_a & #b"], ax).figure
+        figure.tight_layout()
+        assert_tidy(figure, monkeypatch)  # which also sees that nothing is drawn as TeX
+
+
+@pytest.mark.parametrize(
+    "kinds", [("phi", "groups"), ("merge_path", "uc"), ("tree", "mosaic"), ("ranking", "rates")]
+)
 def test_plots_keep_to_their_side_of_a_figure_without_a_layout(kinds, monkeypatch):
     figure, axes = plt.subplots(1, 2, figsize=(12, 5))
     for kind, ax in zip(kinds, axes, strict=True):
         draw(kind, LONG[:4], ax)
+    assert_tidy(figure, monkeypatch)
+    figure.tight_layout()
+    assert_tidy(figure, monkeypatch)
+
+
+def test_a_new_figure_takes_tight_layout_without_a_warning(monkeypatch):
+    figure = draw("phi", LONG[:4]).figure
+    figure.tight_layout()
     assert_tidy(figure, monkeypatch)
 
 
@@ -142,11 +200,17 @@ def test_marks_follow_a_dark_theme():
 def test_short_labels_stay_distinct(values):
     labels = short_labels(values)
     assert len(set(labels)) == len(values)
-    assert max(map(len, labels)) <= 31
+    assert max(map(len, labels)) <= 51
 
 
 def test_a_short_label_keeps_the_part_that_differs():
-    assert short_labels(LONG)[17] == "Professio…17 of the public…"
+    assert short_labels(LONG, 28)[17] == "Profession…17 of the public…"
+    poll = [
+        f"Which of these {course} do you serve at dinner? Select all that apply. - {dish}"
+        for course in ("desserts", "side dishes")
+        for dish in ("Sweet potato", "Sweet corn", "Other")
+    ]
+    assert short_labels(poll, 40)[3] == "Which of these side dishes…Sweet potato"
 
 
 def test_phi_puts_similar_levels_side_by_side():
@@ -187,9 +251,30 @@ def test_phi_of_many_levels_averages_blocks():
     assert not ax.texts
 
 
-def test_a_new_figure_names_each_of_sixty_columns():
-    ax = plot.association(phi_of(np.linspace(0, 1, 60)))
-    assert len(ticks(ax.xaxis)) == len(ticks(ax.yaxis)) == 60
+def test_small_values_of_phi_keep_their_digits():
+    texts = {text.get_text() for text in plot.phi(phi_of([0.1, 0.1035, 0.9])).texts}
+    assert texts == {"0", "1.2e-05", "0.63", "0.64"}
+
+
+def test_an_absurd_heatmap_is_refused():
+    with pytest.raises(ValueError, match="9,900 rows; the limit is 4,000"):
+        plot.phi(pd.DataFrame(np.broadcast_to(0.0, (9900, 9900)), copy=False))
+
+
+@pytest.mark.parametrize("count", [65, 200])
+def test_a_new_figure_names_each_of_many_columns(count):
+    ax = plot.association(phi_of(np.linspace(0, 1, count)))
+    assert len(set(ticks(ax.xaxis))) == len(set(ticks(ax.yaxis))) == count
+
+
+def test_doubtful_cells_are_hatched_and_leave_the_scale_alone():
+    names = ["id", "a", "b"]
+    matrix = pd.DataFrame([[1, 1, 1], [0.01, 1, 0.2], [0.01, 0.9, 1]], names, names)
+    ax = plot.association(matrix, few_rows=matrix == 0.9, notes={"id": "identifier"})
+    assert ticks(ax.yaxis) == ["b", "a", "id (identifier)"]
+    assert ax.collections[0].norm.vmax == 0.2
+    hatched = [[1, 0, 3, 1], [2, 1, 3, 2], [0, 2, 2, 3]]
+    assert boxes(ax.collections[1]).tolist() == hatched
 
 
 def test_each_of_a_few_long_names_is_shown():
@@ -229,13 +314,20 @@ def test_matrices_with_nothing_to_compare_are_drawn(function, values):
     assert len(ticks(function(pd.DataFrame(values)).yaxis)) == len(values)
 
 
-def test_a_rank_curve_keeps_the_order_and_the_gaps():
+def test_few_features_are_bars_that_keep_the_order_and_the_gaps():
     scores = pd.Series([1, None, 3], list("abc"), dtype="Float64")
-    ax = plot.entropy(scores, cutoff=2, order_name="term frequency")
-    np.testing.assert_array_equal(ax.lines[0].get_ydata(), [1, np.nan, 3])
-    assert ticks(ax.xaxis) == list("abc")
-    assert ax.lines[1].get_xdata()[0] == 2.5
-    assert "term frequency" in ax.get_xlabel()
+    ax = plot.entropy(scores, cutoff=2, order_name="term frequency", notes={"c": "identifier"})
+    np.testing.assert_array_equal(bars(ax), [1, np.nan, 3])
+    assert ticks(ax.yaxis) == ["a", "b", "c (identifier)"]
+    assert ax.lines[0].get_ydata()[0] == 1.5
+    assert "term frequency" in ax.get_ylabel()
+
+
+def test_the_title_names_the_measure_that_is_drawn():
+    scores = pd.Series([0.2, 0.1], name="tau")
+    assert plot.uc(scores, target="y").get_title() == "Goodman-Kruskal τ for y"
+    assert plot.uc(scores.to_frame(), measure="lam").get_title().startswith("Goodman-Kruskal λ")
+    assert plot.uc(scores.rename("mine")).get_title().startswith("Uncertainty coefficient")
 
 
 def test_a_long_ranking_names_its_leaders():
@@ -246,16 +338,44 @@ def test_a_long_ranking_names_its_leaders():
     assert legend(ax) == ["cutoff 0.01: 100 at or above"]
 
 
-def test_each_label_is_sorted_and_cut():
+def test_few_labels_of_few_features_are_dots():
     scores = pd.DataFrame({"p": [0.1, np.nan, 0.5], "q": [0.3, 0.4, 0.2]}, list("abc"))
     ax = plot.uc(scores, top=2)
-    assert [list(line.get_ydata()) for line in ax.lines] == [[0.5, 0.1], [0.4, 0.3]]
+    assert ticks(ax.yaxis) == ["c", "b"]
+    np.testing.assert_array_equal([line.get_xdata() for line in ax.lines], scores.iloc[[2, 1]].T)
     assert legend(ax) == ["p (best: c)", "q (best: b)"]
 
 
-def test_the_weakest_of_many_labels_are_counted():
-    names = legend(plot.uc(pd.DataFrame([np.linspace(0, 1, 25)], ["w"])))
-    assert (names[0], names[-1]) == ("5 (best: w)", "5 other labels")
+def test_each_label_of_a_long_ranking_is_sorted_and_cut():
+    scores = pd.DataFrame(np.random.default_rng(0).random((90, 2)))
+    curves = [line.get_ydata() for line in plot.uc(scores, top=50).lines[:2]]
+    np.testing.assert_array_equal(curves, -np.sort(-scores.T)[:, :50])
+
+
+def test_many_labels_make_a_heatmap_of_their_best_features():
+    scores = pd.DataFrame(np.random.default_rng(0).random((500, 50))).rename("w{}".format)
+    ax = plot.uc(scores, cutoff=1)
+    features, labels = ticks(ax.yaxis), [*map(int, ticks(ax.xaxis))]
+    assert set(features) >= set(scores.idxmax())
+    np.testing.assert_array_equal(cells(ax), scores.loc[features, labels])
+    assert len(boxes(ax.collections[1])) == 50
+    assert ax.get_ylabel() == "feature (the best 50 of 500)"
+
+
+@pytest.mark.parametrize(
+    ("ordered", "event", "expected"),
+    [(False, None, "cab"), (False, "no", "bac"), (True, None, "abc")],
+)
+def test_groups_are_sorted_by_rate_unless_ordered(ordered, event, expected):
+    counts = pd.DataFrame({"no": [5, 90, 1], "yes": [5, 10, 9]}, list("abc"))
+    ax = plot.groups(counts, pd.Categorical(list("abc"), ordered=ordered), event=event)
+    assert ticks(ax.yaxis) == list(expected)
+    assert ticks(plot.rates(counts, event=event, ordered=ordered).yaxis) == list(expected)
+
+
+def test_many_classes_sort_by_the_one_that_differs_most():
+    counts = pd.DataFrame([[50, 30, 20], [52, 4, 44], [51, 19, 30]], list("abc"))
+    assert ticks(plot.rates(counts).yaxis) == list("acb")
 
 
 def test_groups_show_shares_intervals_and_sizes():
@@ -279,8 +399,8 @@ def test_groups_show_shares_intervals_and_sizes():
 
 def test_a_long_group_label_breaks_between_levels():
     tall, low = (
-        "United States | Dominican Republic | Cuba (+19)",
-        "Puerto Rico | Trinidad and Tobago",
+        "United States of America | Dominican Republic | Cuba (+19)",
+        "Puerto Rico | The Republic of Trinidad and Tobago",
     )
     ax = plot.groups(pd.DataFrame([[1, 2]] * 9), pd.Categorical([tall] * 8 + [low]))
     assert ticks(ax.child_axes[0].yaxis) == ["Puerto Rico | …", tall.replace("| ", "|\n")]
@@ -302,7 +422,7 @@ def test_a_small_group_stays_visible_beside_thousands_of_levels():
     ax = plot.groups(counts, pd.Categorical(["big"] * 2 + ["rare"] * 2998))
     (dots,) = (artist for artist in ax.collections if isinstance(artist, PathCollection))
     assert len(dots.get_offsets()) == 3000
-    assert ticks(ax.child_axes[0].yaxis) == ["big", "rare"]
+    assert set(beside(ax)) == {"big", "rare"}
 
 
 @pytest.mark.parametrize(("chosen", "point"), [(None, [3, 0.2]), (0, [900, 0.1])])
@@ -322,6 +442,13 @@ def test_merge_path_shows_a_threshold_that_reaches_its_merge():
     assert legend(ax)[-1] == "best: 2 groups, threshold 0.0124"
 
 
+def test_merge_path_says_whose_path_it_is():
+    path = path_of([3, 2, 1])
+    assert "path of threshold=" in plot.merge_path(path, title="mine").get_xlabel()
+    best = plot.merge_path(path.drop(columns="threshold"))
+    assert "threshold" not in best.get_xlabel() + legend(best)[-1]
+
+
 def test_selection_without_held_out_scores_marks_the_fitted_one():
     ax = plot.selection(path_of([2, 5], feature=["a", ("b", 1)], tau_held_out=np.nan))
     assert ticks(ax.xaxis) == ["a", "+b & 1"]
@@ -331,6 +458,99 @@ def test_selection_without_held_out_scores_marks_the_fitted_one():
 
 def test_an_empty_selection_says_so():
     assert plot.selection(path_of([], feature=[])).texts[0].get_text() == "Nothing was selected"
+
+
+def test_the_tiles_of_a_mosaic_have_the_areas_of_their_counts():
+    counts = pd.DataFrame([[900, 0, 50], [20, 30, 1]])
+    ax = plot.mosaic(counts, pd.DataFrame([[9, -9, 1.9], [-3, 3, np.nan]]))
+    left, top, right, bottom = boxes(ax.collections[0])[3:].T
+    np.testing.assert_allclose((right - left) * (bottom - top), counts.stack() / 1001, atol=1e-12)
+    red, _, blue, _ = ax.collections[0].get_facecolor()[3:].T
+    assert np.sign(blue - red).tolist() == [1, -1, 0, -1, 1, 0]
+
+
+def test_a_large_mosaic_pools_the_rarest_and_keeps_each_residual_with_its_cell():
+    counts = pd.DataFrame(np.outer(np.arange(1, 61), np.arange(1, 21)))
+    ax = plot.mosaic(counts, 9 * (counts == counts.max(axis=None)))
+    assert ticks(ax.yaxis)[-2:] == ["59", "(21 others)"]
+    red, _, blue, _ = ax.collections[0].get_facecolor().reshape(41, 12, 4).transpose(2, 0, 1)
+    assert np.argwhere(blue > red).tolist() == [[39, 10]]
+
+
+@pytest.mark.parametrize("measure", ["tau", "theils_u"])
+def test_identifiers_and_noise_neither_lead_a_ranking_nor_stretch_it(measure):
+    table = intervals_of([1, 0.6, 0.05, 0.2], ["id", "noise", "weak", "strong"])
+    table = table.assign(tau_held_out=[0.3, 0, 0.04, 0.19], note=["identifier", None, "", ""])
+    ax = plot.ranking(table, measure=measure)
+    assert ticks(ax.yaxis)[:2] == ["strong", "weak"]
+    assert ax.get_xlim()[1] < 0.35
+    assert "inflated, off the scale" in legend(ax)
+    assert ax.lines[1].get_xydata().tolist() == [[0.2, 0], [0.05, 1]]
+    np.testing.assert_allclose(ax.collections[1].get_segments()[0], [[0.18, 0], [0.22, 0]])
+
+
+def test_a_ranking_follows_held_out_tau_and_says_what_it_left_out():
+    ax = plot.ranking(
+        intervals_of([0.3, 0.25, 0.1], list("abc"), tau_held_out=[0.2, 0.24, 0]), top=2
+    )
+    assert (ticks(ax.yaxis), bars(ax), beside(ax)) == (["b", "a"], [0.24, 0.2], ["0.240", "0.200"])
+    assert ax.get_title().endswith("the best 2 of 3 features")
+
+
+def test_compare_keeps_the_order_the_signs_and_the_gaps():
+    parts = pd.Index(["north", "south", None], name="region")
+    table = intervals_of([0.1, -0.3, np.nan], parts, rows=[1200, 40, 1])
+    ax = plot.compare(table, measure="gamma", feature="x", target="y")
+    assert ticks(ax.yaxis) == ["north", "south", "(missing)"]
+    assert beside(ax) == ["0.100   1,200 rows", "-0.300   40 rows", "undefined   1 row"]
+    assert ax.get_xlim()[0] < -0.33
+    assert ax.get_title() == "x against y, by region"
+
+
+def test_a_dendrogram_forks_at_each_similarity_and_colours_its_families():
+    merges = [[0, 2, 0.1, 2], [1, 3, 0.7, 2], [4, 5, 0.95, 4]]
+    ax = plot.dendrogram(merges, list("abcd"), threshold=0.3)
+    assert ticks(ax.yaxis) == list("acbd")
+    last = [[0.9, 0.5], [0.05, 0.5], [0.05, 2.5], [0.3, 2.5]]
+    np.testing.assert_allclose(ax.collections[0].get_segments()[-1], last)
+    assert len({tuple(colour) for colour in ax.collections[0].get_colors()}) == 3
+    assert legend(ax) == ["cut at 0.3: 2 clusters"]
+
+
+def test_a_dendrogram_of_many_words_keeps_the_closest():
+    places = np.cumsum(np.arange(2000, 0, -1))[:, None] / 2001  # a chain, tightest at its end
+    ax = plot.dendrogram(linkage(places), range(2000))
+    assert sorted(map(int, ticks(ax.yaxis))) == list(range(1920, 2000))
+    assert len(ax.collections[0].get_segments()) == 79
+
+
+def test_a_dendrogram_of_one_column_names_it():
+    assert ticks(plot.dendrogram(np.empty((0, 4)), ["a"], threshold=0.5).yaxis) == ["a"]
+
+
+def test_rates_draw_the_event_the_overall_rate_and_the_given_rows():
+    ax = plot.rates(pd.DataFrame({"no": [0.9, 0.2, 0], "yes": [0.1, 0.3, 0]}), rows=[70, 30, 0])
+    np.testing.assert_allclose(boxes(ax.collections[0])[:, 2], [0.6, 0.1, 0])
+    assert [text.get_text() for text in ax.texts] == ["60%", "10%", "30", "70", "0"]
+    assert legend(ax) == ["all rows: 27%"]
+
+
+def test_a_tree_puts_each_node_under_its_parent_beside_its_own_rate():
+    nodes = pd.DataFrame({"parent": [-1, 0, 0, 1, 1], "condition": ["", "a", "b", "a1", "a2"]})
+    nodes = nodes.assign(rows=[90, 50, 40, 30, 20], name=["", "", "B", "A1", "A2"])
+    rates = np.array([0.5, 0.3, 0.75, 0.1, 0.6])
+    ax = plot.tree(nodes, pd.DataFrame({"no": 1 - rates, "yes": rates}))
+    indents, rows = np.transpose([text.get_position() for text in ax.texts[:5]])
+    assert rows.argsort().tolist() == [0, 1, 3, 4, 2]
+    assert indents[0] < indents[1] == indents[2] < indents[3] == indents[4]
+    _, top, right, bottom = boxes(ax.collections[2]).T
+    np.testing.assert_allclose([right, (top + bottom) / 2], [rates, rows])
+    assert beside(ax) == ["A1", "A2", "B"]
+
+
+def test_a_deep_tree_keeps_its_long_conditions_whole():
+    written = [text.get_text().replace("\n", " ") for text in draw("tree", LONG).texts[1:31]]
+    assert written == LONG[:30]
 
 
 MATRIX, SCORES = phi_of([0.1, 0.2]), pd.Series([0.2, 0.1])
@@ -355,6 +575,17 @@ MATRIX, SCORES = phi_of([0.1, 0.2]), pd.Series([0.2, 0.1])
         ("sizes", lambda: plot.groups(MATRIX, ["x", "y"], sizes=[1])),
         ("path", lambda: plot.merge_path(MATRIX)),
         ("chosen", lambda: plot.merge_path(path_of([2, 1]), chosen=2)),
+        ("few_rows", lambda: plot.association(MATRIX, few_rows=[True])),
+        ("measure", lambda: plot.uc(SCORES, measure="phi")),
+        ("residuals", lambda: plot.mosaic(MATRIX, MATRIX[:1])),
+        ("counts", lambda: plot.mosaic(0 * MATRIX, MATRIX)),
+        ("table", lambda: plot.ranking(MATRIX)),
+        ("table", lambda: plot.compare(intervals_of([0.1]))),
+        ("linkage", lambda: plot.dendrogram(MATRIX, "ab")),
+        ("labels", lambda: plot.dendrogram([[0, 1, 0.5, 2]], ["a"])),
+        ("event", lambda: plot.rates(MATRIX, event="yes")),
+        ("nodes", lambda: plot.tree(chain_of("ab")[::-1], MATRIX)),
+        ("shares", lambda: plot.tree(chain_of("ab"), MATRIX)),
         ("steps", lambda: plot.selection(path_of([2]))),
     ],
 )

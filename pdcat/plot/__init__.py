@@ -4,9 +4,26 @@ Each function takes plain pandas objects, draws on `ax` and returns it. Without 
 figure sized for the content. Fonts and backgrounds follow the current theme.
 """
 
+from pdcat.plot._dendrogram import dendrogram
 from pdcat.plot._groups import groups
+from pdcat.plot._intervals import compare, ranking
 from pdcat.plot._matrices import association, phi
 from pdcat.plot._paths import merge_path, selection
 from pdcat.plot._ranks import entropy, uc
+from pdcat.plot._shares import mosaic, rates, tree
 
-__all__ = ["association", "entropy", "groups", "merge_path", "phi", "selection", "uc"]
+__all__ = [
+    "association",
+    "compare",
+    "dendrogram",
+    "entropy",
+    "groups",
+    "merge_path",
+    "mosaic",
+    "phi",
+    "ranking",
+    "rates",
+    "selection",
+    "tree",
+    "uc",
+]

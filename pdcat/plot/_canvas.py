@@ -13,28 +13,53 @@ import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.gridspec import SubplotSpec
-from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox
+from matplotlib.layout_engine import PlaceHolderLayoutEngine
+from matplotlib.patheffects import withStroke
+from matplotlib.text import Text
+from matplotlib.transforms import (
+    Affine2D,
+    Bbox,
+    ScaledTranslation,
+    Transform,
+    blended_transform_factory,
+)
+from numpy.typing import ArrayLike
 
 from pdcat.plot._checks import check_type
 from pdcat.plot._text import literal, short_labels
 
-Entry = tuple[Line2D, str]  # of a legend
+Entry = tuple[Artist, str]  # of a legend
 
 PALETTE = sns.color_palette("colorblind")
 BLUE, ORANGE, GREEN, RED = PALETTE[:4]
 GREY = "0.5"  # reads on light and dark backgrounds
 CHARACTER = 0.6  # ems across a typical character
+MOST_MARGIN = 0.85  # of the caller's Axes, given up to labels
 LINE = 1.25  # ems from one line of text to the next
 
 
 def ink() -> Any:
     """Read the theme's colour for text, which suits marks that are not data."""
     return mpl.rcParams["text.color"]
+
+
+def ink_on(colour: Any) -> str:
+    """Choose black or white, whichever reads better on a colour."""
+    return "black" if sns.utils.relative_luminance(colour) > 0.25 else "white"
+
+
+def halo() -> list:
+    """Make the path effects that keep a number readable where a line crosses it."""
+    return [withStroke(linewidth=3, foreground=mpl.rcParams["axes.facecolor"])]
 
 
 def font_size(setting: str = "xtick.labelsize") -> float:
@@ -51,7 +76,9 @@ def axes_for(ax: Axes | None, width: float, height: float) -> Axes:
     """Return the caller's Axes, or those of a new figure that measures so many ems."""
     if ax is None:
         inches = font_size() / 72
-        return plt.subplots(figsize=(width * inches, height * inches), layout="constrained")[1]
+        # Under any other layout, a later call of tight_layout would warn and move things.
+        figure, ax = plt.subplots(figsize=(width * inches, height * inches), layout="tight")
+        figure.subplots_adjust(0, 0, 1, 1)  # so that labels are cut to the room meant for them
     check_type("ax", ax, Axes)
     return ax
 
@@ -61,32 +88,91 @@ def room(ax: Axes) -> np.ndarray:
     return np.array(ax.bbox.size) * 72 / ax.figure.dpi / font_size()
 
 
+def beside(ax: Axes, edge: int, vertical: Transform) -> Transform:
+    """Make coordinates whose x counts ems from the left (0) or right (1) edge of the Axes."""
+    ems = Affine2D().scale(font_size() / 72) + ax.figure.dpi_scale_trans
+    return blended_transform_factory(ems + ScaledTranslation(edge, 0, ax.transAxes), vertical)
+
+
+def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str) -> Colorbar:
+    """Add a colour bar as an inset, which follows the Axes wherever they move."""
+    height = min(1, 36 / room(ax)[1])
+    inset = ax.inset_axes((1, 1 - height, 1.3, height), transform=beside(ax, 1, ax.transAxes))
+    bar = ax.figure.colorbar(colours, cax=inset)
+    bar.set_label(wrapped(label, 0.7 * height * room(ax)[1]))
+    bar.outline.set_linewidth(0)
+    return bar
+
+
+def add_boxes(
+    ax: Axes, tops: ArrayLike, bottoms: ArrayLike, lefts: ArrayLike, rights: ArrayLike, **style: Any
+) -> PolyCollection:
+    """Draw any number of rectangles as one artist."""
+    corners = np.broadcast_arrays(lefts, tops, rights, tops, rights, bottoms, lefts, bottoms)
+    boxes = PolyCollection(list(np.stack(corners, axis=-1).reshape(-1, 4, 2)), linewidths=0)
+    boxes.set(**style)
+    ax.add_collection(boxes, autolim=False)
+    return boxes
+
+
 def settle(ax: Axes) -> None:
     """Make way for what has been drawn around the Axes so far."""
+    twins = [ax] + [
+        other
+        for other in ax.get_shared_x_axes().get_siblings(ax)
+        if other is not ax and other.get_subplotspec() == ax.get_subplotspec()
+    ]
+    for twin in twins if mpl.rcParams["text.usetex"] else ():
+        _without_tex(twin)
     figure = ax.figure.canvas.figure  # the whole figure, also from a subfigure
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    elif (cell := ax.get_subplotspec()) and ax.get_in_layout():
-        _keep_within(ax, cell)
+    if _has_layout(figure):
+        figure.get_layout_engine().execute(figure)
+    elif ax.get_subplotspec() and isinstance(ax.get_axes_locator(), _Margins | None):
+        drawn = Bbox.union([cast(Bbox, twin.get_tightbbox(for_layout_only=True)) for twin in twins])
+        locator = _Margins(ax, np.subtract(drawn.padded(4).extents, ax.bbox.extents) / figure.dpi)
+        for twin in twins:
+            twin.set_axes_locator(locator)
+        ax.apply_aspect(locator(ax, None))
 
 
-def _keep_within(ax: Axes, cell: SubplotSpec) -> None:
-    """Shrink the Axes of a figure without a layout until its labels clear the neighbours."""
-    figure = cast(Figure, ax.figure)
-    box, gaps = cell.get_position(figure), figure.subplotpars
-    # Y labels are on the left, so the gap between two columns belongs to the right one.
-    free = box.extents + np.tile(box.size, 2) * [-gaps.wspace, -gaps.hspace / 2, 0, gaps.hspace / 2]
-    if cell is cell.get_topmost_subplotspec():
-        outer = [cell.is_first_col(), cell.is_last_row(), cell.is_last_col(), cell.is_first_row()]
-        free = np.where(outer, [0, 0, 1, 1], free)
-    twins = [other for other in figure.axes if other.get_subplotspec() == cell]
-    drawn = Bbox.union([cast(Bbox, twin.get_tightbbox(for_layout_only=True)) for twin in twins])
-    margins = np.subtract(drawn.padded(4).extents, ax.bbox.extents) / np.tile(figure.bbox.size, 2)
-    limits, most = free - margins, 0.45 * np.array(box.size)
-    low = np.clip(limits[:2], box.p0, box.p0 + most)
-    high = np.clip(limits[2:], box.p1 - most, box.p1)
-    ax.set_position(Bbox([low, high]))
-    ax.set_in_layout(True)  # set_position opts out of a later tight_layout
+def _without_tex(ax: Axes) -> None:
+    """LaTeX would read a level as markup, and stop at τ. Ticks made later copy the first one."""
+    ticks = [tick for axis in ax.findobj(Axis) for tick in (*axis.majorTicks, *axis.minorTicks)]
+    for artist in (ax, *ticks):
+        for text in artist.findobj(Text):
+            text.set_usetex(False)
+
+
+def _has_layout(figure: Figure) -> bool:
+    return not isinstance(figure.get_layout_engine(), PlaceHolderLayoutEngine | None)
+
+
+class _Margins:
+    """Shrink the Axes of a figure without a layout until its labels clear the neighbours.
+
+    It does so at each draw. Moving the Axes once would mislead a later ``tight_layout``.
+    """
+
+    def __init__(self, ax: Axes, inches: np.ndarray) -> None:
+        self.ax, self.inches = ax, inches
+
+    def get_subplotspec(self) -> SubplotSpec:
+        return self.ax.get_subplotspec()
+
+    def __call__(self, ax: Axes, renderer: Any) -> Bbox:
+        figure, cell, box = ax.figure, self.get_subplotspec(), ax.get_position(original=True)
+        if _has_layout(figure.canvas.figure):
+            return box
+        # Y labels are on the left, so the gap between two columns belongs to the right one.
+        across, down = figure.subplotpars.wspace, figure.subplotpars.hspace / 2
+        free = box.extents + np.tile(box.size, 2) * [-across, -down, 0, down]
+        if cell is cell.get_topmost_subplotspec():
+            outer = cell.is_first_col(), cell.is_last_row(), cell.is_last_col(), cell.is_first_row()
+            free = np.where(outer, [0, 0, 1, 1], free)
+        limits = free - self.inches * figure.dpi / np.tile(figure.bbox.size, 2)
+        margins = np.clip([limits[:2] - box.p0, box.p1 - limits[2:]], 0, None)
+        margins /= np.maximum(1, margins.sum(axis=0) / (MOST_MARGIN * box.size))
+        return Bbox([box.p0 + margins[0], box.p1 - margins[1]])
 
 
 def wrapped(text: str, ems: float, setting: str = "axes.labelsize") -> str:
@@ -122,9 +208,11 @@ def _add_legend(ax: Axes, entries: Sequence[Entry]) -> float:
             borderaxespad=0,
             columnspacing=1.2,
             labelspacing=0.3,
+            handlelength=1.5,
+            handletextpad=0.5,
         )
         for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set_text(literal(label))
+            text.set(text=literal(label), usetex=False)
         extent = legend.get_window_extent()
         if extent.width <= ax.bbox.width:
             break

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdcat._errors import listing
+
 
 def check_type(name: str, value: Any, *kinds: type) -> None:
     """Refuse a value of any other type."""
@@ -20,6 +22,23 @@ def check_one_per_level(name: str, values: Any, levels: int) -> None:
     if not pd.api.types.is_list_like(values) or len(values) != levels:
         found = len(values) if pd.api.types.is_list_like(values) else repr(values)
         raise ValueError(f"{name} must have one entry for each of {levels} levels; got {found}.")
+
+
+def check_columns(name: str, frame: pd.DataFrame, columns: list[str]) -> None:
+    """Refuse anything but a frame with these columns."""
+    check_type(name, frame, pd.DataFrame)
+    if absent := [column for column in columns if column not in frame.columns]:
+        raise ValueError(
+            f"{name} must have the columns {listing(columns)}; lacks {listing(absent)}."
+        )
+
+
+def amounts(name: str, data: pd.Series | pd.DataFrame) -> np.ndarray:
+    """Read counts or weights."""
+    values = floats(name, data)
+    if not (values >= 0).all():
+        raise ValueError(f"{name} must hold numbers, 0 or more, with none missing.")
+    return values
 
 
 def floats(name: str, data: pd.Series | pd.DataFrame) -> np.ndarray:

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, cast
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
+from pdcat._errors import listing
 from pdcat.plot import _canvas as canvas
-from pdcat.plot._checks import check_one_per_level, check_type, floats
-from pdcat.plot._labels import NumberFitter, label_length, name_columns, name_rows, set_ticks
+from pdcat.plot._checks import amounts, check_one_per_level, check_type
+from pdcat.plot._labels import (
+    NumberFitter,
+    head_columns,
+    label_length,
+    name_rows,
+    outer_axis,
+    set_ticks,
+)
 from pdcat.plot._text import counted, feature_name, short_group, short_name
 
 Z = 1.959964  # leaves 2.5% in each tail
@@ -40,11 +47,12 @@ def groups(
     *,
     sizes: ArrayLike | None = None,
     ax: Axes | None = None,
+    event: Hashable = None,
 ) -> Axes:
     """Draw the class shares of each level, with 95% Wilson intervals, against its group's.
 
     Each level has a row, each group a band and each class a column; a last column has the levels'
-    sizes. Of two classes only the second is drawn. Beyond 15 classes, or fewer in narrow Axes, the
+    sizes. Of two classes only the event is drawn. Beyond 15 classes, or fewer in narrow Axes, the
     rarest are pooled. Where not every level can be named, the largest are.
 
     Parameters
@@ -52,11 +60,14 @@ def groups(
     counts : DataFrame
         Levels by classes. The names of the index and the columns name the feature and the target.
     groups : Categorical
-        The group of each level, by position. Groups are drawn in the order of the categories.
+        The group of each level, by position. Ordered categories keep their order. Others are sorted
+        by the event's rate, or by the share of the class that differs most, highest first.
     sizes : array-like, optional
         The effective number of rows in each level, by position. By default, the sums of `counts`.
     ax : Axes, optional
         Where to draw. By default, a new figure.
+    event : label, optional
+        Which of two classes to draw. By default, the second.
 
     Returns
     -------
@@ -68,11 +79,11 @@ def groups(
     >>> counts = pd.DataFrame({"no": [90, 20, 45], "yes": [10, 30, 6]}, list("abc"))
     >>> ax = groups(counts, pd.Categorical(["a | c", "b", "a | c"]))
     >>> [label.get_text() for label in ax.get_yticklabels()]
-    ['a', 'c', 'b']
+    ['b', 'a', 'c']
     >>> plt.close(ax.figure)
     """
     check_type("counts", counts, pd.DataFrame)
-    table = _amounts("counts", counts)
+    table = amounts("counts", counts)
     check_one_per_level("groups", groups, len(table))
     groups = pd.Categorical(groups).remove_unused_categories()
     if groups.isna().any():
@@ -80,7 +91,11 @@ def groups(
     totals = table.sum(axis=1)
     if sizes is not None:
         check_one_per_level("sizes", sizes, len(table))
-    effective = totals if sizes is None else _amounts("sizes", pd.Series(sizes))
+    effective = totals if sizes is None else amounts("sizes", pd.Series(sizes))
+    table, classes = event_last(table, counts.columns, event)
+    if not groups.ordered:
+        order = by_rate(pd.DataFrame(table).groupby(groups.codes).sum().to_numpy())
+        groups = groups.reorder_categories(groups.categories[order])
 
     names = canvas.label_width(counts.index) + canvas.label_width(groups.categories)
     width = 8 + names + max(44, 6 + 5 * min(table.shape[1], MOST_CLASSES))
@@ -90,8 +105,9 @@ def groups(
     _name_rows(ax, rows, counts.index, groups.categories, effective)
     canvas.settle(ax)
 
-    shown, classes = _shown_classes(table, counts.columns, canvas.room(ax)[0])
-    shares = _ratio(shown, totals)
+    most = int(np.clip(canvas.room(ax)[0] / 4.3 - 1, 3, MOST_CLASSES))
+    shown, classes = shown_classes(table, classes, most)
+    shares = ratio(shown, totals)
     pooled = pd.DataFrame(np.c_[shown, totals]).groupby(groups.codes).sum().to_numpy()
     low, high = _wilson(shares, effective[:, None])
     least = np.nanmin(low) if len(classes) == 1 and totals.any() else 0
@@ -105,9 +121,9 @@ def groups(
     ax.vlines(walls[1:-1], 0, rows.edges[-1], color=canvas.GREY, linewidth=0.8)
     _draw_levels(ax, rows, shares + shifts, low + shifts, high + shifts)
     tops, bottoms = np.repeat([rows.edges[:-1], rows.edges[1:]], len(classes), axis=1)
-    group_shares = _ratio(pooled[:, :-1], pooled[:, -1]) + shifts
+    group_shares = ratio(pooled[:, :-1], pooled[:, -1]) + shifts
     ax.vlines(group_shares.ravel(), tops, bottoms, color=canvas.RED, linewidth=1.5)
-    _draw_sizes(ax, rows, effective, walls[-2], 0.94 * (walls[-1] - walls[-2]))
+    draw_sizes(ax, rows, effective, walls[-2], 0.94 * (walls[-1] - walls[-2]))
     size_name = "rows" if np.allclose(effective, totals) else "effective rows"
     pad = _name_columns(ax, walls, [*classes, size_name])
 
@@ -118,15 +134,28 @@ def groups(
     return canvas.finish(ax, title, xlabel, feature, pad=pad)
 
 
-def _amounts(name: str, data: pd.Series | pd.DataFrame) -> np.ndarray:
-    values = floats(name, data)
-    if not (values >= 0).all():
-        raise ValueError(f"{name} must hold numbers, 0 or more, with none missing.")
-    return values
-
-
-def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Divide each row by its total, with NaN for an empty one."""
     return part / np.where(whole > 0, whole, np.nan)[:, None]
+
+
+def event_last(
+    table: np.ndarray, classes: pd.Index, event: Hashable
+) -> tuple[np.ndarray, pd.Index]:
+    """Put the event second of two classes. More classes have no event, and keep their order."""
+    if event is not None and event not in classes.tolist():
+        raise ValueError(f"event must be one of the classes {listing(classes)}; got {event!r}.")
+    if event is not None and len(classes) == 2 and classes.tolist().index(event) == 0:
+        return table[:, ::-1], classes[::-1]
+    return table, classes
+
+
+def by_rate(table: np.ndarray) -> np.ndarray:
+    """Order rows by the second of two classes, or by the class that differs most, highest first."""
+    totals = table.sum(axis=1)
+    shares = ratio(table, totals)
+    spread = np.nansum(table * shares, axis=0) - table.sum(axis=0) ** 2 / (totals.sum() or 1)
+    return np.argsort(-shares[:, 1 if table.shape[1] == 2 else spread.argmax()], kind="stable")
 
 
 def _wilson(shares: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -135,16 +164,26 @@ def _wilson(shares: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return middle - reach, middle + reach
 
 
-def _shown_classes(table: np.ndarray, classes: pd.Index, ems: float) -> tuple[np.ndarray, list]:
-    """Choose the columns to draw: the second of two, or the commonest and a pool of the rest."""
-    most = int(np.clip(ems / 4.3 - 1, 3, MOST_CLASSES))
-    if len(classes) == 2:
-        return table[:, 1:], [classes[1]]
-    if len(classes) <= most:
-        return table, list(classes)
+def pooled_columns(
+    table: np.ndarray, names: pd.Index, most: int
+) -> tuple[np.ndarray, list, np.ndarray]:
+    """Keep the largest columns and pool the rest. Return the table, its names and those kept."""
+    if len(names) <= most:
+        return table, list(names), np.arange(len(names))
     kept = np.sort(np.argsort(-table.sum(axis=0), kind="stable")[: most - 1])
     rest = np.delete(table, kept, axis=1)
-    return np.c_[table[:, kept], rest.sum(axis=1)], [*classes[kept], f"({rest.shape[1]} others)"]
+    return (
+        np.c_[table[:, kept], rest.sum(axis=1)],
+        [*names[kept], f"({rest.shape[1]:,} others)"],
+        kept,
+    )
+
+
+def shown_classes(table: np.ndarray, classes: pd.Index, most: int) -> tuple[np.ndarray, list]:
+    """Choose the columns to draw: the second of two, or the commonest and a pool of the rest."""
+    if len(classes) == 2:
+        return table[:, 1:], [classes[1]]
+    return pooled_columns(table, classes, most)[:2]
 
 
 def _stack(codes: np.ndarray) -> Rows:
@@ -164,23 +203,23 @@ def _name_rows(ax: Axes, rows: Rows, levels: pd.Index, names: pd.Index, sizes: n
     ax.set_ylim(edges[-1], 0)
     largest = np.argsort(-sizes, kind="stable")
     name_rows(ax.yaxis, rows.centres[largest], levels[largest], across)
-    right = ax.secondary_yaxis("right")
-    right.set_ylabel("group")
-    right.tick_params(length=0)
+    right = outer_axis(ax, "right")
+    right.set_label_text("group")
     widest = np.argsort(-np.diff(edges), kind="stable")
     lines = np.diff(edges) / edges[-1] * canvas.room(ax)[1] / canvas.LINE - 0.5
     labels = [short_group(names[group], label_length(across), lines[group]) for group in widest]
-    set_ticks(right.yaxis, _middles(edges)[widest], labels)
+    set_ticks(right, _middles(edges)[widest], labels)
+    right.majorTicks[0].label2.set_verticalalignment("center")
     ax.grid(False, axis="y")
-    shaded = _bars(edges[1:-1:2], edges[2::2], 0, 1)
-    shaded.set(alpha=0.12, transform=ax.get_yaxis_transform(), zorder=0)
-    ax.add_collection(shaded, autolim=False)
+    shade = {"facecolor": canvas.GREY, "alpha": 0.12, "zorder": 0}
+    canvas.add_boxes(
+        ax, edges[1:-1:2], edges[2::2], 0, 1, transform=ax.get_yaxis_transform(), **shade
+    )
 
 
 def _name_columns(ax: Axes, walls: np.ndarray, names: list) -> float:
     """Head the columns and repeat the scale under each class. Return the headings' height."""
-    width, height = canvas.room(ax)
-    pitch, slots = walls[1] - walls[0], width * np.diff(walls) / np.ptp(walls)
+    pitch, slots = walls[1] - walls[0], canvas.room(ax)[0] * np.diff(walls) / np.ptp(walls)
     locator = MaxNLocator(int(np.clip(slots[0] / 3, 3, 8)), steps=[1, 2, 2.5, 5, 10])
     last = min(1, walls[1] - pitch * 1.5 / slots[0] * (len(names) > 2))  # clear of the next 0
     steps = np.round(locator.tick_values(*walls[:2]), 12) + 0.0  # 0 and 1 exactly, and never -0
@@ -188,11 +227,7 @@ def _name_columns(ax: Axes, walls: np.ndarray, names: list) -> float:
     places = (walls[:-2, None] - walls[0] + ticks).ravel()
     labels = [f"{100 * tick:g}" for tick in ticks]
     set_ticks(ax.xaxis, places, labels * (len(names) - 1), canvas.label_width(labels) + 0.3)
-    top = ax.secondary_xaxis("top")
-    top.tick_params(length=0)
-    name_columns(top.xaxis, _middles(walls), names, min(slots[0], slots.mean()), height)
-    canvas.settle(ax)
-    return (cast(Bbox, top.get_tightbbox()).y1 - ax.bbox.y1) * 72 / ax.figure.dpi
+    return head_columns(ax, _middles(walls), names, min(slots[0], slots.mean()))
 
 
 def _draw_levels(
@@ -208,13 +243,12 @@ def _draw_levels(
     ax.scatter(shares.ravel(), centres, dots**2, lw=0, zorder=3 if ems.min() > 0.2 else 2, **style)
 
 
-def _draw_sizes(ax: Axes, rows: Rows, sizes: np.ndarray, start: float, width: float) -> None:
+def draw_sizes(ax: Axes, rows: Rows, sizes: np.ndarray, start: float, width: float) -> None:
     """Draw a bar per level, with its number where the row is high enough to hold one."""
     half = 0.4 * rows.heights
     ends = start + width * sizes / (sizes.max() or 1)
-    bars = _bars(rows.centres - half, rows.centres + half, start, ends)
-    bars.set(alpha=0.45, edgecolor=canvas.GREY, linewidth=0.4)
-    ax.add_collection(bars, autolim=False)
+    style = {"facecolor": canvas.GREY, "edgecolor": canvas.GREY, "alpha": 0.35, "linewidth": 0.4}
+    canvas.add_boxes(ax, rows.centres - half, rows.centres + half, start, ends, **style)
     numbered = np.flatnonzero(rows.ems(ax) >= 0.7 * canvas.LINE)
     heights = rows.heights[numbered]
     if not len(numbered):  # one number still gives the bars a scale
@@ -228,8 +262,3 @@ def _draw_sizes(ax: Axes, rows: Rows, sizes: np.ndarray, start: float, width: fl
 
 def _middles(edges: np.ndarray) -> np.ndarray:
     return (edges[:-1] + edges[1:]) / 2
-
-
-def _bars(tops: np.ndarray, bottoms: np.ndarray, left: float, rights: ArrayLike) -> PolyCollection:
-    corners = np.broadcast_arrays(left, tops, rights, tops, rights, bottoms, left, bottoms)
-    return PolyCollection(list(np.stack(corners, axis=1).reshape(-1, 4, 2)), fc=canvas.GREY, lw=0)

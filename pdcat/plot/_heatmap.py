@@ -1,32 +1,45 @@
-"""Order and draw a square matrix of any size."""
+"""Order and draw a matrix of any size."""
 
 from __future__ import annotations
 
 import math
-from typing import cast
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import Normalize, to_rgba
+from matplotlib.colors import Normalize
+from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from pdcat._levels.text import level_text
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_type, floats
-from pdcat.plot._labels import NumberFitter, name_columns, name_rows
+from pdcat.plot._labels import NumberFitter, name_columns, name_rows, set_ticks
 
 MOST_CELLS = 400  # along a side; finer cells would be smaller than a pixel
-MOST_NAMED = 64  # a new figure grows to name this many rows
+MOST_SIDE = 4_000  # rows and columns; beyond this, ordering them takes gigabytes
+MOST_NAMED = 200  # a new figure grows, and its type shrinks, to name this many rows
 MOST_NUMBERED = 20
+SMALLEST_TYPE = 0.6  # of the theme's size
+
+
+def check_side(name: str, count: int, advice: str) -> None:
+    """Refuse a heatmap too large to order, before anything is computed for it."""
+    if count > MOST_SIDE:
+        raise ValueError(
+            f"{name} would give a heatmap of {count:,} rows; the limit is {MOST_SIDE:,}. {advice}."
+        )
 
 
 def square_values(matrix: pd.DataFrame) -> np.ndarray:
     """Read a matrix whose rows and columns are the same things."""
     check_type("matrix", matrix, pd.DataFrame)
+    check_side("matrix", len(matrix), "Draw a part of it")
     values = floats("matrix", matrix)
     if list(map(level_text, matrix.index)) != list(map(level_text, matrix.columns)):
         raise ValueError(
@@ -53,42 +66,75 @@ def similar_order(distances: np.ndarray) -> np.ndarray:
     return clusters.popitem()[1]
 
 
-def heatmap_axes(ax: Axes | None, labels: pd.Index) -> Axes:
+def heatmap_axes(ax: Axes | None, down: Sequence[Any], across: Sequence[Any]) -> Axes:
     """Return the caller's Axes, or new ones with room for a row and a column per label."""
-    named = 1.1 * canvas.LINE * len(labels) if len(labels) <= MOST_NAMED else 0
-    side = max(np.clip(3.6 * len(labels), 22, 52), named) + canvas.label_width(labels)
-    return canvas.axes_for(ax, side + 13, side + 6)
+    counts = np.array([len(across), len(down)])
+    scale = np.clip(70 / counts.max(), SMALLEST_TYPE, 1)
+    sides = np.clip([3.8, 3.0] * counts, 26, [70, 56] if counts.max() <= MOST_NUMBERED else 52)
+    if counts.max() <= MOST_NAMED:
+        sides = np.maximum(sides, canvas.LINE * scale * counts)
+    width, height = sides + scale * np.array([*map(canvas.label_width, (down, across))])
+    return canvas.axes_for(ax, width + 13, height + 9)
 
 
 def draw_heatmap(
-    ax: Axes, values: np.ndarray, labels: pd.Index, *, cmap: str, norm: Normalize, digits: int
+    ax: Axes,
+    values: np.ndarray,
+    down: Sequence[Any],
+    across: Sequence[Any],
+    *,
+    norm: Normalize,
+    scale: str,
+    write: Callable[[float], str],
+    cmap: str = "mako_r",
 ) -> tuple[Colorbar, int]:
     """Draw and name the cells. Return the colour bar and how many rows each cell averages."""
-    size = len(values)
+    size = max(values.shape)
     block = math.ceil(size / MOST_CELLS)
-    width, height = canvas.room(ax)
-    sns.heatmap(
+    mesh = ax.pcolormesh(
         _block_means(values, block) if block > 1 else values,
-        ax=ax,
-        cmap=sns.color_palette(cmap, as_cmap=True).with_extremes(bad=to_rgba(canvas.GREY, 0.45)),
+        cmap=sns.color_palette(cmap, as_cmap=True),
         norm=norm,
-        vmin=norm.vmin,
-        vmax=norm.vmax,
-        annot=size <= MOST_NUMBERED,
-        fmt=f".{digits}f",
-        xticklabels=False,
-        yticklabels=False,
         rasterized=size > 50,
-        cbar_ax=ax.inset_axes((1.03, 0, 0.04, 1)),  # an inset follows the Axes wherever it moves
     )
-    ax.set(xlim=(0, size / block), ylim=(size / block, 0))
+    ax.set(xlim=(0, len(across) / block), ylim=(len(down) / block, 0), frame_on=False)
     ax.grid(False)
-    ax.add_artist(NumberFitter(ax, 1, 1, list(ax.texts)))
-    centres = (np.arange(size) + 0.5) / block
-    name_rows(ax.yaxis, centres, labels, width)
+    texts = [
+        ax.text(
+            column + 0.5,
+            row + 0.5,
+            write(values[row, column]),
+            color=canvas.ink_on(mesh.to_rgba(values[row, column])),
+            ha="center",
+            va="center",
+        )
+        for row, column in (np.argwhere(~np.isnan(values)) if size <= MOST_NUMBERED else ())
+    ]
+    ax.add_artist(NumberFitter(ax, 1, 1, texts))
+    bar = canvas.add_colour_bar(ax, mesh, scale)
+
+    width, height = canvas.room(ax)
+    rows, columns = ((np.arange(count) + 0.5) / block for count in values.shape)
+    name_rows(ax.yaxis, rows, down, width)
     canvas.settle(ax)
-    name_columns(ax.xaxis, centres, labels, canvas.room(ax)[0] / size, height, slant=90)
-    return cast(Colorbar, ax.collections[-1].colorbar), block
+    name_columns(ax.xaxis, columns, across, canvas.room(ax)[0] / len(across), height, slant=90)
+    canvas.settle(ax)
+    fitting = (canvas.room(ax) / values.shape[::-1]).min() / canvas.LINE
+    if fitting < 1 and size <= MOST_NAMED:
+        ax.tick_params(labelsize=max(fitting, SMALLEST_TYPE) * canvas.font_size(), length=2)
+    return bar, block
+
+
+def mark_root_scale(bar: Colorbar, top: float, threshold: float | None = None) -> None:
+    """Spread round ticks along a square-root scale, giving way to the threshold."""
+    ticks = list(MaxNLocator(4, steps=[1, 2, 5]).tick_values(0, top))
+    labels = {tick: f"{tick:g}" for tick in (*ticks, ticks[1] / 10, ticks[1] / 2)}
+    if threshold is not None:
+        place = min(threshold, top)
+        bar.ax.axhline(place, color=canvas.RED, linewidth=2.5, clip_on=False)
+        labels.pop(place, None)
+        labels = {place: f"{threshold:g}\nthreshold", **labels}
+    set_ticks(bar.ax.yaxis, list(labels), list(labels.values()), gap=2)
 
 
 def _block_means(values: np.ndarray, block: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -17,10 +17,13 @@ from matplotlib.axis import XAxis, YAxis
 from matplotlib.backend_bases import RendererBase
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, Locator, NullLocator
+from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
-from pdcat.plot._canvas import CHARACTER, LINE, font_size
+from pdcat.plot._canvas import CHARACTER, LINE, axes_for, font_size, label_width, room, settle
 from pdcat.plot._text import LONGEST, literal, short_labels
+
+MOST_ROWS = 80  # a new figure grows to this many
 
 
 class NumberFitter(Artist):
@@ -28,13 +31,17 @@ class NumberFitter(Artist):
 
     zorder = -1  # drawn, and so run, before the texts
 
-    def __init__(self, ax: Axes, width: float, heights: ArrayLike, texts: Sequence[Text]) -> None:
+    def __init__(
+        self, ax: Axes, widths: ArrayLike, heights: ArrayLike, texts: Sequence[Text]
+    ) -> None:
         super().__init__()
         self.ax, self.texts, self.size = ax, texts, font_size()
-        longest = max((len(text.get_text()) for text in texts), default=0)
+        lengths = np.array([len(text.get_text()) for text in texts])
+        if np.ndim(widths) == 0:  # equal cells get equal type
+            lengths[:] = lengths.max(initial=0)
         # The largest em, in data units across and down, at which each text fits.
         self.ems = np.broadcast_arrays(
-            np.full(len(texts), width / (CHARACTER * longest + 0.6)), np.divide(heights, LINE)
+            np.divide(widths, CHARACTER * lengths + 0.6), np.divide(heights, LINE)
         )
         for artist in (self, *texts):
             artist.set_in_layout(False)
@@ -49,7 +56,7 @@ class NumberFitter(Artist):
 
 
 class SpacedLocator(Locator):
-    """Offer the ticks that stay `gap` points apart, preferring the earlier positions."""
+    """Offer the ticks that stay `gap` ems of their font apart, preferring the earlier positions."""
 
     axis: XAxis | YAxis
 
@@ -62,10 +69,10 @@ class SpacedLocator(Locator):
         low, high = sorted(self.axis.get_view_interval())
         left = self.positions[(low <= self.positions) & (self.positions <= high)]
         points = ax.transData.transform(np.c_[left, left])[:, side] * 72 / ax.figure.dpi
-        ticks = []
+        ticks, gap = [], self.gap * self.axis.majorTicks[0].label1.get_size()
         while len(left):
             ticks.append(left[0])
-            clear = np.abs(points - points[0]) >= self.gap
+            clear = np.abs(points - points[0]) >= gap
             left, points = left[clear], points[clear]
         return sorted(ticks)
 
@@ -76,9 +83,7 @@ def set_ticks(
     """Label as many of the positions as can stay `gap` ems apart, the earlier ones first."""
     places = np.asarray(positions, dtype=float)
     label_at = dict(zip(places, map(literal, labels), strict=True))
-    axis.set_major_locator(
-        SpacedLocator(places, gap * font_size(f"{axis.axis_name}tick.labelsize"))
-    )
+    axis.set_major_locator(SpacedLocator(places, gap))
     axis.set_major_formatter(FuncFormatter(partial(_label, label_at)))
     axis.set_minor_locator(NullLocator())
 
@@ -102,8 +107,44 @@ def label_length(ems: float) -> int:
 
 def name_rows(axis: YAxis, positions: ArrayLike, values: Iterable[Any], across: float) -> None:
     """Name positions on a y axis, in labels that suit a plot `across` ems wide."""
-    set_ticks(axis, positions, short_labels(values, label_length(across)))
+    set_ticks(axis, positions, short_labels(values, label_length(across)), gap=1.1)
     axis.set_tick_params(labelrotation=0)
+
+
+def row_axes(
+    ax: Axes | None, names: Sequence[Any], width: float, margin: float = 9, row: float = 1.7
+) -> Axes:
+    """Return open Axes with a named row at 0, 1, 2 and so on, from the top down.
+
+    A new figure has `width` ems beside the names, `row` for each row and `margin` for the rest.
+    """
+    count = len(names)
+    ax = axes_for(ax, width + label_width(names), margin + row * np.clip(count, 4, MOST_ROWS))
+    ax.set_ylim(count - 0.4, -0.6)
+    name_rows(ax.yaxis, np.arange(count), names, room(ax)[0])
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(False, axis="y")
+    return ax
+
+
+def outer_axis(ax: Axes, side: str) -> Any:
+    """Add a bare axis on the ``"right"`` or at the ``"top"``, to hold more labels."""
+    outer = ax.secondary_yaxis("right") if side == "right" else ax.secondary_xaxis("top")
+    outer.tick_params(length=0)
+    outer.spines[side].set_visible(False)
+    return outer.yaxis if side == "right" else outer.xaxis
+
+
+def head_columns(ax: Axes, positions: ArrayLike, names: Collection[Any], slot: float) -> float:
+    """Write headings `slot` ems apart over the Axes, and return the points that they take."""
+    top = outer_axis(ax, "top")
+    name_columns(top, positions, names, slot, room(ax)[1])
+    settle(ax)
+    return (
+        font_size() / 3
+        + (cast(Bbox, top.axes.get_tightbbox()).y1 - ax.bbox.y1) * 72 / ax.figure.dpi
+    )
 
 
 def name_columns(
@@ -124,12 +165,12 @@ def name_columns(
         axis.set_tick_params(labelrotation=0)
         return
     rise = np.sin(np.radians(slant))
-    set_ticks(axis, positions, short_labels(values, label_length(up / rise)), LINE / rise)
+    set_ticks(axis, positions, short_labels(values, label_length(up / rise)), 1.1 / rise)
     axis.set_tick_params(labelrotation=slant)
     if slant < 90:
         for tick in axis.get_major_ticks():
-            tick.label1.set_horizontalalignment("right")
-            tick.label2.set_horizontalalignment("left")
+            tick.label1.set(horizontalalignment="right", rotation_mode="anchor")
+            tick.label2.set(horizontalalignment="left", rotation_mode="anchor")
 
 
 def _label(label_at: dict[float, str], place: float, _: int | None) -> str:

@@ -2,35 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from itertools import pairwise
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
-from matplotlib.colorbar import Colorbar
-from matplotlib.colors import Normalize, PowerNorm
-from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator
+from matplotlib.colors import Normalize, PowerNorm, to_rgba
+from matplotlib.patches import Patch, Rectangle
+from numpy.typing import ArrayLike
 
 from pdcat._errors import check_choice, check_number
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_one_per_level
-from pdcat.plot._heatmap import draw_heatmap, heatmap_axes, similar_order, square_values
-from pdcat.plot._labels import set_ticks
-from pdcat.plot._text import counted, feature_name, short_name
-
-# The title and the colour bar's label.
-MEASURES = {
-    "tau": ("Goodman-Kruskal τ", "τ (share of error removed)"),
-    "lam": ("Goodman-Kruskal λ", "λ (share of error removed)"),
-    "gini_reliability": ("Reliability, E(Gini(feature | target))", "smaller is more reliable"),
-    "uc": ("Uncertainty coefficient", "I(feature; target) / H(feature)"),
-    "theils_u": ("Theil's U", "I(feature; target) / H(target)"),
-    "mutual_info": ("Mutual information (symmetric)", "bits"),
-    "cramers_v": ("Cramér's V (symmetric)", "V"),
-}
+from pdcat.plot._heatmap import (
+    draw_heatmap,
+    heatmap_axes,
+    mark_root_scale,
+    similar_order,
+    square_values,
+)
+from pdcat.plot._text import MEASURES, counted, decimals, feature_name, noted, short_name
 
 
 def phi(
@@ -45,7 +39,7 @@ def phi(
     """Draw Φ as a heatmap, in which pale blocks are levels that predict the target alike.
 
     Colour follows the square root of φ, so that the small values that decide a merge stand apart.
-    Beyond 400 levels, each cell is the mean of a block of neighbours.
+    Beyond 400 levels, each cell is the mean of a block of neighbours. More than 4,000 are refused.
 
     Parameters
     ----------
@@ -86,17 +80,19 @@ def phi(
             middles = np.bincount(codes[order], np.arange(size)) / np.bincount(codes)
             order = order[np.lexsort((codes[order], middles[codes[order]]))]
 
-    ax = heatmap_axes(ax, matrix.index)
+    levels = matrix.index[order]
+    ax = heatmap_axes(ax, levels, levels)
     top = max(largest, 1.1 * min(threshold or 0, 1)) or 1
     bar, block = draw_heatmap(
         ax,
         values[np.ix_(order, order)],
-        matrix.index[order],
-        cmap="mako_r",
+        levels,
+        levels,
         norm=PowerNorm(0.5, 0, top),
-        digits=max(4 if size <= 12 else 3, 1 - int(np.floor(np.log10(largest or 1)))),
+        scale="φ (smaller is more alike)",
+        write="{:.2g}".format,
     )
-    _mark_scale(bar, top, threshold)
+    mark_root_scale(bar, top, threshold)
     feature = feature_name(matrix.index)
     title = f"Φ of {feature} for {short_name(target, 'the target')}\n{counted(size, 'level')}"
     if groups is not None:
@@ -105,11 +101,18 @@ def phi(
     return canvas.finish(ax, title, feature, feature)
 
 
-def association(matrix: pd.DataFrame, *, measure: str = "tau", ax: Axes | None = None) -> Axes:
+def association(
+    matrix: pd.DataFrame,
+    *,
+    measure: str = "tau",
+    ax: Axes | None = None,
+    few_rows: ArrayLike | None = None,
+    notes: Mapping[Hashable, str] | None = None,
+) -> Axes:
     """Draw how well each column predicts each other one, with redundant columns side by side.
 
     Darker is stronger, or for ``"gini_reliability"`` more reliable. The diagonal and undefined
-    values are grey.
+    values are blank. A new figure names every column up to 200. More than 4,000 are refused.
 
     Parameters
     ----------
@@ -119,6 +122,12 @@ def association(matrix: pd.DataFrame, *, measure: str = "tau", ax: Axes | None =
         Which measure `matrix` holds.
     ax : Axes, optional
         Where to draw. By default, a new figure.
+    few_rows : array-like of bool, optional
+        The cells that rest on few rows, shaped like `matrix`. They are hatched, and bear on neither
+        the order nor the colour scale.
+    notes : dict, optional
+        A word for each column that cannot be taken at face value, such as ``"identifier"``. These
+        columns come last, with the word beside their name and their cells hatched.
 
     Returns
     -------
@@ -135,23 +144,54 @@ def association(matrix: pd.DataFrame, *, measure: str = "tau", ax: Axes | None =
     """
     values = square_values(matrix)
     check_choice("measure", measure, MEASURES)
-    order = similar_order(_redundancy_distances(values, measure))
-    shown = values[np.ix_(order, order)]
+    doubtful = np.zeros(values.shape, bool) if few_rows is None else np.array(few_rows, bool)
+    if doubtful.shape != values.shape:
+        raise ValueError(f"few_rows must have the shape {values.shape}; got {doubtful.shape}.")
+    names, is_noted = noted(matrix.index, notes)
+    doubtful |= is_noted | is_noted[:, None]
+    distances = _redundancy_distances(np.where(doubtful, np.nan, values), measure)
+    order = similar_order(distances)
+    if distances.sum(axis=1)[order].argmin() > len(order) / 2:  # the closest family goes on top
+        order = order[::-1]
+    order = order[np.argsort(is_noted[order], kind="stable")]
+    shown, names = values[np.ix_(order, order)], [names[column] for column in order]
     np.fill_diagonal(shown, np.nan)  # it says nothing, and would take up the colour scale
+    doubtful = doubtful[np.ix_(order, order)] & ~np.isnan(shown)
 
-    ax = heatmap_axes(ax, matrix.index)
-    top = np.nanmax(shown, initial=0) or 1
-    bar, _ = draw_heatmap(
+    ax = heatmap_axes(ax, names, names)
+    top = np.nanmax(shown[~doubtful], initial=0) or np.nanmax(shown, initial=0) or 1
+    # Most measures grow like a squared correlation, so a plain scale would show only twins.
+    rooted = measure not in ("cramers_v", "gini_reliability")
+    title, scale = MEASURES[measure]
+    bar, block = draw_heatmap(
         ax,
         shown,
-        matrix.index[order],
+        names,
+        names,
+        norm=PowerNorm(0.5, 0, top) if rooted else Normalize(0, top),
+        scale=scale,
+        write=f"{{:.{max(2, decimals(top) - 1)}f}}".format,
         cmap="mako" if measure == "gini_reliability" else "mako_r",
-        norm=Normalize(0, top),
-        digits=2 if top >= 0.1 else 3,
     )
-    title, scale = MEASURES[measure]
-    bar.set_label(scale)
-    return canvas.finish(ax, title, "target (is predicted)", "feature (predicts)")
+    if rooted:
+        mark_root_scale(bar, top)
+    legend = [_hatch(ax, doubtful, block)] if doubtful.any() else []
+    if measure in ("mutual_info", "cramers_v"):
+        return canvas.finish(ax, f"{title} (symmetric)", "", "", legend)
+    return canvas.finish(ax, title, "target (is predicted)", "feature (predicts)", legend)
+
+
+def _hatch(ax: Axes, cells: np.ndarray, block: int) -> canvas.Entry:
+    """Veil each run of cells along a row."""
+    rows, edges = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
+    corners = np.array([rows[::2], rows[::2] + 1, edges[::2], edges[1::2]]) / block
+    veil = to_rgba(mpl.rcParams["axes.facecolor"], 0.8)
+    style = {"facecolor": veil, "edgecolor": to_rgba(canvas.GREY, 0.55), "hatch": "////"}
+    canvas.add_boxes(ax, *corners, **style)
+    for text in ax.texts:
+        if cells[int(text.get_position()[1]), int(text.get_position()[0])]:
+            text.set_color(canvas.GREY)
+    return Patch(linewidth=0, **style), "rests on few rows per level: may be chance"
 
 
 def _redundancy_distances(values: np.ndarray, measure: str) -> np.ndarray:
@@ -167,19 +207,6 @@ def _redundancy_distances(values: np.ndarray, measure: str) -> np.ndarray:
     distances = 1 - (strength + strength.T) / 2
     np.fill_diagonal(distances, 0)
     return distances
-
-
-def _mark_scale(bar: Colorbar, top: float, threshold: float | None) -> None:
-    """Spread round ticks along the square-root scale, giving way to the threshold."""
-    ticks = list(MaxNLocator(4, steps=[1, 2, 5]).tick_values(0, top))
-    labels = {tick: f"{tick:g}" for tick in (*ticks, ticks[1] / 10, ticks[1] / 2)}
-    if threshold is not None:
-        place = min(threshold, top)
-        bar.ax.axhline(place, color=canvas.RED, linewidth=2.5, clip_on=False)
-        labels.pop(place, None)
-        labels = {place: f"{threshold:g}\nthreshold", **labels}
-    set_ticks(bar.ax.yaxis, list(labels), list(labels.values()), gap=2)
-    bar.set_label("φ (smaller is more alike)")
 
 
 def _outline(ax: Axes, codes: np.ndarray, block: int) -> None:

@@ -9,14 +9,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pdcat._errors import check_whole, listing
+from pdcat._errors import check_whole
 from pdcat.plot import _canvas as canvas
-from pdcat.plot._checks import check_type, floats
+from pdcat.plot._checks import check_columns, floats
 from pdcat.plot._labels import name_columns, number_columns, round_numbers
 from pdcat.plot._text import counted, short_labels
 
 SCORES = ["groups", "tau", "tau_held_out", "gini_reliability"]
 ASSOCIATION = "association, τ"
+THRESHOLD_PATH = "the path of threshold=; groups= and the default merge may differ"
+BEST_PATH = "each point is the merge that groups= gives"
 STRIP = 0.3  # the share of the height that reliability takes
 
 
@@ -34,8 +36,9 @@ def merge_path(
     Parameters
     ----------
     path : DataFrame
-        A row per cut, with the columns ``threshold``, ``groups``, ``tau``, ``tau_held_out`` and
-        ``gini_reliability``.
+        A row per cut, with the columns ``groups``, ``tau``, ``tau_held_out`` and
+        ``gini_reliability``. With a column ``threshold`` it is the path of a rising threshold, and
+        without, that of the best merge into each number of groups. The plot says which.
     chosen : int, optional
         The position of the row to mark. By default, the fewest groups with the best held-out τ.
     title : str, optional
@@ -57,7 +60,7 @@ def merge_path(
     'best: 3 groups, threshold 0.01'
     >>> plt.close(ax.figure)
     """
-    _check_columns("path", path, ["threshold", *SCORES])
+    check_columns("path", path, SCORES)
     check_whole("chosen", chosen, 0)
     scores = floats("path", path[SCORES])
     groups, fitted, held_out, _ = scores.T
@@ -75,11 +78,13 @@ def merge_path(
     ticks = [*round_numbers(most), most] if logarithmic else range(1, most + 1)
     number_columns(ax.xaxis, ticks)
     legend = _draw_scores(ax, groups[order], scores[order])
-    threshold = path["threshold"].iloc[chosen]
+    by_threshold = "threshold" in path and path["threshold"].notna().any()
+    threshold = path["threshold"].iloc[chosen] if by_threshold else np.nan
     note = "" if pd.isna(threshold) else f", threshold {_rounded_up(threshold):g}"
     legend.append(_mark(ax, groups[chosen], scores[chosen], verdict, note))
     title = "Association and reliability as levels merge" if title is None else str(title)
-    xlabel = "groups (log scale)" if logarithmic else "groups"
+    xlabel = "groups (log scale)\n" if logarithmic else "groups\n"
+    xlabel += THRESHOLD_PATH if by_threshold else BEST_PATH
     return canvas.finish(ax, title, xlabel, ASSOCIATION, legend)
 
 
@@ -112,7 +117,7 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
     ['job', '+age']
     >>> plt.close(ax.figure)
     """
-    _check_columns("steps", steps, ["feature", *SCORES])
+    check_columns("steps", steps, ["feature", *SCORES])
     title = "Association and reliability as features join" if title is None else str(title)
     xlabel = "feature added at each step"
     if steps.empty:
@@ -131,14 +136,6 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
     width, height = canvas.room(ax)
     name_columns(ax.xaxis, positions, labels, width / count, height)
     return canvas.finish(ax, title, xlabel, ASSOCIATION, legend)
-
-
-def _check_columns(name: str, frame: pd.DataFrame, columns: list[str]) -> None:
-    check_type(name, frame, pd.DataFrame)
-    if absent := [column for column in columns if column not in frame.columns]:
-        raise ValueError(
-            f"{name} must have the columns {listing(columns)}; lacks {listing(absent)}."
-        )
 
 
 def _rounded_up(threshold: float) -> float:

@@ -1,25 +1,27 @@
-"""Scores of features, drawn against their rank."""
+"""Scores of features: bars where they are few, a curve for a long ranking, a heatmap of labels."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm, to_rgba
 from matplotlib.lines import Line2D
 
-from pdcat._errors import check_number, check_whole
+from pdcat._errors import check_choice, check_number, check_whole
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_type, floats
-from pdcat.plot._labels import name_columns, number_columns, round_numbers
-from pdcat.plot._text import counted, short_labels, short_name
+from pdcat.plot._heatmap import draw_heatmap, heatmap_axes, mark_root_scale
+from pdcat.plot._labels import NumberFitter, name_columns, number_columns, round_numbers, row_axes
+from pdcat.plot._text import MEASURES, counted, decimals, noted, short_labels, short_name
 
 MOST_NAMED = 40  # of longer rankings, only the leaders are named
 LEADERS = 10
-MARKERS = "os^DvP<X>p"
-MOST_CURVES = 20  # each colour of the palette, solid and dashed
+MARKERS = "os^DvP"  # one for each label; more labels make a heatmap
+MOST_LABELS = 120  # in a heatmap
 
 
 def entropy(
@@ -28,11 +30,12 @@ def entropy(
     cutoff: float | None = None,
     order_name: str | None = None,
     ax: Axes | None = None,
+    notes: Mapping[Hashable, str] | None = None,
 ) -> Axes:
-    """Draw the entropy of each feature against its rank.
+    """Draw the entropy of each feature, in rank order.
 
-    Up to 40 features are all named. Of more, the first ten are named and the rest follow on a
-    logarithmic scale.
+    Up to 40 features each have a bar. More make a curve, on which the first ten are named and the
+    rest follow on a logarithmic scale.
 
     Parameters
     ----------
@@ -44,6 +47,8 @@ def entropy(
         What the features are ordered by, such as ``"term frequency"``.
     ax : Axes, optional
         Where to draw. By default, a new figure.
+    notes : dict, optional
+        A word to put beside some features, such as ``"identifier"``. Their bars are grey.
 
     Returns
     -------
@@ -60,7 +65,7 @@ def entropy(
     check_type("scores", scores, pd.Series)
     order = "in rank order" if order_name is None else f"ranked by {short_name(order_name, '')}"
     title = f"Entropy of {counted(len(scores), 'feature')}"
-    return _one_curve(ax, scores, cutoff, title, f"feature, {order}", "entropy (bits)")
+    return _one_ranking(ax, scores, cutoff, notes, title, f"feature, {order}", "entropy (bits)")
 
 
 def uc(
@@ -70,23 +75,29 @@ def uc(
     target: Hashable = None,
     top: int | None = None,
     ax: Axes | None = None,
+    measure: str | None = None,
+    notes: Mapping[Hashable, str] | None = None,
 ) -> Axes:
-    """Draw the uncertainty coefficient, I(X;Y) / H(X), of each feature against its rank.
+    """Draw the uncertainty coefficient, I(X;Y) / H(X), or another score, of each feature.
 
     Parameters
     ----------
     scores : Series or DataFrame
-        A Series by feature is drawn in the order given, as in `entropy`. A DataFrame of features
-        by labels gives a curve per label, each sorted best first. The legend names the 20 labels
-        that score highest, each with its best feature.
+        A Series by feature is drawn in the order given, as in `entropy`. A DataFrame holds features
+        by labels. Up to six labels each have a dot for every feature, or beyond 40 features a
+        curve, sorted best first. More labels make a heatmap of their best features.
     cutoff : int or float, optional
         An int marks that many features as kept, and a float marks that score.
     target : label, optional
         The target's name, for the title.
     top : int, optional
-        Cut each curve after this many features.
+        Draw this many features, or cut each curve after so many.
     ax : Axes, optional
         Where to draw. By default, a new figure.
+    measure : str, optional
+        Which measure `scores` holds. By default the name that ``rank`` gave it, or else ``"uc"``.
+    notes : dict, optional
+        As in `entropy`.
 
     Returns
     -------
@@ -103,90 +114,181 @@ def uc(
     """
     check_type("scores", scores, pd.Series, pd.DataFrame)
     check_whole("top", top)
-    name, ylabel = short_name(target, "the target"), "I(feature; target) / H(feature)"
-    if isinstance(scores, pd.Series):
-        title = f"Uncertainty coefficient for {name}"
-        return _one_curve(ax, scores.iloc[:top], cutoff, title, "feature, in rank order", ylabel)
-
-    values = floats("scores", scores)
     check_number("cutoff", cutoff)
-    orders = np.argsort(-values, axis=0, kind="stable")[:top]
-    curves = np.take_along_axis(values, orders, axis=0)
-    named = np.sort(np.argsort(-curves[0], kind="stable")[:MOST_CURVES])
-    ax = canvas.axes_for(ax, 74, 36 + 0.7 * len(named))
-    leaders = np.unique(orders[0, named])
-    leader_names = dict(zip(leaders, short_labels(scores.index[leaders], 20), strict=True))
-    legend: list[canvas.Entry] = []
-    for column, label in zip(named, short_labels(scores.columns[named]), strict=True):
-        curve, best = curves[:, column], leader_names[orders[0, column]]
-        note = "undefined" if np.isnan(curve[0]) else f"best: {best}"
-        legend.append((_draw_curve(ax, curve, look=len(legend)), f"{label} ({note})"))
-    if (others := np.delete(curves, named, axis=1)).size:
-        ranks = np.arange(1, len(curves) + 1)
-        lines = ax.plot(ranks, others, color=canvas.GREY, linewidth=0.6, alpha=0.4, zorder=1)
-        legend.append((lines[0], counted(len(lines), "other label")))
-    legend += _mark_cutoff(ax, curves, cutoff)
-    xlabel = "rank of the feature for each label" + _rank_axis(ax, len(curves))
-    title = f"Uncertainty coefficient for each label of {name}"
-    return canvas.finish(ax, title, xlabel, ylabel, legend)
+    if measure is None:
+        measure = scores.name if scores.ndim == 1 and scores.name in MEASURES else "uc"
+    check_choice("measure", measure, MEASURES)
+    (title, scale), name = MEASURES[measure], short_name(target, "the target")
+    if isinstance(scores, pd.Series):
+        title, order = f"{title} for {name}", "feature, in rank order"
+        return _one_ranking(ax, scores.iloc[:top], cutoff, notes, title, order, scale)
+
+    values, title = floats("scores", scores), f"{title} for each label of {name}"
+    features, is_noted = noted(scores.index, notes)
+    standing = np.where(is_noted[:, None], np.nan, values)  # an identifier leads no label
+    if values.shape[1] > len(MARKERS):
+        return _label_heatmap(
+            ax,
+            scores.set_axis(pd.Index(features, tupleize_cols=False)),
+            standing,
+            cutoff,
+            top,
+            title,
+            scale,
+        )
+    orders = np.argsort(-standing, axis=0, kind="stable")[:top]
+    curves = np.take_along_axis(standing, orders, axis=0)
+    leaders = np.unique(orders[0])
+    best = dict(zip(leaders, short_labels(scores.index[leaders], 20), strict=True))
+    labels = [
+        f"{label} ({'undefined' if np.isnan(score) else f'best: {best[leader]}'})"
+        for label, leader, score in zip(
+            short_labels(scores.columns, 28), orders[0], curves[0], strict=True
+        )
+    ]
+    if is_short := len(orders) <= MOST_NAMED:
+        shown = np.argsort(-np.fmax.reduce(standing, axis=1), kind="stable")[:top]
+        ax = row_axes(ax, [features[row] for row in shown], 56, margin=12)
+        marks, order = _draw_dots(ax, values[shown]), "feature, by its best score"
+    else:
+        ax = canvas.axes_for(ax, 74, 40)
+        marks = [_draw_curve(ax, curve, look) for look, curve in enumerate(curves.T)]
+        order = "rank of the feature for each label" + _rank_axis(ax, len(curves))
+    legend = [*zip(marks, labels, strict=True), *_mark_cutoff(ax, curves, cutoff, is_short)]
+    return canvas.finish(ax, title, *((scale, order) if is_short else (order, scale)), legend)
 
 
-def _one_curve(
-    ax: Axes | None, scores: pd.Series, cutoff: float | None, title: str, xlabel: str, ylabel: str
+def _one_ranking(
+    ax: Axes | None,
+    scores: pd.Series,
+    cutoff: float | None,
+    notes: Mapping[Hashable, str] | None,
+    title: str,
+    order: str,
+    scale: str,
 ) -> Axes:
     values = floats("scores", scores)
     check_number("cutoff", cutoff)
-    names = canvas.label_width(scores.index[:MOST_NAMED])
-    width = max(44, 10 + 2.2 * len(values)) if len(values) <= MOST_NAMED else 66
-    ax = canvas.axes_for(ax, width + 0.5 * names, 32 + 0.7 * names)
-    _draw_curve(ax, values)
-    legend = _mark_cutoff(ax, values, cutoff)
-    xlabel += _rank_axis(ax, len(values), scores.index)
+    names, is_noted = noted(scores.index[:MOST_NAMED], notes)
+    if len(values) > MOST_NAMED:
+        margin = canvas.label_width(names[:LEADERS])
+        ax = canvas.axes_for(ax, 66 + 0.5 * margin, 32 + 0.7 * margin)
+        _draw_curve(ax, values)
+        order += _rank_axis(ax, len(values), names)
+        return canvas.finish(ax, title, order, scale, _mark_cutoff(ax, values, cutoff, False))
+
+    ax = row_axes(ax, names, 48)
+    colours = [to_rgba(canvas.GREY, 0.35) if doubt else canvas.BLUE for doubt in is_noted]
+    bars = ax.barh(np.arange(len(values)), values, height=0.7, color=colours, linewidth=0)
+    largest = np.nanmax(np.abs(values), initial=0)
+    numbers = ax.bar_label(
+        bars, fmt=f"%.{decimals(largest)}f", padding=3, path_effects=canvas.halo()
+    )
+    ax.add_artist(NumberFitter(ax, np.inf, 1, numbers))
+    ax.set_xlim(np.nanmin(values, initial=0), 1.18 * max(largest, _score_of(cutoff)) or 1)
+    return canvas.finish(ax, title, scale, order, _mark_cutoff(ax, values, cutoff, True))
+
+
+def _score_of(cutoff: float | None) -> float:
+    return 0 if cutoff is None or isinstance(cutoff, Integral) else cutoff
+
+
+def _draw_dots(ax: Axes, values: np.ndarray) -> list[Line2D]:
+    """Draw a row for each feature, with a dot for each label."""
+    rows = np.arange(len(values))
+    ax.hlines(rows, 0, np.fmax.reduce(values, axis=1), color=canvas.GREY, alpha=0.35, linewidth=1)
+    return [
+        ax.plot(scores, rows, marker, color=colour, alpha=0.85)[0]
+        for scores, marker, colour in zip(values.T, MARKERS, canvas.PALETTE, strict=False)
+    ]
+
+
+def _label_heatmap(
+    ax: Axes | None,
+    scores: pd.DataFrame,
+    standing: np.ndarray,
+    cutoff: float | None,
+    top: int | None,
+    title: str,
+    scale: str,
+) -> Axes:
+    """Draw the labels' best features, each near the label that it tells most about."""
+    filled = np.nan_to_num(standing, nan=-np.inf)
+    labels = np.argsort(-filled.max(axis=0), kind="stable")[:MOST_LABELS]
+    filled = filled[:, labels]
+    orders = np.argsort(-filled, axis=0, kind="stable")
+    # Every label gets its best feature before any gets its second.
+    features = pd.unique(orders.ravel())[: min(top or MOST_LABELS, max(MOST_NAMED, len(labels)))]
+    best = filled[features].max(axis=1)
+    features = features[np.lexsort((-best, filled[features].argmax(axis=1)))]
+    shown = scores.iloc[features, labels]
+    values = floats("scores", shown)
+
+    ax = heatmap_axes(ax, shown.index, shown.columns)
+    largest = best.max(initial=0) or 1
+    bar, _ = draw_heatmap(
+        ax,
+        values,
+        shown.index,
+        shown.columns,
+        norm=PowerNorm(0.5, 0, largest),
+        scale=scale,
+        write=f"{{:.{max(2, decimals(largest) - 1)}f}}".format,
+    )
+    mark_root_scale(bar, largest)
+    legend: list[canvas.Entry] = []
+    if cutoff is not None:
+        if isinstance(cutoff, Integral):
+            kept, text = orders.argsort(axis=0)[features] < cutoff, f"first {cutoff:,} of a label"
+        else:
+            kept, text = values >= cutoff, f"at or above {cutoff:g}"
+        rows, columns = np.nonzero(kept)
+        style = {"facecolor": "none", "edgecolor": canvas.RED, "linewidth": 1.2}
+        legend = [(canvas.add_boxes(ax, rows, rows + 1, columns, columns + 1, **style), text)]
+    xlabel, ylabel = (
+        noun if drawn == count else f"{noun} (the best {drawn:,} of {count:,})"
+        for noun, drawn, count in zip(
+            ("label", "feature"), shown.shape[::-1], scores.shape[::-1], strict=True
+        )
+    )
     return canvas.finish(ax, title, xlabel, ylabel, legend)
 
 
 def _draw_curve(ax: Axes, values: np.ndarray, look: int = 0) -> Line2D:
-    dashed, colour = divmod(look, len(canvas.PALETTE))
-    return ax.plot(
-        np.arange(1, len(values) + 1),
-        values,
-        color=canvas.PALETTE[colour],
-        linestyle="--" if dashed else "-",
-        marker=MARKERS[colour],
-        markevery=slice(None if len(values) <= MOST_NAMED else LEADERS),
-    )[0]
+    style = {"color": canvas.PALETTE[look], "marker": MARKERS[look], "markevery": slice(LEADERS)}
+    return ax.plot(np.arange(1, len(values) + 1), values, **style)[0]
 
 
-def _rank_axis(ax: Axes, count: int, features: pd.Index | None = None) -> str:
+def _rank_axis(ax: Axes, count: int, features: list | None = None) -> str:
     """Scale both axes and label the ranks. Return a note on the scale, for the x label."""
     width, height = canvas.room(ax)
     ax.update_datalim([(1, 0)])
     ax.autoscale_view()
-    if count <= np.clip(width / 1.8, 2 * LEADERS, MOST_NAMED):
-        named, later, slot = count, [], width / count
-        ax.set_xlim(0.4, count + 0.6)
-    else:
-        named, slot = LEADERS, width / 2 / LEADERS
-        later = [count, *(rank for rank in round_numbers(count) if rank > named)]
-        # The leaders take the left half, however long the tail.
-        ax.set_xscale("symlog", linthresh=named, linscale=0.9 * np.log10(count / named))
-        ax.set_xlim(0.4, count * (count / named) ** 0.05)
-        ax.axvline(named, color=canvas.GREY, linewidth=0.6, alpha=0.5, zorder=0)
-    ranks = [*range(1, named + 1), *later]
+    later = [count, *(rank for rank in round_numbers(count) if rank > LEADERS)]
+    # The leaders take the left half, however long the tail.
+    ax.set_xscale("symlog", linthresh=LEADERS, linscale=0.9 * np.log10(count / LEADERS))
+    ax.set_xlim(0.4, count * (count / LEADERS) ** 0.05)
+    ax.axvline(LEADERS, color=canvas.GREY, linewidth=0.6, alpha=0.5, zorder=0)
+    ranks = [*range(1, LEADERS + 1), *later]
     if features is None:
         number_columns(ax.xaxis, ranks)
     else:
-        labels = [*features[:named], *(f"#{rank:,}" for rank in later)]
-        name_columns(ax.xaxis, ranks, labels, slot, height)
-    return f" (log scale after {LEADERS})" if later else ""
+        labels = [*features[:LEADERS], *(f"#{rank:,}" for rank in later)]
+        name_columns(ax.xaxis, ranks, labels, width / 2 / LEADERS, height)
+    return f" (log scale after {LEADERS})"
 
 
-def _mark_cutoff(ax: Axes, values: np.ndarray, cutoff: float | None) -> list[canvas.Entry]:
+def _mark_cutoff(
+    ax: Axes, values: np.ndarray, cutoff: float | None, in_rows: bool
+) -> list[canvas.Entry]:
+    """Draw a line after so many features or at a score. Rows count from 0, and ranks from 1."""
     if cutoff is None:
         return []
     style = {"color": canvas.ink(), "linestyle": ":"}
     if isinstance(cutoff, Integral):
         kept = min(int(cutoff), len(values))
-        return [(ax.axvline(kept + 0.5, **style), f"first {kept:,} of {len(values):,} kept")]
+        line = ax.axhline(kept - 0.5, **style) if in_rows else ax.axvline(kept + 0.5, **style)
+        return [(line, f"first {kept:,} of {len(values):,} kept")]
+    line = (ax.axvline if in_rows else ax.axhline)(cutoff, **style)
     reached = f": {np.sum(values >= cutoff):,} at or above" if values.ndim == 1 else ""
-    return [(ax.axhline(cutoff, **style), f"cutoff {cutoff:g}{reached}")]
+    return [(line, f"cutoff {cutoff:g}{reached}")]

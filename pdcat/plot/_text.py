@@ -2,16 +2,53 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+import math
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 
 from pdcat._levels.text import level_text, made_distinct
 
-LONGEST = 28  # characters in a label
+LONGEST = 48  # characters in a label
+SHORTEST_PIECE = 4  # characters; a label cut into smaller pieces cannot be read
+LONG_WORD = 14
+WORD = re.compile(r"\d{1,8}|[^\W\d_]{1,8}|.")
+SEAM = re.compile(r"(?<= - )|(?<=: )|(?= [&|] )")  # question - answer, joints, and groups
+
+# What a title calls each measure, and what its scale says.
+MEASURES = {
+    "tau": ("Goodman-Kruskal τ", "τ (share of error removed)"),
+    "lam": ("Goodman-Kruskal λ", "λ (share of error removed)"),
+    "gini_reliability": ("Reliability", "E(Gini(feature | target)): smaller is more reliable"),
+    "uc": ("Uncertainty coefficient", "I(feature; target) / H(feature)"),
+    "theils_u": ("Theil's U", "I(feature; target) / H(target)"),
+    "mutual_info": ("Mutual information", "I(feature; target), in bits"),
+    "cmim": ("Added information (CMIM)", "bits beyond any one feature ranked before"),
+    "cramers_v": ("Cramér's V", "V"),
+    "gamma": ("Goodman-Kruskal γ", "γ"),
+    "somers_d": ("Somers' D", "D of the target given the feature"),
+    "kendall_tau_b": ("Kendall's τ-b", "τ-b"),
+}
+
+
+class Noted(NamedTuple):
+    """A name with a remark that stays whole when the name is shortened."""
+
+    name: Any
+    note: str
+
+
+def noted(names: Iterable[Any], notes: Mapping[Hashable, str] | None) -> tuple[list, np.ndarray]:
+    """Attach the notes to their names, and say which names have one."""
+    notes = {} if notes is None else dict(notes)
+    named = [Noted(name, notes[name]) if notes.get(name) else name for name in names]
+    return named, np.array([isinstance(name, Noted) for name in named])
 
 
 def literal(text: str) -> str:
@@ -21,15 +58,20 @@ def literal(text: str) -> str:
 
 def short_labels(values: Iterable[Any], most: int = LONGEST) -> list[str]:
     """Write each value on one line of about `most` characters, keeping them all distinct."""
-    texts = made_distinct(level_text(value).replace("\n", " ") for value in values)
-    alike = defaultdict(list)
-    for text in texts:
-        alike[_cut(text, most, most // 3)].append(text)
-    short: dict[str, str] = {}
-    for cut, clashing in alike.items():
-        cuts = _cut_at_difference(clashing, most) if len(clashing) > 1 else [cut]
-        short.update(zip(clashing, cuts, strict=True))
-    return made_distinct(short[text] for text in texts)
+    named = [value if isinstance(value, Noted) else Noted(value, "") for value in values]
+    texts = made_distinct(level_text(name).replace("\n", " ") for name, _ in named)
+    notes = [note and f" ({note})" for _, note in named]
+    ends = [[word.end() for word in WORD.finditer(text)] for text in texts]
+    sharing = Counter(text[:end] for text, own in zip(texts, ends, strict=True) for end in own)
+    labels = []
+    for text, note, own in zip(texts, notes, ends, strict=True):
+        if len(text) > (room := max(most - len(note), 2 * most // 3)):
+            # A text is known by the places where it parts from others that began the same way.
+            forks = [a for a, b in pairwise(own) if sharing[text[:b]] < sharing[text[:a]]]
+            starts = {0, *forks, *(seam.start() for seam in SEAM.finditer(text)), len(text)}
+            text = _fit([text[a:b] for a, b in pairwise(sorted(starts))], room)
+        labels.append(text.replace("….", "…") + note)
+    return made_distinct(labels)
 
 
 def short_group(label: Any, most: int, lines: float) -> str:
@@ -46,13 +88,13 @@ def short_group(label: Any, most: int, lines: float) -> str:
 
 def short_name(name: Any, default: str) -> str:
     """Write the name of a column, which may have none."""
-    return default if name is None else short_labels([name], 40)[0]
+    return default if name is None else short_labels([name], 60)[0]
 
 
-def feature_name(levels: pd.Index) -> str:
+def feature_name(levels: pd.Index, default: str = "feature") -> str:
     """Write the name of the feature that has these levels, which may be a joint."""
     names = [level_text(name) for name in levels.names if name is not None]
-    return short_name("+".join(names) or None, "feature")
+    return short_name("+".join(names) or None, default)
 
 
 def counted(number: float, noun: str) -> str:
@@ -60,19 +102,31 @@ def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
-def _cut(text: str, most: int, tail: int) -> str:
+def percent(share: float) -> str:
+    """Write ``43%``, ``4.3%`` or ``0.043%``, and nothing for NaN. Only all is 100%."""
+    if pd.isna(share):
+        return ""
+    return ">99%" if 0.995 <= share < 1 else f"{float(f'{100 * share:.2g}'):g}%"
+
+
+def decimals(largest: float) -> int:
+    """Count the decimals that give the largest of some scores three digits."""
+    return max(0, 2 - math.floor(math.log10(largest or 1)))
+
+
+def _fit(pieces: list[str], most: int) -> str:
+    """Keep the start of every piece, and twice as much of the last, which is the most its own."""
+    for length in range(most, SHORTEST_PIECE - 1, -1):
+        text = "".join(_cut(piece, length) for piece in pieces[:-1]) + _cut(pieces[-1], 2 * length)
+        if len(text) <= most:
+            return text
+    last = _cut(pieces[-1], 2 * most // 3)
+    return _cut("".join(pieces[:-1]), most - len(last)) + last
+
+
+def _cut(text: str, most: int) -> str:
+    """End after a whole word, unless that gives up much room or leaves a mere letter."""
     if len(text) <= most:
         return text
-    return f"{text[: most - tail - 1].rstrip()}…{text[len(text) - tail :].lstrip()}"
-
-
-def _cut_at_difference(texts: list[str], most: int) -> list[str]:
-    """Skip from the start that the texts share to just before the place where they differ."""
-    first, last, head = min(texts), max(texts), most // 3
-    shared = next(i for i in range(len(last)) if first[i : i + 1] != last[i])
-    word = first.rfind(" ", 0, shared) + 1
-    resume = max(head, word if shared - word < head else shared - 2)
-    rests = [_cut(text[resume:], most - head - 1, 0) for text in texts]
-    if len(set(rests)) < len(rests):
-        rests = [_cut(text[resume:], most - head - 1, head) for text in texts]
-    return [f"{first[:head].rstrip()}…{rest}" for rest in rests]
+    space = text.rfind(" ", 0, most)
+    return text[: space if space >= max(2, most - LONG_WORD) else most - 1].rstrip(" -") + "…"

@@ -1,0 +1,110 @@
+"""The families of a table's columns, as a tree."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import PowerNorm
+from numpy.typing import ArrayLike
+from scipy.cluster.hierarchy import fcluster, is_valid_linkage, leaves_list
+
+from pdcat._errors import check_number
+from pdcat.plot import _canvas as canvas
+from pdcat.plot._checks import check_one_per_level
+from pdcat.plot._labels import MOST_ROWS, row_axes, set_ticks
+from pdcat.plot._text import counted
+
+SIMILARITIES = [0, 1, 0.5, 0.1, 0.25, 0.01, 0.75, 0.05]  # ticks, the most needed first
+FAMILY_COLOURS = canvas.PALETTE[:5]  # the later ones are too near to grey
+
+
+def dendrogram(
+    linkage: ArrayLike,
+    labels: Collection[Hashable],
+    *,
+    threshold: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw which columns repeat each other: a fork near their names joins two that are alike.
+
+    The scale follows the square root of the similarity, so that loose families stand apart. Of more
+    than 80 columns, the 80 that join a family first are drawn.
+
+    Parameters
+    ----------
+    linkage : array
+        SciPy's linkage matrix of the columns, on the distance 1 − similarity.
+    labels : list-like
+        The name of each column.
+    threshold : float, optional
+        The similarity at which to cut the tree. It is marked, and each family has a colour.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> ax = dendrogram([[0, 2, 0.2, 2], [1, 3, 0.95, 3]], ["city", "age", "zip"], threshold=0.5)
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['age', 'city', 'zip']
+    >>> plt.close(ax.figure)
+    """
+    merges = np.array(linkage, dtype=float)
+    if merges.size and not is_valid_linkage(merges):
+        raise ValueError("linkage must be a matrix such as scipy.cluster.hierarchy.linkage gives.")
+    merges = merges.reshape(-1, 4)
+    count = len(merges) + 1
+    check_one_per_level("labels", labels, count)
+    check_number("threshold", threshold, most=1)
+    pairs, names = merges[:, :2].astype(int), list(labels)
+    first_joined = pairs[pairs < count][:MOST_ROWS]
+    leaves = leaves_list(merges) if len(merges) else np.array([0])
+    leaves = leaves[np.isin(leaves, first_joined) | (count == 1)]
+
+    # Each node's similarity and row. A fork with only one drawn branch passes that branch on.
+    places = {leaf: (1.0, float(row)) for row, leaf in enumerate(leaves)}
+    forks = []
+    for node, (pair, distance) in enumerate(zip(pairs, merges[:, 2], strict=True), count):
+        ends = [places.pop(child) for child in pair if child in places]
+        if len(ends) == 2:
+            similarity = max(0, 1 - distance)
+            forks.append([ends[0], (similarity, ends[0][1]), (similarity, ends[1][1]), ends[1]])
+            places[node] = similarity, (ends[0][1] + ends[1][1]) / 2
+        elif ends:
+            places[node] = ends[0]
+
+    ax = row_axes(ax, [names[leaf] for leaf in leaves], 48, margin=9, row=1.35)
+    root = PowerNorm(0.5, 0, 1)
+    ax.set_xscale("function", functions=(root, root.inverse))
+    ax.set_xlim(1, 0)
+    set_ticks(ax.xaxis, SIMILARITIES, [f"{tick:g}" for tick in SIMILARITIES], gap=3)
+    colours, legend = [canvas.BLUE], []
+    if threshold is not None and forks:
+        families = fcluster(merges, 1 - threshold, "distance")
+        colours = _colours(np.array(forks), families[leaves], threshold)
+        line = ax.axvline(threshold, color=canvas.ink(), linestyle=":", linewidth=1)
+        legend = [(line, f"cut at {threshold:.3g}: {counted(families.max(), 'cluster')}")]
+    ax.add_collection(LineCollection(forks, colors=colours, lw=1.4, clip_on=False), autolim=False)
+    title = f"Families of {counted(count, 'column')}"
+    if len(leaves) < count:
+        title += f": the {len(leaves)} with the closest relatives"
+    return canvas.finish(ax, title, "similarity (1: the same; 0: unrelated)", "", legend)
+
+
+def _colours(forks: np.ndarray, families: np.ndarray, threshold: float) -> list:
+    """Give neighbouring families different colours, and the forks between families grey."""
+    within = forks[:, 1, 0] >= threshold - 1e-12  # 1 - (1 - threshold) may fall short of it
+    family = families[forks[:, 0, 1].astype(int)]
+    turn = pd.Series(family).where(within).rank(method="dense").fillna(0).to_numpy(int) - 1
+    return [
+        FAMILY_COLOURS[place % len(FAMILY_COLOURS)] if place >= 0 else (0.5, 0.5, 0.5, 0.55)
+        for place in turn
+    ]

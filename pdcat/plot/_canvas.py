@@ -22,7 +22,7 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.gridspec import SubplotSpec
-from matplotlib.layout_engine import PlaceHolderLayoutEngine
+from matplotlib.layout_engine import LayoutEngine, PlaceHolderLayoutEngine
 from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
 from matplotlib.transforms import (
@@ -91,7 +91,8 @@ def room(ax: Axes) -> np.ndarray:
 def beside(ax: Axes, edge: int, vertical: Transform) -> Transform:
     """Make coordinates whose x counts ems from the left (0) or right (1) edge of the Axes."""
     ems = Affine2D().scale(font_size() / 72) + ax.figure.dpi_scale_trans
-    return blended_transform_factory(ems + ScaledTranslation(edge, 0, ax.transAxes), vertical)
+    start = ScaledTranslation(edge, 0, cast(Affine2D, ax.transAxes))
+    return blended_transform_factory(ems + start, vertical)
 
 
 def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str) -> Colorbar:
@@ -125,8 +126,8 @@ def settle(ax: Axes) -> None:
     for twin in twins if mpl.rcParams["text.usetex"] else ():
         _without_tex(twin)
     figure = ax.figure.canvas.figure  # the whole figure, also from a subfigure
-    if _has_layout(figure):
-        figure.get_layout_engine().execute(figure)
+    if engine := _layout(figure):
+        engine.execute(figure)
     elif ax.get_subplotspec() and isinstance(ax.get_axes_locator(), _Margins | None):
         drawn = Bbox.union([cast(Bbox, twin.get_tightbbox(for_layout_only=True)) for twin in twins])
         locator = _Margins(ax, np.subtract(drawn.padded(4).extents, ax.bbox.extents) / figure.dpi)
@@ -143,8 +144,9 @@ def _without_tex(ax: Axes) -> None:
             text.set_usetex(False)
 
 
-def _has_layout(figure: Figure) -> bool:
-    return not isinstance(figure.get_layout_engine(), PlaceHolderLayoutEngine | None)
+def _layout(figure: Figure) -> LayoutEngine | None:
+    engine = figure.get_layout_engine()
+    return None if isinstance(engine, PlaceHolderLayoutEngine) else engine  # left by tight_layout
 
 
 class _Margins:
@@ -157,11 +159,11 @@ class _Margins:
         self.ax, self.inches = ax, inches
 
     def get_subplotspec(self) -> SubplotSpec:
-        return self.ax.get_subplotspec()
+        return cast(SubplotSpec, self.ax.get_subplotspec())
 
-    def __call__(self, ax: Axes, renderer: Any) -> Bbox:
+    def __call__(self, ax: Any, renderer: Any) -> Bbox:
         figure, cell, box = ax.figure, self.get_subplotspec(), ax.get_position(original=True)
-        if _has_layout(figure.canvas.figure):
+        if _layout(figure.canvas.figure):
             return box
         # Y labels are on the left, so the gap between two columns belongs to the right one.
         across, down = figure.subplotpars.wspace, figure.subplotpars.hspace / 2

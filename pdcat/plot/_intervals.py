@@ -155,7 +155,7 @@ def _draw_intervals(
 ) -> list[canvas.Entry]:
     """Draw the sound estimates, fix the scale on them, and put the hollow ones within it."""
     rows, (estimate, low, high) = np.arange(len(intervals)), intervals.T
-    reach = [0, *intervals[~hollow].ravel(), *(bar.get_width() for bar in ax.patches)]
+    reach = [0, *intervals[~hollow].ravel(), ax.dataLim.x1 if ax.patches else 0]  # and any bars
     least, most = np.nanmin(reach), np.nanmax(reach)
     span = most - least or np.nanmax(estimate, initial=0) or 1
     edge = least + 1.06 * span

@@ -69,7 +69,7 @@ class SpacedLocator(Locator):
         low, high = sorted(self.axis.get_view_interval())
         left = self.positions[(low <= self.positions) & (self.positions <= high)]
         points = ax.transData.transform(np.c_[left, left])[:, side] * 72 / ax.figure.dpi
-        ticks, gap = [], self.gap * self.axis.majorTicks[0].label1.get_size()
+        ticks, gap = [], self.gap * self.axis.majorTicks[0].label1.get_fontproperties().get_size()
         while len(left):
             ticks.append(left[0])
             clear = np.abs(points - points[0]) >= gap

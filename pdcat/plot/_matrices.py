@@ -186,7 +186,7 @@ def _hatch(ax: Axes, cells: np.ndarray, block: int) -> canvas.Entry:
     rows, edges = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
     corners = np.array([rows[::2], rows[::2] + 1, edges[::2], edges[1::2]]) / block
     veil = to_rgba(mpl.rcParams["axes.facecolor"], 0.8)
-    style = {"facecolor": veil, "edgecolor": to_rgba(canvas.GREY, 0.55), "hatch": "////"}
+    style: dict = {"facecolor": veil, "edgecolor": to_rgba(canvas.GREY, 0.55), "hatch": "////"}
     canvas.add_boxes(ax, *corners, **style)
     for text in ax.texts:
         if cells[int(text.get_position()[1]), int(text.get_position()[0])]:

@@ -154,7 +154,7 @@ def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[ca
         (ax, held_out, "τ, held out", canvas.GREEN, "-", "s"),
         (strip, gini, "E(Gini)", canvas.ORANGE, "-", "^"),
     ]
-    legend = []
+    legend: list[canvas.Entry] = []
     for side, values, label, colour, style, marker in curves:
         if not np.isnan(values).all():
             marker = marker if len(positions) <= 30 else ""

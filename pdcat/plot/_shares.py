@@ -41,6 +41,7 @@ from pdcat.plot._text import counted, feature_name, literal, percent, short_labe
 MOST_CLASSES = len(canvas.PALETTE)
 MOST_TILES = 40, 12  # levels and classes of a mosaic
 RESIDUAL_STEPS = [-8, -4, -2, 2, 4, 8]  # 2 and 4 are Friendly's: p of about 0.05 and 0.0001
+SHADES = [*sns.color_palette("RdBu", 9)[1:4], "0.88", *sns.color_palette("RdBu", 9)[5:8]]
 INDENT = 1.5  # ems from one depth of a tree to the next
 OUTLINE = 0.55  # the conditions of a tree take at most this share of the Axes' first width
 MOST_LINES = 3  # of a condition
@@ -104,8 +105,7 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
     first = np.argsort(-sizes, kind="stable")
     names = ["(all)", *levels]
     name_rows(ax.yaxis, centres[first], [names[row] for row in first], canvas.room(ax)[0])
-    colours = ListedColormap(sns.color_palette("RdBu", 9)[1:-1]).with_extremes(bad="0.75")
-    colours.colors[len(RESIDUAL_STEPS) // 2] = (0.88, 0.88, 0.88)
+    colours = ListedColormap(SHADES).with_extremes(bad="0.75")
     scale = ScalarMappable(BoundaryNorm(RESIDUAL_STEPS, colours.N, extend="both"), colours)
     canvas.add_colour_bar(ax, scale, "adjusted residual\n← fewer than expected · more →")
     canvas.settle(ax)
@@ -302,7 +302,7 @@ def _draw_outline(
         for up, start, centre in zip(parents[1:], starts[1:], centres[1:], strict=True)
     ]
     leaders = [[(end, y), (0, y)] for end, y in np.c_[starts + widths + 0.4, centres][is_leaf]]
-    style = {"color": canvas.GREY, "transform": margin, "clip_on": False, "in_layout": False}
+    style: dict = {"color": canvas.GREY, "transform": margin, "clip_on": False, "in_layout": False}
     ax.add_collection(LineCollection(elbows, linewidth=1, **style), autolim=False)
     ax.add_collection(LineCollection(leaders, linewidth=0.6, ls=":", **style), autolim=False)
     canvas.settle(ax)

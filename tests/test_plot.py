@@ -187,6 +187,11 @@ def test_a_new_figure_takes_tight_layout_without_a_warning(monkeypatch):
     assert_tidy(figure, monkeypatch)
 
 
+def test_names_shrink_before_any_is_left_out():
+    ax = plot.ranking(intervals_of(np.linspace(1, 0.1, 30)), ax=plt.subplots(figsize=(6, 4.5))[1])
+    assert len(ticks(ax.yaxis)) == len(beside(ax)) == 30
+
+
 def test_marks_follow_a_dark_theme():
     with plt.style.context("dark_background"):
         ax = plot.entropy(pd.Series([2.0, 1.0]), cutoff=1)
@@ -273,8 +278,8 @@ def test_doubtful_cells_are_hatched_and_leave_the_scale_alone():
     ax = plot.association(matrix, few_rows=matrix == 0.9, notes={"id": "identifier"})
     assert ticks(ax.yaxis) == ["b", "a", "id (identifier)"]
     assert ax.collections[0].norm.vmax == 0.2
-    hatched = [[1, 0, 3, 1], [2, 1, 3, 2], [0, 2, 2, 3]]
-    assert boxes(ax.collections[1]).tolist() == hatched
+    hatched = ax.patches[0].get_path().contains_points(np.argwhere(matrix)[:, ::-1] + 0.5)
+    assert hatched.reshape(3, 3).tolist() == [[0, 1, 1], [0, 0, 1], [1, 1, 0]]
 
 
 def test_each_of_a_few_long_names_is_shown():
@@ -509,12 +514,12 @@ def test_compare_keeps_the_order_the_signs_and_the_gaps():
 
 def test_a_dendrogram_forks_at_each_similarity_and_colours_its_families():
     merges = [[0, 2, 0.1, 2], [1, 3, 0.7, 2], [4, 5, 0.95, 4]]
-    ax = plot.dendrogram(merges, list("abcd"), threshold=0.3)
+    ax = plot.dendrogram(merges, list("abcd"), threshold=0.7)
     assert ticks(ax.yaxis) == list("acbd")
     last = [[0.9, 0.5], [0.05, 0.5], [0.05, 2.5], [0.3, 2.5]]
     np.testing.assert_allclose(ax.collections[0].get_segments()[-1], last)
     assert len({tuple(colour) for colour in ax.collections[0].get_colors()}) == 3
-    assert legend(ax) == ["cut at 0.3: 2 clusters"]
+    assert legend(ax) == ["threshold 0.7 (similarity 0.3): 2 clusters"]
 
 
 def test_a_dendrogram_of_many_words_keeps_the_closest():

@@ -15,7 +15,7 @@ import numpy as np
 import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis, YAxis
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.colorbar import Colorbar
@@ -25,6 +25,7 @@ from matplotlib.gridspec import SubplotSpec
 from matplotlib.layout_engine import LayoutEngine, PlaceHolderLayoutEngine
 from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
+from matplotlib.ticker import Locator
 from matplotlib.transforms import (
     Affine2D,
     Bbox,
@@ -43,6 +44,7 @@ PALETTE = sns.color_palette("colorblind")
 BLUE, ORANGE, GREEN, RED = PALETTE[:4]
 GREY = "0.5"  # reads on light and dark backgrounds
 CHARACTER = 0.6  # ems across a typical character
+SMALLEST_TYPE = 0.6  # of the theme's size
 MOST_MARGIN = 0.85  # of the caller's Axes, given up to labels
 LINE = 1.25  # ems from one line of text to the next
 
@@ -105,12 +107,17 @@ def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str) -> Colorbar:
     return bar
 
 
+def corners(tops: ArrayLike, bottoms: ArrayLike, lefts: ArrayLike, rights: ArrayLike) -> np.ndarray:
+    """List the four corners of each rectangle."""
+    sides = np.broadcast_arrays(lefts, tops, rights, tops, rights, bottoms, lefts, bottoms)
+    return np.stack(sides, axis=-1).reshape(-1, 4, 2)
+
+
 def add_boxes(
     ax: Axes, tops: ArrayLike, bottoms: ArrayLike, lefts: ArrayLike, rights: ArrayLike, **style: Any
 ) -> PolyCollection:
     """Draw any number of rectangles as one artist."""
-    corners = np.broadcast_arrays(lefts, tops, rights, tops, rights, bottoms, lefts, bottoms)
-    boxes = PolyCollection(list(np.stack(corners, axis=-1).reshape(-1, 4, 2)), linewidths=0)
+    boxes = PolyCollection(list(corners(tops, bottoms, lefts, rights)), linewidths=0)
     boxes.set(**style)
     ax.add_collection(boxes, autolim=False)
     return boxes
@@ -177,6 +184,37 @@ class _Margins:
         return Bbox([box.p0 + margins[0], box.p1 - margins[1]])
 
 
+class SpacedLocator(Locator):
+    """Offer the ticks that stay `gap` ems of their font apart, preferring the earlier positions."""
+
+    axis: XAxis | YAxis
+
+    def __init__(self, positions: np.ndarray, gap: float) -> None:
+        self.positions, self.gap = positions, gap
+
+    def __call__(self) -> list[float]:
+        """Choose the ticks for the present view."""
+        ax, side = self.axis.axes, "xy".index(self.axis.axis_name)
+        low, high = sorted(self.axis.get_view_interval())
+        left = self.positions[(low <= self.positions) & (self.positions <= high)]
+        points = ax.transData.transform(np.c_[left, left])[:, side] * 72 / ax.figure.dpi
+        ticks, gap = [], self.gap * self.axis.majorTicks[0].label1.get_fontproperties().get_size()
+        while len(left):
+            ticks.append(left[0])
+            clear = np.abs(points - points[0]) >= gap
+            left, points = left[clear], points[clear]
+        return sorted(ticks)
+
+    def shrink_type(self) -> None:
+        """Give the labels smaller type, if that lets all of them show."""
+        ax, side = self.axis.axes, "xy".index(self.axis.axis_name)
+        pixels = ax.transData.transform(np.c_[self.positions, self.positions])[:, side]
+        ems = np.diff(np.sort(pixels)).min(initial=np.inf) * 72 / ax.figure.dpi / font_size()
+        scale = 0.95 * ems / self.gap
+        if 0.9 * SMALLEST_TYPE <= scale < 0.95:
+            self.axis.set_tick_params(labelsize=scale * font_size())
+
+
 def wrapped(text: str, ems: float, setting: str = "axes.labelsize") -> str:
     """Break text into literal lines no longer than `ems`."""
     most = max(16, int(ems * font_size() / font_size(setting) / 0.55))
@@ -192,6 +230,12 @@ def finish(
     ax.set(xlabel=wrapped(xlabel, width), ylabel=wrapped(ylabel, height))
     pad += mpl.rcParams["axes.titlepad"] + (_add_legend(ax, legend) if legend else 0)
     ax.set_title(wrapped(title, width, "axes.titlesize"), pad=pad, y=1)
+    settle(ax)
+    beside_rows = [child.yaxis for child in ax.child_axes if not child.collections]  # no colour bar
+    upright = [ax.xaxis] if ax.xaxis.majorTicks[0].label1.get_rotation() == 90 else []
+    for axis in (ax.yaxis, *beside_rows, *upright):
+        if isinstance(locator := axis.get_major_locator(), SpacedLocator):
+            locator.shrink_type()
     settle(ax)
     return ax
 

@@ -41,7 +41,7 @@ def dendrogram(
     labels : list-like
         The name of each column.
     threshold : float, optional
-        The similarity at which to cut the tree. It is marked, and each family has a colour.
+        The distance at which to cut the tree. It is marked, and each family has a colour.
     ax : Axes, optional
         Where to draw. By default, a new figure.
 
@@ -88,10 +88,11 @@ def dendrogram(
     set_ticks(ax.xaxis, SIMILARITIES, [f"{tick:g}" for tick in SIMILARITIES], gap=3)
     colours, legend = [canvas.BLUE], []
     if threshold is not None and forks:
-        families = fcluster(merges, 1 - threshold, "distance")
-        colours = _colours(np.array(forks), families[leaves], threshold)
-        line = ax.axvline(threshold, color=canvas.ink(), linestyle=":", linewidth=1)
-        legend = [(line, f"cut at {threshold:.3g}: {counted(families.max(), 'cluster')}")]
+        families = fcluster(merges, threshold, "distance")
+        colours = _colours(np.array(forks), families[leaves], 1 - threshold)
+        line = ax.axvline(1 - threshold, color=canvas.ink(), linestyle=":", linewidth=1)
+        cut = f"threshold {threshold:.3g} (similarity {1 - threshold:.3g})"
+        legend = [(line, f"{cut}: {counted(families.max(), 'cluster')}")]
     ax.add_collection(LineCollection(forks, colors=colours, lw=1.4, clip_on=False), autolim=False)
     title = f"Families of {counted(count, 'column')}"
     if len(leaves) < count:
@@ -99,9 +100,9 @@ def dendrogram(
     return canvas.finish(ax, title, "similarity (1: the same; 0: unrelated)", "", legend)
 
 
-def _colours(forks: np.ndarray, families: np.ndarray, threshold: float) -> list:
+def _colours(forks: np.ndarray, families: np.ndarray, least: float) -> list:
     """Give neighbouring families different colours, and the forks between families grey."""
-    within = forks[:, 1, 0] >= threshold - 1e-12  # 1 - (1 - threshold) may fall short of it
+    within = forks[:, 1, 0] >= least
     family = families[forks[:, 0, 1].astype(int)]
     turn = pd.Series(family).where(within).rank(method="dense").fillna(0).to_numpy(int) - 1
     return [

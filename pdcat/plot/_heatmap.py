@@ -11,7 +11,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
@@ -25,7 +25,6 @@ MOST_CELLS = 400  # along a side; finer cells would be smaller than a pixel
 MOST_SIDE = 4_000  # rows and columns; beyond this, ordering them takes gigabytes
 MOST_NAMED = 200  # a new figure grows, and its type shrinks, to name this many rows
 MOST_NUMBERED = 20
-SMALLEST_TYPE = 0.6  # of the theme's size
 
 
 def check_side(name: str, count: int, advice: str) -> None:
@@ -69,7 +68,7 @@ def similar_order(distances: np.ndarray) -> np.ndarray:
 def heatmap_axes(ax: Axes | None, down: Sequence[Any], across: Sequence[Any]) -> Axes:
     """Return the caller's Axes, or new ones with room for a row and a column per label."""
     counts = np.array([len(across), len(down)])
-    scale = np.clip(70 / counts.max(), SMALLEST_TYPE, 1)
+    scale = np.clip(70 / counts.max(), canvas.SMALLEST_TYPE, 1)
     sides = np.clip([3.8, 3.0] * counts, 26, [70, 56] if counts.max() <= MOST_NUMBERED else 52)
     if counts.max() <= MOST_NAMED:
         sides = np.maximum(sides, canvas.LINE * scale * counts)
@@ -92,8 +91,8 @@ def draw_heatmap(
     size = max(values.shape)
     block = math.ceil(size / MOST_CELLS)
     mesh = ax.pcolormesh(
-        _block_means(values, block) if block > 1 else values,
-        cmap=sns.color_palette(cmap, as_cmap=True),
+        block_means(values, block),
+        cmap=sns.color_palette(cmap, as_cmap=True).with_extremes(bad=to_rgba(canvas.GREY, 0.3)),
         norm=norm,
         rasterized=size > 50,
     )
@@ -118,10 +117,6 @@ def draw_heatmap(
     name_rows(ax.yaxis, rows, down, width)
     canvas.settle(ax)
     name_columns(ax.xaxis, columns, across, canvas.room(ax)[0] / len(across), height, slant=90)
-    canvas.settle(ax)
-    fitting = (canvas.room(ax) / values.shape[::-1]).min() / canvas.LINE
-    if fitting < 1 and size <= MOST_NAMED:
-        ax.tick_params(labelsize=max(fitting, SMALLEST_TYPE) * canvas.font_size(), length=2)
     return bar, block
 
 
@@ -137,7 +132,10 @@ def mark_root_scale(bar: Colorbar, top: float, threshold: float | None = None) -
     set_ticks(bar.ax.yaxis, list(labels), list(labels.values()), gap=2)
 
 
-def _block_means(values: np.ndarray, block: int) -> np.ndarray:
+def block_means(values: np.ndarray, block: int) -> np.ndarray:
+    """Average a square matrix over blocks of so many rows and columns."""
+    if block == 1:
+        return values
     starts = np.arange(0, len(values), block)
     strips = np.split(values, starts[1:])  # one at a time, because the whole can take 800 MB
     totals = np.add.reduceat([np.nansum(strip, axis=0) for strip in strips], starts, axis=1)

@@ -16,11 +16,20 @@ from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.backend_bases import RendererBase
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, Locator, NullLocator
+from matplotlib.ticker import FuncFormatter, NullLocator
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
-from pdcat.plot._canvas import CHARACTER, LINE, axes_for, font_size, label_width, room, settle
+from pdcat.plot._canvas import (
+    CHARACTER,
+    LINE,
+    SpacedLocator,
+    axes_for,
+    font_size,
+    label_width,
+    room,
+    settle,
+)
 from pdcat.plot._text import LONGEST, literal, short_labels
 
 MOST_ROWS = 80  # a new figure grows to this many
@@ -53,28 +62,6 @@ class NumberFitter(Artist):
         )
         for text, size in zip(self.texts, (np.transpose(self.ems) * points).min(1), strict=True):
             text.set(size=np.clip(size, 1, self.size), visible=size >= 0.7 * self.size)
-
-
-class SpacedLocator(Locator):
-    """Offer the ticks that stay `gap` ems of their font apart, preferring the earlier positions."""
-
-    axis: XAxis | YAxis
-
-    def __init__(self, positions: np.ndarray, gap: float) -> None:
-        self.positions, self.gap = positions, gap
-
-    def __call__(self) -> list[float]:
-        """Choose the ticks for the present view."""
-        ax, side = self.axis.axes, "xy".index(self.axis.axis_name)
-        low, high = sorted(self.axis.get_view_interval())
-        left = self.positions[(low <= self.positions) & (self.positions <= high)]
-        points = ax.transData.transform(np.c_[left, left])[:, side] * 72 / ax.figure.dpi
-        ticks, gap = [], self.gap * self.axis.majorTicks[0].label1.get_fontproperties().get_size()
-        while len(left):
-            ticks.append(left[0])
-            clear = np.abs(points - points[0]) >= gap
-            left, points = left[clear], points[clear]
-        return sorted(ticks)
 
 
 def set_ticks(
@@ -130,7 +117,8 @@ def row_axes(
 
 def outer_axis(ax: Axes, side: str) -> Any:
     """Add a bare axis on the ``"right"`` or at the ``"top"``, to hold more labels."""
-    outer = ax.secondary_yaxis("right") if side == "right" else ax.secondary_xaxis("top")
+    add: Any = ax.secondary_yaxis if side == "right" else ax.secondary_xaxis
+    outer = add(side, functions=(np.asarray, np.asarray))  # the default cannot be pickled
     outer.tick_params(length=0)
     outer.spines[side].set_visible(False)
     return outer.yaxis if side == "right" else outer.xaxis

@@ -11,13 +11,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.colors import Normalize, PowerNorm, to_rgba
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Patch, PathPatch, Rectangle
+from matplotlib.path import Path
 from numpy.typing import ArrayLike
 
 from pdcat._errors import check_choice, check_number
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_one_per_level
 from pdcat.plot._heatmap import (
+    block_means,
     draw_heatmap,
     heatmap_axes,
     mark_root_scale,
@@ -112,7 +114,7 @@ def association(
     """Draw how well each column predicts each other one, with redundant columns side by side.
 
     Darker is stronger, or for ``"gini_reliability"`` more reliable. The diagonal and undefined
-    values are blank. A new figure names every column up to 200. More than 4,000 are refused.
+    values are grey. A new figure names every column up to 200. More than 4,000 are refused.
 
     Parameters
     ----------
@@ -183,15 +185,17 @@ def association(
 
 def _hatch(ax: Axes, cells: np.ndarray, block: int) -> canvas.Entry:
     """Veil each run of cells along a row."""
-    rows, edges = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
-    corners = np.array([rows[::2], rows[::2] + 1, edges[::2], edges[1::2]]) / block
+    blocks = block_means(cells, block) > 0.5
+    rows, edges = np.nonzero(np.diff(blocks, axis=1, prepend=False, append=False))
+    runs = canvas.corners(rows[::2], rows[::2] + 1, edges[::2], edges[1::2])
     veil = to_rgba(mpl.rcParams["axes.facecolor"], 0.8)
-    style: dict = {"facecolor": veil, "edgecolor": to_rgba(canvas.GREY, 0.55), "hatch": "////"}
-    canvas.add_boxes(ax, *corners, **style)
+    style: dict = {"fc": veil, "ec": to_rgba(canvas.GREY, 0.55), "hatch": "////", "lw": 0}
+    # Hatching is slow for each path, so all the runs make one.
+    ax.add_artist(PathPatch(Path.make_compound_path_from_polys(runs), in_layout=False, **style))
     for text in ax.texts:
         if cells[int(text.get_position()[1]), int(text.get_position()[0])]:
             text.set_color(canvas.GREY)
-    return Patch(linewidth=0, **style), "rests on few rows per level: may be chance"
+    return Patch(**style), "rests on few rows per level: may be chance"
 
 
 def _redundancy_distances(values: np.ndarray, measure: str) -> np.ndarray:

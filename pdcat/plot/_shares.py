@@ -107,7 +107,7 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
     name_rows(ax.yaxis, centres[first], [names[row] for row in first], canvas.room(ax)[0])
     colours = ListedColormap(SHADES).with_extremes(bad="0.75")
     scale = ScalarMappable(BoundaryNorm(RESIDUAL_STEPS, colours.N, extend="both"), colours)
-    canvas.add_colour_bar(ax, scale, "adjusted residual\n← fewer than expected · more →")
+    canvas.add_colour_bar(ax, scale, "adjusted residual\n← fewer rows · more →")
     canvas.settle(ax)
 
     gaps = np.maximum(0.008, 2.6 / canvas.room(ax)[0] - shares[0]).clip(max=1 / len(classes))
@@ -369,7 +369,7 @@ def _draw_tiles(
 ) -> PolyCollection:
     """Draw a tile for each row and class, with its share where that fits."""
     centres, heights = centres[:, None], heights[:, None]
-    corners = centres - heights / 2, centres + heights / 2, lefts, lefts + shares
+    sides = centres - heights / 2, centres + heights / 2, lefts, lefts + shares
     row, column = np.nonzero((shares >= 0.02) & (len(shares) <= MOST_ROWS))
     texts = [
         ax.text(
@@ -383,4 +383,4 @@ def _draw_tiles(
         for cell in zip(row, column, strict=True)
     ]
     ax.add_artist(NumberFitter(ax, shares[row, column], 1.15 * heights[row, 0], texts))
-    return canvas.add_boxes(ax, *corners, facecolor=fills.reshape(-1, 4))
+    return canvas.add_boxes(ax, *sides, facecolor=fills.reshape(-1, 4))

@@ -215,7 +215,7 @@ def test_a_short_label_keeps_the_part_that_differs():
         for course in ("desserts", "side dishes")
         for dish in ("Sweet potato", "Sweet corn", "Other")
     ]
-    assert short_labels(poll, 40)[3] == "Which of these side dishes…Sweet potato"
+    assert short_labels(poll, 40)[3] == "Which of…side dishes…Sweet potato"
 
 
 def test_phi_puts_similar_levels_side_by_side():

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import PowerNorm
 from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import fcluster, is_valid_linkage, leaves_list
 
@@ -82,8 +81,7 @@ def dendrogram(
             places[node] = ends[0]
 
     ax = row_axes(ax, [names[leaf] for leaf in leaves], 48, margin=9, row=1.35)
-    root = PowerNorm(0.5, 0, 1)
-    ax.set_xscale("function", functions=(root, root.inverse))
+    ax.set_xscale("function", functions=(_root, np.square))
     ax.set_xlim(1, 0)
     set_ticks(ax.xaxis, SIMILARITIES, [f"{tick:g}" for tick in SIMILARITIES], gap=3)
     colours, legend = [canvas.BLUE], []
@@ -98,6 +96,10 @@ def dendrogram(
     if len(leaves) < count:
         title += f": the {len(leaves)} with the closest relatives"
     return canvas.finish(ax, title, "similarity (1: the same; 0: unrelated)", "", legend)
+
+
+def _root(similarity: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.maximum(similarity, 0))
 
 
 def _colours(forks: np.ndarray, families: np.ndarray, least: float) -> list:

@@ -257,8 +257,9 @@ def _last_of_each_bin(mass: Array, bins: int) -> Array:
     while True:
         runs = [(a + 1, b) for a, b in pairwise([-1, *sorted(heavy), len(mass)]) if a + 1 < b]
         sizes = np.array([mass[start:stop].sum() for start, stop in runs])
-        # A sliver gets no bin: it goes with the heavy value after it, or at the end before it.
+        # A sliver between two heavy values goes with the second. The extremes keep their bins.
         is_wide = sizes >= SLIVER * sizes.sum() / max(bins - len(heavy), len(runs))
+        is_wide |= np.array([start == 0 or stop == len(mass) for start, stop in runs], bool)
         runs, sizes = [run for run, wide in zip(runs, is_wide, strict=True) if wide], sizes[is_wide]
         if len(heavy) + len(runs) <= bins:
             break

@@ -59,7 +59,7 @@ def sentinels(values: Array, mass: Array) -> Sentinels:
         is_heap = mass[low].max() > 2 * mass[first]
         if values[first] - values[low].max() > 1 or (is_heap and low.sum() == 1):
             found += sorted(values[low])
-    high = values * FAR > values.max()
+    high = values > values.max() / FAR
     if high.sum() <= len(values) - LEAST_SCALE and _all_among(values[high], HIGH_CODES):
         last = np.where(high, -np.inf, values).argmax()
         # The tail of a count has gaps too, and may well end at 9; but it thins out.

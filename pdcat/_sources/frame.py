@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdcat._errors import warn
 from pdcat._levels.census import Census, Glance
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, combine
@@ -22,6 +23,8 @@ from pdcat._sources.presence import Presence
 from pdcat._sources.repeats import copied_share, warn_of_copies
 from pdcat._sources.request import Column, Given, Options, Plan, name_of
 from pdcat._sources.source import Counter, Source, Weights
+
+LEAST_EFFECTIVE_SHARE = 1 / 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +130,17 @@ def check_some_rows(rows: int, plan: Plan) -> None:
         raise ValueError(f"There are no rows to count: the data is empty{reason}.")
 
 
+def warn_of_uneven_weights(rows: int, moments: Array, options: Options) -> None:
+    """Warn a call that weighs evidence if a few rows carry most of the survey weight."""
+    effective = moments[0] ** 2 / moments[1]  # Kish's sample size
+    if options.evidence and options.survey and effective < LEAST_EFFECTIVE_SHARE * rows:
+        warn(
+            f"The weights are so uneven that {rows:,} rows are worth {effective:,.0f} of equal "
+            "weight, and a few of them decide the result. Check the largest, or trim them, as "
+            "with weights.clip(upper=weights.quantile(0.9))."
+        )
+
+
 def presence_codebook(name: Any) -> Codebook:
     """The two levels of a sparse column."""
     return Codebook(name, BOOLEANS, presence=True)
@@ -178,7 +192,9 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
         length = len(next(iter(sparse.values())))
         presence = Presence.of_columns(sparse, length, len(codebooks) + plan.has_design)
         presence = presence if rows.positions is None else presence.take(rows.positions)
-    weights = rows.weights.scaled(rows.weights.moments())
+    moments = rows.weights.moments()
+    warn_of_uneven_weights(rows.length, moments, plan.options)
+    weights = rows.weights.scaled(moments)
     return assemble(
         plan,
         codebooks,

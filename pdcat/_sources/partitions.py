@@ -26,6 +26,7 @@ from pdcat._sources.frame import (
     glance_at_targets,
     joint_codebook,
     read_census,
+    warn_of_uneven_weights,
     with_ticks,
 )
 from pdcat._sources.kernel import CodedRows
@@ -57,6 +58,7 @@ def open_partitions(frame: Any, plan: Plan) -> Source:
     books = {column: book for column, (book, _) in read.items()}
     warn_of_doubts([doubt for _, doubt in read.values()])
     warn_of_copies(stock.copied)
+    warn_of_uneven_weights(stock.rows, stock.moments, plan.options)
 
     codebook_of: dict[Any, AnyCodebook] = dict(books)
     if joints := [variable for variable in plan.variables if isinstance(variable, Joint)]:

@@ -15,6 +15,7 @@ MOST_ROWS = 50_000  # the first rows, where a customer's are most likely to lie 
 LEAST_REPEATED = 25  # distinct rows; fewer may be the few kinds of row that there are
 LEAST_SHARE = 0.2  # of the distinct rows; fewer copies do little harm
 BEYOND_CHANCE = 5
+LEAST_LONE = 10  # rows that chance would leave unrepeated, for the lack of them to tell
 
 
 def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
@@ -46,6 +47,10 @@ def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
     repeated = np.count_nonzero(times > 1)
     if repeated < max(LEAST_REPEATED, LEAST_SHARE * len(first)):
         return 0.0
+    # However rows are drawn, about this many occur just once, or more: Poisson's law.
+    lone = len(frame) * np.exp(-times.mean())
+    if lone >= max(LEAST_LONE, BEYOND_CHANCE * (len(first) - repeated)):
+        return 1 - len(first) / len(frame)
     for codes, hash_of in parts:
         own = hash_of[codes[first]]
         if repeated < BEYOND_CHANCE * _repeats_by_chance(hashes[first] - own, own):

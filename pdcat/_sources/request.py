@@ -38,6 +38,7 @@ class Options:
     strata: Any = None
     # A method sets these for itself.
     fine_bins: int | None = None  # how many bins "auto" may give a feature
+    unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
     evidence: bool = False  # the call weighs evidence, so repeated rows would mislead it
 
     def __post_init__(self) -> None:
@@ -197,6 +198,9 @@ class UnknownLabelError(KeyError):
     def __init__(self, message: str, label: Any = None):
         super().__init__(message)
         self.label = label
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError shows a repr, which would garble sep='\t'
 
 
 def locate(columns: pd.Index, labels: Iterable[Hashable], kind: str = "column") -> list[int]:
@@ -434,6 +438,6 @@ class Plan:
             self.options.bins,
             name_of(column),
             is_target=is_target,
-            fine_bins=self.options.fine_bins,
+            fine_bins=None if column in self.options.unrefined else self.options.fine_bins,
         )
         return replace(rule, may_be_derived=isinstance(column, Given))

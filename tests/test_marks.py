@@ -1,0 +1,231 @@
+"""Missing and special values, scales, tick boxes, and the other ways to say what is read."""
+
+import datetime
+from dataclasses import replace
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+
+import pdcat.dask
+from pdcat import DataWarning, joint
+from pdcat._levels import pooling
+from pdcat._levels.state import ADDED_IN_VERSION_2, codebook_from, codebook_state
+from pdcat._sources.dispatch import open_source
+from pdcat._sources.request import EachOther, Options
+from pdcat._sources.source import Context
+from tests.tools import survey
+
+
+@pytest.fixture(params=["pandas", "dask"])
+def held(request):
+    """Holds a frame in one back end or the other."""
+    with dask.config.set({"scheduler": "synchronous", "dataframe.convert-string": False}):
+        yield (lambda df: df) if request.param == "pandas" else lambda df: dd.from_pandas(df, 3)
+
+
+def book_of(values, held=lambda df: df, **options):
+    data = held(pd.DataFrame({"x": values}))
+    return open_source(data, "x", None, Options(**options)).codebook(0)
+
+
+def codes(book, values):
+    """The codes of new values, which a saved copy of the book must give too."""
+    column = pd.Series(values)
+    found = book.encode_column(column).tolist()
+    assert codebook_from(codebook_state(book)).encode_column(column).tolist() == found
+    return found
+
+
+@pytest.mark.parametrize("dropna", ["target", True, False])
+@pytest.mark.parametrize(
+    "missing", [["refused", -9], {"job": ["refused"], "age": -9, "y": {"refused"}}]
+)
+def test_missing_values_read_as_gaps_do(held, missing, dropna):
+    df = survey(600).assign(day=pd.Timestamp("2024-01-01"), flag=[True, False] * 300)
+    marked, blank = df.copy(), df.copy()
+    for step, column, value in [(5, "job", "refused"), (7, "age", -9), (11, "y", "refused")]:
+        marked.loc[::step, column], blank.loc[::step, column] = value, np.nan
+    found = held(marked).catassoc(missing=missing, dropna=dropna)
+    for call in (lambda r: r.tau(), lambda r: r.phi(joint("job", "flag"), target="y")):
+        pd.testing.assert_frame_equal(call(found), call(blank.catassoc(dropna=dropna)))
+
+
+def test_a_mark_matches_its_own_type_alone():
+    assert book_of([True, False], missing=[0, 1, "True"]).levels.tolist() == [False, True]
+    assert book_of([1.0, 2.0, 3.0], missing=[True, 2, "3"]).values.tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("values", "mark"),
+    [
+        (pd.to_datetime(["1900-01-01", "2024-01-01"]), "1900-01-01"),
+        (pd.to_datetime(["1900-01-01", "2024-01-01"], utc=True), datetime.date(1900, 1, 1)),
+        ([datetime.date.max, datetime.date(2024, 1, 1)], "9999-12-31"),
+        (np.float32([-9.9, 1]), -9.9),
+        (pd.array([-9, 1], "Int64"), np.int8(-9)),
+        (pd.Categorical(["?", "a"]), "?"),
+    ],
+)
+def test_a_mark_is_read_as_the_column_would_hold_it(values, mark):
+    assert codes(book_of(values, missing=[mark, "other"]), values) == [1, 0]
+
+
+def test_numbers_are_cut_once_the_text_among_them_is_marked(held):
+    book = book_of([*np.arange(60) / 4, "n/a", "never"], held, missing="n/a", special="never")
+    assert (book.binned, codes(book, [99, "never", "n/a"])) == (True, [19, 20, 21])
+
+
+def test_special_values_stand_outside_the_bins(held, monkeypatch):
+    monkeypatch.setattr(pooling, "MOST_EXACT_VALUES", 50)
+    values = [*[-1] * 500, *np.linspace(-5, 5, 400), 999, None]
+    book = book_of(values, held, special=[999, -1, -2, None], bins=4)
+    assert (book.in_sequence, book.apart.tolist(), book.missing_code) == (4, [4, 5, 6], 6)
+    assert book.cuts.tolist() == pytest.approx([-2.5, 0, 2.5], abs=0.3)
+    assert codes(book, [-1.5, -1, 999, 1000, None, -2]) == [1, 4, 5, 3, 6, -1]
+
+
+def test_special_values_do_not_swap_two_classes():
+    df = pd.DataFrame({"x": [0, 1, 2, 2], "y": [0, 1, 0, 1]})
+    source = open_source(df, "x", "y", Options(special=[0]))
+    assert [source.codebook(v).levels.tolist() for v in (0, 1)] == [[1, 2, 0], [0, 1]]
+
+
+def test_options_survive_a_merge(held):
+    df = survey(600).assign(age=lambda d: d["age"].mask(d.index % 3 == 0, -1), id=0)
+    options = {"bins": {"age": [40, 60]}, "special": {"age": [-1]}, "exclude": "id"}
+    merged = held(df).catassoc(**options).merge(target="y", groups=20)
+    expected = df.catassoc(**options).tau(target="y")
+    pd.testing.assert_series_equal(merged.catassoc(**options).tau(target="y"), expected)
+    assert open_source(merged, "age", "y", Options(**options)).codebook(0).special == ("-1",)
+
+
+@pytest.mark.parametrize(
+    ("seen", "new", "expected"),
+    [
+        ([0, 1, 4], [-5, 0.5, 0.6, 2.5, 3, 9, np.inf], [0, 0, 1, 1, 2, 2, 2]),
+        ([-np.inf, 0, np.inf], [-np.inf, -1e9, 1e9, np.inf], [0, 1, 1, 2]),
+        (2**60 + np.array([0, 1, 4]), 2**60 + np.arange(5), [0, 1, 1, 2, 2]),
+        (pd.to_datetime(["1700-01-01", "2200-01-01"]), pd.to_datetime(["1949", "1951"]), [0, 1]),
+        ([0, 1, 4], ["0", 4], [-1, 2]),
+    ],
+)
+def test_on_a_scale_a_new_value_goes_to_the_nearest(seen, new, expected):
+    assert codes(book_of(seen).on_scale(), new) == expected
+
+
+@pytest.mark.parametrize("values", [[True, False], pd.Categorical([1, 2]), ["1", "2"]])
+def test_only_plain_numbers_and_dates_have_a_scale(values):
+    assert not book_of(values).is_number
+
+
+def test_a_codebook_of_version_1_knows_no_scale():
+    state = codebook_state(book_of([0, 1, 4]).on_scale())
+    book = codebook_from({k: v for k, v in state.items() if k not in ADDED_IN_VERSION_2})
+    assert codes(book, [1, 9]) == [1, -1]
+
+
+def test_fine_bins_are_round_and_can_be_joined(held):
+    values = np.random.default_rng(0).uniform(20_000, 90_000, 5000)
+    book = book_of(values, held, fine_bins=100)
+    assert (book.refinable, len(book), (book.cuts % 100 == 0).all()) == (True, 100, True)
+    assert np.bincount(codes(book, values)).min() > 0
+    bin_of = np.arange(100) // 30
+    assert codes(book.coarsened(bin_of), values) == bin_of[codes(book, values)].tolist()
+    for bins in (5, {"x": 5}):
+        assert not book_of(values, fine_bins=100, bins=bins).refinable
+
+
+def test_a_recoded_source_counts_the_joined_bins(held):
+    df = survey(600)
+    source = open_source(held(df), "age", "y", Options())
+    bin_of = np.arange(20) // 10
+    book = source.codebook(0).coarsened(bin_of)
+    cells = source.recoded({0: (book, bin_of)}).count_once([0], Context(source.target))
+    expected = pd.crosstab(df["age"] > book.cuts[0], df["y"]).to_numpy()
+    assert cells.mass.tolist() == expected[cells.row, cells.column].tolist()
+
+
+def test_exclude(held):
+    reader = held(survey(200)).catassoc(exclude=["job", "age"])
+    assert reader.tau(target="y").index.tolist() == ["noise"]
+    assert reader.tau().columns.tolist() == ["noise", "y"]
+    assert reader.tau("job", target="y") > 0
+
+
+@pytest.mark.parametrize(
+    "options", [{"exclude": "agee"}, {"missing": {"agee": [1]}}, {"special": {"agee": [1]}}]
+)
+def test_an_option_for_an_unknown_column(held, options):
+    with pytest.raises(KeyError, match=f"{next(iter(options))}=.*Did you mean 'age'"):
+        held(survey(50)).catassoc(**options).tau("job", target="y")
+
+
+def test_a_function_as_target(held):
+    df = survey(300)
+    found = held(df).catassoc.tau(target=lambda d: d["age"] > d["age"].mean())
+    pd.testing.assert_series_equal(found, df.catassoc.tau(target=df["age"] > df["age"].mean()))
+    with pytest.raises(TypeError, match="must return a Series"):
+        held(df).catassoc.tau(target=lambda d: "y")
+
+
+def test_polars():
+    pl = pytest.importorskip("polars")
+    df = survey(300).assign(size=pd.Categorical(["S", "M", None] * 100, ["S", "M"], ordered=True))
+    frame = pl.from_pandas(df.astype({"size": object})).cast(
+        {"job": pl.Categorical, "size": pl.Enum(["S", "M"])}
+    )
+    reader = pdcat.catassoc(frame)
+    pd.testing.assert_frame_equal(reader.summary(target="y"), df.catassoc.summary(target="y"))
+    assert reader.tau("job", target=frame["y"]) == df.catassoc.tau("job", target="y")
+    found = reader.fit_merge("job", target="y").transform(frame)["job"]
+    pd.testing.assert_series_equal(found, df.catassoc.merge("job", target="y")["job"])
+
+
+def with_ticks():
+    df = survey(600).sort_values("y", ignore_index=True)  # so some partitions have no tick
+    df.loc[::4, "job"] = df.loc[::5, "noise"] = None
+    return df.assign(box=df["y"].where(df["y"] == "yes"), old=np.where(df["age"] > 60, 1, np.nan))
+
+
+def test_the_gaps_of_a_tick_box_are_its_first_class(held):
+    df = with_ticks()
+    with pytest.warns(DataWarning, match="tick boxes.*'box'"):
+        source = open_source(held(df), "age", "box", Options())
+    assert codes(source.codebook(source.target), ["yes", None, "other"]) == [1, 0, -1]
+    ticked = df.assign(box=df["box"].notna(), old=df["old"].notna()).catassoc
+    for target in ("box", None, joint("box", "old")):
+        with pytest.warns(DataWarning, match="tick boxes") as caught:
+            found = held(df).catassoc.tau(["age", "job"], target=target)
+        assert len(caught) == 1
+        np.testing.assert_allclose(found, ticked.tau(["age", "job"], target=target))
+    assert np.isnan(held(df).catassoc(dropna=True).tau("age", target="box"))
+
+
+def test_a_tick_box_is_told_from_the_whole_column(held):
+    df = pd.DataFrame({"x": list("ab") * 1000, "y": ["yes", None] * 1000, "w": 1})
+    df.loc[1999] = "a", "no", 0
+    assert np.isnan(held(df).catassoc(weights="w").tau("x", target="y"))
+
+
+@pytest.mark.filterwarnings("ignore:Read as tick boxes")
+@pytest.mark.parametrize("dropna", ["target", True, False])
+@pytest.mark.parametrize("name", ["cramers_v", "mutual_info"])
+def test_symmetric_matrices(held, name, dropna):
+    df = with_ticks()
+    matrix = getattr(held(df).catassoc(dropna=dropna), name)()
+    pair = df[["job", "noise"]] if dropna is False else df[["job", "noise"]].dropna()
+    alone = getattr(pair.catassoc(dropna=False), name)("job", target="noise")
+    assert matrix.loc["job", "noise"] == pytest.approx(alone)
+    if dropna is not True:  # there a tick box is a constant, which has no V as a target
+        np.testing.assert_allclose(matrix, matrix.T, atol=1e-12)
+
+
+def test_features_against_each_other_and_beside_a_variable(held):
+    data, options = held(survey(100)), Options()
+    source = open_source(data, ["job", "y"], EachOther, options)
+    assert source.names(source.targets).tolist() == ["job", "y"]
+    source = open_source(data, None, "y", replace(options, exclude="noise"), beside=["age"])
+    assert (source.feature_names.tolist(), source.names(source.beside)[0]) == (["job"], "age")

@@ -1,0 +1,252 @@
+"""Columns that are easily misread: each gets its right value, or a warning whose cure works."""
+
+import io
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pdcat import DataWarning
+from pdcat._levels.doubts import warn_of_sorted_text
+from pdcat._levels.text import level_text, run_text, set_text, told_apart
+from pdcat._sources.dispatch import open_source
+from pdcat._sources.request import Options
+
+AMOUNTS = np.arange(1, 201) * 12.25
+DAYS = pd.date_range("2023-01-01", periods=200, freq="3D")
+
+
+def frame(x):
+    return pd.DataFrame({"x": x, "y": np.arange(len(x)) % 2})
+
+
+def book_of(x, **options):
+    return open_source(frame(x), "x", "y", Options(**options)).codebook(0)
+
+
+def one_warning(call, match):
+    with pytest.warns(DataWarning, match=match) as caught:
+        result = call()
+    assert len(caught) == 1
+    return result
+
+
+@pytest.mark.parametrize(
+    ("texts", "in_the_way"),
+    [
+        ([*map(str, AMOUNTS), " "], "' '"),
+        ([*AMOUNTS, "#DIV/0!"], "'#DIV/0!'"),
+        (["kg", *map(str, range(100))], "'kg'"),
+        ([f"{amount:,.2f}" for amount in AMOUNTS], "'1,004.50', '1,016.75', '1,029.00'."),
+        ([f"{amount:.2f}".replace(".", ",") for amount in AMOUNTS], "'1004,50'"),
+        ([f"${amount}" for amount in AMOUNTS], "'$1004.5'"),
+        ([f"{share}%" for share in range(100)], "'0%'"),
+        (list(map(str, AMOUNTS)), ""),
+    ],
+)
+def test_amounts_stored_as_text(texts, in_the_way):
+    match = f"Numbers stored as text.*'x'.*{re.escape(in_the_way)}.*pd.to_numeric"
+    assert one_warning(lambda: book_of(texts), match).stored_as_text == "numbers"
+    assert not book_of(pd.to_numeric(texts, errors="coerce"), bins=20).stored_as_text
+    assert not book_of(pd.Series(texts).astype("category")).stored_as_text
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%Y", "%b %d, %Y", "%d-%b-%y", "%Y-%m-%dT%H:%MZ"]
+)
+def test_dates_stored_as_text(form):
+    texts = [*DAYS.strftime(form), "unknown"]
+    book = one_warning(lambda: book_of(texts), "Dates stored as text.*'x'.*pd.to_datetime")
+    assert book.stored_as_text == "dates"
+    assert book_of(pd.to_datetime(texts, format=form, errors="coerce")).binned
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [f"{i * 37:05}" for i in range(200)] + ["unknown"],
+        [str(10_000 + i) for i in range(200)],
+        [f"{i}.{i % 9}" for i in range(200)] + [f"V{i}" for i in range(20)],
+        [f"{i}-{i + 1}" for i in range(30)],
+        [f"1.{i // 9 + 1}.{i % 9 + 1}" for i in range(60)],
+        [f"Room {i}" for i in range(1990, 2030)],
+        ["1", "2", "3", "4+"],
+    ],
+)
+def test_codes_are_neither_numbers_nor_dates(texts):
+    assert not book_of(texts).stored_as_text
+
+
+@pytest.mark.parametrize(
+    ("text", "read", "cure"),
+    [
+        ("id;plan;churn\n1;a;no\n", {}, {"sep": ";"}),
+        ("id\tplan\tchurn\n1\ta\tno\n", {}, {"sep": "\t"}),
+        ("Report,,\n,,\nid,plan,churn\n1,a,no\n", {}, {"header": 2}),
+        ("Report\nid,plan,churn\n1,a,no\n", {}, {"header": 1}),
+        ("Report\nid,churn,plan\n1,no,a\n", {}, {"header": 1}),
+        ("id,plan,churn\n1,a,no\n", {"header": None}, {"header": 0}),
+    ],
+)
+def test_a_misread_header(text, read, cure):
+    with pytest.raises(KeyError) as caught:
+        pd.read_csv(io.StringIO(text), **read).catassoc.tau(target="churn")
+    [(argument, value)] = cure.items()
+    assert f"{argument}={value!r}" in str(caught.value)
+    assert "churn" in pd.read_csv(io.StringIO(text), **cure)
+
+
+def test_no_bin_is_spent_on_the_few_rows_between_heaps():
+    x = np.concatenate(
+        [np.arange(9).repeat(140), np.arange(0.5, 8).repeat(2), np.linspace(9, 40, 740)]
+    )
+    df = pd.DataFrame({"x": x, "y": np.sin(x / 3) * (x > 9) > 0.5})
+    sizes = np.bincount(book_of(x).encode_column(df["x"]))
+    assert (len(sizes), sizes.min() > 50) == (20, True)
+    quantiles = df.assign(x=pd.qcut(x, 20, duplicates="drop"))
+    assert df.catassoc.tau("x", target="y") >= quantiles.catassoc.tau("x", target="y")
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"bins": None}, {"bins": {"x": [0.1, 0.7]}}, {"fine_bins": 64}]
+)
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
+def test_float32_read_back_in_double_precision(dtype, options):
+    numbers = np.float32(
+        [*np.arange(10).repeat(30) / 10, *np.random.default_rng(0).random(99), -0.9]
+    )
+    column = pd.Series(numbers).astype(dtype)
+    book = book_of(column, special=[-0.9], **options)
+    from_csv = pd.read_csv(io.StringIO(pd.DataFrame({"x": numbers}).to_csv()))["x"]
+    expected = book.encode_column(column)
+    assert (expected.min(), expected[-1]) == (0, book.in_sequence)
+    for again in (column.astype(float), from_csv):
+        np.testing.assert_array_equal(book.encode_column(again), expected)
+
+
+@pytest.mark.parametrize("start", [2**60, -(2**60), 2**63, 10**30])
+@pytest.mark.parametrize("bins", [20, None])
+def test_huge_integers(start, bins):
+    df = pd.DataFrame({"x": [start + i for i in range(40)] * 5, "y": ([0] * 20 + [1] * 20) * 5})
+    assert df.catassoc(bins=bins).tau("x", target="y") == pytest.approx(1)
+    merged = df.catassoc(bins=bins).merge(target="y", groups=2, ordered=True)
+    assert merged.catassoc.tau("x", target="y") == pytest.approx(1)
+    assert str(start + 19) in merged["x"][0]
+
+
+def test_an_amount_as_target():
+    reader = pd.DataFrame({"x": list("abc") * 95, "loan": np.arange(285) * 100 + 1100}).catassoc
+    one_warning(lambda: reader.tau(target="loan"), r"'loan' was read as 285 classes.*bins=")
+    assert reader(bins={"loan": 4}).label_scores(target="loan").shape == (1, 4)
+    assert reader(bins={"loan": None}).label_scores(target="loan").shape == (1, 285)
+
+
+def holds(label, value):
+    """Whether a bin's label, read as a person would, is true of a value."""
+    numbers = [float(text) for text in re.findall(r"[^\s(\],≤>]+", label)]
+    if label[0] == "(":
+        return -np.inf < numbers[0] < value <= numbers[1]
+    return value <= numbers[0] if label[0] == "≤" else value > numbers[0]
+
+
+def check_labels(values, **options):
+    book = book_of(values, **options)
+    labels = [level_text(level) for level in book.levels]
+    places = book.encode_column(pd.Series(values))
+    assert len(set(labels)) == len(labels) == len(set(places))
+    assert all(holds(labels[place], value) for place, value in zip(places, values, strict=True))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.linspace(52.5201, 52.5299, 500),
+        np.linspace(52.52001, 52.52002, 500),
+        np.arange(30) * 0.1,
+        [-np.inf] * 50 + list(np.arange(50) / 7),
+        1e15 + np.arange(50) / 2,
+    ],
+)
+def test_labels_are_true(values):
+    check_labels(values)
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=30, unique=True), st.booleans())
+def test_labels_are_true_of_any_numbers(values, fine):
+    values = [*values, *np.arange(30) / 7]
+    check_labels(values, fine_bins=40 if fine else None)
+
+
+def test_labels_of_odd_levels():
+    check_labels([0.3, 0.1 + 0.2, 0.4], bins={"x": [0.1 + 0.2]})
+    assert run_text([-np.inf, 0.0, 2.0]) == "≤ 2"
+    assert set_text([1, "1"], np.ones(2)) == '1 | "1"'
+    assert told_apart([0.3, 0.1 + 0.2, 2]) == ["0.3", "0.30000000000000004", 2]
+
+
+def test_text_in_sorted_order():
+    sizes = ["low", "mid", "high"]
+    for column in (sizes, pd.Categorical(sizes), list("SML"), ["1", "2", "10"]):
+        one_warning(lambda c=column: warn_of_sorted_text([book_of(c)]), "'x' is alphabetical")
+    fine = pd.Categorical(sizes, ordered=True), pd.Categorical(sizes, sizes), ["A1", "A2", "B1"]
+    warn_of_sorted_text([book_of(column) for column in fine])
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["café", unicodedata.normalize("NFD", "café")],
+        ["New York", "New  York", "new\xa0york "],
+        ["STRASSE", "Straße"],
+    ],
+)
+def test_spellings_and_their_cure(texts):
+    with pytest.warns(DataWarning, match="kept apart") as caught:
+        book_of(texts)
+    cure = str(caught[0].message).partition("clean the column with ")[2].removesuffix(".")
+    assert len(book_of(eval(f"column{cure}", {"column": pd.Series(texts)}))) == 1
+
+
+def test_sparse_numbers_are_no_row_number():
+    x = np.append(np.arange(120), [np.nan] * 1180)
+    assert not one_warning(lambda: book_of(x), "Whole numbers").serial
+    assert one_warning(lambda: book_of(x[:130]), "Whole numbers").serial
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_chunks_with_different_dictionaries(ordered):
+    pa = pytest.importorskip("pyarrow")
+    chunks = [([0, 1, None, 0], ["low", "high"]), ([2, 1, 0, 1], ["low", "mid", "high"])]
+    chunked = pa.chunked_array(
+        [pa.DictionaryArray.from_arrays(*chunk, ordered=ordered) for chunk in chunks]
+    )
+    arrow, plain = frame(pd.arrays.ArrowExtensionArray(chunked)), frame(chunked.to_pylist())
+    if ordered:
+        plain["x"] = pd.Categorical(plain["x"], ["low", "mid", "high"], ordered=True)
+    for call in (
+        lambda df: df.catassoc.tau(),
+        lambda df: df.catassoc.summary(target="x"),
+        lambda df: df.catassoc.merge(target="y", groups=4),
+    ):
+        pd.testing.assert_frame_equal(call(arrow), call(plain))
+
+
+@pytest.mark.parametrize("name", ["{}", "Which of these do you eat at home? " * 5 + "{}"])
+def test_one_short_warning_of_each_kind(name):
+    kinds = [
+        np.arange(200) // 2,
+        [f"{amount:,}" for amount in AMOUNTS[3:]] + ["none" * 30, "gone" * 30, "lost" * 30],
+        DAYS.strftime("%Y-%m-%d"),
+        ["Yes, always" * 9, "yes, always" * 9] * 100,
+        ["ticked", None] * 100,
+        [[]] * 200,
+    ]
+    df = pd.DataFrame({name.format(i): kinds[i % 6] for i in range(180)})
+    with pytest.warns(DataWarning, match=r"and \d+ more") as caught:
+        df.catassoc.tau(name.format(0))
+    assert len(caught) == 6
+    assert max(len(str(warning.message)) for warning in caught) < 400

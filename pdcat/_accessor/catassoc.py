@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -16,16 +16,18 @@ from pdcat._explore.ranking import Aggregate
 from pdcat._levels.bins import Bins
 from pdcat._merging.path import merge_path
 from pdcat._merging.rule import MergeRule
-from pdcat._merging.table import check_varies, count_tables, phi_matrix
+from pdcat._merging.settings import FALSE_ALARMS
+from pdcat._merging.table import phi_matrix
 from pdcat._results.grouping import Grouping, fit_grouping
 from pdcat._results.selection import Selection, selection_of
 from pdcat._selection.search import forward_search
 from pdcat._selection.step import SelectRule
-from pdcat._sources.dispatch import is_dask, is_sparse, open_source
+from pdcat._sources.dispatch import from_polars, is_dask, is_sparse, open_source
 from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import (
     Everything,
     Options,
+    Symmetric,
     columns_of,
     is_label,
     is_one_target,
@@ -68,12 +70,17 @@ class CatAssoc:
         weights: Any = _AS_BEFORE,
         dropna: bool | Literal["target"] = _AS_BEFORE,
         bins: Bins = _AS_BEFORE,
+        missing: Any = _AS_BEFORE,
+        special: Any = _AS_BEFORE,
+        exclude: Any = _AS_BEFORE,
+        clusters: Any = _AS_BEFORE,
+        strata: Any = _AS_BEFORE,
     ) -> CatAssoc:
         """Bind options for reading the rows. Those not given stay as they are.
 
         Parameters
         ----------
-        counts, weights, dropna, bins
+        counts, weights, dropna, bins, missing, special, exclude, clusters, strata
             As for :func:`pdcat.catassoc`.
 
         Returns
@@ -88,6 +95,8 @@ class CatAssoc:
         0.25
         """
         given = {"counts": counts, "weights": weights, "dropna": dropna, "bins": bins}
+        given |= {"missing": missing, "special": special, "exclude": exclude}
+        given |= {"clusters": clusters, "strata": strata}
         changes = {name: value for name, value in given.items() if value is not _AS_BEFORE}
         return CatAssoc(self._data, replace(self._options, **changes))
 
@@ -97,9 +106,9 @@ class CatAssoc:
         Parameters
         ----------
         features : label, joint or list of them, optional
-            By default every column but the target and the weights.
-        target : label, joint, list of labels, Series or array, optional
-            By default every column in turn.
+            By default every column but the target and those that the options name.
+        target : label, joint, list of labels, Series, array or function, optional
+            By default every column in turn. A function gets the frame, as in ``assign``.
 
         Returns
         -------
@@ -223,7 +232,8 @@ class CatAssoc:
         Returns
         -------
         float, Series or DataFrame
-            In bits. It is the same in both directions.
+            In bits. With no target, both columns of a pair follow the target's rule for gaps, so
+            the matrix is symmetric.
 
         Examples
         --------
@@ -232,7 +242,7 @@ class CatAssoc:
         >>> df.catassoc.mutual_info("x", target="y")
         1.0
         """
-        return self._measure(measures.mutual_info, features, target)
+        return self._measure(measures.mutual_info, features, target, Symmetric)
 
     def cramers_v(
         self, features: Any = None, *, target: Any = None, corrected: bool = False
@@ -249,7 +259,8 @@ class CatAssoc:
         Returns
         -------
         float, Series or DataFrame
-            From 0 to 1. It is the same in both directions.
+            From 0 to 1. With no target, both columns of a pair follow the target's rule for gaps,
+            so the matrix is symmetric.
 
         Examples
         --------
@@ -258,7 +269,8 @@ class CatAssoc:
         >>> df.catassoc.cramers_v("x", target="y")
         1.0
         """
-        return self._measure(partial(measures.cramers_v, corrected=corrected), features, target)
+        measure = partial(measures.cramers_v, corrected=corrected)
+        return self._measure(measure, features, target, Symmetric)
 
     def entropy(self, features: Any = None) -> Any:
         """The entropy H(X) of each feature.
@@ -361,7 +373,7 @@ class CatAssoc:
         x             4  1.0           1.0
         id          200  1.0           0.0  identifier
         """
-        return summary.summary(self._open_against_one(features, target))
+        return summary.summary(self._weighing._open_against_one(features, target))
 
     def inference(
         self, features: Any = None, *, target: Any, confidence: float = 0.95
@@ -399,7 +411,7 @@ class CatAssoc:
         if confidence is None or confidence in (0, 1):
             raise ValueError(f"confidence must lie between 0 and 1, as 0.95; got {confidence!r}.")
         check_number("confidence", confidence, most=1)
-        return summary.inference(self._open_against_one(features, target), confidence)
+        return summary.inference(self._weighing._open_against_one(features, target), confidence)
 
     def rank(
         self,
@@ -486,39 +498,56 @@ class CatAssoc:
         *,
         target: Any,
         threshold: float | None = None,
-        groups: int | None = None,
-        ordered: bool | None = None,
-        min_size: int | None = None,
+        groups: int | Mapping[Any, int] | None = None,
+        ordered: bool | Mapping[Any, bool] | None = None,
+        min_size: float | Mapping[Any, float] | None = None,
         suffix: str | None = None,
         seed: int = 0,
+        max_groups: int | Mapping[Any, int] | None = None,
+        trend: str | Mapping[Any, str | None] | None = None,
+        event: Any = None,
+        alpha: float = FALSE_ALARMS,
     ) -> Any:
         """Merge the levels that tell the same of the target, and return the recoded frame.
 
-        With neither `threshold` nor `groups`, held-out rows choose the groups. Noise, identifiers
-        and tiny frames then give one group, with a warning. The groups have seen the target: for
-        a model, fit them on the training rows alone with :meth:`fit_merge`.
+        With neither `threshold` nor `groups`, it keeps the groups that will hold on new rows.
+        Noise, identifiers and tiny frames then give one group, with a warning. The groups have seen
+        the target: for a model, fit them on the training rows alone with :meth:`fit_merge`.
+
+        `groups`, `max_groups`, `min_size`, `ordered` and `trend` also take a dict by column.
 
         Parameters
         ----------
         features : label, joint or list of them, optional
             Each is merged on its own; a joint adds a column. By default every column but the
-            target and the weights.
-        target : label, joint, Series or array
+            target and those that the options name.
+        target : label, joint, Series, array or function
         threshold : float, optional
             The published rule: phi is at most this for every two levels in a group, and no two
             groups could join. It takes up to 20,000 distinct profiles of class shares.
         groups : int, optional
             The number of groups, chosen to keep the most tau. A feature with fewer levels keeps
-            them all.
+            them all, and a `trend` may leave fewer.
         ordered : bool, optional
             Whether only neighbours may merge; missing may join any group. By default true of
-            ordered Categoricals and binned columns.
-        min_size : int, optional
-            The fewest rows in a group. It overrules `threshold`.
+            ordered Categoricals and binned columns; in the default merge, of other numbers too,
+            unless they are clearly codes.
+        min_size : int or float, optional
+            The fewest rows in a group, or below 1 its least share of the rows. It overrules
+            `threshold`.
         suffix : str, optional
             Keep the features, and add their groups beside them with this ending to their names.
         seed : int
-            Draws the folds.
+            Has no effect: no merge draws at random.
+        max_groups : int, optional
+            A cap on the default merge. A column that cannot fill it gets fewer groups.
+        trend : {"rising", "falling", "monotone", "peak", "valley", "auto"}, optional
+            How the event's rate may move along an ordered feature, for two classes. ``"auto"``
+            prefers monotone, and allows one turn if that will hold on new rows.
+        event : class, optional
+            Which of two classes is the event; by default the second.
+        alpha : float
+            The level of the test that a column must pass in the default merge; 1 turns it off.
 
         Returns
         -------
@@ -535,8 +564,55 @@ class CatAssoc:
         1  b  p   a | b
         2  c  q   c | d
         """
-        rule = MergeRule(threshold, groups, ordered, min_size, seed)
-        return self._fit_merge(features, target, rule, suffix).transform(self._data)
+        rule = MergeRule(
+            threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
+        )
+        return merged_frame(self._fit_merge(features, target, rule, suffix), self._data)
+
+    def with_merged(
+        self,
+        features: Any = None,
+        *,
+        target: Any,
+        threshold: float | None = None,
+        groups: int | Mapping[Any, int] | None = None,
+        ordered: bool | Mapping[Any, bool] | None = None,
+        min_size: float | Mapping[Any, float] | None = None,
+        suffix: str | None = None,
+        seed: int = 0,
+        max_groups: int | Mapping[Any, int] | None = None,
+        trend: str | Mapping[Any, str | None] | None = None,
+        event: Any = None,
+        alpha: float = FALSE_ALARMS,
+    ) -> CatAssoc:
+        """Merge, and return the accessor on the merged frame, with the same options.
+
+        Parameters
+        ----------
+        features, target, threshold, groups, ordered, min_size, suffix, seed
+            As for :meth:`merge`.
+        max_groups, trend, event, alpha
+            Likewise.
+
+        Returns
+        -------
+        CatAssoc
+
+        Examples
+        --------
+        The frequencies still count after the merge.
+
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabbcc"), "y": list("pqpqpq"), "n": [9, 1, 9, 1, 2, 18]})
+        >>> merged = df.catassoc(counts="n").with_merged("x", target="y")
+        >>> round(merged.tau("x", target="y"), 2)
+        0.64
+        """
+        rule = MergeRule(
+            threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
+        )
+        merged = merged_frame(self._fit_merge(features, target, rule, suffix), self._data)
+        return CatAssoc(merged, self._options)
 
     def fit_merge(
         self,
@@ -544,11 +620,15 @@ class CatAssoc:
         *,
         target: Any,
         threshold: float | None = None,
-        groups: int | None = None,
-        ordered: bool | None = None,
-        min_size: int | None = None,
+        groups: int | Mapping[Any, int] | None = None,
+        ordered: bool | Mapping[Any, bool] | None = None,
+        min_size: float | Mapping[Any, float] | None = None,
         suffix: str | None = None,
         seed: int = 0,
+        max_groups: int | Mapping[Any, int] | None = None,
+        trend: str | Mapping[Any, str | None] | None = None,
+        event: Any = None,
+        alpha: float = FALSE_ALARMS,
     ) -> Grouping:
         """Find the groups of :meth:`merge`, to inspect, save and apply to other rows.
 
@@ -556,6 +636,8 @@ class CatAssoc:
         ----------
         features, target, threshold, groups, ordered, min_size, suffix, seed
             As for :meth:`merge`.
+        max_groups, trend, event, alpha
+            Likewise.
 
         Returns
         -------
@@ -568,13 +650,20 @@ class CatAssoc:
         >>> df.catassoc.fit_merge("x", target="y").mapping("x").to_dict()
         {'a': 'a | b', 'b': 'a | b', 'c': 'c | d', 'd': 'c | d'}
         """
-        rule = MergeRule(threshold, groups, ordered, min_size, seed)
+        rule = MergeRule(
+            threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
+        )
         return self._fit_merge(features, target, rule, suffix)
 
     def merge_path(
-        self, feature: Any, *, target: Any, thresholds: Iterable[float] | None = None
+        self,
+        feature: Any,
+        *,
+        target: Any,
+        thresholds: Iterable[float] | None = None,
+        method: Literal["threshold", "best"] = "threshold",
     ) -> pd.DataFrame:
-        """See what merging at each threshold costs in association and gains in reliability.
+        """See what each step of merging costs in association and gains in reliability.
 
         Parameters
         ----------
@@ -582,12 +671,15 @@ class CatAssoc:
         target : label, joint, Series or array
         thresholds : list of float, optional
             By default 0 and each value at which groups join; of more than 100, a selection.
+        method : {"threshold", "best"}
+            The groups of ``merge(threshold=)``, or of ``merge(groups=k)`` for each k up to 40.
+            Neither is the path of the default merge.
 
         Returns
         -------
         DataFrame
-            A row for each cut: `threshold`, `groups`, `tau`, `lam`, `gini_reliability`, and
-            `tau_held_out` from merging again, into as many groups, in each of five folds.
+            A row for each cut: any `threshold`, `groups` (special values aside), `tau`, `lam`,
+            `gini_reliability`, and `tau_held_out` from merging again in each of five folds.
 
         Examples
         --------
@@ -599,17 +691,17 @@ class CatAssoc:
         1       0.06       2  0.56  0.67              0.17
         2       1.00       1  0.00  0.00              0.00
         """
+        check_choice("method", method, ["threshold", "best"])
         if thresholds is not None:
+            if method == "best":
+                raise ValueError('thresholds= goes with method="threshold" only.')
             cuts = list(thresholds) if pd.api.types.is_list_like(thresholds) else []
             if not cuts or None in cuts:
                 raise ValueError(f"thresholds must be a list of numbers; got {thresholds!r}.")
             for threshold in cuts:
                 check_number("Each of thresholds", threshold)
             thresholds = cuts
-        source = self._open_one(feature, target)
-        [(_, table)] = count_tables(source)
-        check_varies(table, source.codebook(source.target))
-        return merge_path(table, thresholds)
+        return merge_path(self._open_one(feature, target), thresholds, method)
 
     def forward_select(
         self,
@@ -691,6 +783,11 @@ class CatAssoc:
         return selection_of(search, self._data)
 
     @property
+    def frame(self) -> Any:
+        """The data itself, as at the end of a chain of :meth:`with_merged`."""
+        return self._data.values if isinstance(self._data, Matrix) else self._data
+
+    @property
     def plot(self) -> Plots:
         """The plots: `phi`, `entropy`, `uc`, `association`, `groups` and `merge_path`."""
         return Plots(self)
@@ -700,8 +797,10 @@ class CatAssoc:
             f"<pdcat accessor over {len(self._data.columns):,} columns: try .summary(target=...)>"
         )
 
-    def _measure(self, measure: Measure, features: Any, target: Any) -> Any:
-        source = self._open(features, Everything if target is None else target)
+    def _measure(
+        self, measure: Measure, features: Any, target: Any, every: type = Everything
+    ) -> Any:
+        source = self._open(features, every if target is None else target)
         values = measure_all(source, measure)
         if names_one(features) and is_one_target(target):
             return float(values[0, 0])
@@ -721,7 +820,13 @@ class CatAssoc:
     def _fit_merge(self, features: Any, target: Any, rule: MergeRule, suffix: Any) -> Grouping:
         if suffix is not None and not (isinstance(suffix, str) and suffix):
             raise ValueError(f'suffix must be None or some text, such as "_group"; got {suffix!r}.')
-        return fit_grouping(self._open_to_fit(features, target), rule, self._options, suffix)
+        reader = CatAssoc(self._data, rule.reading(self._options, features))
+        return fit_grouping(reader._open_to_fit(features, target), rule, self._options, suffix)
+
+    @property
+    def _weighing(self) -> CatAssoc:
+        """The accessor for a call that weighs evidence, which repeated rows would mislead."""
+        return CatAssoc(self._data, replace(self._options, evidence=True))
 
     def _open(self, features: Any, target: Any) -> Source:
         return open_source(self._data, features, target, self._options)
@@ -772,12 +877,17 @@ def catassoc(
     weights: Any = None,
     dropna: bool | Literal["target"] = "target",
     bins: Bins = "auto",
+    missing: Any = None,
+    special: Any = None,
+    exclude: Any = None,
+    clusters: Any = None,
+    strata: Any = None,
 ) -> CatAssoc:
     """Return ``data.catassoc``, in a way that type checkers see and that suits sparse matrices.
 
     Parameters
     ----------
-    data : pandas DataFrame, Dask DataFrame, or SciPy sparse matrix
+    data : pandas, Dask or polars DataFrame, or SciPy sparse matrix
         A matrix is read as present or absent, and is never made dense.
     columns : list of labels, optional
         The names of a matrix's columns; by default their positions.
@@ -791,6 +901,18 @@ def catassoc(
     bins : "auto", int, None or dict
         A number or date column with over 25 distinct values is cut into 20 quantile bins, or
         this many; None never cuts. A dict gives a number, edges or None for some columns.
+    missing : list or dict of lists, optional
+        Values to read as missing, in features and target: for every column, or by column.
+    special : list or dict of lists, optional
+        Values outside the scale, such as -1 for "never". Each stays a group of its own, and is
+        never binned or merged. None in the list does that for missing values.
+    exclude : label or list of labels, optional
+        Columns to leave out of ``features=None``.
+    clusters : label, Series or array, optional
+        Each row's customer, household or sampling unit, read within strata. A fold holds whole
+        clusters, and evidence, errors and p-values allow for them.
+    strata : label, Series or array, optional
+        The sampling strata.
 
     Returns
     -------
@@ -804,13 +926,15 @@ def catassoc(
     >>> pdcat.catassoc(stories, columns=["wheat", "said"]).rank(target=on_grain).to_dict()
     {'wheat': 1.0, 'said': 0.0}
     """
+    data = from_polars(data)
     if is_sparse(data):
         data = Matrix.of(data, columns)
     elif not (isinstance(data, pd.DataFrame) or is_dask(data)):
         raise TypeError(
-            "data must be a pandas or Dask DataFrame or a SciPy sparse matrix; got "
+            "data must be a pandas, Dask or polars DataFrame or a SciPy sparse matrix; got "
             f"{type(data).__name__}. Convert it first, as with pd.DataFrame(data)."
         )
     elif columns is not None:
         raise TypeError("columns names the columns of a sparse matrix; a frame has its own.")
-    return CatAssoc(data, Options(counts, weights, dropna, bins))
+    options = Options(counts, weights, dropna, bins, missing, special, exclude, clusters, strata)
+    return CatAssoc(data, options)

@@ -10,10 +10,10 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Context, Source
-from pdcat._stats.inference import WITH_ERRORS, chi_square_p, standard_error
+from pdcat._stats.inference import WITH_ERRORS, p_value, standard_error
 from pdcat._stats.measures import MEASURES
 from pdcat._stats.shrinkage import tau_held_out
-from pdcat._stats.tables import Tables, describe, identifiers
+from pdcat._stats.tables import Tables, describe, identifiers, ordered_levels
 
 MOST_DUPLICATE_SUSPECTS = 500
 
@@ -32,11 +32,11 @@ def summary(source: Source) -> pd.DataFrame:
             # The bins of a row number predict a sorted file, but no new rows.
             "tau_held_out": tau_held_out(tables) * ~source.serial[features],
             **{name: MEASURES[name](tables) for name in measures},
-            "p_value": chi_square_p(tables),
+            "p_value": p_value(tables, ordered_levels(source, features)),
             "note": np.select([tables.x.lines < 2, is_identifier], ["constant", "identifier"], ""),
         }
 
-    table = describe(source, columns)
+    table = describe(source, columns, by_unit=True)
     order = np.argsort(-table["tau_held_out"].round(12).to_numpy(), kind="stable")
     table = table.iloc[order]
     return table.assign(note=_with_duplicates(source, source.features[order], table))
@@ -73,7 +73,7 @@ def inference(source: Source, confidence: float) -> pd.DataFrame:
         estimates = {name: MEASURES[name](tables) for name in WITH_ERRORS}
         return estimates | {f"se {name}": standard_error(tables, name) for name in WITH_ERRORS}
 
-    wide = describe(source, columns)
+    wide = describe(source, columns, by_unit=True)
     estimate, se = (half.ravel() for half in np.hsplit(wide.to_numpy(), 2))
     # An error of 0 means that the delta method has broken down, not that the estimate is certain.
     margin = ndtri((1 + confidence) / 2) * np.where(se > 0, se, np.nan)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +17,34 @@ from pdcat._stats.measures import squared_distances
 
 @dataclass(frozen=True)
 class Limits:
-    """How many groups there may be, and the fewest rows in each."""
+    """How many groups there may be, the fewest rows in each, and how their rates may move."""
 
     max_groups: int
     min_size: int = 0
+    trend: str | None = None  # of the event's rate along an ordered feature of two classes
+    event: int = 1  # its place among them
+
+
+def check_min_size(name: str, min_size: Any) -> None:
+    """Refuse anything but None, a number of rows, or a share of them."""
+    is_share = isinstance(min_size, float | np.floating) and 0 <= min_size < 1
+    is_count = (
+        isinstance(min_size, Integral) and not isinstance(min_size, bool) and int(min_size) >= 0
+    )
+    if not (min_size is None or is_share or is_count):
+        raise ValueError(
+            f"{name} must be a whole number of rows, or a share below 1; got {min_size!r}."
+        )
+
+
+def least_rows(min_size: float | None, rows: float) -> int:
+    """`min_size` in rows. A share is rounded up, though not for a float's last digits."""
+    size = min_size or 0
+    return int(np.ceil(np.round(size * rows, 6) if size < 1 else size))
 
 
 def fill_small_groups(counts: Array, groups: Array, sizes: Array, min_size: int) -> Array | None:
-    """Bring every group up to `min_size` rows, keeping their number; None if that cannot be."""
+    """Bring every group up to `min_size` rows from the nearest levels; None if that fails."""
     groups, group_sizes = groups.copy(), np.bincount(groups, sizes)
     for small in np.flatnonzero(group_sizes < min_size):
         centre = shares_of(counts[groups == small].sum(axis=0, keepdims=True))
@@ -34,11 +56,11 @@ def fill_small_groups(counts: Array, groups: Array, sizes: Array, min_size: int)
                 group_sizes[small] += sizes[level]
                 groups[level] = small
         if group_sizes[small] < min_size:
-            return _cover(sizes, len(group_sizes), min_size)
+            return None
     return groups
 
 
-def _cover(sizes: Array, count: int, min_size: int) -> Array | None:
+def cover(sizes: Array, count: int, min_size: int) -> Array | None:
     """Any `count` groups of `min_size` rows or more: bin covering, as an integer programme."""
     from scipy import optimize, sparse
 

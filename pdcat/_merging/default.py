@@ -1,81 +1,77 @@
-"""The default merge: as many groups as hold on held-out rows."""
+"""The default merge: as many groups as will hold on new rows."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
+from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codes import UNSEEN, Array, compact
 from pdcat._merging.constraints import Limits
-from pdcat._merging.engine import Items, fewest_groups, groups_that_hold
-from pdcat._merging.runs import best_runs
+from pdcat._merging.engine import (
+    MOST_SEGMENTS,
+    Items,
+    best_cuts,
+    best_groups,
+    cut_that_holds,
+    groups_that_hold,
+)
+from pdcat._merging.expected import expected_of_runs, expected_of_sets
 from pdcat._merging.settings import (
-    BAND_LEVELS,
+    CODES_EVIDENCE,
+    CODES_GAIN,
     DEFAULT_GROUPS,
-    FALSE_ALARMS,
+    GRID_CLEARANCE,
     GROUP_SHARE,
-    LARGE_LEVEL,
-    MERGE_FOLDS,
     MERGE_LEAVES,
-    MOST_STRENGTH,
     POOL_SIZES,
-    PRIOR_ROWS,
     RUN_BLOCKS,
-    TREND_STRETCHES,
+    RUN_CELLS,
+    TURN_PRICE,
 )
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._merging.ward import reassign
 from pdcat._stats.criteria import BRIER
-from pdcat._stats.inference import permutation_p
-from pdcat._stats.shrinkage import shrink, shrink_to_fit
+from pdcat._stats.inference import p_value
+from pdcat._stats.shrinkage import held_out_saving
+from pdcat._stats.tables import ratio
 
 
-def validated_groups(table: CountTable, seed: int) -> tuple[Array, int]:
-    """Return each level's group, and a level of the pool of rare ones, or UNSEEN if none."""
-    if not shows_evidence(table):
-        return np.zeros(len(table), np.intp), UNSEEN
-    if table.ordered:
-        return _validated_runs(table, np.random.default_rng(seed)), UNSEEN
-    groups, rare = _validated_sets(table)
-    return groups, int(rare.argmax()) if rare.any() else UNSEEN
+class Cut(NamedTuple):
+    """The groups of a table's levels."""
+
+    groups: Array
+    pooled: int = UNSEEN  # a level of the pool of rare ones, which unseen levels will join
+    grid: Array | None = None  # of finely cut numbers: the coarser bin to keep for each
 
 
-def shows_evidence(table: CountTable) -> bool:
-    """Test the table, and a coarser view that finds a trend, or a signal in the large levels."""
-    if table.ordered:
-        sizes = table.sizes[: table.in_sequence]
-        view = np.append(
-            TREND_STRETCHES * (sizes.cumsum() - sizes / 2) // max(sizes.sum(), 1),
-            [TREND_STRETCHES] * table.missing,
-        )
-    else:
-        view = np.where(table.sizes < LARGE_LEVEL, -1, np.arange(len(table)))
-    views, view = [table], renumber(view)
-    if 1 < view.max() + 1 <= len(table) / 2:
-        views.append(table.grouped(view))
-    return min(permutation_p(each.tables())[0] for each in views) * len(views) < FALSE_ALARMS
+def default_cut(table: CountTable, limits: Limits, *, refinable: bool) -> Cut:
+    """Choose the groups of a table that has shown evidence."""
+    # In units of independent, equally weighted rows, which is what a group's price is in.
+    worth = table.mass.sum() / table.squares.sum()
+    if table.weighted:
+        layers = np.array([table.mass * worth, table.squares * worth**2, table.rows])
+        table = replace(table, layers=layers)
+    return _cut_runs(table, limits, refinable) if table.ordered else _cut_sets(table, limits)
 
 
-def _validated_runs(table: CountTable, rng: np.random.Generator) -> Array:
-    counts, prior = range(1, min(len(table), DEFAULT_GROUPS) + 1), table.prior
-    errors = np.zeros(len(counts))
-    for fitted, held_out in table.folds(MERGE_FOLDS, rng):
-        for cut, groups in enumerate(best_runs(fitted, counts, most_levels=RUN_BLOCKS)):
-            assert groups is not None
-            shares = shrink(sum_rows(fitted.mass, groups).T, prior[:, None], PRIOR_ROWS)
-            errors[cut] += BRIER.error(shares, sum_rows(held_out, groups).T).sum()
-    count = fewest_groups(errors, BRIER.error(prior, prior), 0, GROUP_SHARE)
-    [groups] = best_runs(table, range(count, count + 1), most_levels=RUN_BLOCKS)
-    assert groups is not None
-    return groups
+def shows_evidence(table: CountTable, alpha: float, freedom: float, *, refinable: bool) -> bool:
+    """Whether a table passes the test of independence. Fine bins are tested as coarse ones."""
+    if refinable:
+        table = table.in_blocks(table.stretches(DEFAULT_BINS))[0]
+    in_sequence = np.array([table.in_sequence * table.ordered])
+    return alpha == 1 or bool(p_value(table.tables(), in_sequence, freedom)[0] < alpha)
 
 
-def _validated_sets(table: CountTable) -> tuple[Array, Array]:
-    """Choose the pool size and the cut together; return the groups and the pooled levels."""
+def _cut_sets(table: CountTable, limits: Limits) -> Cut:
+    """Choose the pool size and the cut of Ward's tree together."""
     sizes, expected = table.effective_sizes, expected_of_sets(table)
-    # Levels with equal counts always go together. In this order, their names change nothing.
-    profile = np.unique(np.round(np.hstack(table.layers), 9), axis=0, return_inverse=True)[
-        1
-    ].ravel()
+    # Levels with equal counts go together, in an order that owes nothing to their names.
+    mixture = np.sqrt(np.random.default_rng(0).random((2, len(table.classes))))
+    keys = (table.mass * mixture[0] + table.squares * mixture[1]).sum(axis=1)
+    profile = np.unique(keys, return_inverse=True)[1]
     rare_counts = (sizes[:, None] < POOL_SIZES).sum(axis=0)
     pools = [POOL_SIZES[i] for i in np.unique(rare_counts, return_index=True)[1]]
     if rare_counts[1] > 1:  # levels seen once foretell unseen ones (Good and Turing): keep a pool
@@ -84,22 +80,98 @@ def _validated_sets(table: CountTable) -> tuple[Array, Array]:
     fitted, new = (np.vstack([sum_rows(v, u) for u in units]) for v in (table.mass, expected))
     pool_of = np.repeat(np.arange(len(pools)), [unit.max() + 1 for unit in units])
     items = Items(shares_of(new).T, fitted.T, new.T, pool_of)
-    groups, errors = groups_that_hold(
-        items, BRIER, Limits(DEFAULT_GROUPS), MERGE_LEAVES, 0, 1, GROUP_SHARE
-    )
+    leaves = max(MERGE_LEAVES, min(limits.max_groups, MOST_SEGMENTS))
+    groups, errors = groups_that_hold(items, BRIER, limits, leaves, 0, 1, GROUP_SHARE)
     best = errors.argmin()
-    new = new[pool_of == best]
-    groups = reassign(new, renumber(groups[pool_of == best]), new.sum(axis=1))
-    return groups[units[best]], sizes < pools[best]
+    pooled, new = table.grouped(units[best]), new[pool_of == best]
+    groups = reassign(new, renumber(groups[pool_of == best]), pooled.sizes)
+    if np.bincount(groups, pooled.sizes).min() < limits.min_size:
+        cuts = best_cuts(pooled.with_mass(new), replace(limits, max_groups=int(groups.max()) + 1))
+        groups = cut_that_holds(cuts, pooled, new)[1]
+    rare = sizes < pools[best]
+    return Cut(groups[units[best]], int(rare.argmax()) if rare.any() else UNSEEN)
 
 
-def expected_of_sets(table: CountTable) -> Array:
-    """The counts that as many new rows should have: each level's shares, shrunk."""
-    counts, mass = table.mass.T, table.mass.sum(axis=1)
-    # Rare levels often differ from common ones, so each is shrunk toward the levels of its size.
-    band = renumber(np.searchsorted(POOL_SIZES, table.effective_sizes, side="right"))
-    usual = np.bincount(band, mass**2) / np.bincount(band, mass)
-    centres = shrink(sum_rows(table.mass, band).T, table.prior[:, None], BAND_LEVELS * usual)
-    together = np.zeros(len(table), np.intp)
-    shares = shrink_to_fit(counts, table.squares.T, centres[:, band], together, MOST_STRENGTH)
-    return (shares * mass).T
+def _cut_runs(table: CountTable, limits: Limits, refinable: bool) -> Cut:
+    """For each number of runs take those that fit best, and of these the ones that will hold."""
+    blocks, block = _in_few_blocks(table)
+    expected = expected_of_runs(blocks)
+    grid = None
+    if refinable or len(blocks) < len(table):
+        blocks, coarse = blocks.in_blocks(_grid(blocks, expected, limits))
+        block, expected = coarse[block], sum_rows(expected, coarse)
+        grid = block[: table.in_sequence] if refinable else None
+    options = [
+        cut_that_holds(best_cuts(blocks, replace(limits, trend=trend)), blocks, expected)
+        for trend in _trends_to_try(limits)
+    ]
+    return Cut(_fewest_turns(options, blocks)[block], grid=grid)
+
+
+def fixed_cut_with_any_trend(table: CountTable, limits: Limits) -> Array:
+    """The groups of ``groups=`` under ``trend="auto"``: of each shape's best, those that hold."""
+    blocks, block = _in_few_blocks(table)
+    shares = shares_of(expected_of_runs(blocks))[block]
+    expected = shares * table.mass.sum(axis=1, keepdims=True)
+    cuts = (best_groups(table, replace(limits, trend=trend)) for trend in _trends_to_try(limits))
+    return _fewest_turns([cut_that_holds([cut], table, expected) for cut in cuts], table)
+
+
+def _trends_to_try(limits: Limits) -> list[str | None]:
+    return ["monotone", "peak", "valley"] if limits.trend == "auto" else [limits.trend]
+
+
+def _fewest_turns(options: list[tuple[float, Array]], table: CountTable) -> Array:
+    """The first of some (error, groups), unless another is better by the price of a turn."""
+    price = TURN_PRICE * BRIER.error(table.prior, table.prior)
+    errors = [error + price * (place > 0) for place, (error, _) in enumerate(options)]
+    return options[int(np.argmin(errors))][1]
+
+
+def _in_few_blocks(table: CountTable) -> tuple[CountTable, Array]:
+    """Join neighbours, without a look at the target, until every run of them can be listed."""
+    most = min(RUN_BLOCKS, int(np.sqrt(2 * RUN_CELLS / len(table.classes))))
+    return table.in_blocks(table.stretches(most))
+
+
+def _grid(table: CountTable, expected: Array, limits: Limits) -> Array:
+    """A coarse grid for fine bins: the cuts of the smoothed shares, and quantiles between them.
+
+    The cuts that fit the counts best would chase noise, given so many places to choose from.
+    """
+    n, smooth = table.in_sequence, table.with_mass(expected)
+    is_cut = np.zeros(max(n - 1, 0), bool)
+    for each in {Limits(max(DEFAULT_GROUPS, limits.max_groups)), replace(limits, trend=None)}:
+        is_cut |= np.diff(cut_that_holds(best_cuts(smooth, each), table, expected)[1][:n]) != 0
+    places = table.sizes[:n].cumsum()[:-1] / table.sizes[:n].sum()
+    distance = np.abs(places[:, None] - places[is_cut]).min(axis=1, initial=1)
+    is_cut |= (np.diff(table.stretches(DEFAULT_BINS)) != 0) & (distance > GRID_CLEARANCE)
+    return np.append(0, is_cut.cumsum())[:n]
+
+
+def looks_like_codes(table: CountTable) -> bool:
+    """Whether the order of a number's values clearly says nothing of the target.
+
+    Along a scale, a level lies between its neighbours, but for a peak or a valley. Among codes,
+    any level is as likely to stand out from both of them as from the rest.
+    """
+    n = table.in_sequence
+    if n < 4:  # with one peak allowed, fewer levels can show nothing
+        return False
+    table = table.take(np.arange(n))
+    row_error = BRIER.error(table.prior, table.prior)
+    if n > RUN_BLOCKS:  # levels too small to judge one by one: do blocks of them predict as well?
+        apart, joined = (
+            held_out_saving(each.tables())[0] for each in (table, _in_few_blocks(table)[0])
+        )
+        if apart > CODES_GAIN * joined + CODES_EVIDENCE * row_error:
+            return True
+    shares, noise = shares_of(table.mass), row_error / table.effective_sizes
+    own, before, after = slice(1, -1), slice(None, -2), slice(2, None)
+    turn = ((shares[own] - shares[before]) * (shares[own] - shares[after])).sum(axis=1) - noise[own]
+    scale = np.sqrt((noise[own] + noise[before]) * (noise[own] + noise[after]) + noise[own] ** 2)
+    turn = ratio(turn, scale)
+    standing = ratio(((shares[own] - table.prior) ** 2).sum(axis=1) - noise[own], scale)
+    others = np.arange(n - 2) != turn.argmax()
+    zigzag = turn[others].sum()
+    return bool(zigzag > max(CODES_EVIDENCE * np.sqrt(n - 3), standing[others].sum() / 2))

@@ -1,25 +1,38 @@
 """The one engine from counts to groups.
 
-It takes what to merge, a criterion and limits as values. Held-out rows choose the number of groups
-in `groups_that_hold`; the caller chooses it in `best_groups`, or caps E(Gini) in `finest_within`.
+It takes what to merge, a criterion and limits as values. `best_cuts` and `best_groups` keep the
+most tau within the limits. `groups_that_hold` and `cut_that_holds` let other rows choose how many
+groups there are, and `finest_within` lets a ceiling on E(Gini) choose.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._merging.constraints import Limits, fill_small_groups
+from pdcat._merging.constraints import Limits, cover, fill_small_groups
 from pdcat._merging.runs import best_binary_groups, best_runs
-from pdcat._merging.settings import FIXED_LEAVES, GROUP_PRICE, SURE_GROUP
-from pdcat._merging.table import CountTable, renumber, sum_rows
-from pdcat._merging.ward import Forest, reassign
-from pdcat._stats.criteria import Criterion
+from pdcat._merging.settings import (
+    EXACT_LEVELS,
+    FIXED_LEAVES,
+    GROUP_PRICE,
+    GROUP_SHARE,
+    MERGE_LEAVES,
+    PRIOR_ROWS,
+    RUN_BLOCKS,
+    SURE_GROUP,
+)
+from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
+from pdcat._merging.trends import best_trending_runs
+from pdcat._merging.ward import Forest, kept, reassign
+from pdcat._stats.criteria import BRIER, Criterion
 from pdcat._stats.measures import gini_reliability
+from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import Tables, ratio
 
 MOST_FIXED_GROUPS = 1_000
@@ -77,25 +90,63 @@ def fewest_groups(errors: Array, row_error: Any, tolerance: float, group_share: 
     return int(np.argmax(net >= net.max() - tolerance * abs(net.max()))) + 1
 
 
+def cut_that_holds(
+    cuts: Sequence[Array | None], table: CountTable, held_out: Array
+) -> tuple[float, Array]:
+    """Of the cuts into 1, 2, 3 ... groups, the one that other rows choose, with its error."""
+    prior, errors = table.prior[:, None], np.full(len(cuts), np.inf)
+    for place, groups in enumerate(cuts):
+        if groups is not None:
+            shares = shrink(sum_rows(table.mass, groups).T, prior, PRIOR_ROWS)
+            errors[place] = BRIER.error(shares, sum_rows(held_out, groups).T).sum()
+    best = fewest_groups(errors, BRIER.error(prior, prior)[0], 0, GROUP_SHARE) - 1
+    chosen = cuts[best]
+    assert chosen is not None  # one group is always allowed
+    return errors[best], chosen
+
+
+def best_cuts(table: CountTable, limits: Limits) -> list[Array | None]:
+    """For 1, 2, 3 ... groups, those that keep the most tau; None where the limits allow none."""
+    counts = range(1, min(limits.max_groups, len(table)) + 1)
+    if limits.trend == "monotone":
+        both = (best_cuts(table, replace(limits, trend=trend)) for trend in ("rising", "falling"))
+        return [_most_kept(table, pair) for pair in zip(*both, strict=True)]
+    if limits.trend is not None and table.in_sequence:
+        return best_trending_runs(table, limits)
+    if table.ordered:
+        return best_runs(table, counts, limits.min_size)
+    if len(table.classes) == 2:
+        return _runs_of_shares(table, counts, limits.min_size, RUN_BLOCKS)
+    starts = _ward_cuts(table.mass, counts, MERGE_LEAVES)
+    return [_filled(table, start, limits.min_size) for start in starts]
+
+
 def best_groups(table: CountTable, limits: Limits) -> Array:
-    """As many groups as allowed, to keep the most tau; with fewer levels, each stays apart."""
+    """As many groups as allowed, to keep the most tau. Only a trend may leave fewer."""
     count, min_size = min(limits.max_groups, len(table)), limits.min_size
-    if count == len(table) and table.sizes.min() >= min_size:
+    if count == len(table) and table.sizes.min() >= min_size and limits.trend is None:
         return np.arange(count)
     if count > MOST_FIXED_GROUPS:
         raise ValueError(
             f"groups can be {MOST_FIXED_GROUPS:,} at most; got {count:,} for {table.name!r}."
         )
     groups = None
-    if count * min_size <= table.sizes.sum():
+    if limits.trend is not None:
+        groups = _most_kept(table, best_cuts(table, limits))
+    elif count * min_size <= table.sizes.sum():
         groups = (_runs if table.ordered else _sets)(table, count, min_size)
     if groups is None:
         raise ValueError(
             f"Found no way to split {table.name!r} into groups={count} of min_size={min_size} "
             f"rows each: it has {table.sizes.sum():,.0f} rows in {len(table):,} levels. "
-            "Lower groups or min_size."
+            "Lower groups or min_size, or pass max_groups= to take as many as fit."
         )
     return groups
+
+
+def _most_kept(table: CountTable, cuts: Iterable[Array | None]) -> Array | None:
+    found = (groups for groups in cuts if groups is not None)
+    return max(found, key=lambda groups: kept(table.mass, groups), default=None)
 
 
 def _runs(table: CountTable, count: int, min_size: int) -> Array | None:
@@ -103,31 +154,49 @@ def _runs(table: CountTable, count: int, min_size: int) -> Array | None:
 
 
 def _sets(table: CountTable, count: int, min_size: int) -> Array | None:
-    counts, sizes = table.mass, table.sizes
-    groups: Array | None = None
+    counts, sizes, only = table.mass, table.sizes, range(count, count + 1)
+    groups = None
     if counts.shape[1] <= 2:
         start = best_binary_groups(counts, count)
         if np.bincount(start, sizes).min() >= min_size:
             return start
-        order = np.argsort(counts[:, 0] / counts.sum(axis=1), kind="stable")
-        runs = _runs(replace(table.take(order), missing=False), count, min_size)
-        groups = None if runs is None else runs[np.argsort(order)]
+        [groups] = _runs_of_shares(table, only, min_size, EXACT_LEVELS)
     else:
-        start = _ward_groups(counts, count)
-    if groups is None:
-        groups = fill_small_groups(counts, start, sizes, min_size)
-    return None if groups is None else reassign(counts, groups, sizes, min_size)
-
-
-def _ward_groups(counts: Array, count: int) -> Array:
-    """Cut Ward's tree into exactly `count` groups."""
-    mass, tree = counts.sum(axis=1), np.zeros(len(counts), np.intp)
-    groups = renumber(Forest.grow(counts.T / mass, mass, tree, FIXED_LEAVES).groups(count))
-    # Levels with equal shares can share a leaf, and leave fewer leaves than groups.
-    followers = np.setdiff1d(np.arange(len(groups)), np.unique(groups, return_index=True)[1])
-    spare = np.arange(groups.max() + 1, count)
-    groups[followers[: len(spare)]] = spare
+        [start] = _ward_cuts(counts, only, FIXED_LEAVES)
+    if groups is None and (groups := _filled(table, start, min_size)) is None:
+        groups = cover(sizes, count, min_size)
+        return None if groups is None else reassign(counts, groups, sizes, min_size)
     return groups
+
+
+def _runs_of_shares(
+    table: CountTable, counts: range, min_size: int, most_levels: int
+) -> list[Array | None]:
+    """For two classes: the best runs in the order of the levels' shares, then any better moves."""
+    order = np.argsort(shares_of(table.mass)[:, 0], kind="stable")
+    in_order = CountTable(table.layers[:, order], table.name, order, table.classes)
+    return [
+        None if runs is None else reassign(table.mass, runs[order.argsort()], table.sizes, min_size)
+        for runs in best_runs(in_order, counts, min_size, most_levels)
+    ]
+
+
+def _filled(table: CountTable, start: Array, min_size: int) -> Array | None:
+    groups = fill_small_groups(table.mass, start, table.sizes, min_size)
+    return None if groups is None else reassign(table.mass, groups, table.sizes, min_size)
+
+
+def _ward_cuts(counts: Array, sizes: range, leaves: int) -> Iterator[Array]:
+    """Cut Ward's tree into exactly so many groups, for each number in turn."""
+    mass, tree = counts.sum(axis=1), np.zeros(len(counts), np.intp)
+    forest = Forest.grow(counts.T / mass, mass, tree, leaves)
+    for count in sizes:
+        groups = renumber(forest.groups(count))
+        # Levels with equal shares can share a leaf, and leave fewer leaves than groups.
+        followers = np.setdiff1d(np.arange(len(groups)), np.unique(groups, return_index=True)[1])
+        spare = np.arange(groups.max() + 1, count)
+        groups[followers[: len(spare)]] = spare
+        yield groups
 
 
 def finest_within(ceiling: float, counts: Array, sums: Array) -> Array:

@@ -1,36 +1,68 @@
-"""Association and reliability along the cuts of the complete-linkage tree."""
+"""Association and reliability along a path of merges: the threshold's, or that of ``groups=``."""
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
 from pdcat._levels.codes import Array
-from pdcat._merging.settings import PATH_CUTS, PATH_FOLDS, PRIOR_ROWS
-from pdcat._merging.table import CountTable, sum_rows
+from pdcat._merging.constraints import Limits
+from pdcat._merging.engine import best_cuts, best_groups
+from pdcat._merging.settings import BEST_PATH_GROUPS, PATH_CUTS, PATH_FOLDS, PRIOR_ROWS
+from pdcat._merging.table import CountTable, check_varies, count_tables, sum_rows
 from pdcat._merging.threshold import Linkage
+from pdcat._sources.source import Source
 from pdcat._stats.criteria import BRIER, held_out_score
+from pdcat._stats.design import allowing_for_clusters, check_enough_clusters
 from pdcat._stats.measures import trade_off
 from pdcat._stats.shrinkage import shrink
+from pdcat._stats.tables import Tables
+
+# Given the levels to merge: the block that each stays in throughout, and cuts of those blocks.
+Cuts = tuple[Array, Iterable[Array]]
 
 
-def merge_path(table: CountTable, thresholds: Iterable[float] | None) -> pd.DataFrame:
-    """A row for each threshold; by default, for each at which groups join."""
-    tree = Linkage.of(table)
-    cuts = _joining_points(tree) if thresholds is None else np.array(list(thresholds), float)
+def merge_path(source: Source, thresholds: Iterable[float] | None, method: str) -> pd.DataFrame:
+    """A row for each cut of a source's one feature. Special values stay apart, uncounted."""
+    check_enough_clusters(source)
+    [(book, table)] = count_tables(allowing_for_clusters(source))
+    check_varies(table, source.codebook(source.target))
+    is_free = ~np.isin(table.codes, book.apart)
+    if not is_free.any():
+        raise ValueError(f"Every value of {book.name!r} is special, so none can merge.")
+    free, path = table.take(np.flatnonzero(is_free)), {}
+    cuts: Iterable[Array]
+    if method == "best":
+        counts = range(min(len(free), BEST_PATH_GROUPS), 0, -1)
+        block, cuts = np.arange(len(free)), [best_groups(free, Limits(count)) for count in counts]
+    else:
+        tree = Linkage.of(free)
+        path["threshold"] = (
+            _joining_points(tree) if thresholds is None else np.array(thresholds, float)
+        )
+        block, cuts = _of_profiles(tree, path["threshold"])
+    grouped = _grouper(table.mass, is_free, block)
     rows = []
-    for threshold in cuts:
-        groups = tree.cut(threshold)
-        measures = {k: v[0] for k, v in trade_off(table.grouped(groups).tables()).items()}
-        rows.append({"threshold": threshold, "groups": int(groups.max()) + 1, **measures})
-    path = pd.DataFrame(rows)
+    for groups in cuts:
+        measures = trade_off(Tables.of_array(grouped(groups)[None]))
+        rows.append({"groups": int(groups.max()) + 1, **{k: v[0] for k, v in measures.items()}})
+    frame = pd.DataFrame(path | pd.DataFrame(rows).to_dict("series"))
     if thresholds is None:
-        path = path.drop_duplicates("groups", ignore_index=True)
-    return path.assign(tau_held_out=_tau_held_out(table, path["groups"].tolist()))
+        frame = frame.drop_duplicates("groups", ignore_index=True)
+    merge_again = partial(
+        _best_cuts_into if method == "best" else _cuts_into, frame["groups"].tolist()
+    )
+    return frame.assign(tau_held_out=_tau_held_out(table, is_free, merge_again))
+
+
+def _grouper(counts: Array, is_free: Array, block: Array) -> Callable[[Array], Array]:
+    """A function from a cut of the blocks to the counts of its groups, then of the other levels."""
+    blocks, others = sum_rows(counts[is_free], block), counts[~is_free]
+    return lambda groups: np.vstack([sum_rows(blocks, groups), others])
 
 
 def _joining_points(tree: Linkage) -> Array:
@@ -41,24 +73,46 @@ def _joining_points(tree: Linkage) -> Array:
     return heights[np.unique(-np.geomspace(1, len(heights), PATH_CUTS).round().astype(int))]
 
 
-def _tau_held_out(table: CountTable, counts: list[int]) -> Array:
-    """Merge each fold's training rows into each number of groups, and score its other rows."""
-    gains, total = np.zeros(len(counts)), 0.0
-    for fitted, held_out in table.folds(PATH_FOLDS, np.random.default_rng(0)):
-        seen = np.flatnonzero(fitted.mass.sum(axis=1) > 0)
-        if not len(seen):
-            continue
-        tree, prior = Linkage.of(fitted.take(seen)), fitted.prior[:, None]
-        total += BRIER.error(prior, held_out.T).sum()
-        training, judging = fitted.mass[seen], held_out[seen]
-        for cut, groups in enumerate(_cuts_into(tree, counts)):
-            shares = shrink(sum_rows(training, groups).T, prior, PRIOR_ROWS)
-            gains[cut] += BRIER.saving(prior, shares, sum_rows(judging, groups).T).sum()
-    return held_out_score(gains, total)
+def _of_profiles(tree: Linkage, thresholds: Iterable[float]) -> Cuts:
+    """Levels with one profile never part, so even an identifier has few blocks."""
+    first = np.unique(tree.profile, return_index=True)[1]
+    return tree.profile, (tree.cut(threshold)[first] for threshold in thresholds)
 
 
-def _cuts_into(tree: Linkage, counts: list[int]) -> Iterator[Array]:
+def _cuts_into(counts: list[int], table: CountTable) -> Cuts:
     """For each count, the lowest cut that leaves no more groups than that."""
+    tree = Linkage.of(table)
     heights = np.unique(np.append(tree.heights, 0)).tolist()
     fewer_groups = cache(lambda height: -int(tree.cut(height).max()) - 1)
-    return (tree.cut(heights[bisect_left(heights, -k, key=fewer_groups)]) for k in counts)
+    return _of_profiles(tree, (heights[bisect_left(heights, -k, key=fewer_groups)] for k in counts))
+
+
+def _best_cuts_into(counts: list[int], table: CountTable) -> Cuts:
+    cuts = [cut for cut in best_cuts(table, Limits(max(counts))) if cut is not None]
+    return np.arange(len(table)), (cuts[min(count, len(cuts)) - 1] for count in counts)
+
+
+def _tau_held_out(table: CountTable, is_free: Array, merge: Callable[[CountTable], Cuts]) -> Array:
+    """Merge each fold's training rows again, and score its other rows."""
+    saved, baseline = [], 0.0
+    for fitted, held_out in table.folds(PATH_FOLDS, np.random.default_rng(0)):
+        seen = fitted.mass.any(axis=1)
+        if not (seen & is_free).any():
+            continue
+        prior, (block, cuts) = (
+            fitted.prior[:, None],
+            merge(fitted.take(np.flatnonzero(seen & is_free))),
+        )
+        baseline += BRIER.error(prior, held_out.T).sum()
+        training, judging = (
+            _grouper(v[seen], is_free[seen], block) for v in (fitted.mass, held_out)
+        )
+        saved.append(
+            [
+                BRIER.saving(
+                    prior, shrink(training(cut).T, prior, PRIOR_ROWS), judging(cut).T
+                ).sum()
+                for cut in cuts
+            ]
+        )
+    return held_out_score(np.sum(saved, axis=0), baseline)

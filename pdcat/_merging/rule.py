@@ -1,67 +1,262 @@
-"""Choose among the three ways to merge."""
+"""From the arguments of ``merge`` to the groups of every feature of a source."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from pdcat._errors import check_choice, check_number, check_whole
+from pdcat._errors import check_choice, check_number, check_whole, listing, warn
+from pdcat._levels.bins import DEFAULT_BINS
+from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._merging.constraints import Limits, absorb_small_groups
-from pdcat._merging.default import validated_groups
+from pdcat._levels.doubts import warn_of_sorted_text
+from pdcat._levels.joint import Joint
+from pdcat._levels.values import identity
+from pdcat._merging.constraints import Limits, absorb_small_groups, check_min_size, least_rows
+from pdcat._merging.default import (
+    Cut,
+    default_cut,
+    fixed_cut_with_any_trend,
+    looks_like_codes,
+    shows_evidence,
+)
 from pdcat._merging.engine import best_groups
-from pdcat._merging.table import CountTable, renumber
+from pdcat._merging.settings import DEFAULT_GROUPS, FALSE_ALARMS, RUN_BLOCKS
+from pdcat._merging.table import CountTable, check_varies, count_tables, renumber
 from pdcat._merging.threshold import Linkage
+from pdcat._merging.trends import SHAPES
+from pdcat._sources.request import Options, locate, name_of, read_features
+from pdcat._sources.source import Source
+from pdcat._stats.design import (
+    allowing_for_clusters,
+    check_enough_clusters,
+    degrees_of_freedom,
+    warn_of_small_levels,
+)
+
+TRENDS = [None, "auto", "monotone", *SHAPES]
+BY_COLUMN = ("groups", "max_groups", "min_size", "ordered", "trend")
 
 
 @dataclass(frozen=True)
 class MergeRule:
-    """The arguments of ``merge``, checked."""
+    """The arguments of ``merge``, checked. Those in BY_COLUMN may be dicts."""
 
     threshold: float | None = None
-    groups: int | None = None
-    ordered: bool | None = None
-    min_size: int | None = None
+    groups: Any = None
+    ordered: Any = None
+    min_size: Any = None
     seed: int = 0
+    max_groups: Any = None
+    trend: Any = None
+    event: Any = None
+    alpha: float = FALSE_ALARMS
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and self.groups is not None:
-            raise ValueError("Give threshold= or groups=, not both; with neither, the data decide.")
+        checks: dict[str, Callable[[str, Any], None]] = {
+            "groups": check_whole,
+            "max_groups": check_whole,
+            "min_size": check_min_size,
+            "ordered": partial(check_choice, choices=[None, True, False]),
+            "trend": partial(check_choice, choices=TRENDS),
+        }
+        for name, check in checks.items():
+            if not isinstance(getattr(self, name), Mapping):
+                check(name, getattr(self, name))
+            for column, value in self._by_column(name).items():
+                check(f"{name}[{column!r}]", value)
         check_number("threshold", self.threshold)
-        check_whole("groups", self.groups)
-        check_choice("ordered", self.ordered, [None, True, False])
-        check_whole("min_size", self.min_size, least=0)
         check_whole("seed", self.seed, least=0, optional=False)
+        if self.alpha is None or self.alpha == 0:
+            raise ValueError(f"alpha must be above 0, as 0.025; got {self.alpha!r}.")
+        check_number("alpha", self.alpha, most=1)
+        for other in ("groups", "max_groups", "trend"):
+            if self.threshold is not None and getattr(self, other) is not None:
+                raise ValueError(
+                    f"Give threshold= or {other}=, not both; by default, the data decide."
+                )
+        given = [self.groups, self.max_groups]
+        if not any(value is None or isinstance(value, Mapping) for value in given):
+            raise ValueError(
+                "Give groups= (exactly so many) or max_groups= (as many as hold, up to that) for "
+                "a column, not both."
+            )
+
+    def _by_column(self, argument: str) -> dict[Hashable, Any]:
+        given = getattr(self, argument)
+        return {name_of(k): v for k, v in given.items()} if isinstance(given, Mapping) else {}
+
+    def of_feature(self, name: Hashable) -> MergeRule:
+        """The rule for one feature: what the dicts say of it, or else the defaults."""
+        dicts = [each for each in BY_COLUMN if isinstance(getattr(self, each), Mapping)]
+        own: dict[str, Any] = {each: self._by_column(each).get(name) for each in dicts}
+        return replace(self, **own)
 
     @property
-    def validated(self) -> bool:
-        """Whether held-out rows choose the groups."""
-        return self.threshold is None and self.groups is None
+    def is_default(self) -> bool:
+        """Whether the data choose the number of groups, for some feature at least."""
+        return self.threshold is None and (self.groups is None or isinstance(self.groups, Mapping))
 
-    def apply(self, table: CountTable) -> tuple[Array, int]:
-        """Return each level's group, and the group of the pool of rare levels or UNSEEN."""
-        min_size, pooled_level = self.min_size or 0, UNSEEN
-        if table.sizes.sum() < min_size:
+    def reading(self, options: Options, features: Any) -> Options:
+        """The options to open a source with: only the default merge cuts numbers finely."""
+        if not self.is_default:
+            return options
+        named = [] if features is None else read_features(features)
+        coarse = [part for f in named if isinstance(f, Joint) for part in f.columns]
+        coarse += [name for name, count in self._by_column("groups").items() if count is not None]
+        coarse += [
+            name for name, is_ordered in self._by_column("ordered").items() if is_ordered is False
+        ]
+        fine_bins = None if self.ordered is False else RUN_BLOCKS
+        return replace(options, evidence=True, fine_bins=fine_bins, unrefined=tuple(coarse))
+
+    def event_of(self, classes: pd.Index) -> int:
+        """The event's place among the target's observed classes."""
+        if self.event is None:
+            return 1
+        places = [
+            i for i, each in enumerate(classes.tolist()) if identity(each) == identity(self.event)
+        ]
+        if len(classes) != 2 or not places:
             raise ValueError(
-                f"min_size={min_size} is more than the {table.sizes.sum():,.0f} rows of "
-                f"{table.name!r}. Lower it."
+                f"event must be one of two classes of the target; got {self.event!r}, and its "
+                f"classes are {listing(classes)}."
             )
-        if self.groups is not None:
-            groups = best_groups(table, Limits(self.groups, min_size))
-        elif self.threshold is not None:
-            groups = Linkage.of(table).cut(self.threshold)
-        elif is_identifier(table):
-            groups = np.zeros(len(table), np.intp)
-        else:
-            groups, pooled_level = validated_groups(table, self.seed)
-        if min_size:
-            groups = absorb_small_groups(table, groups, min_size)
-        groups = renumber(groups)
-        return groups, UNSEEN if pooled_level == UNSEEN else int(groups[pooled_level])
+        return places[0]
 
 
-def is_identifier(table: CountTable) -> bool:
+class Merged(NamedTuple):
+    """One feature's table, and the group of each of its levels."""
+
+    book: AnyCodebook
+    table: CountTable
+    groups: Array
+    pool: int  # the group that takes unseen levels, or UNSEEN
+    event: int
+
+
+def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
+    """Merge each feature on its own, and warn once of each kind of doubt."""
+    for argument in BY_COLUMN:
+        locate(source.feature_names, rule._by_column(argument), f"{argument}= feature")
+    tables = weighed = list(count_tables(source))
+    if rule.is_default or rule.trend is not None:
+        check_enough_clusters(source)
+        if (clustered := allowing_for_clusters(source)) is not source:
+            weighed = list(count_tables(clustered))
+    target, freedom, results = source.codebook(source.target), degrees_of_freedom(source), []
+    for (book, table), (_, evidence) in zip(tables, weighed, strict=True):
+        check_varies(table, target)
+        own, event = rule.of_feature(book.name), rule.event_of(target.levels[table.classes])
+        book, ordered = _with_order(book, evidence, own, named=isinstance(rule.trend, Mapping))
+        table, evidence = (replace(each, ordered=ordered) for each in (table, evidence))
+        results.append(_merge_one(book, table, evidence, own, event, freedom))
+    warn_of_sorted_text(book for book, _ in tables if rule.of_feature(book.name).ordered)
+    _warn_of_doubts([r for r in results if rule.of_feature(r.book.name).is_default], source)
+    return results
+
+
+def _with_order(
+    book: AnyCodebook, table: CountTable, rule: MergeRule, *, named: bool
+) -> tuple[AnyCodebook, bool]:
+    """Decide whether only neighbours may merge. Numbers that do are put on a scale."""
+    if rule.ordered and len(book.parts) > 1:
+        raise ValueError(f"ordered=True cannot apply to {book.name!r}: a joint has no order.")
+    if rule.trend is not None and len(table.classes) != 2:
+        raise ValueError(
+            f"trend= follows the rate of one of two classes, and the target has "
+            f"{len(table.classes):,}. Leave it out, or pass a yes/no target."
+        )
+    ordered = book.ordered if rule.ordered is None else rule.ordered
+    if isinstance(book, Codebook) and book.is_number and (rule.is_default or rule.trend):
+        if rule.ordered is None:
+            ordered = rule.trend is not None or not looks_like_codes(table)
+        book = book.on_scale() if ordered else book
+    if named and rule.trend is not None and not ordered:
+        raise ValueError(
+            f"trend names {book.name!r}, whose levels have no order. Make it an ordered "
+            "Categorical, or take it out of trend."
+        )
+    return book, ordered
+
+
+def _merge_one(
+    book: AnyCodebook,
+    table: CountTable,
+    evidence: CountTable,
+    rule: MergeRule,
+    event: int,
+    freedom: float,
+) -> Merged:
+    """Merge the ordinary levels; `evidence` is the same table, allowing for any clusters."""
+    rows = table.sizes.sum()
+    if rows < (min_size := least_rows(rule.min_size, rows)):
+        raise ValueError(
+            f"min_size={min_size} is more than the {rows:,.0f} rows of {table.name!r}. Lower it."
+        )
+    groups = np.arange(len(table)) + len(table)  # special values stay apart
+    free = np.flatnonzero(~np.isin(table.codes, book.apart))
+    cut = Cut(np.zeros(0, np.intp))
+    if len(free):
+        most = rule.groups or rule.max_groups or DEFAULT_GROUPS
+        limits = Limits(most, min_size, rule.trend if table.ordered else None, event)
+        refinable = isinstance(book, Codebook) and book.refinable
+        cut = _cut(evidence.take(free), rule, limits, freedom, refinable)
+    groups[free] = cut.groups
+    groups = renumber(groups)
+    pool = UNSEEN if cut.pooled == UNSEEN else int(groups[free[cut.pooled]])
+    if isinstance(book, Codebook) and book.refinable:
+        grid = table.stretches(DEFAULT_BINS) if cut.grid is None else cut.grid
+        book, (table, row) = book.coarsened(grid), table.in_blocks(grid)
+        groups = groups[np.unique(row, return_index=True)[1]]
+    return Merged(book, table, groups, pool, event)
+
+
+def _cut(
+    table: CountTable, rule: MergeRule, limits: Limits, freedom: float, refinable: bool
+) -> Cut:
+    """Choose among the three ways to merge."""
+    whole = Cut(np.zeros(len(table), np.intp))
+    if len(table) == 1 or table.sizes.sum() < limits.min_size:  # most rows may be special
+        return whole
+    if rule.threshold is not None:
+        groups = Linkage.of(table).cut(rule.threshold)
+        return Cut(
+            absorb_small_groups(table, groups, limits.min_size) if limits.min_size else groups
+        )
+    if rule.groups is not None:
+        return Cut(
+            (fixed_cut_with_any_trend if limits.trend == "auto" else best_groups)(table, limits)
+        )
+    if _is_identifier(table) or not shows_evidence(table, rule.alpha, freedom, refinable=refinable):
+        return whole
+    return default_cut(table, limits, refinable=refinable)
+
+
+def _missing_row(table: CountTable) -> Array:
+    return np.array([len(table) - 1 if table.missing else UNSEEN])
+
+
+def _is_identifier(table: CountTable) -> bool:
     """Whether the levels name rows, not kinds of rows. An order makes them measurements."""
-    missing = np.array([len(table) - 1 if table.missing else UNSEEN])
-    return not table.ordered and bool(table.tables().identifiers(missing)[0])
+    return not table.ordered and bool(table.tables().identifiers(_missing_row(table))[0])
+
+
+def _warn_of_doubts(results: Sequence[Merged], source: Source) -> None:
+    if whole := [each for each in results if not each.groups.any()]:
+        keys = [each.book.name for each in whole if _is_identifier(each.table)]
+        warn(
+            f"Merged into one group: {listing((each.book.name for each in whole), 20)}. No split "
+            f"held on held-out rows{f' (identifiers: {listing(keys, room=60)})' if keys else ''}. "
+            "To merge regardless, pass groups= or threshold=."
+        )
+    split = [each for each in results if each.groups.any() and not each.table.ordered]
+    warn_of_small_levels(
+        source,
+        [r.book.name for r in split if r.table.tables().small_levels(_missing_row(r.table))[0]],
+    )

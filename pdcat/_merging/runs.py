@@ -1,4 +1,4 @@
-"""The best cuts of a sequence of levels into runs, by dynamic programming."""
+"""The best cuts of a sequence of levels into runs, by dynamic programming (Fisher 1958)."""
 
 from __future__ import annotations
 
@@ -21,15 +21,12 @@ def best_runs(
     `min_size` rules out. Past `most_levels`, alike neighbours are joined first.
     """
     n = table.in_sequence
-    block = _join_neighbours(table.mass[:n], most_levels)
-    mass = table.mass.sum(axis=1, keepdims=True)
-    # Columns: size, mass, then the counts less their expected values, which keeps sums small.
-    levels = np.hstack([table.sizes[:, None], mass, table.mass - mass * table.prior])
-    blocks = sum_rows(levels[:n], block, int(block.max(initial=-1)) + 1)
-    totals = np.vstack([np.zeros(levels.shape[1]), blocks.cumsum(axis=0)])
-    plain = _run_gains(totals, np.zeros(levels.shape[1]), min_size, shortest=1)
+    block = join_neighbours(table.mass[:n], most_levels)
+    levels = run_columns(table)
+    totals = running_totals(sum_rows(levels[:n], block, int(block.max(initial=-1)) + 1))
+    plain = run_gains(totals, np.zeros(levels.shape[1]), min_size, shortest=1)
     if table.missing:
-        with_missing = _run_gains(totals, levels[-1], min_size, shortest=0)
+        with_missing = run_gains(totals, levels[-1], min_size, shortest=0)
 
     # best[u][j]: the most that the first j blocks can keep, with the missing level used or not.
     best = np.full((2, len(totals)), -np.inf)
@@ -47,7 +44,18 @@ def best_runs(
     return results
 
 
-def _run_gains(totals: Array, extra: Array, min_size: int, shortest: int) -> Array:
+def run_columns(table: CountTable) -> Array:
+    """Each level's rows, mass, and counts less their expected values, which keeps sums small."""
+    mass = table.mass.sum(axis=1, keepdims=True)
+    return np.hstack([table.sizes[:, None], mass, table.mass - mass * table.prior])
+
+
+def running_totals(levels: Array) -> Array:
+    """The sums of the first 0, 1, 2 ... levels."""
+    return np.vstack([np.zeros(levels.shape[1]), levels.cumsum(axis=0)])
+
+
+def run_gains(totals: Array, extra: Array, min_size: int, shortest: int) -> Array:
     """What the run of blocks from i up to j, with an extra level, keeps: indexed [j, i]."""
     ends = totals + extra
     size, mass = (ends[:, None, k] - totals[:, k] for k in (0, 1))
@@ -69,7 +77,7 @@ def _trace(choices: list[list[Array]], block: Array, missing: bool) -> Array:
     return runs[np.append(block, -1) if missing else block]
 
 
-def _join_neighbours(counts: Array, most: int) -> Array:
+def join_neighbours(counts: Array, most: int) -> Array:
     """Join the cheapest pairs of neighbours, in rounds, until `most` blocks are left."""
     block, parity = np.arange(len(counts)), 0
     while len(counts) > most:

@@ -22,10 +22,15 @@ MERGE_LEAVES = 48  # half as many again as the groups: Ward's tree is cubic in i
 POOL_SIZES = (0, 2, 4, 8, 16, 32)  # levels under so many rows may be pooled; 32 can stand alone
 BAND_LEVELS = 20  # the shares of the levels of one size are trusted halfway at this many levels
 MOST_STRENGTH = 4096  # even a faint signal must leave the levels apart, for the tree to order them
-LARGE_LEVEL = 10  # rows; the test also looks at such levels alone, lest rare ones drown them
-TREND_STRETCHES = 3  # it sees an ordered feature in thirds too: the fewest that show a peak
-MERGE_FOLDS = 10  # each fit then sees nearly all the rows, as the final one does
-RUN_BLOCKS = 256  # alike neighbours are joined down to this many: the search is quadratic in them
+RUN_BLOCKS = 256  # an ordered feature is cut at up to so many places: the search is quadratic
+RUN_CELLS = 2_000_000  # and at fewer with many classes, so that all runs × classes stay within this
+STIFFNESSES = tuple(4.0**power for power in range(-2, 8))  # from no smoothing to a flat line
+RUN_STRENGTHS = (2, 16, 128)  # a run's rate may be far from the overall one, or close to it
+USUAL_JUMPS = (2, 6, 20)  # how many jumps a column may be expected to have
+GRID_CLEARANCE = 0.04  # of the rows, just under a bin: a quantile nearer to a cut is left out
+TURN_PRICE = 3  # rows' error that a peak or a valley must save over a monotone trend
+CODES_EVIDENCE = 5  # standard errors: numbers are read as codes only on clear evidence
+CODES_GAIN = 1.5  # or when many values predict this much better apart than in blocks
 
 # A given number of groups.
 
@@ -37,6 +42,7 @@ SOLVER_SECONDS = 10  # for the rare sizes that only an integer programme can sha
 # The path of merges.
 
 PATH_CUTS = 100  # more rows than a plot can show apart
+BEST_PATH_GROUPS = 40  # each number of groups is a search of its own
 PATH_FOLDS = 5  # each builds a whole linkage tree again
 
 # The forward search.

@@ -60,6 +60,7 @@ class CountTable(Tally):
     classes: Array
     ordered: bool = False
     missing: bool = False  # the last row is the missing level
+    special: int = 0  # so many rows before that are special values
 
     @classmethod
     def of(cls, cells: Cells, book: AnyCodebook, ordered: bool | None = None) -> CountTable:
@@ -74,9 +75,18 @@ class CountTable(Tally):
         check_table_size(len(codes), len(classes), book.name)
         layers = np.zeros((len(cells.layers), len(codes), len(classes)))
         layers[:, row, column] = cells.layers
-        missing = book.missing and codes[-1] == len(book) - 1
-        ordered = book.ordered if ordered is None else ordered
-        return cls(layers, book.name, codes, classes, ordered, bool(missing))
+        return cls.by_book(
+            layers, book, codes, classes, book.ordered if ordered is None else ordered
+        )
+
+    @classmethod
+    def by_book(
+        cls, layers: Array, book: AnyCodebook, codes: Array, classes: Array, ordered: bool
+    ) -> CountTable:
+        """The table of some of a codebook's codes, which must rise."""
+        missing = bool(codes[-1] == book.missing_code)
+        special = int((codes >= book.in_sequence).sum()) - missing
+        return cls(layers, book.name, codes, classes, ordered, missing, special)
 
     def __len__(self) -> int:
         return self.layers.shape[1]
@@ -98,8 +108,8 @@ class CountTable(Tally):
 
     @property
     def in_sequence(self) -> int:
-        """How many of the first levels have neighbours: all but missing."""
-        return len(self) - self.missing
+        """How many of the first levels have neighbours: all but special and missing ones."""
+        return len(self) - self.special - self.missing
 
     def tables(self) -> Tables:
         """The table as a batch of one, for the measures."""
@@ -112,10 +122,28 @@ class CountTable(Tally):
 
     def take(self, levels: Array) -> CountTable:
         """The table of some levels, given by position."""
-        missing = self.missing and levels[-1] == len(self) - 1
-        return replace(
-            self, layers=self.layers[:, levels], codes=self.codes[levels], missing=missing
-        )
+        missing = self.missing and bool(levels[-1] == len(self) - 1)
+        special = int((levels >= self.in_sequence).sum()) - missing
+        layers, codes = self.layers[:, levels], self.codes[levels]
+        return replace(self, layers=layers, codes=codes, missing=missing, special=special)
+
+    def in_blocks(self, block: Array) -> tuple[CountTable, Array]:
+        """Join neighbours, given each one's block. Also returns the new row of every level."""
+        rest = np.arange(len(self) - self.in_sequence) + block.max(initial=-1) + 1
+        row = np.append(block, rest)
+        joined = self.grouped(row)
+        return replace(self, layers=joined.layers, codes=joined.codes), row
+
+    def stretches(self, count: int) -> Array:
+        """Cut the ordered levels into up to `count` blocks of about equal rows."""
+        rows = self.sizes[: self.in_sequence]
+        if len(rows) <= count:
+            return np.arange(len(rows))
+        return renumber((count * (rows.cumsum() - rows / 2) / rows.sum()).astype(np.intp))
+
+    def with_mass(self, mass: Array) -> CountTable:
+        """The same levels and rows, with other counts to keep the tau of."""
+        return replace(self, layers=np.array([mass, self.squares, self.rows]))
 
     def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple[CountTable, Array]]:
         """Deal the rows into folds, and yield each training table with its held-out counts.
@@ -142,18 +170,14 @@ def check_varies(table: CountTable, target: AnyCodebook) -> None:
         )
 
 
-def count_tables(
-    source: Source, ordered: bool | None = None
-) -> Iterator[tuple[AnyCodebook, CountTable]]:
+def count_tables(source: Source) -> Iterator[tuple[AnyCodebook, CountTable]]:
     """Each feature's table against the target, from one pass."""
     cells = source.count_once(source.features, Context(source.target))
     order = np.argsort(cells.table, kind="stable")
     bounds = np.searchsorted(cells.table[order], np.arange(1, len(source.features)))
     for feature, own in zip(source.features, np.split(order, bounds), strict=True):
         book = source.codebook(feature)
-        if ordered and len(book.parts) > 1:
-            raise ValueError(f"ordered=True cannot apply to {book.name!r}: a joint has no order.")
-        yield book, CountTable.of(cells.take(own), book, ordered)
+        yield book, CountTable.of(cells.take(own), book)
 
 
 def phi_matrix(source: Source) -> tuple[pd.DataFrame, CountTable]:

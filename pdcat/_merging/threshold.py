@@ -23,6 +23,7 @@ class Linkage(ABC):
     """A feature's levels, joined at ever larger values of phi."""
 
     heights: Array
+    profile: Array  # of each level; levels with equal shares have one, and never part
 
     @staticmethod
     def of(table: CountTable) -> Linkage:

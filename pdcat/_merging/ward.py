@@ -120,15 +120,15 @@ def _agglomerate(centres: Array, mass: Array) -> Array:
     cost[:, np.arange(leaves), np.arange(leaves)] = np.inf
     gone = np.zeros(mass.shape)
     for join in joins:
-        join[:] = kept, joined = np.divmod(cost.reshape(trees, -1).argmin(axis=1), leaves)
-        total = mass[every, kept] + mass[every, joined]
+        join[:] = stays, joined = np.divmod(cost.reshape(trees, -1).argmin(axis=1), leaves)
+        total = mass[every, stays] + mass[every, joined]
         pull = mass[every, joined] / (total + 1e-300)
-        centre = centres[:, every, kept] * (1 - pull) + centres[:, every, joined] * pull
-        centres[:, every, kept], mass[every, kept], gone[every, joined] = centre, total, np.inf
+        centre = centres[:, every, stays] * (1 - pull) + centres[:, every, joined] * pull
+        centres[:, every, stays], mass[every, stays], gone[every, joined] = centre, total, np.inf
         offsets = centres - centre[:, :, None]
         row = _cost(total[:, None], mass, np.einsum("col,col->ol", offsets, offsets)) + gone
-        row[every, kept] = np.inf
-        cost[every, kept] = cost[every, :, kept] = row
+        row[every, stays] = np.inf
+        cost[every, stays] = cost[every, :, stays] = row
         cost[every, joined] = cost[every, :, joined] = np.inf
     return joins
 
@@ -138,7 +138,7 @@ def _cost(mass: Array, other: Array, distance: Array) -> Array:
     return np.where(mass * other > 0, joining_cost(mass, other, distance), distance - _FAR)
 
 
-def _kept(counts: Array, groups: Array) -> float:
+def kept(counts: Array, groups: Array) -> float:
     """The part of tau's numerator that depends on the groups."""
     sums = sum_rows(counts, groups)
     return float((sums * shares_of(sums)).sum() / counts.sum())
@@ -161,7 +161,7 @@ def reassign(counts: Array, groups: Array, sizes: Array, min_size: float = 0) ->
     This is Hartigan's k-means step, which allows for the centres moving with the level.
     """
     count, least = int(groups.max()) + 1, max(min_size, 1e-9)
-    kept = _kept(counts, groups)
+    best = kept(counts, groups)
     for _ in range(MOVING_ROUNDS):
         sums = sum_rows(counts, groups)
         target, cost = np.zeros_like(groups), np.zeros(len(groups))
@@ -175,8 +175,8 @@ def reassign(counts: Array, groups: Array, sizes: Array, min_size: float = 0) ->
             # Moves can clash, so fall back on ever fewer; the best one alone always gains.
             trial = groups.copy()
             trial[movers] = target[movers]
-            if np.bincount(trial, sizes, count).min() >= least and _kept(counts, trial) > kept:
-                groups, kept = trial, _kept(counts, trial)
+            if np.bincount(trial, sizes, count).min() >= least and kept(counts, trial) > best:
+                groups, best = trial, kept(counts, trial)
                 break
             movers = movers[: len(movers) // 2]
         else:

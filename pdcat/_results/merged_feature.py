@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing, warn
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import MISSING, made_distinct, run_text, set_text
-from pdcat._merging.rule import MergeRule, is_identifier
+from pdcat._merging.rule import MergeRule, merge_levels
 from pdcat._merging.settings import PRIOR_ROWS
-from pdcat._merging.table import CountTable, check_varies, count_tables
+from pdcat._merging.table import CountTable
 from pdcat._results.evaluation import Predictor
 from pdcat._results.io import layers_from, layers_state
 from pdcat._results.recoder import Recoded, Stage, recode
@@ -154,8 +153,7 @@ class MergedFeature:
         """Undo `state`."""
         book, lookup = codebook_from(state["variable"]), np.array(state["groups"])
         codes, classes = np.flatnonzero(lookup != UNSEEN), np.array(state["classes"])
-        missing = book.missing and bool(lookup[-1] != UNSEEN)
-        table = CountTable(layers_from(state), book.name, codes, classes, state["ordered"], missing)
+        table = CountTable.by_book(layers_from(state), book, codes, classes, state["ordered"])
         fields = (state[name] for name in ("labels", "pool", "skip_gaps", "event"))
         return cls(book, table, lookup[codes], *fields, renamed=tuple(state["renamed"]))
 
@@ -174,19 +172,11 @@ def group_labels(book: AnyCodebook, table: CountTable, groups: Array) -> list[st
 
 
 def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:
-    """Merge each feature on its own, and warn once of those left with one group by default."""
-    features = []
-    for book, table in count_tables(source, rule.ordered):
-        check_varies(table, source.codebook(source.target))
-        groups, pool = rule.apply(table)
-        labels = group_labels(book, table, groups)
-        features.append(MergedFeature(book, table, groups, labels, pool, source.dropna is True))
-    single = [f for f in features if rule.validated and len(f.labels) == 1]
-    if single:
-        identifiers = [f.book.name for f in single if is_identifier(f.table)]
-        warn(
-            f"Merged into one group: {listing((f.book.name for f in single), 20)}. No split held "
-            f"on held-out rows{f' (identifiers: {listing(identifiers)})' if identifiers else ''}. "
-            "To merge regardless, pass groups= or threshold=."
+    """Merge each feature on its own, and name its groups."""
+    skip_gaps = source.dropna is True
+    return [
+        MergedFeature(
+            book, table, groups, group_labels(book, table, groups), pool, skip_gaps, event
         )
-    return features
+        for book, table, groups, pool, event in merge_levels(source, rule)
+    ]

@@ -6,6 +6,7 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._stats.criteria import BRIER, held_out_score
+from pdcat._stats.design import as_weighted
 from pdcat._stats.tables import Tables, ratio
 
 # A strength is a number of rows: a level of that size is trusted halfway.
@@ -84,6 +85,7 @@ def held_out_saving(tables: Tables, strata: int = 1) -> Array:
 
 def tau_held_out(tables: Tables) -> Array:
     """Tau when each row is predicted from the other rows, with the best shrinkage."""
+    tables = as_weighted(tables)
     y = tables.y
     share = held_out_score(held_out_saving(tables), y.total * (1 - y.sum_lines(y.share**2)))
     return np.where(y.lines > 1, share, np.nan)

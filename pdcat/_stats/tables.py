@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from pdcat._levels.codes import Array, split
-from pdcat._sources.source import Cells, Context, Source, Tally
+from pdcat._sources.design import Design
+from pdcat._sources.source import Cells, Context, Source, Tally, sum_by
 
 IDENTIFIER_LEAST_LEVELS = 10
+SMALL_LEVEL, MANY_LEVELS = 20, 30  # so many levels of up to so many rows may be customers
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +56,21 @@ class Margin:
 
 
 @dataclass(frozen=True, eq=False)
+class Units(Tally):
+    """What each cluster, or each stratum, adds to the cells of some tables."""
+
+    design: Design
+    unit: Array
+    cell: Array  # the place of the cell among the tables' cells
+
+
+@dataclass(frozen=True, eq=False)
 class Tables:
     """Count tables with features down (`x`) and the target across (`y`)."""
 
     cells: Cells
     count: int
+    units: Units | None = None  # under clusters or strata, where evidence is asked for
 
     @classmethod
     def of_array(cls, counts: Array) -> Tables:
@@ -79,6 +91,15 @@ class Tables:
         return cls(
             Cells(cells.layers, cells.table * groups + group, cells.row, column), features * groups
         )
+
+    @classmethod
+    def by_unit(cls, cells: Cells, count: int, classes: int, design: Design) -> Tables:
+        """Add up tables that were counted unit by unit, and keep each unit's part."""
+        unit, column = split(cells.column, classes)
+        line, table, row = cells.number_within_tables(cells.row)
+        cell, line, column = replace(cells, table=line).number_within_tables(column)
+        whole = Cells(sum_by(cell, cells.layers, len(line)), table[line], row[line], column)
+        return cls(whole, count, Units(cells.layers, design, unit, cell))
 
     @cached_property
     def x(self) -> Margin:
@@ -104,6 +125,19 @@ class Tables:
         mass = np.bincount(of_cell, self.cells.mass, len(table))
         return Margin(of_cell, table, code, mass, self.count)
 
+    def stretches(self, in_sequence: Array, count: int) -> Array:
+        """The stretch of each level, when every table's ordered levels are cut into equal parts.
+
+        `in_sequence` is the number of ordered codes of each table. Later codes stay apart.
+        """
+        x = self.x
+        is_ordered = x.code < in_sequence[x.table]
+        rows = x.sum_cells(self.cells.rows) * is_ordered
+        totals = x.sum_lines(rows)
+        middles = rows.cumsum() - rows / 2 - (totals.cumsum() - totals)[x.table]
+        stretch = (count * ratio(middles, totals[x.table])).astype(np.intp)
+        return np.where(is_ordered, stretch, count + x.code)
+
     def one_to_one(self) -> Array:
         """In which tables the feature and the target split the rows the same way."""
         filled = np.bincount(self.cells.table, minlength=self.count)
@@ -128,7 +162,15 @@ class Tables:
         rows = self.x.sum_cells(self.cells.rows) * (self.x.code != missing[self.x.table])
         levels, total = self.x.sum_lines(rows > 0), self.x.sum_lines(rows)
         no_common_level = largest_by(self.x.table, rows, self.count) <= np.maximum(2, total / 100)
-        return (levels > IDENTIFIER_LEAST_LEVELS) & (2 * levels > total) & no_common_level
+        mostly_known = 2 * total > self.sum_cells(self.cells.rows)  # or its gaps may be the signal
+        is_fine = (levels > IDENTIFIER_LEAST_LEVELS) & (2 * levels > total)
+        return is_fine & no_common_level & mostly_known
+
+    def small_levels(self, missing: Array) -> Array:
+        """Which features have most of their rows in many small levels, as customers' ids do."""
+        rows = self.x.sum_cells(self.cells.rows) * (self.x.code != missing[self.x.table])
+        in_small = self.x.sum_lines(rows * (rows <= SMALL_LEVEL))
+        return (self.x.sum_lines(rows > 0) >= MANY_LEVELS) & (2 * in_small > self.x.sum_lines(rows))
 
 
 def largest_by(groups: Array, values: Array, size: int) -> Array:
@@ -145,13 +187,34 @@ def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
 
 
 def each_batch(
-    source: Source, targets: Sequence[int | None]
+    source: Source,
+    targets: Sequence[int | None],
+    *,
+    by_unit: bool = False,
+    within: int | None = None,
 ) -> Iterator[tuple[Array, Iterator[Tables]]]:
-    """Yield batches of features, each with its tables against one target after another."""
-    contexts = [Context(target) for target in targets]
+    """Yield batches of features, each with its tables against one target after another.
+
+    `within` gives each feature a table for every code of that variable. With `by_unit`, tables
+    carry what each cluster or stratum adds to them, if the source has any.
+    """
+    design = source.design if by_unit else None
+    groups = 1 if within is None else int(source.sizes[within])
+    path = [] if within is None else [source.unmerged(within)]
+    path += [] if design is None else [source.unmerged(design.unit, groups)]
+    contexts = [Context(target, tuple(path)) for target in targets]
+
+    def tables(features: int, context: Context, cells: Cells) -> Tables:
+        if within is not None:
+            width = context.width(source.sizes) // groups
+            cells = Tables.by_group(cells, features, groups, width).cells
+        if design is None:
+            return Tables(cells, features * groups)
+        return Tables.by_unit(cells, features * groups, context.classes(source.sizes), design)
+
     width = max(context.width(source.sizes) for context in contexts)
     for batch in source.batches(source.features, width):
-        yield batch, map(partial(Tables, count=len(batch)), source.count(batch, contexts))
+        yield batch, map(partial(tables, len(batch)), contexts, source.count(batch, contexts))
 
 
 def measure_all(source: Source, measure: Callable[[Tables], Array]) -> Array:
@@ -161,10 +224,13 @@ def measure_all(source: Source, measure: Callable[[Tables], Array]) -> Array:
 
 
 def describe(
-    source: Source, columns: Callable[[Array, Tables], Mapping[str, Array]]
+    source: Source,
+    columns: Callable[[Array, Tables], Mapping[str, Array]],
+    *,
+    by_unit: bool = False,
 ) -> pd.DataFrame:
     """A row for each feature, from a function of a batch of features and their tables."""
-    batches = each_batch(source, [source.target])
+    batches = each_batch(source, [source.target], by_unit=by_unit)
     parts = [pd.DataFrame(columns(batch, next(tables))) for batch, tables in batches]
     return pd.concat(parts).set_axis(source.feature_names)
 
@@ -172,3 +238,9 @@ def describe(
 def identifiers(source: Source, features: Array, tables: Tables) -> Array:
     """Which features name rows, and not kinds of rows."""
     return source.serial[features] | tables.identifiers(source.missing[features])
+
+
+def ordered_levels(source: Source, features: Array) -> Array:
+    """How many of the first codes of each feature are in order, a number's included; or 0."""
+    books = map(source.codebook, features)
+    return np.array([book.in_sequence * (book.ordered or book.is_number) for book in books], int)

@@ -24,11 +24,11 @@ from pdcat._merging.settings import (
     CODES_GAIN,
     DEFAULT_GROUPS,
     GRID_CLEARANCE,
-    GROUP_SHARE,
     MERGE_LEAVES,
     POOL_SIZES,
     RUN_BLOCKS,
     RUN_CELLS,
+    SET_SHARE,
     TURN_PRICE,
 )
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
@@ -81,7 +81,7 @@ def _cut_sets(table: CountTable, limits: Limits) -> Cut:
     pool_of = np.repeat(np.arange(len(pools)), [unit.max() + 1 for unit in units])
     items = Items(shares_of(new).T, fitted.T, new.T, pool_of)
     leaves = max(MERGE_LEAVES, min(limits.max_groups, MOST_SEGMENTS))
-    groups, errors = groups_that_hold(items, BRIER, limits, leaves, 0, 1, GROUP_SHARE)
+    groups, errors = groups_that_hold(items, BRIER, limits, leaves, 0, 1, SET_SHARE)
     best = errors.argmin()
     pooled, new = table.grouped(units[best]), new[pool_of == best]
     groups = reassign(new, renumber(groups[pool_of == best]), pooled.sizes)

@@ -21,10 +21,11 @@ from pdcat._merging.settings import (
     EXACT_LEVELS,
     FIXED_LEAVES,
     GROUP_PRICE,
-    GROUP_SHARE,
     MERGE_LEAVES,
     PRIOR_ROWS,
     RUN_BLOCKS,
+    RUN_SHARE,
+    SET_SHARE,
     SURE_GROUP,
 )
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
@@ -99,7 +100,8 @@ def cut_that_holds(
         if groups is not None:
             shares = shrink(sum_rows(table.mass, groups).T, prior, PRIOR_ROWS)
             errors[place] = BRIER.error(shares, sum_rows(held_out, groups).T).sum()
-    best = fewest_groups(errors, BRIER.error(prior, prior)[0], 0, GROUP_SHARE) - 1
+    group_share = RUN_SHARE if table.ordered else SET_SHARE
+    best = fewest_groups(errors, BRIER.error(prior, prior)[0], 0, group_share) - 1
     chosen = cuts[best]
     assert chosen is not None  # one group is always allowed
     return errors[best], chosen

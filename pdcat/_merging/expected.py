@@ -6,12 +6,17 @@ closed forms of the same idea: each level's shares are estimated from the other 
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.runs import running_totals
 from pdcat._merging.settings import (
     BAND_LEVELS,
+    BLEND_ROWS,
+    MOST_FLATTERY,
     MOST_STRENGTH,
     POOL_SIZES,
     PRIOR_ROWS,
@@ -22,6 +27,7 @@ from pdcat._merging.settings import (
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._stats.criteria import BRIER, LEAST_SHARE
 from pdcat._stats.shrinkage import shrink, shrink_to_fit
+from pdcat._stats.tables import ratio
 
 
 def expected_of_sets(table: CountTable) -> Array:
@@ -36,22 +42,41 @@ def expected_of_sets(table: CountTable) -> Array:
     return (shares * mass).T
 
 
+class Smoothed(NamedTuple):
+    """One model's class shares for each level."""
+
+    shares: Array
+    flattery: Array  # how many times farther off they would be for a row of a cell, without it
+
+
 def expected_of_runs(table: CountTable) -> Array:
-    """Smooth the shares along the order. Rates drift or jump, so this averages a model of each."""
+    """Smooth the shares along the order. Rates drift or jump, so this blends a model of each."""
     counts = shares_of(table.mass) * table.effective_sizes[:, None]
-    shares = shrink(counts.T, table.prior[:, None], PRIOR_ROWS).T  # for the missing level
-    if n := table.in_sequence:
-        shares[:n] = (_drifting(counts[:n]) + _jumping(counts[:n])) / 2
+    shares = shrink(counts.T, table.prior[:, None], PRIOR_ROWS).T
+    if (n := table.in_sequence) > 1:
+        row_error = BRIER.error(table.prior, table.prior)
+        shares[:n] = _blend(counts[:n], _drifting(counts[:n]), _jumping(counts[:n]), row_error)
     return shares * table.mass.sum(axis=1, keepdims=True)
 
 
-def _drifting(counts: Array) -> Array:
-    """Whittaker's smoother, as stiff as predicts best when each level is left out in turn."""
+def _blend(counts: Array, first: Smoothed, second: Smoothed, row_error: Array) -> Array:
+    """The mixture that predicts best when each row is left out, pulled toward half of each."""
+
+    def product(a: Smoothed, b: Smoothed) -> float:
+        residuals = 1 - a.shares - b.shares + (a.shares * b.shares).sum(axis=1, keepdims=True)
+        return float((counts * residuals * a.flattery * b.flattery).sum())
+
+    between, pull = product(first, second), BLEND_ROWS * row_error
+    gaps = np.array([product(second, second), product(first, first)]) - between + pull / 2
+    weight = np.clip(ratio(gaps[0], gaps.sum(), 0.5), 0, 1)
+    return weight * first.shares + (1 - weight) * second.shares
+
+
+def _drifting(counts: Array) -> Smoothed:
+    """Whittaker's smoother, as stiff as predicts best when each row is left out in turn."""
     from scipy.linalg import eigh_tridiagonal
 
     rows = counts.sum(axis=1)
-    if len(rows) == 1:
-        return shares_of(counts)
     gaps = (rows[1:] + rows[:-1]) / 2
     ties = np.sqrt(gaps.mean() / gaps)  # neighbours with many rows between them may differ more
     diagonal = (np.append(ties, 0) + np.append(0, ties)) / rows
@@ -59,17 +84,19 @@ def _drifting(counts: Array) -> Array:
     waves /= np.sqrt(rows)[:, None]
     parts = waves.T @ counts
 
-    def fit(stiffness: float) -> tuple[float, Array]:
+    def fit(stiffness: float) -> Smoothed:
         damping = 1 / (1 + stiffness * rows.mean() * np.maximum(roughness, 0))
-        shares, leverage = waves @ (damping[:, None] * parts), waves**2 @ damping
-        # `leverage` is one row's pull on its own level, which leaving it out undoes.
-        errors = BRIER.error(shares.T, counts.T) / np.maximum(1 - leverage, LEAST_SHARE) ** 2
-        return errors.sum(), shares
+        leverage = waves**2 @ damping  # one row's pull on the shares of its own level
+        flattery = 1 / np.maximum(1 - leverage, 1 / MOST_FLATTERY)
+        return Smoothed(waves @ (damping[:, None] * parts), flattery[:, None])
 
-    return min(map(fit, STIFFNESSES), key=lambda fitted: fitted[0])[1]
+    def left_out_error(fitted: Smoothed) -> float:
+        return float(BRIER.error(fitted.shares.T, (counts * fitted.flattery**2).T).sum())
+
+    return min(map(fit, STIFFNESSES), key=left_out_error)
 
 
-def _jumping(counts: Array) -> Array:
+def _jumping(counts: Array) -> Smoothed:
     """The mean shares over all ways to cut the levels into runs, weighted by their evidence.
 
     It is Barry and Hartigan's (1992) product partition model. A run's evidence is how well each of
@@ -99,10 +126,19 @@ def _jumping(counts: Array) -> Array:
     # The last run ends without a jump.
     belief = forward[..., start] + evidence[..., start, end] + backward[..., end]
     belief -= np.log(chances)[:, None]
-    belief = np.exp(belief - belief.max()).sum(axis=1) / (rows + strengths[:, None])
-    weighted = belief.sum(axis=0)[:, None] * sums + (strengths @ belief)[:, None] * prior
-    changes = sum_rows(weighted, start, n + 1) - sum_rows(weighted, end, n + 1)
-    return shares_of(np.maximum(changes.cumsum(axis=0)[:-1], 0))
+    belief = np.exp(belief - belief.max()).sum(axis=1)
+
+    def by_level(of_runs: Iterable[Array]) -> Array:
+        """Sum a value of each run, for each strength, over the runs that hold each level."""
+        weighted: Any = sum(b[:, None] * values for b, values in zip(belief, of_runs, strict=True))
+        changes = sum_rows(weighted, start, n + 1) - sum_rows(weighted, end, n + 1)
+        return np.maximum(changes.cumsum(axis=0)[:-1], LEAST_SHARE)
+
+    totals = by_level((sums + s * prior) / (rows + s)[:, None] for s in strengths)
+    # Without one of its rows, a class's share is the harmonic mean of the runs' shares without it.
+    inverses = ((rows + s - 1)[:, None] / (np.maximum(sums - 1, 0) + s * prior) for s in strengths)
+    shares, left_out = shares_of(totals), totals.sum(axis=1, keepdims=True) / by_level(inverses)
+    return Smoothed(shares, np.clip(ratio(1 - left_out, 1 - shares), 1, MOST_FLATTERY))
 
 
 def _log_sum(logs: Array) -> Array:

@@ -17,7 +17,8 @@ PRIOR_ROWS = 1
 
 FALSE_ALARMS = 0.025  # how often noise may pass the test: half of 5%, as the test is approximate
 DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better
-GROUP_SHARE = 0.005  # of the whole gain: a group that adds less is not worth reading
+# Of the whole gain: a group that adds less is not worth reading. Smoothing already holds runs back.
+SET_SHARE, RUN_SHARE = 0.004, 0.0015
 MERGE_LEAVES = 48  # half as many again as the groups: Ward's tree is cubic in its leaves
 POOL_SIZES = (0, 2, 4, 8, 16, 32)  # levels under so many rows may be pooled; 32 can stand alone
 BAND_LEVELS = 20  # the shares of the levels of one size are trusted halfway at this many levels
@@ -27,6 +28,8 @@ RUN_CELLS = 2_000_000  # and at fewer with many classes, so that all runs × cla
 STIFFNESSES = tuple(4.0**power for power in range(-2, 8))  # from no smoothing to a flat line
 RUN_STRENGTHS = (2, 16, 128)  # a run's rate may be far from the overall one, or close to it
 USUAL_JUMPS = (2, 6, 20)  # how many jumps a column may be expected to have
+BLEND_ROWS = 10  # rows' error that it takes to move the blend of drift and jumps far from half
+MOST_FLATTERY = 20  # bounds what one row, alone in its level, can weigh in that choice
 GRID_CLEARANCE = 0.04  # of the rows, just under a bin: a quantile nearer to a cut is left out
 TURN_PRICE = 3  # rows' error that a peak or a valley must save over a monotone trend
 CODES_EVIDENCE = 5  # standard errors: numbers are read as codes only on clear evidence

@@ -567,7 +567,7 @@ class CatAssoc:
         rule = MergeRule(
             threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
         )
-        return merged_frame(self._fit_merge(features, target, rule, suffix), self._data)
+        return self._fit_merge(features, target, rule, suffix).transform(self._data)
 
     def with_merged(
         self,
@@ -611,7 +611,7 @@ class CatAssoc:
         rule = MergeRule(
             threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
         )
-        merged = merged_frame(self._fit_merge(features, target, rule, suffix), self._data)
+        merged = self._fit_merge(features, target, rule, suffix).transform(self._data)
         return CatAssoc(merged, self._options)
 
     def fit_merge(

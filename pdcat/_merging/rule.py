@@ -113,7 +113,7 @@ class MergeRule:
             name for name, is_ordered in self._by_column("ordered").items() if is_ordered is False
         ]
         fine_bins = None if self.ordered is False else RUN_BLOCKS
-        return replace(options, evidence=True, fine_bins=fine_bins, unrefined=tuple(coarse))
+        return replace(options, evidence=True, fine_bins=None if coarse else fine_bins)
 
     def event_of(self, classes: pd.Index) -> int:
         """The event's place among the target's observed classes."""

@@ -14,6 +14,7 @@ PLOTS = {
     "entropy": lambda df, x, y, **ax: df.catassoc.plot.entropy(**ax),
     "uc": lambda df, x, y, **ax: df.catassoc.plot.uc(target=y, **ax),
     "per_label": lambda df, x, y, **ax: df.catassoc.plot.uc(target=y, per_label=True, **ax),
+    "ranking": lambda df, x, y, **ax: df.catassoc.plot.ranking(target=y, **ax),
     "association": lambda df, x, y, **ax: df.catassoc.plot.association(**ax),
     "groups": lambda df, x, y, **ax: df.catassoc.plot.groups(x, target=y, **ax),
     "merge_path": lambda df, x, y, **ax: df.catassoc.plot.merge_path(x, target=y, **ax),
@@ -48,9 +49,9 @@ def cells(ax):
     return ax.collections[0].get_array().filled(np.nan)
 
 
-def assert_curve(ax, scores):
-    assert ticks(ax.xaxis) == list(scores.index)
-    np.testing.assert_allclose(ax.lines[0].get_ydata(), scores)
+def assert_bars(ax, scores):
+    assert ticks(ax.yaxis) == list(scores.index)
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], scores)
 
 
 def test_phi_draws_the_matrix_and_the_groups_of_its_threshold(df):
@@ -69,7 +70,7 @@ def test_an_ordered_feature_keeps_its_order(kind, df):
 
 def test_entropy_draws_the_highest_first(df):
     scores = df.catassoc.entropy().sort_values(ascending=False)
-    assert_curve(df.catassoc.plot.entropy(top=3), scores[:3])
+    assert_bars(df.catassoc.plot.entropy(top=3), scores[:3])
 
 
 @pytest.mark.parametrize(
@@ -82,12 +83,12 @@ def test_entropy_draws_the_highest_first(df):
     ],
 )
 def test_entropy_follows_a_given_order(order, stories):
-    assert_curve(stories.plot.entropy(order=order), stories.entropy()[["said", "wheat", "bank"]])
+    assert_bars(stories.plot.entropy(order=order), stories.entropy()[["said", "wheat", "bank"]])
 
 
 def test_a_named_order_labels_the_axis(stories):
     ax = stories.plot.entropy(order=pd.Series([2, 9, 1], WORDS, name="frequency"))
-    assert ax.get_xlabel() == "feature, ranked by frequency"
+    assert ax.get_ylabel().replace("\n", " ") == "feature, ranked by frequency"
 
 
 @pytest.mark.parametrize("order", [[1, 2], WORDS, {"said": 1}])
@@ -98,12 +99,12 @@ def test_an_order_needs_a_number_for_each_feature(order, stories):
 
 
 def test_uc_draws_the_ranking(df):
-    assert_curve(df.catassoc.plot.uc(target="y", top=2), df.catassoc.rank(target="y", top=2))
+    assert_bars(df.catassoc.plot.uc(target="y", top=2), df.catassoc.rank(target="y", top=2))
 
 
 def test_uc_reads_a_sparse_matrix(stories):
     on_grain = np.arange(6) < 2
-    assert_curve(stories.plot.uc(target=on_grain), stories.rank(target=on_grain))
+    assert_bars(stories.plot.uc(target=on_grain), stories.rank(target=on_grain))
 
 
 def test_a_cutoff_is_a_count_or_a_score(df):
@@ -116,13 +117,15 @@ def test_per_label_draws_each_label_best_first(target, df):
     accessor, features = df.assign(is_q=df["y"] == "q").catassoc, ["noise", "x"]
     scores = accessor.label_scores(features, target=target)
     ax = accessor.plot.uc(features, target=target, per_label=True)
-    np.testing.assert_allclose([line.get_ydata() for line in ax.lines], -np.sort(-scores.T))
+    np.testing.assert_allclose(
+        [line.get_xdata() for line in ax.lines], scores.loc[ticks(ax.yaxis)].T
+    )
     assert legend(ax) == [f"{label} (best: {best})" for label, best in scores.idxmax().items()]
 
 
-def test_two_classes_share_one_curve(df):
+def test_two_classes_share_their_scores(df):
     ax = df.catassoc.plot.uc(target="is_p", per_label=True)
-    assert_curve(ax, df.catassoc.rank(target="is_p"))
+    assert_bars(ax, df.catassoc.rank(target="is_p"))
 
 
 @pytest.mark.parametrize(("measure", "features"), [("tau", None), ("uc", ["x", "y"])])
@@ -132,6 +135,52 @@ def test_association_draws_all_pairs(measure, features, df):
     assert sorted(order) == sorted(features or df.columns)
     expected = getattr(df.catassoc, measure)().loc[order, order]
     np.testing.assert_allclose(cells(ax), expected.mask(np.eye(len(order), dtype=bool)))
+
+
+def test_association_marks_identifiers_constants_and_thin_pairs(df):
+    rare = np.where(df.index < 30, df["noise"], None)
+    df = df[["x", "y"]].assign(id=df.index.map("r{}".format), same="a", rare=rare)
+    ax = df.catassoc.plot.association()
+    names = ticks(ax.yaxis)
+    assert set(names[-2:]) == {"id (identifier)", "same (constant)"}
+    centres = [[names.index(target) + 0.5, names.index("x") + 0.5] for target in ("y", "rare")]
+    assert ax.patches[0].get_path().contains_points(centres).tolist() == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
+@pytest.mark.parametrize("measure", ["tau", "cramers_v"])
+def test_tick_boxes_leave_no_cell_undefined(measure, df):
+    df = df[["x"]].assign(p=df["y"].where(df["y"] == "p"), u=df["noise"].where(df["noise"] == "u"))
+    assert np.isnan(cells(df.catassoc.plot.association(measure))).sum() == 3  # the diagonal
+
+
+def test_phi_of_absurdly_many_levels_is_refused():
+    df = pd.DataFrame({"x": np.arange(19_800) // 2, "y": np.arange(19_800) % 3 == 0})
+    with pytest.raises(ValueError, match="'x' would give a heatmap of 9,900 rows"):
+        df.catassoc(bins=None).plot.phi("x", target="y")
+
+
+def test_uc_draws_another_score_under_its_name_and_notes_an_identifier(df):
+    df["id"] = df.index.map("r{}".format)
+    with pytest.warns(pdcat.DataWarning, match="identifiers"):
+        ax = df.catassoc.plot.uc(["id", "x"], target="y", by="tau")
+    assert_bars(ax, pd.Series({"x": df.catassoc.tau("x", target="y"), "id (identifier)": 1}))
+    assert ax.get_title() == "Goodman-Kruskal τ for y"
+
+
+def test_ranking_draws_held_out_tau_and_intervals(df):
+    accessor = df.assign(id=df.index.map("r{}".format)).catassoc
+    ax = accessor.plot.ranking(["id", "noise", "x"], target="y")
+    held_out = accessor.summary(target="y")["tau_held_out"].clip(0)
+    assert_bars(ax, held_out[["x", "noise", "id"]])
+    bounds = accessor.inference("x", target="y").loc[("x", "tau"), ["low", "high"]]
+    np.testing.assert_allclose(ax.collections[1].get_segments()[0][:, 0], bounds)
+
+
+def test_the_groups_of_a_joint_are_sorted_by_rate(df):
+    ax = df.catassoc.plot.groups(pdcat.joint("x", "noise"), target="is_p", groups=2)
+    tops, shares = np.array(ax.collections[4].get_segments())[:, 0, ::-1].T
+    np.testing.assert_allclose(shares[tops.argsort()], [0.6, 0.2])
 
 
 def test_groups_draws_the_fitted_groups_with_their_largest_levels_first(df):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -10,16 +11,31 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_choice, check_number, check_whole, listing
+from pdcat._explore import ranking, summary
+from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
-from pdcat._merging.rule import MergeRule
-from pdcat._merging.table import phi_matrix
+from pdcat._merging.table import count_tables
 from pdcat._merging.threshold import Linkage
-from pdcat._results.merged_feature import merge_features
-from pdcat._sources.request import is_label, is_one_target, name_of, names_one
-from pdcat._stats.measures import MEASURES
+from pdcat._sources.request import (
+    EachOther,
+    Everything,
+    is_label,
+    is_one_target,
+    name_of,
+    names_one,
+)
+from pdcat._sources.source import Source
+from pdcat._stats import measures
+from pdcat._stats.inference import WITH_ERRORS
+from pdcat._stats.tables import Tables, each_batch, identifiers, measure_all
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+SYMMETRIC = ("mutual_info", "cramers_v")
+PAIRWISE = ("tau", "lam", "gini_reliability", "uc", "theils_u", *SYMMETRIC)
+CONFIDENCE = 0.95
+ROWS_A_LEVEL = 20  # with fewer, chance alone gives a tau of about 0.05
 
 
 def _plot() -> ModuleType:
@@ -27,6 +43,12 @@ def _plot() -> ModuleType:
     from pdcat import plot
 
     return plot
+
+
+def _check_side(subject: str, count: int, advice: str) -> None:
+    from pdcat.plot._heatmap import check_side
+
+    check_side(subject, count, advice)
 
 
 class Plots:
@@ -43,6 +65,7 @@ class Plots:
         Parameters
         ----------
         feature : label or joint
+            With up to 4,000 levels.
         target : label, joint, Series or array
         threshold : float, optional
             Outline the groups that this threshold gives.
@@ -60,7 +83,10 @@ class Plots:
         """
         check_number("threshold", threshold)
         source = self._accessor._open_one(feature, target)
-        matrix, table = phi_matrix(source)
+        [(book, table)] = count_tables(source)
+        _check_side(repr(book.name), len(table), "Draw plot.groups, or merge the rare levels first")
+        levels = book.levels[table.codes]
+        matrix = pd.DataFrame(measures.phi(table.mass), levels, levels, copy=False)
         groups = None if threshold is None else Linkage.of(table).cut(threshold)
         name = source.codebook(source.target).name
         return _plot().phi(
@@ -76,7 +102,7 @@ class Plots:
         features: Any = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """Draw the entropy of each feature, by rank.
+        """Draw the entropy of each feature: as bars, or beyond 40 features as a curve.
 
         Parameters
         ----------
@@ -101,11 +127,12 @@ class Plots:
         >>> ax = df.catassoc.plot.entropy(order=[3, 5], cutoff=1)
         """
         check_whole("top", top)
-        scores = self._accessor.entropy([features] if names_one(features) else features)
+        source = self._accessor._open(features, None)
+        scores = pd.Series(measure_all(source, measures.entropy)[:, 0], source.feature_names)
         key = scores.to_numpy() if order is None else _score_of_each(order, scores.index)
         name = None if order is None else getattr(order, "name", None) or "the given score"
         ranked = scores.iloc[np.argsort(-key, kind="stable")[:top]]
-        return _plot().entropy(ranked, cutoff=cutoff, order_name=name, ax=ax)
+        return _plot().entropy(ranked, cutoff=cutoff, order_name=name, notes=_notes(source), ax=ax)
 
     def uc(
         self,
@@ -116,17 +143,19 @@ class Plots:
         cutoff: float | None = None,
         per_label: bool = False,
         ax: Axes | None = None,
+        by: str = "uc",
     ) -> Axes:
-        """Draw the uncertainty coefficient of each feature, best first.
+        """Draw the uncertainty coefficient, or another score, of each feature, best first.
 
         Parameters
         ----------
-        features, target, top
+        features, target, top, by
             As for ``rank``.
         cutoff : int or float, optional
             An int marks that many features, a float marks that score.
         per_label : bool
-            Draw a curve for each label against the rest. Two classes share one curve.
+            Score each label against the rest; more than six make a heatmap. Two classes share
+            their scores.
         ax : Axes, optional
 
         Returns
@@ -140,19 +169,65 @@ class Plots:
         >>> ax = df.catassoc.plot.uc(target="y")
         """
         check_whole("top", top)
-        name = _target_name(target)
-        if not per_label:
-            scores = self._accessor.rank(features, target=target)
-        else:
-            scores = self._accessor.label_scores(features, target=target)
-            if is_one_target(target) and scores.shape[1] == 2:
-                scores = scores.iloc[:, 0].sort_values(ascending=False, kind="stable")
-        return _plot().uc(scores, cutoff=cutoff, top=top, target=name, ax=ax)
+        rule, multilabel = ranking.RankRule(by), not is_one_target(target)
+        if per_label:
+            check_choice("by", by, measures.ASSOCIATIONS)
+        source = self._accessor._open_labelled(features, target)
+        scores = ranking.label_scores(source, by, multilabel=multilabel) if per_label else None
+        if scores is None or (scores.shape[1] == 2 and not multilabel):
+            scores = replace(rule, top=top).apply(source, multilabel=multilabel)
+        name, notes = _target_name(target), _notes(source)
+        return _plot().uc(
+            scores, cutoff=cutoff, top=top, target=name, measure=by, notes=notes, ax=ax
+        )
+
+    def ranking(
+        self,
+        features: Any = None,
+        *,
+        target: Any,
+        measure: str = "tau",
+        top: int | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw which features tell most about the target, with 95% intervals.
+
+        A ranking by tau follows held-out rows, so identifiers and many-levelled noise do not lead.
+
+        Parameters
+        ----------
+        features, target
+            As for ``summary``.
+        measure : {"tau", "lam", "uc", "theils_u"}
+        top : int, optional
+            How many features to draw. By default, up to 40.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabbc"), "z": list("uvuvu"), "y": list("ppqqq")})
+        >>> ax = df.catassoc(counts=pd.Series([9, 7, 8, 6, 5])).plot.ranking(target="y")
+        """
+        check_choice("measure", measure, WITH_ERRORS)
+        check_whole("top", top)
+        source = self._accessor._open_against_one(features, target)
+        estimates = summary.inference(source, CONFIDENCE).xs(measure, level="measure")
+        table = estimates.join(summary.summary(source)[["tau", "tau_held_out", "note"]])
+        name = source.codebook(source.target).name
+        return _plot().ranking(table, measure=measure, target=name, top=top, ax=ax)
 
     def association(
         self, measure: str = "tau", *, features: Any = None, ax: Axes | None = None
     ) -> Axes:
         """Draw a measure for all pairs of columns, with redundant columns side by side.
+
+        Identifiers and constants come last. Their cells are hatched, as is any pair with fewer
+        than 20 rows for each level of either column.
 
         Parameters
         ----------
@@ -170,10 +245,19 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("abcd"), "z": list("uuvv"), "y": list("pqpq")})
         >>> ax = df.catassoc.plot.association("theils_u")
         """
-        check_choice("measure", measure, MEASURES)
+        check_choice("measure", measure, PAIRWISE)
         features = [features] if names_one(features) else features
-        matrix = getattr(self._accessor, measure)(features, target=features)
-        return _plot().association(matrix, measure=measure, ax=ax)
+        targets = Everything if features is None else features
+        source = self._accessor._open(features, EachOther if measure in SYMMETRIC else targets)
+        _check_side("features", len(source.features), "Name fewer, or draw plot.dendrogram")
+        blocks = [
+            np.stack([(measures.MEASURES[measure](each), _few_rows(each)) for each in tables], -1)
+            for _, tables in each_batch(source, source.targets.tolist())
+        ]
+        values, few_rows = np.concatenate(blocks, axis=1)
+        matrix = pd.DataFrame(values, source.feature_names, source.feature_names)
+        notes = _notes(source)
+        return _plot().association(matrix, measure=measure, few_rows=few_rows, notes=notes, ax=ax)
 
     def groups(
         self,
@@ -206,10 +290,20 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("abcd") * 20, "y": list("pqpq") * 20})
         >>> ax = df.catassoc.plot.groups("x", target="y")
         """
-        source = self._accessor._open_one(feature, target)
-        [merged] = merge_features(source, MergeRule(threshold, groups, ordered, min_size, seed))
+        if not names_one(feature):
+            raise TypeError(f"feature must be one column label or a pdcat.joint; got {feature!r}.")
+        grouping = self._accessor.fit_merge(
+            feature,
+            target=target,
+            threshold=threshold,
+            groups=groups,
+            ordered=ordered,
+            min_size=min_size,
+            seed=seed,
+        )
+        [merged] = grouping._features
         table = merged.table
-        classes = source.codebook(source.target).levels[table.classes]
+        classes = grouping._reading.target.levels[table.classes]
         counts = pd.DataFrame(table.mass, merged.levels, classes)
         labels, sizes = merged.categorical(merged.groups), table.effective_sizes
         # Numbers and ordered levels keep their order; the alphabet's says nothing.
@@ -250,6 +344,28 @@ class Plots:
         return _plot().merge_path(
             path, title=title if name is None else f"{title} for {level_text(name)}", ax=ax
         )
+
+
+def _few_rows(tables: Tables) -> Array:
+    levels = np.maximum(tables.x.lines, tables.y.lines)
+    return tables.sum_cells(tables.cells.rows) < ROWS_A_LEVEL * levels
+
+
+def _notes(source: Source) -> dict[Any, str]:
+    """A word for each feature whose scores cannot be taken at face value."""
+    # Two levels raise no doubt, which spares a matrix of words the pass.
+    chosen = source.sizes[source.features] != 2
+    if not chosen.any():
+        return {}
+    notes = []
+    alone = replace(source, features=source.features[chosen], dropna=False)
+    for batch, [tables] in each_batch(alone, [None]):
+        flags = identifiers(source, batch, tables)
+        for feature, levels, is_identifier in zip(batch, tables.x.lines, flags, strict=True):
+            stored = is_identifier and source.codebook(feature).parts[0].stored_as_text
+            doubt = f"{stored} as text" if stored else "identifier" if is_identifier else ""
+            notes.append("constant" if levels < 2 else doubt)
+    return dict(zip(source.feature_names[chosen], notes, strict=True))
 
 
 def _target_name(target: Any) -> Any:

@@ -15,11 +15,13 @@ from pdcat._stats.tables import Tables
 
 __all__ = [
     "concentration",
+    "conditional_entropy",
     "cramers_v",
     "entropy",
     "gini_reliability",
     "lam",
     "mutual_info",
+    "omega",
     "phi",
     "tau",
     "theils_u",
@@ -69,6 +71,27 @@ def lam(table: ArrayLike) -> Any:
     return _apply(measures.lam, table)
 
 
+def omega(table: ArrayLike) -> Any:
+    """Omega, ΣΣ p(x,y)²/p(x): how often a proportional guess is right, given the feature.
+
+    Parameters
+    ----------
+    table : array or DataFrame
+        Counts, with the feature down and the target across; or a stack of such tables.
+
+    Returns
+    -------
+    float, or an array for a stack
+
+    Examples
+    --------
+    >>> from pdcat import measures
+    >>> round(measures.omega([[30, 10], [10, 30]]), 3)
+    0.625
+    """
+    return _apply(measures.omega, table)
+
+
 def gini_reliability(table: ArrayLike) -> Any:
     """E(Gini(X|Y)). Smaller is more reliable.
 
@@ -109,6 +132,27 @@ def mutual_info(table: ArrayLike) -> Any:
     0.189
     """
     return _apply(measures.mutual_info, table)
+
+
+def conditional_entropy(table: ArrayLike) -> Any:
+    """The entropy H(Y|X) that the feature leaves in the target, in bits.
+
+    Parameters
+    ----------
+    table : array or DataFrame
+        Counts, with the feature down and the target across; or a stack of such tables.
+
+    Returns
+    -------
+    float, or an array for a stack
+
+    Examples
+    --------
+    >>> from pdcat import measures
+    >>> round(measures.conditional_entropy([[30, 10], [10, 30]]), 3)
+    0.811
+    """
+    return _apply(measures.conditional_entropy, table)
 
 
 def uc(table: ArrayLike) -> Any:

@@ -137,7 +137,11 @@ def test_a_callable_aggregate_ranks_like_the_named_one(by):
     pd.testing.assert_series_equal(*ranks)
 
 
-def test_a_label_of_ones_and_gaps_is_refused():
+def test_a_label_of_ones_and_gaps_is_a_tick_box_unless_gaps_are_dropped():
     df = words().assign(tag=lambda df: np.where(df["y"] == "p", 1, np.nan))
     with pytest.raises(ValueError, match=r"'tag' is either 1\.0 or missing"):
-        df.catassoc.rank(["w1", "w2"], target=["w0", "tag"])
+        df.catassoc(dropna=True).rank(["w1", "w2"], target=["w0", "tag"])
+    rank = {"features": ["w1", "w2"], "target": ["w0", "tag"], "aggregate": "weighted"}
+    with pytest.warns(DataWarning, match="tick box"):
+        found = df.catassoc.rank(**rank)
+    pd.testing.assert_series_equal(found, df.fillna({"tag": 0}).catassoc.rank(**rank))

@@ -1,1 +1,1 @@
-"""Measures of many columns at once: summaries and rankings."""
+"""Measures of many columns at once: summaries, rankings, cross-tables, pairs and families."""

@@ -114,6 +114,8 @@ class Labels:
 def _yes_mass(source: Source, label: int, levels: Margin) -> float:
     """Check that one of several targets is yes or no, and weigh its yes: True, 1 or "yes"."""
     book, own = source.codebook(source.targets[label]), levels.table == label
+    if book.tick:
+        return float(levels.mass[own & (levels.code == 1)].sum())
     answered = own & (levels.code != source.missing[source.targets[label]])
     answers = book.levels[levels.code[answered]]
     if len(answers) > 2:

@@ -1,45 +1,137 @@
-"""Tables with a row for each feature: every measure, and standard errors."""
+"""A row for each feature: its measures against a target, or on its own, and what to beware of."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pdcat._explore import intervals
+from pdcat._explore.notes import Note, Profile, percent
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Context, Source
-from pdcat._stats.inference import WITH_ERRORS, p_value, standard_error
-from pdcat._stats.measures import MEASURES
+from pdcat._stats.inference import p_value
+from pdcat._stats.measures import MEASURES, concentration, entropy, tau
 from pdcat._stats.shrinkage import tau_held_out
-from pdcat._stats.tables import Tables, describe, identifiers, ordered_levels
+from pdcat._stats.tables import Tables, describe, each_batch, identifiers, ordered_levels
 
 MOST_DUPLICATE_SUSPECTS = 500
+NOTE_CHANCE = 0.01  # a pattern with a larger p-value may be luck, and gets no note
+GIVEAWAY = 0.8  # the held-out tau of a copy of a two-class target with one row in twenty wrong
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The table that the user sees, with the variable and the notes behind each row."""
+
+    table: pd.DataFrame
+    features: Array
+    notes: list[list[Note]]
+
+    @classmethod
+    def of(cls, source: Source) -> Summary:
+        """Against the source's target, best on held-out rows first; without one, in order."""
+        if len(source.targets):
+            table = describe(source, lambda *counted: _against(source, *counted), by_unit=True)
+            order = np.argsort(-table["tau_held_out"].round(12).to_numpy(), kind="stable")
+            telltale = ["levels", "tau", "gini_reliability", "uc"]
+        else:
+            batches = each_batch(source, [None])
+            table = pd.concat(pd.DataFrame(_alone(source, f, t)) for f, [t] in batches)
+            table.index = source.feature_names
+            order, telltale = np.arange(len(table)), ["levels", "entropy", "concentration"]
+        if source.dropna is True:  # the tables have lost their gaps
+            batches = each_batch(replace(source, dropna=False), [None])
+            table["missing"] = np.concatenate([_gap_share(source, f, t) for f, [t] in batches])
+        table, features = table.iloc[order], source.features[order]
+        notes = table["note"].tolist()
+        for place, original in _duplicates(source, features, table[telltale], notes):
+            name = table.index[original]
+            notes[place] = [Note("duplicate", f"duplicate of {name}", values=(name,))]
+        texts = ["; ".join(note.text for note in own) for own in notes]
+        return cls(table.assign(note=texts), features, notes)
 
 
 def summary(source: Source) -> pd.DataFrame:
-    """Every measure of every feature, best on held-out rows first."""
+    """A row for each feature."""
+    return Summary.of(source).table
 
-    def columns(features: Array, tables: Tables) -> dict[str, Array]:
-        is_identifier = identifiers(source, features, tables)
-        measures = ("lam", "gini_reliability", "uc", "theils_u", "cramers_v")
-        return {
-            "rows": np.rint(tables.sum_cells(tables.cells.rows)).astype(np.int64),
-            "levels": tables.x.lines,
-            "kind": np.array([_kind(source.codebook(feature)) for feature in features]),
-            "tau": MEASURES["tau"](tables),
-            # The bins of a row number predict a sorted file, but no new rows.
-            "tau_held_out": tau_held_out(tables) * ~source.serial[features],
-            **{name: MEASURES[name](tables) for name in measures},
-            "p_value": p_value(tables, ordered_levels(source, features)),
-            "note": np.select([tables.x.lines < 2, is_identifier], ["constant", "identifier"], ""),
-        }
 
-    table = describe(source, columns, by_unit=True)
-    order = np.argsort(-table["tau_held_out"].round(12).to_numpy(), kind="stable")
-    table = table.iloc[order]
-    return table.assign(note=_with_duplicates(source, source.features[order], table))
+def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
+    books = [source.codebook(feature) for feature in features]
+    is_gap = _is_gap(source, features, books, tables)[tables.x.of_cell]
+    columns = {
+        **_sizes(books, tables),
+        "tau": tau(tables),
+        # The bins of a row number predict a sorted file, but no new rows.
+        "tau_held_out": tau_held_out(tables) * ~source.serial[features],
+        **{
+            name: MEASURES[name](tables)
+            for name in ("lam", "gini_reliability", "uc", "theils_u", "cramers_v")
+        },
+        "p_value": p_value(tables, ordered_levels(source, features)),
+        "note": _own_notes(source, features, books, tables),
+        "missing": tables.sum_cells(tables.share * is_gap),
+    }
+    columns["tau_answered"] = columns["tau"]
+    if is_gap.any():
+        columns["tau_answered"] = tau(Tables(tables.cells.where(~is_gap), tables.count))
+    for place, note in _notes_on_target(tables, is_gap, columns):
+        if note.kind != "gaps" or not books[place].is_tick_box:
+            columns["note"][place].append(note)
+    return columns
+
+
+def _notes_on_target(
+    tables: Tables, is_gap: Array, columns: dict[str, Any]
+) -> Iterator[tuple[int, Note]]:
+    """Associations that are real, and likely to be misread."""
+    is_real = columns["p_value"] < NOTE_CHANCE
+    gives_away = is_real & (columns["tau_held_out"] >= GIVEAWAY)
+    for place in np.flatnonzero(gives_away):
+        yield place, Note("giveaway", "all but gives the target away", columns["tau"][place])
+    one_level_a_class = np.bincount(tables.cells.table, minlength=tables.count) == tables.y.lines
+    for place in np.flatnonzero(is_real & one_level_a_class & ~gives_away):
+        yield place, Note("giveaway", "follows from the target", columns["tau"][place])
+    if is_gap.any():
+        # Tau is exactly what the gaps tell, plus what the values add among the other rows.
+        of_gaps = tau(Tables(tables.cells.summed(row=is_gap.astype(np.intp)), tables.count))
+        for place in np.flatnonzero(is_real & (2 * of_gaps > columns["tau"])):
+            text = f"gaps carry most of tau ({percent(columns['missing'][place])} missing)"
+            yield place, Note("gaps", text, of_gaps[place] / columns["tau"][place])
+
+
+def _alone(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
+    books, x = [source.codebook(feature) for feature in features], tables.x
+    answered = x.share * ~_is_gap(source, features, books, tables)
+    top, top_share = np.full(len(books), np.nan, object), np.full(len(books), np.nan)
+    for place, lines in enumerate(_lines_of_each(tables)):
+        if answered[lines].any():
+            line = lines.start + np.round(answered[lines], 12).argmax()
+            [top[place]] = books[place].levels[x.code[line] :][:1].tolist()
+            top_share[place] = x.share[line]
+    return {
+        **_sizes(books, tables),
+        "missing": _gap_share(source, features, tables),
+        "top": pd.Series(top, dtype=object),
+        "top_share": top_share,
+        "entropy": entropy(tables),
+        "concentration": concentration(tables),
+        "note": _own_notes(source, features, books, tables),
+    }
+
+
+def _sizes(books: list[AnyCodebook], tables: Tables) -> dict[str, Array]:
+    return {
+        "rows": np.rint(tables.sum_cells(tables.cells.rows)).astype(np.int64),
+        "levels": tables.x.lines,
+        "kind": np.array([_kind(book) for book in books]),
+    }
 
 
 def _kind(book: AnyCodebook) -> str:
@@ -48,39 +140,68 @@ def _kind(book: AnyCodebook) -> str:
     return "binned" if book.binned else "ordered" if book.ordered else "nominal"
 
 
-def _with_duplicates(source: Source, features: Array, table: pd.DataFrame) -> list[str]:
-    """The notes, with each feature flagged that splits the rows just as an earlier one does."""
-    notes = table["note"].tolist()
+def _lines_of_each(tables: Tables) -> list[slice]:
+    """Where each table's levels are in the margin."""
+    return [slice(*ends) for ends in pairwise([0, *tables.x.lines.cumsum().tolist()])]
+
+
+def _is_gap(source: Source, features: Array, books: list[AnyCodebook], tables: Tables) -> Array:
+    """Which levels are missing; of a joint, those in which any part is."""
+    x = tables.x
+    is_gap = x.code == np.array([book.missing_code for book in books])[x.table]
+    for book, lines in zip(books, _lines_of_each(tables), strict=True):
+        if len(book.parts) > 1:
+            is_gap[lines] = (np.array(book.levels.codes)[:, x.code[lines]] < 0).any(axis=0)
+    return is_gap
+
+
+def _gap_share(source: Source, features: Array, tables: Tables) -> Array:
+    books = [source.codebook(feature) for feature in features]
+    return tables.x.sum_lines(tables.x.share * _is_gap(source, features, books, tables))
+
+
+def _own_notes(
+    source: Source, features: Array, books: list[AnyCodebook], tables: Tables
+) -> list[list[Note]]:
+    """What each feature's own values show."""
+    x, notes = tables.x, []
+    rows, flags = x.sum_cells(tables.cells.rows), identifiers(source, features, tables)
+    for book, lines, is_identifier in zip(books, _lines_of_each(tables), flags, strict=True):
+        if lines.stop - lines.start < 2:
+            notes.append([Note.plain("constant")])
+        elif len(book.parts) > 1 or book.parts[0].presence:
+            notes.append([Note.plain("identifier")] if is_identifier else [])
+        else:
+            profile = Profile(book.parts[0], x.code[lines], rows[lines], x.share[lines])
+            notes.append(list(profile.notes(is_identifier=is_identifier)))
+    return notes
+
+
+def _duplicates(
+    source: Source, features: Array, telltale: pd.DataFrame, notes: list[list[Note]]
+) -> Iterator[tuple[int, int]]:
+    """The place of each feature that splits the rows just as an earlier one does, and of that."""
     # Duplicates share all their measures, so only such features are compared row by row.
-    alike = table[["levels", "tau", "gini_reliability", "uc"]].round(9).duplicated(keep=False)
-    suspects = np.flatnonzero(alike & (table["note"] == ""))[:MOST_DUPLICATE_SUSPECTS]
-    if not len(suspects):
-        return notes
+    alike = np.flatnonzero(telltale.round(9).duplicated(keep=False))
+    trivial = {
+        "constant",
+        "identifier",
+        "free text",
+        "numbers stored as text",
+        "dates stored as text",
+    }
+    suspects = [place for place in alike if trivial.isdisjoint(note.kind for note in notes[place])]
+    suspects = suspects[:MOST_DUPLICATE_SUSPECTS]
+    if not suspects:
+        return
     contexts = [Context(feature) for feature in features[suspects]]
     counted = replace(source, dropna=False).count(features[suspects], contexts)
     for place, cells in enumerate(counted):
         original = Tables(cells, len(suspects)).one_to_one().argmax()
         if original < place:
-            notes[suspects[place]] = f"duplicate of {table.index[suspects[original]]}"
-    return notes
+            yield suspects[place], suspects[original]
 
 
 def inference(source: Source, confidence: float) -> pd.DataFrame:
     """Estimates with their standard errors and intervals, by feature and measure."""
-    from scipy.special import ndtri
-
-    def columns(_: Array, tables: Tables) -> dict[str, Array]:
-        estimates = {name: MEASURES[name](tables) for name in WITH_ERRORS}
-        return estimates | {f"se {name}": standard_error(tables, name) for name in WITH_ERRORS}
-
-    wide = describe(source, columns, by_unit=True)
-    estimate, se = (half.ravel() for half in np.hsplit(wide.to_numpy(), 2))
-    # An error of 0 means that the delta method has broken down, not that the estimate is certain.
-    margin = ndtri((1 + confidence) / 2) * np.where(se > 0, se, np.nan)
-    low, high = np.clip(estimate - margin, 0, 1), np.clip(estimate + margin, 0, 1)
-    index = pd.MultiIndex(
-        [wide.index, WITH_ERRORS],
-        np.divmod(np.arange(len(se)), len(WITH_ERRORS)),
-        names=["feature", "measure"],
-    )
-    return pd.DataFrame({"estimate": estimate, "se": se, "low": low, "high": high}, index)
+    return intervals.inference(source, intervals.read_measures(None), confidence, named=False)

@@ -27,6 +27,11 @@ def lam(tables: Tables) -> Array:
     return _bounded(tables, hits - chance, tables.x.total - chance)
 
 
+def omega(tables: Tables) -> Array:
+    """How often a guess in proportion to the class shares of the row's level is right."""
+    return _where_counted(tables, _hit_rate(tables, tables.x))
+
+
 def gini_reliability(tables: Tables) -> Array:
     """E(Gini(X|Y))."""
     return _where_counted(tables, np.maximum(1 - _hit_rate(tables, tables.y), 0))
@@ -48,6 +53,12 @@ def mutual_info(tables: Tables) -> Array:
     lift = tables.share / (x.share[x.of_cell] * y.share[y.of_cell])
     information = np.maximum(tables.sum_cells(tables.share * np.log2(lift)), 0)
     return _where_counted(tables, information * ((x.lines > 1) & (y.lines > 1)))
+
+
+def conditional_entropy(tables: Tables) -> Array:
+    """H(Y|X) in bits."""
+    given_level = tables.cells.mass / tables.x.mass[tables.x.of_cell]
+    return _where_counted(tables, np.abs(tables.sum_cells(tables.share * np.log2(given_level))))
 
 
 def uc(tables: Tables) -> Array:

@@ -1,0 +1,86 @@
+"""One feature against one target, cell by cell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pdcat._levels.codes import Array
+from pdcat._sources.source import Source
+from pdcat._stats.inference import adjusted_residuals
+from pdcat._stats.tables import Tables, each_batch, ratio
+
+VIEWS = ("counts", "shares", "lift", "residuals", "tau")
+MOST_CELLS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Crosstab:
+    """A count table over the observed levels and classes."""
+
+    tables: Tables  # a batch of one
+    levels: pd.Index
+    classes: pd.Index
+
+    @classmethod
+    def of(cls, source: Source) -> Crosstab:
+        """Count a source's one feature against its target."""
+        [(batch, [tables])] = each_batch(source, [source.target], by_unit=True)
+        return cls.of_table(source, batch[0], tables)
+
+    @classmethod
+    def of_table(cls, source: Source, feature: int, tables: Tables) -> Crosstab:
+        """Label the table of a feature that is already counted."""
+        book, target = source.codebook(feature), source.codebook(source.target)
+        levels, classes = len(tables.x.code), len(tables.y.code)
+        if not levels:
+            raise ValueError(
+                f"No row has a value for both {book.name!r} and {target.name!r}. "
+                "With dropna=False, missing is a level."
+            )
+        if levels * classes > MOST_CELLS:
+            raise ValueError(
+                f"{book.name!r} has {levels:,} levels and {target.name!r} {classes:,} classes, and "
+                f"a crosstab holds up to {MOST_CELLS:,} cells. Pool the rare ones, or use summary."
+            )
+        return cls(tables, book.levels[tables.x.code], target.levels[tables.y.code])
+
+    @property
+    def rows(self) -> Array:
+        """The number of rows in each level."""
+        return self.tables.x.sum_cells(self.tables.cells.rows)
+
+    @property
+    def sizes(self) -> Array:
+        """The number of equally weighted rows that each level is worth."""
+        return self.tables.x.mass**2 / self.tables.x.sum_cells(self.tables.cells.squares)
+
+    @cached_property
+    def mass(self) -> Array:
+        """Levels × classes."""
+        mass = np.zeros((len(self.levels), len(self.classes)))
+        mass[self.tables.x.of_cell, self.tables.y.of_cell] = self.tables.cells.mass
+        return mass
+
+    def frame(self, show: str) -> pd.DataFrame:
+        """One of the VIEWS, with its labels."""
+        return pd.DataFrame(self.view(show), self.levels, self.classes, copy=False)
+
+    def view(self, show: str) -> Array:
+        """One of the VIEWS."""
+        x, overall = self.tables.x, self.tables.y.share
+        if show == "residuals":
+            return adjusted_residuals(self.tables)
+        if show == "counts":
+            if self.tables.cells.weighted:
+                return self.mass * (self.rows.sum() / x.total)
+            return np.rint(self.mass).astype(np.int64)
+        shares = self.mass / x.mass[:, None]
+        if show == "tau":
+            # Tau is the variance of the shares between levels, over the variance of the target.
+            room = (1 - overall @ overall) * (len(overall) > 1)
+            return ratio(x.share[:, None] * (shares - overall) ** 2, room, np.nan)
+        return shares / overall if show == "lift" else shares

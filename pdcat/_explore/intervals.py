@@ -1,0 +1,123 @@
+"""Estimates with their errors and intervals, for all the rows or within groups of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import check_choice, check_number
+from pdcat._explore.ordinal import only_ordered, orderings, scale_lengths, with_order
+from pdcat._levels.codes import Array
+from pdcat._sources.source import Source
+from pdcat._stats.design import degrees_of_freedom
+from pdcat._stats.inference import (
+    WITH_ERRORS,
+    linearised_error,
+    standard_error,
+)
+from pdcat._stats.measures import MEASURES
+from pdcat._stats.ordinal import ORDINAL
+from pdcat._stats.tables import Tables, each_batch
+
+WITH_INTERVALS = (*WITH_ERRORS, *ORDINAL)
+MOST_COMPARED_GROUPS = 1_000
+
+
+def check_confidence(confidence: Any) -> None:
+    """Refuse anything but a number strictly between 0 and 1."""
+    if confidence is None or confidence in (0, 1):
+        raise ValueError(f"confidence must lie between 0 and 1, as 0.95; got {confidence!r}.")
+    check_number("confidence", confidence, most=1)
+
+
+def read_measures(measures: Any) -> list[str]:
+    """One name or several, of measures that have an error."""
+    if measures is None:
+        return list(WITH_ERRORS)
+    names = list(measures) if pd.api.types.is_list_like(measures) else [measures]
+    for name in names or [measures]:
+        check_choice("Each of measures", name, WITH_INTERVALS)
+    return list(dict.fromkeys(names))
+
+
+def inference(
+    source: Source, measures: Sequence[str], confidence: float, *, named: bool
+) -> pd.DataFrame:
+    """A row for each feature and measure. `named` says that the caller chose the features."""
+    is_ordinal = np.isin(measures, ORDINAL)
+    applies = np.ones((len(source.features), len(measures)), bool)
+    if is_ordinal.any():
+        with_order(source, source.targets, named=True)
+        applies[:, is_ordinal] = with_order(source, source.features, named=named)[:, None]
+    blocks = [
+        np.stack([_estimates(source, batch, tables, name) for name in measures], axis=-1)
+        for batch, [tables] in each_batch(source, [source.target], by_unit=True)
+    ]
+    _, estimate, se = np.concatenate(blocks, axis=1)[:, applies]
+    feature, measure = np.nonzero(applies)
+    index = pd.MultiIndex(
+        [source.feature_names, measures], [feature, measure], names=["feature", "measure"]
+    )
+    columns = _with_bounds(source, estimate, se, confidence, signed=is_ordinal[measure])
+    return pd.DataFrame(columns, index)
+
+
+def compare(source: Source, measure: str, confidence: float, *, named: bool) -> pd.DataFrame:
+    """A row for each feature within each level of the variable that the source has beside them."""
+    [by] = source.beside
+    book, groups = source.codebook(by), int(source.sizes[by])
+    if groups > MOST_COMPARED_GROUPS:
+        raise ValueError(
+            f"by={book.name!r} has {groups:,} values, and compare takes up to "
+            f"{MOST_COMPARED_GROUPS:,}. Pool them, or cut them with bins=."
+        )
+    if measure in ORDINAL:
+        source = only_ordered(source, named_features=named, named_targets=True)
+    blocks = [
+        _estimates(source, batch.repeat(groups), tables, measure)
+        for batch, [tables] in each_batch(source, [source.target], by_unit=True, within=by)
+    ]
+    rows, estimate, se = np.hstack(blocks).reshape(3, -1, groups)
+    shown = rows.any(axis=0)
+    if source.dropna is True:
+        shown &= np.arange(groups) != source.missing[by]
+    rows, estimate, se = (values[:, shown].ravel() for values in (rows, estimate, se))
+    values = book.levels[shown].to_flat_index()
+    feature, value = np.divmod(np.arange(len(rows)), max(len(values), 1))
+    index = pd.MultiIndex(
+        [source.feature_names, values[values.notna()]],
+        [feature, np.where(values.notna(), np.cumsum(values.notna()) - 1, -1)[value]],
+        names=["feature", book.name],
+        verify_integrity=False,  # pandas would take the levels 1 and True for one
+    )
+    columns = _with_bounds(source, estimate, se, confidence, signed=np.array(measure in ORDINAL))
+    return pd.DataFrame({"rows": np.rint(rows).astype(np.int64), **columns}, index)
+
+
+def _estimates(source: Source, features: Array, tables: Tables, measure: str) -> Array:
+    """The rows that count, the estimate and its error, of each table."""
+    rows = tables.cells.rows
+    if measure not in ORDINAL:
+        estimate, se = MEASURES[measure](tables), standard_error(tables, measure)
+        return np.array([tables.sum_cells(rows), estimate, se])
+    [classes] = scale_lengths(source, source.targets)
+    ordered = orderings(tables, scale_lengths(source, features), classes)
+    estimate, se = ordered.estimate(measure), linearised_error(tables, ordered.slope(measure))
+    se = np.where(np.isnan(estimate), np.nan, se)
+    return np.array([tables.sum_cells(rows * ordered.on_scale), estimate, se])
+
+
+def _with_bounds(
+    source: Source, estimate: Array, se: Array, confidence: float, *, signed: Array
+) -> dict[str, Array]:
+    from scipy.special import ndtri, stdtrit
+
+    freedom, tail = degrees_of_freedom(source), (1 + confidence) / 2
+    quantile = ndtri(tail) if np.isinf(freedom) else stdtrit(freedom, tail)
+    # An error of 0 means that the delta method has broken down, not that the estimate is certain.
+    margin = quantile * np.where(se > 0, se, np.nan)
+    low, high = np.clip([estimate - margin, estimate + margin], np.where(signed, -1, 0), 1)
+    return {"estimate": estimate, "se": se, "low": low, "high": high}

@@ -1,0 +1,152 @@
+"""What to know about a column before trusting its measures."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdcat._errors import listing
+from pdcat._levels.codebook import Codebook
+from pdcat._levels.codes import Array
+from pdcat._levels.hints import sentinels
+from pdcat._stats.tables import IDENTIFIER_LEAST_LEVELS
+
+# Texts that stand for no answer. "None" and "other" are left out: they are usually real answers.
+PLACEHOLDER = re.compile(
+    r"[\s?.\-–_]*|#?n/?a|n\.a\.|nan|null|missing|unk|dk|iap|unknown(/\w+)?|undisclosed|unspecified"
+    r"|refused|declined|no (answer|response|data)|(don.?t|do not) know|(doesn.?t|does not) apply"
+    r"|not (applicable|available|answered|asked|known|given|stated|specified|reported|recorded)"
+    r"|prefer not to \w+",
+    re.IGNORECASE,
+)
+CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|nbr|key|zip|zipcode|postcode))$|[a-z](ID|Id|Code)$")
+SEARCHED_LEVELS = 100  # the commonest, for placeholders
+SMALL_LEVEL = 20  # rows
+MANY_LEVELS = 30
+FEW_OTHERS = 10  # rows outside the commonest level, of a hundred times as many
+LEAST_REPEATS = 3  # rows to a value, before its frequency says anything
+
+
+def percent(share: float) -> str:
+    """A share in two digits or so, never rounded to none or to all."""
+    rest = min(share, 1 - share)
+    if 1e-12 < rest < 0.0005:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}" if 1e-12 < share < 0.0995 or 1e-12 < rest < 0.005 else f"{share:.0%}"
+
+
+class Note(NamedTuple):
+    """One thing to know about a column."""
+
+    kind: str
+    text: str
+    share: float = np.nan  # of the rows that it concerns, or of the target that it explains
+    values: tuple[Any, ...] = ()  # the levels or the column that it speaks of
+    distinct: int = 0  # values, where it speaks of their number
+
+    @classmethod
+    def plain(cls, kind: str, share: float = np.nan) -> Note:
+        """A note that says no more than its kind."""
+        return cls(kind, kind, share)
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A column's observed levels, with the rows and the weighted share of each."""
+
+    book: Codebook
+    codes: Array
+    rows: Array
+    shares: Array
+
+    @property
+    def ordinary(self) -> Array:
+        """Which levels are neither missing nor special."""
+        return self.codes < self.book.in_sequence
+
+    @property
+    def gaps(self) -> float:
+        """The share of the rows that have no value."""
+        return float(self.shares[self.codes == self.book.missing_code].sum())
+
+    def notes(self, *, is_identifier: bool) -> Iterator[Note]:
+        """All that the column's own values show."""
+        book = self.book
+        if book.stored_as_text:
+            cure = "pd.to_numeric" if book.stored_as_text == "numbers" else "pd.to_datetime"
+            kind = f"{book.stored_as_text} stored as text"
+            yield Note(kind, f"{kind}: see {cure}", distinct=book.in_sequence)
+        elif book.is_tick_box:
+            yield Note.plain("tick box", 1 - self.gaps)
+        elif is_identifier:
+            yield Note.plain("identifier")
+        elif self._is_free_text():
+            yield Note("free text", "few answers, most of them different", 1 - self.gaps)
+        else:
+            yield from self._hidden_gaps()
+            yield from self._small_levels()
+            yield from self._codes()
+            if book.spellings:
+                yield Note("spellings", "one level may have several spellings")
+        others = self.rows.sum() - self.rows.max()
+        if others < min(FEW_OTHERS, self.rows.sum() / 100) and not book.is_tick_box:
+            yield Note.plain("nearly constant", self.shares.max())
+
+    def _is_free_text(self) -> bool:
+        rows = self.rows[self.ordinary]
+        is_varied = len(rows) > IDENTIFIER_LEAST_LEVELS and 2 * len(rows) > rows.sum()
+        return is_varied and self.gaps > 0.5 and self.book.values.inferred_type == "string"
+
+    def _hidden_gaps(self) -> Iterator[Note]:
+        """Values that stand for no answer, but are read as one."""
+        book, ordinary = self.book, self.ordinary
+        codes, shares = self.codes[ordinary], self.shares[ordinary]
+        if book.binned:
+            found = book.hints.sentinels
+        elif book.values.dtype.kind in "iuf":
+            numbers = book.values.to_numpy(float)[codes]
+            found = sentinels(numbers, self.rows[ordinary])
+        else:
+            commonest = np.argsort(-shares, kind="stable")[:SEARCHED_LEVELS]
+            texts = book.values[codes[commonest]].tolist()
+            is_blank = [
+                isinstance(t, str) and bool(PLACEHOLDER.fullmatch(t.strip())) for t in texts
+            ]
+            if any(is_blank):
+                blanks = tuple(text for text, flag in zip(texts, is_blank, strict=True) if flag)
+                share = shares[commonest[is_blank]].sum()
+                text = f"{listing(blanks, 3)} may mean missing ({percent(share)} of rows)"
+                yield Note("placeholder", text, share, blanks)
+            return
+        if found:
+            values, parts = zip(*found, strict=True)
+            share = sum(parts) * shares.sum()
+            text = (
+                f"{listing(values)} may be off the scale ({percent(share)} of rows): see special="
+            )
+            yield Note("sentinel", text, share, values)
+
+    def _small_levels(self) -> Iterator[Note]:
+        """Levels that name customers or households, and not kinds of them."""
+        rows, hints = self.rows[self.ordinary], self.book.hints
+        if self.book.binned:
+            levels = hints.distinct
+            is_small = rows.sum() <= SMALL_LEVEL * levels and (hints.even or self._named_as_code())
+        else:
+            levels, is_small = len(rows), 2 * rows[rows <= SMALL_LEVEL].sum() > rows.sum()
+        if is_small and levels >= MANY_LEVELS:
+            text = f"many small levels ({rows.sum() / levels:.2g} rows each)"
+            yield Note("many small levels", text, distinct=levels)
+
+    def _codes(self) -> Iterator[Note]:
+        hints = self.book.hints
+        repeats = self.rows[self.ordinary].sum() >= LEAST_REPEATS * hints.distinct
+        if self.book.binned and ((hints.spiky and repeats) or self._named_as_code()):
+            yield Note("codes", "cut into bins, but may be codes", distinct=hints.distinct)
+
+    def _named_as_code(self) -> bool:
+        return self.book.hints.whole and bool(CODE_NAME.search(str(self.book.name)))

@@ -1,0 +1,152 @@
+"""Every pair of columns: how strongly they go together, and whether one repeats the other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._levels.codes import Array
+from pdcat._sources.dispatch import open_source
+from pdcat._sources.request import EachOther, Options, read_features
+from pdcat._sources.source import Source
+from pdcat._stats.inference import p_value
+from pdcat._stats.measures import cramers_v, tau
+from pdcat._stats.tables import Tables, each_batch, identifiers, ratio
+
+MOST_COLUMNS = 3_000
+COLUMNS_A_PASS = 256
+FEW_ROWS = 30  # that have both columns
+FEW_IN_MINORITY = 5  # rows outside either column's commonest level
+ROWS_A_LEVEL = 2  # with fewer, a column names the rows of the pair
+CHANCE = 0.05  # a pair with a larger p-value is ranked as no association at all
+PATTERN_CHANCE = 0.01  # above this p-value, an exact pattern may be luck and gets no note
+CAUTION = 2  # standard errors taken off V for the ranking
+
+
+def open_pairs(data: Any, features: Any, options: Options) -> Source:
+    """Open columns against each other, unless time and memory, their square, are out of reach."""
+    if features is None:
+        columns = len(data.columns) - len(options.excluded(data.columns))
+    else:
+        columns = len(read_features(features))
+    if columns > MOST_COLUMNS:
+        raise ValueError(
+            f"Pairs and clusters are found among up to {MOST_COLUMNS:,} columns; this call has "
+            f"{columns:,}. Name the ones that matter, such as the best of rank(top=500)."
+        )
+    return open_source(data, features, EachOther, options)
+
+
+def measure_pairs(
+    source: Source, measure: Callable[[Tables], Sequence[Array]], *, by_unit: bool = False
+) -> Array:
+    """Some values × the pairs (a, b), in SciPy's condensed order. A table has b down, a across."""
+    found = []
+    for start in range(0, len(source.features) - 1, COLUMNS_A_PASS):
+        later = replace(source, features=source.features[start + 1 :])
+        firsts = source.features[:-1][start : start + COLUMNS_A_PASS].tolist()
+        batches = [
+            [np.array(measure(tables)) for tables in each_first]
+            for _, each_first in each_batch(later, firsts, by_unit=by_unit)
+        ]
+        found += [np.hstack(parts)[:, i:] for i, parts in enumerate(zip(*batches, strict=True))]
+    return np.hstack(found)
+
+
+def identifiers_and_rows(source: Source) -> tuple[Array, float]:
+    """Which features are identifiers, judged on all the rows, and how many those are."""
+    flags, rows = [], 0.0
+    for batch, [tables] in each_batch(replace(source, dropna=False), [None]):
+        flags.append(identifiers(source, batch, tables))
+        rows = tables.sum_cells(tables.cells.rows)[0]
+    return np.concatenate(flags), rows
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """A value for each pair of features, strongest pair first."""
+
+    names: pd.Index
+    a: Array  # places among the features
+    b: Array
+    rows: Array
+    tau_ab: Array
+    tau_ba: Array
+    cramers_v: Array
+    p_value: Array
+    a_fixes_b: Array
+    b_fixes_a: Array
+    doubt: Array  # the place in DOUBTS of the reason not to believe the measures
+
+    DOUBTS = ("", "few rows", "identifier", "constant")
+
+    @classmethod
+    def of(cls, source: Source, top: int | None = None) -> Pairs:
+        """Measure and rank every pair, and keep the first."""
+        if len(source.features) < 2:
+            raise ValueError("pairs needs at least 2 columns; this call has 1.")
+        measured = measure_pairs(source, _measure_pair, by_unit=True)
+        rows, tau_ab, tau_ba, v, p, strength, is_few, a_fixes_b, b_fixes_a = measured
+        a, b = np.triu_indices(len(source.features), 1)
+        is_identifier, _ = identifiers_and_rows(source)
+        is_constant = (np.isnan(tau_ab) | np.isnan(tau_ba)) & (rows >= FEW_ROWS)
+        doubt = np.select([is_identifier[a] | is_identifier[b], is_constant, is_few > 0], [2, 3, 1])
+        order = np.lexsort([p, -np.round(strength, 12), doubt])[:top]
+        is_pattern = (p < PATTERN_CHANCE) & (doubt < cls.DOUBTS.index("identifier"))
+        fixes = (is_pattern & (flag > 0) for flag in (a_fixes_b, b_fixes_a))
+        columns = (a, b, np.rint(rows).astype(np.int64), tau_ab, tau_ba, v, p, *fixes, doubt)
+        return cls(source.feature_names, *(column[order] for column in columns))
+
+    @property
+    def holds(self) -> Array:
+        """Which pairs are beyond chance, allowing for the number of pairs."""
+        tried = len(self.names) * (len(self.names) - 1) / 2
+        return (self.doubt == 0) & (self.p_value < CHANCE / tried)
+
+    def frame(self) -> pd.DataFrame:
+        """The table that the user sees."""
+        notes, names = np.array(self.DOUBTS, object)[self.doubt], self.names.tolist()
+        for i in np.flatnonzero(self.a_fixes_b | self.b_fixes_a):
+            first, second = names[self.a[i]], names[self.b[i]]
+            if not self.a_fixes_b[i]:
+                first, second = second, first
+            is_twin = self.a_fixes_b[i] and self.b_fixes_a[i]
+            note = "twins" if is_twin else f"{first} determines {second}"
+            notes[i] = f"{note}; {notes[i]}" if notes[i] else note
+        measures = ("rows", "tau_ab", "tau_ba", "cramers_v", "p_value")
+        return pd.DataFrame({
+            "a": self.names.take(self.a),
+            "b": self.names.take(self.b),
+            **{name: getattr(self, name) for name in measures},
+            "note": notes,
+        })  # fmt: skip
+
+
+def _measure_pair(b_down: Tables) -> list[Array]:
+    cells, a, b = b_down.cells, b_down.y, b_down.x
+    a_down = Tables(replace(cells, row=cells.column, column=cells.row), b_down.count)
+    rows, p = b_down.sum_cells(cells.rows), p_value(b_down)
+    # Where V is large enough to matter, its error is close to this.
+    error = np.sqrt(ratio(np.ones(1), b.total * (np.minimum(a.lines, b.lines) - 1)))
+    lower_bound = np.nan_to_num(cramers_v(b_down, corrected=True)) - CAUTION * error
+    strength = np.maximum(lower_bound, 0) * (p < CHANCE)
+    is_few = (rows < FEW_ROWS) | (rows < ROWS_A_LEVEL * np.maximum(a.lines, b.lines))
+    is_few |= ~(a_down.supported(FEW_IN_MINORITY) & b_down.supported(FEW_IN_MINORITY))
+    filled = np.bincount(cells.table, minlength=b_down.count)
+    varies = (a.lines > 1) & (b.lines > 1)
+    v = np.where(varies, cramers_v(b_down), np.nan)
+    return [
+        rows,
+        tau(a_down),
+        tau(b_down),
+        v,
+        p,
+        strength,
+        is_few,
+        filled == a.lines,
+        filled == b.lines,
+    ]

@@ -1,0 +1,337 @@
+"""A first look at a table, as one page: what to count, in what order, and how to show it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib import resources
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import DataWarning, warn
+from pdcat._explore.crosstab import Crosstab
+from pdcat._explore.families import Tree
+from pdcat._explore.notes import Profile
+from pdcat._explore.pairs import Pairs, open_pairs
+from pdcat._explore.summary import Summary
+from pdcat._levels.codes import Array
+from pdcat._merging.table import check_table_size
+from pdcat._results.grouping import Grouping
+from pdcat._results.report_columns import ColumnFindings
+from pdcat._results.report_parts import Calls, Finding, Names, Picture, Section, Text, counted, say
+from pdcat._results.report_target import TargetFindings
+from pdcat._selection.search import PATIENCE_SECONDS
+from pdcat._sources.dispatch import open_source
+from pdcat._sources.request import Options, columns_of, is_label, is_one_target
+from pdcat._sources.source import Context, Source
+from pdcat._stats.tables import Tables
+
+MOST_COLUMNS = 200  # that are pictured one by one, or compared pair by pair
+MOST_EXPLAINED = 5
+MOST_MERGED = 10
+MOST_CELLS = 1_000_000  # of a cross-table that is worth a picture
+
+
+class Report:
+    """What ``df.catassoc.report`` found. It shows in Jupyter, and prints as its sentences.
+
+    A report holds only text and numbers, not the table. They include the names of columns and
+    their commonest levels, so read it before you share it.
+
+    Examples
+    --------
+    >>> import pandas as pd, pdcat
+    >>> df = pd.DataFrame({"plan": list("aabb") * 50, "left": list("nnnyyynn") * 25})
+    >>> report = df.catassoc.report()
+    >>> "Of 2 columns, 0 are cut into ranges and 0 have gaps." in str(report)
+    True
+    """
+
+    def __init__(
+        self,
+        title: Text,
+        scope: Text,
+        classes: Picture | None,
+        sections: Sequence[Section],
+        stand_ins: Sequence[str],
+    ):
+        self._page = {
+            "title": title,
+            "scope": scope,
+            "classes": classes,
+            "sections": sections,
+            "stand_ins": stand_ins,
+        }
+        self._title, self._sections = title, sections
+
+    def to_html(self) -> str:
+        """The report as a whole HTML page, which has no scripts and loads nothing.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> pd.DataFrame({"x": list("ab"), "y": list("pq")}).catassoc.report().to_html()[:15]
+        '<!DOCTYPE html>'
+        """
+        return _template().render(self._page, whole_page=True)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the report as one HTML file that needs no network.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that exists is replaced.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile, pandas as pd, pdcat
+        >>> report = pd.DataFrame({"x": list("ab"), "y": list("pq")}).catassoc.report()
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     report.save(pathlib.Path(folder, "report.html"))
+        """
+        # A name read from badly encoded bytes may hold halves of characters.
+        Path(path).expanduser().write_text(self.to_html(), "utf-8", "backslashreplace")
+
+    def _repr_html_(self) -> str:
+        return _template().render(self._page, whole_page=False)
+
+    def __repr__(self) -> str:
+        lines = [str(self._title)]
+        for section in self._sections:
+            lines += ["", str(section.title), *(f"- {f.sentence}" for f in section.findings)]
+        return "\n".join(lines)
+
+
+@cache
+def _template() -> Any:
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(
+        resources.files(__package__).joinpath("report.html").read_text("utf-8")
+    )
+
+
+def make_report(
+    data: Any,
+    target: Any,
+    options: Options,
+    fit_merge: Callable[..., Grouping],
+    progress: bool | None,
+) -> Report:
+    """Look at a table. `fit_merge` is the accessor's, so that the report shows its groups."""
+    from tqdm import tqdm
+
+    if target is not None and not is_one_target(target):
+        raise TypeError(
+            "A report takes one target: a column label, a function, a Series or an array."
+        )
+    has_accessor = hasattr(type(data), "catassoc")
+    start = "df.catassoc(" if has_accessor else "pdcat.catassoc(df, "
+    calls = Calls(start, pd.Index(data.columns), options, target)
+    look = _Look(data, calls, fit_merge)
+    steps = [look.cautions, look.overview, look.repeats]
+    if calls.target is not None:
+        steps = [look.cautions, look.telling, look.alike, look.repeats]
+    bar = tqdm(
+        steps,
+        desc="Reporting",
+        unit=" sections",
+        disable=progress is False,
+        delay=0 if progress else PATIENCE_SECONDS,
+        leave=False,
+        mininterval=0,
+    )
+    # The first reading warns as any method does. What later steps would say is in the report.
+    with bar, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        sections = [step() for step in bar]
+        report = Report(*look.heading(), sections, sorted(calls.stand_ins))
+    for message in look.doubts:
+        warn(message)
+    return report
+
+
+@dataclass(frozen=True, eq=False)
+class _Look:
+    """Counts what each section needs, once."""
+
+    data: Any
+    calls: Calls
+    fit_merge: Callable[..., Grouping]
+
+    @cached_property
+    def _first_reading(self) -> tuple[Source, Summary, list[str]]:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", DataWarning)
+            target, options = self.calls.target, self.calls.options
+            source = open_source(
+                self.data, None, target, replace(options, evidence=target is not None)
+            )
+            summary = Summary.of(source)
+        doubts = [str(each.message) for each in caught if each.category is DataWarning]
+        return source, summary, doubts
+
+    @property
+    def source(self) -> Source:
+        return self._first_reading[0]
+
+    @property
+    def summary(self) -> Summary:
+        return self._first_reading[1]
+
+    @property
+    def doubts(self) -> list[str]:
+        return self._first_reading[2]
+
+    @cached_property
+    def name(self) -> Names:
+        return Names([*self.source.feature_names, *self.source.names(self.source.targets)])
+
+    @cached_property
+    def columns(self) -> ColumnFindings:
+        return ColumnFindings(self.name, self.calls)
+
+    @cached_property
+    def target(self) -> TargetFindings:
+        book = self.source.codebook(self.source.target)
+        if (classes := len(self._classes.x.code)) < 2:
+            raise ValueError(
+                f"The target {book.name!r} is constant, so there is nothing to tell of it. Choose "
+                "another target, or leave it out for a report on the columns."
+            )
+        check_table_size(1, classes, book.name)
+        return TargetFindings(self.name, self.calls, book, self.summary)
+
+    @cached_property
+    def _classes(self) -> Tables:
+        """The target's own counts, with its classes down."""
+        return Tables(self.source.count_once(self.source.targets, Context(self.source.target)), 1)
+
+    def heading(self) -> tuple[Text, Text, Picture | None]:
+        table = self.summary.table
+        columns, weighted = counted(len(table), "column"), self.calls.options.survey
+        ending = " Shares are weighted; numbers of rows are not." * weighted
+        if self.calls.target is None:
+            scope = f"{counted(table['rows'].max(), 'row')} and {columns}.{ending}"
+            return say("A first look at the table"), say(scope), None
+        book, x = self.source.codebook(self.source.target), self._classes.x
+        rows = counted(self._classes.cells.rows.sum(), "row")
+        scope = f"{rows} that have the target, and {columns} beside it.{ending}"
+        classes = self.target.classes(book.levels[x.code], x.share)
+        return say("What tells of {}", self.name(book.name)), say(scope), classes
+
+    def cautions(self) -> Section:
+        findings = list(self.columns.cautions(self.summary))
+        if not findings and not self.doubts:
+            nothing = (
+                "No column looks misread, and none is an identifier, a constant or mostly gaps."
+            )
+            findings = [Finding(say(nothing), [], [self.calls("summary")])]
+        return Section("faults", say("What needs a look first"), findings, self.doubts)
+
+    def overview(self) -> Section:
+        source = replace(self.source, dropna=False)
+        profiles = [
+            Profile(source.codebook(v).parts[0], t.x.code, t.x.sum_cells(t.cells.rows), t.x.share)
+            for v, t in _each_table(source, source.features[:MOST_COLUMNS], None)
+        ]
+        return Section(
+            "columns", say("What the columns hold"), [self.columns.overview(self.summary, profiles)]
+        )
+
+    @cached_property
+    def _crosstabs(self) -> dict[int, Crosstab]:
+        """Of the columns that tell most, by their places in the summary."""
+        places, features = self.target.telling, self.summary.features
+        cells = self.summary.table["levels"].to_numpy() * len(self._classes.x.code)
+        places = places[cells[places] <= MOST_CELLS]
+        mergeable = places[self.summary.table["levels"].to_numpy()[places] > 2]
+        places = np.union1d(places[:MOST_EXPLAINED], mergeable[:MOST_MERGED])
+        tables = _each_table(self.source, features[places], self.source.target)
+        return {
+            place: Crosstab.of_table(self.source, *own)
+            for place, own in zip(places, tables, strict=True)
+        }
+
+    def telling(self) -> Section:
+        findings = [self.target.ranking()]
+        for place, crosstab in list(self._crosstabs.items())[:MOST_EXPLAINED]:
+            book = self.source.codebook(self.summary.features[place])
+            findings.append(self.target.how(place, book, crosstab))
+        return Section("telling", say("Which columns tell of the target, and how"), findings)
+
+    def alike(self) -> Section:
+        candidates = [
+            (self.source.codebook(self.summary.features[place]), crosstab)
+            for place, crosstab in self._crosstabs.items()
+            if len(crosstab.levels) > 2
+        ]
+        findings = []
+        if candidates:
+            grouping = self.fit_merge(
+                [book.name for book, _ in candidates], target=self.calls.target
+            )
+            findings = [f for each in candidates if (f := self.target.alike(grouping, *each))]
+        if not findings:
+            nothing = "No column that tells of the target has levels that could be merged."
+            findings = [Finding(say(nothing), [], [self.calls("summary")])]
+        return Section("alike", say("Which levels are alike"), findings[:MOST_EXPLAINED])
+
+    def repeats(self) -> Section:
+        title, findings = say("Which columns repeat each other"), []
+        if len(self.source.features) > 1:
+            source, reading = self._without_target()
+            findings = [
+                *self.columns.repeats(Pairs.of(source), reading),
+                *self.columns.families(Tree.of(source).table(), reading),
+            ]
+            if len(source.features) < len(self.source.features):
+                which = "that tell most" if len(self.source.targets) else "at the left"
+                title = say(f"{title}, among the {MOST_COLUMNS} {which}")
+            if not findings:
+                line = self.calls("pairs", target=False)
+                findings = [
+                    Finding(say("No two columns go together more than chance would."), [], [line])
+                ]
+        return Section("repeats", title, findings or [Finding(say("There is only one column."))])
+
+    def _without_target(self) -> tuple[Source, dict[str, Any]]:
+        """The columns on all their rows, and the arguments that read them so."""
+        options, target = self.calls.options, self.calls.target
+        if len(self.source.features) > MOST_COLUMNS:
+            features = self.summary.table.index[:MOST_COLUMNS].tolist()
+            return open_pairs(self.data, features, options), {"features": features}
+        names = (
+            columns_of(target)
+            if target is not None and is_label(target)
+            else self.source.names(self.source.targets)
+        )
+        features = set(self.source.feature_names)
+        exclude = [name for name in names if name in self.calls.columns and name not in features]
+        reading = {"exclude": [*options.excluded(self.calls.columns), *exclude]} if exclude else {}
+        return open_pairs(self.data, None, replace(options, **reading)), reading
+
+
+def _each_table(
+    source: Source, features: Array, target: int | None
+) -> Iterator[tuple[int, Tables]]:
+    """Each feature with its own table, from one pass."""
+    if len(features):
+        cells = source.count_once(features, Context(target))
+        for place, feature in enumerate(features):
+            own = cells.where(cells.table == place)
+            yield feature, Tables(replace(own, table=own.table - place), 1)

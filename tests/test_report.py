@@ -1,0 +1,204 @@
+"""The report: what it says, that its lines run, and how a browser shows it."""
+
+import html
+import pickle
+import re
+import shutil
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import pdcat
+from tests.tools import noise, survey
+
+pytestmark = pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
+HOSTILE = "</code></title><img src=x onerror=\"document.title='hit'\">{{ 7*7 }} {} $a$ '\\"
+QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+def messy(rows=900):
+    """A survey with one of each fault."""
+    df, rng = survey(rows), np.random.default_rng(1)
+    coin = rng.random((4, rows))
+    return df.assign(
+        id=[f"row {i}" for i in range(rows)],
+        flat=1,
+        empty=np.nan,
+        trade=df["job"].str.upper(),
+        old=df["age"] > 50,
+        days=np.where(coin[0] < 0.4, -1, rng.integers(1, 300, rows)),
+        region=rng.choice(["north", "south", "unknown"], rows),
+        skipped=np.where((df["y"] == "yes") & (coin[1] < 0.7), None, rng.choice(["a", "b"], rows)),
+        amount=[" ", *(f"{v:.2f}" for v in coin[2, 1:] * 900)],
+        pie=np.where(coin[3] < 0.3, "Pie", None),
+        shop_id=rng.integers(0, 40, rows),
+        w=1 + np.arange(rows) % 3,
+    )
+
+
+def hostile():
+    df = messy(400).replace({"job": {"job 00": HOSTILE}, "y": {"yes": HOSTILE + "y"}})
+    return df.rename(columns={"job": HOSTILE, "y": HOSTILE + "!", "days": "x" * 400})
+
+
+def lines_of(report):
+    return [
+        html.unescape(line)
+        for line in re.findall(r"<code[^>]*>(.*?)</code>", report.to_html(), re.S)
+    ]
+
+
+def test_the_report_answers_four_questions_in_order():
+    df = messy()
+    faults, telling, alike, repeats = str(df.catassoc.report("y")).split("\n\n")[1:]
+    for start in [
+        "amount holds numbers",
+        "skipped tells",
+        "days holds a number",
+        "region has text",
+    ]:
+        assert f"- {start}" in faults
+    for start in [
+        "shop_id was cut",
+        "id has a different",
+        "pie holds one",
+        "empty has no",
+        "flat has",
+    ]:
+        assert f"- {start}" in faults
+    assert "After skipped, marked above, job tells most" in telling
+    rates = (df["y"] == "yes").groupby(df["old"]).mean()
+    assert (
+        f"in {rates[True]:.0%} of the rows where old is True, and in {rates[False]:.0%}" in telling
+    )
+    assert "noise" not in telling
+    groups = len(df.catassoc.fit_merge("job", target="y").table("job"))
+    assert f"The 12 levels of job fall into {groups} groups" in alike
+    assert "job and trade say the same" in repeats
+
+
+def test_noise_gives_no_findings():
+    said = str(noise(500, 5, seed=0, columns=30).catassoc.report("y"))
+    assert [line[:5] for line in said.splitlines() if line.startswith("-")] == ["- No "] * 4
+
+
+def test_a_rare_level_is_not_named_for_its_extreme_share():
+    df = pd.DataFrame({"x": list("aabbc"), "y": list("pqpqq"), "n": [70, 30, 30, 70, 1]})
+    assert "70% of the rows where x is b" in str(df.catassoc(counts="n").report("y"))
+
+
+@pytest.mark.parametrize(
+    ("make", "target", "options"),
+    [
+        (messy, None, {}),
+        (messy, "pie", {"exclude": "flat"}),
+        (messy, "y", {"dropna": True}),
+        (messy, "job", {"weights": "w", "missing": ["a"], "bins": {"age": [30, 50]}}),
+        (messy, lambda df: df["age"] > 40, {"clusters": np.arange(900) // 3}),
+        (messy, pdcat.joint("y", "old"), {"special": {"days": [1]}}),
+        (hostile, HOSTILE + "!", {}),
+        (
+            lambda: survey(400).set_axis(pd.date_range("2020", periods=4), axis=1),
+            pd.Timestamp("2020-01-04"),
+            {},
+        ),
+        (lambda: survey(400).set_axis([("a", 1), 2, 0.5, 0], axis=1), 0, {}),
+    ],
+)
+def test_every_line_of_code_runs(make, target, options):
+    df = make()
+    lines = lines_of(df.catassoc(**options).report(target))
+    assert len(lines) > 3
+    for line in set(lines):
+        assert len(eval(line, {"df": df, "pdcat": pdcat, "target": target, **options}))
+
+
+def test_the_lines_carry_the_options():
+    lines = lines_of(survey(400).assign(w=2).catassoc(weights="w").report("y"))
+    assert "df.catassoc(weights='w').crosstab('job', target='y')" in lines
+
+
+@pytest.mark.parametrize("target", [None, "y"])
+def test_dask_gives_the_same_report(target):
+    df = messy(400)
+    with dask.config.set(scheduler="synchronous"):
+        found = pdcat.catassoc(dd.from_pandas(df, npartitions=2)).report(target)
+    assert str(found) == str(df.catassoc.report(target))
+
+
+def test_a_wide_matrix_is_compared_among_its_best_columns():
+    matrix = sparse.random(300, 400, 0.2, format="csr", random_state=0)
+    target = matrix[:, [350]].toarray().ravel() > 0
+    report = pdcat.catassoc(matrix).report(target)
+    assert "among the 200 that tell most" in str(report)
+    assert "350 all but restates the target" in str(report)
+
+
+def test_a_report_warns_once_of_each_kind_and_shows_progress(capsys):
+    with pytest.warns(pdcat.DataWarning) as caught:
+        report = messy().catassoc.report("y", progress=True)
+    starts = [str(warning.message)[:20] for warning in caught]
+    assert sorted(starts) == ["Numbers stored as te", "Whole numbers were c"]
+    assert "Reporting" in capsys.readouterr().err
+    assert pickle.loads(pickle.dumps(report)).to_html() == report.to_html()
+
+
+@pytest.mark.parametrize(
+    ("target", "message"), [("flat", "constant"), (["y", "old"], "one target")]
+)
+def test_a_target_that_cannot_be_reported_on(target, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        messy(100).catassoc.report(target)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "width", "target"), [("dark", 360, HOSTILE + "!"), ("light", 1200, None)]
+)
+def test_the_saved_file_stands_alone_and_fits_the_screen(browser, tmp_path, scheme, width, target):
+    hostile().catassoc.report(target).save(path := tmp_path / "report.html")
+    page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 800})
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    assert requests == [path.as_uri()]
+    assert page.locator("img, script").count() == 0
+    assert HOSTILE[:30] in page.locator("body").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    ink, paper = (
+        int(re.findall(r"\d+", page.evaluate(f"getComputedStyle(document.body).{part}"))[0])
+        for part in ("color", "backgroundColor")
+    )
+    assert (ink - paper) * (1 if scheme == "dark" else -1) > 200
+    tracks = page.locator(".pdcat-track").evaluate_all("all => all.map(one => one.offsetWidth)")
+    assert min(tracks) >= 48
+
+
+def test_a_notebook_keeps_its_style_and_lends_its_colours(browser, tmp_path):
+    around = "<h1>a</h1><h2>b</h2><section><div><code>c</code><span>d</span></div></section>"
+    styles = """all => all.map(one => getComputedStyle(one)).map(
+        style => [...style].map(name => style.getPropertyValue(name)).join())"""
+    seen, page = [], browser.new_page()
+    for report in ["", messy(400).catassoc.report("y")._repr_html_()]:
+        path = tmp_path / "notebook.html"
+        path.write_text(
+            '<!DOCTYPE html><meta charset="utf-8"><body style="color:rgb(1, 2, 3)">'
+            f'<main>{around}</main><div style="height:9px;overflow:hidden">{report}</div>',
+            "utf-8",
+        )
+        page.goto(path.as_uri())
+        seen.append(page.locator("html, body, main *").evaluate_all(styles))
+    assert seen[0] == seen[1]
+    colour = page.locator(".pdcat-sentence").first.evaluate("one => getComputedStyle(one).color")
+    assert colour == "rgb(1, 2, 3)"

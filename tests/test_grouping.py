@@ -1,9 +1,10 @@
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 
 from pdcat import DataWarning, joint
-from tests.tools import brier_tau, partition, survey
+from tests.tools import as_rows, brier_tau, partition, survey
 
 
 def with_rare_levels():
@@ -202,3 +203,110 @@ def test_evaluate_names_what_is_wrong():
         grouping.evaluate(df, joint("y", "noise"))
     with pytest.raises(ValueError, match="counts='n'"):
         grouping.evaluate(df.assign(n=-1))
+
+
+def test_scores_are_those_of_the_table_and_follow_the_event():
+    df = survey(1000)
+    new = pd.DataFrame({"job": ["job 00", "job 02", "new"]})
+    yes, no = (df.catassoc.fit_merge("job", target="y", groups=3, event=e) for e in (None, "no"))
+    for grouping, event in ((yes, "yes"), (no, "no")):
+        table = grouping.table("job").reindex(grouping.transform(new, "ignore")["job"])
+        for output, column in (("woe", "woe"), ("rate", event)):
+            scores = grouping.transform(new, "ignore", output)["job"]
+            np.testing.assert_array_equal(scores, table[column])
+    assert no.table("job")["woe"].tolist() == pytest.approx((-yes.table("job")["woe"]).tolist())
+    assert no.summary["iv"].item() == pytest.approx(yes.summary["iv"].item())
+    assert yes.table("job")["woe"].idxmin() == yes.table("job")["yes"].idxmax()
+
+
+@pytest.mark.parametrize(
+    ("events", "trend"),
+    [
+        ([1, 2, 3, 4], "rising"),
+        ([4, 3, 2, 1], "falling"),
+        ([1, 4, 3, 2], "peak"),
+        ([3, 2, 1, 4], "valley"),
+        ([1, 3, 2, 4], "irregular"),
+    ],
+)
+def test_summary_reads_the_trend_off_the_groups(events, trend):
+    df = as_rows([[5 - n, n] for n in events], ordered=True)
+    assert df.catassoc.fit_merge(target="y", groups=4).summary.loc["x", "trend"] == trend
+    for rule in ({"groups": 1}, {"groups": 4, "ordered": False}):
+        assert df.catassoc.fit_merge(target="y", **rule).summary.loc["x", "trend"] is None
+
+
+def test_table_of_every_feature_and_of_other_rows():
+    grouping = survey(1000).catassoc.fit_merge(["job", "age"], target="y", groups=3)
+    assert grouping.table().index.names == ["feature", "group"]
+    pd.testing.assert_frame_equal(
+        grouping.table().loc["age"].rename_axis("age"), grouping.table("age")
+    )
+    young = survey(500, seed=1).query("age < 25")
+    table = grouping.table("age", young)
+    assert table["rows"].tolist() == [len(young), 0, 0]
+    assert table["yes"].iloc[0] == pytest.approx((young["y"] == "yes").mean())
+    assert table["woe"].isna().tolist() == [False, True, True]
+    with pytest.warns(DataWarning, match="not counted for 'job'"):
+        assert grouping.table("job", young.replace("job 00", "new"))["rows"].sum() < len(young)
+
+
+def test_a_moved_base_rate_does_not_pass_for_skill():
+    train = as_rows([[900, 100], [700, 300]])
+    later = as_rows([[20, 30], [500, 450]])  # the groups now say the opposite
+    measures = train.catassoc.fit_merge(target="y").evaluate(later).loc["x"]
+    assert measures["tau_held_out"] > 0.1 > 0 > measures["tau_rebased"]
+    assert measures["target_psi"] == pytest.approx(0.28 * np.log(0.48 / 0.2 * 0.8 / 0.52))
+
+
+@pytest.mark.parametrize("partitions", [None, 3])
+def test_evaluate_by_gives_what_each_slice_gives(partitions):
+    grouping = (
+        survey(1000).assign(w=1.0).catassoc(weights="w").fit_merge(["job", "age"], target="y")
+    )
+    new = survey(600, seed=1).assign(
+        w=np.linspace(1, 9, 600), month=["2024-02", "2024-01", None] * 200
+    )
+    rows = dd.from_pandas(new, npartitions=partitions) if partitions else new
+    blocks = grouping.evaluate(rows, by="month")
+    assert blocks.index.names == ["month", "feature"]
+    slices = [grouping.evaluate(part) for _, part in new.groupby("month", dropna=False)]
+    np.testing.assert_allclose(blocks, pd.concat(slices))
+    for by in (rows["month"], lambda df: df["month"]):
+        pd.testing.assert_frame_equal(grouping.evaluate(rows, lambda df: df["y"], by), blocks)
+
+
+def test_evaluate_refuses_or_doubts_what_it_cannot_mean():
+    df = survey(6000).assign(days=np.arange(6000) % 9)
+    grouping = df.catassoc.fit_merge("job", target=lambda d: (d["days"] > 4) * 1, groups=2)
+    with pytest.warns(DataWarning, match="Most rows have none of the classes that 'days'"):
+        grouping.evaluate(df)
+    with pytest.raises(ValueError, match="by has 6,000 values"):
+        grouping.evaluate(df, by="age")
+
+
+def test_evaluate_reads_the_target_as_the_fit_did():
+    df = survey(900)
+    refused = df.assign(y=df["y"].mask(df.index % 5 == 0, "refused"))
+    ticks = df.assign(y=df["y"].where(df["y"] == "yes"))
+    with pytest.warns(DataWarning, match="tick"):
+        fits = [(ticks, ticks.catassoc.fit_merge("job", target="y"))]
+    fits.append((refused, refused.catassoc(missing=["refused"]).fit_merge("job", target="y")))
+    for rows, grouping in fits:
+        assert grouping.evaluate(rows)["target_psi"].item() == pytest.approx(0)
+        pd.testing.assert_frame_equal(grouping.table(data=rows), grouping.table())
+
+
+def test_merge_says_that_a_level_had_no_target():
+    df = pd.DataFrame({"x": list("ab") * 20 + ["z"], "y": list("pq") * 20 + [None]})
+    with pytest.warns(DataWarning, match="only in rows with no target.*'x' has 'z'") as caught:
+        df.catassoc.merge(target="y")
+    assert "unseen" not in str(caught[0].message).lower()
+
+
+def test_the_warning_of_unseen_levels_stays_short():
+    df = pd.DataFrame({f"{'long name ' * 9}{i}": list("ab") * 20 for i in range(30)})
+    grouping = df.catassoc.fit_merge(target=np.arange(40) % 2)
+    with pytest.warns(DataWarning, match=r"and 2\d more") as caught:
+        grouping.transform(df.replace({"a": "new" * 40, "b": "old" * 40}))
+    assert [len(str(warning.message)) < 400 for warning in caught] == [True]

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import pdcat
+from pdcat._formats import checksum
 from tests.tools import survey
 
 SAVED = Path(__file__).parent / "saved"
@@ -20,6 +21,8 @@ COLUMNS = {
     "mixed": pd.Series([1, "1", True, 2.5], dtype=object),
     "large": [2**62 + 1, 2**62, -1, 0],
     "float": [0.1, np.inf, -np.inf, np.nan],
+    "whole floats": [1.0, 0.0, 1.2345678901234567e20, np.nan],
+    "single": np.float32([0.1, 0.2, 3, 4]),
     "boolean": pd.array([True, False, None, True]),
     "moment": pd.to_datetime(
         ["2020-01-01 00:00:00.000000001", "1999-12-31 00:00:00.0", None, None]
@@ -38,13 +41,27 @@ COLUMNS = {
 }
 
 
-@pytest.fixture(params=["json", "pickle"])
+def as_javascript_writes(text):
+    """Every number passes through a float, and a whole one loses its point."""
+
+    def number(digits):
+        value = float(digits)
+        return int(Decimal(repr(value))) if value.is_integer() and abs(value) < 1e21 else value
+
+    return json.dumps(json.loads(text, parse_float=number, parse_int=number))
+
+
+@pytest.fixture(params=["json", "reformatted", "pickle"])
 def round_trip(request, tmp_path):
     def through_a_file(result):
-        result.save(tmp_path / "result.json")
-        return pdcat.load(tmp_path / "result.json")
+        result.save(path := tmp_path / "result.json")
+        if request.param == "reformatted":
+            path.write_text(as_javascript_writes(path.read_bytes()))
+        return pdcat.load(path)
 
-    return through_a_file if request.param == "json" else lambda r: pickle.loads(pickle.dumps(r))
+    return (
+        (lambda r: pickle.loads(pickle.dumps(r))) if request.param == "pickle" else through_a_file
+    )
 
 
 @pytest.fixture
@@ -119,6 +136,8 @@ def test_another_layout_of_the_same_json_loads(saved):
         (lambda data: data.replace(b'"version": 2', b'"version": 3'), "version 3, newer.*Upgrade"),
         (lambda data: data.replace(b'"groups": [0', b'"groups": [1'), "damaged"),
         (lambda data: data.replace(b'"content"', b'"contents"'), "damaged"),
+        (lambda data: data.replace(b'"Grouping"', b'"Forest"'), "kind 'Forest'.*Upgrade"),
+        (lambda data: data.replace(b'"Grouping"', b"[]"), "damaged"),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(saved, damage, problem):
@@ -137,6 +156,32 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         survey(500).catassoc.forward_select(target="y").save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="permissions are POSIX's")
+def test_saving_over_a_file_keeps_its_permissions(saved):
+    saved.chmod(0o600)
+    pdcat.load(saved).save(saved)
+    assert saved.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("path", ["here", "here/", "absent/", "absent/groups.json"])
+def test_a_path_that_cannot_be_a_file_is_named(saved, path, monkeypatch):
+    monkeypatch.chdir(saved.parent)
+    Path("here").mkdir()
+    with pytest.raises(OSError, match=f"Cannot save to '{path}'"):
+        pdcat.load(saved).save(path)
+    assert sorted(os.listdir()) == ["groups.json", "here"]
+
+
+def test_marks_scales_events_and_labels_are_saved(round_trip):
+    df = pd.DataFrame({"x": [0, 1, 4, 7, -1, -9] * 40, "y": list("ppqqpq") * 40})
+    grouping = df.catassoc(missing=[-9], special=[-1, None]).fit_merge(target="y", event="p")
+    grouping = grouping.rename("x", {"-1": "never"})
+    loaded, new = round_trip(grouping), pd.DataFrame({"x": [2, 9, -1, -9]})
+    assert loaded.transform(new)["x"].tolist() == ["0 … 1", "4 … 7", "never", "(missing)"]
+    assert loaded.to_sql("x", "woe") == grouping.to_sql("x", "woe")
+    assert "never" in loaded.move("x", 0, to="never").table("x").index
 
 
 def test_other_objects_can_be_pickled_but_not_saved(tmp_path):
@@ -177,3 +222,33 @@ def test_a_selection_of_format_1_still_opens(name):
     assert selection.predict(NEW_ROWS).tolist() == [True, False, True]
     assert selection.steps["tau"].tolist() == pytest.approx([0.25, 1])
     assert selection.table()["rows"].tolist() == [80, 40]
+
+
+def test_new_methods_work_on_a_grouping_of_format_1(tmp_path):
+    grouping = load_fixture("grouping-1.json").isolate("plan", None)
+    grouping.rename("spend", {"≤ 50": "low"}).save(tmp_path / "edited.json")
+    loaded = pdcat.load(tmp_path / "edited.json")
+    assert loaded.transform(NEW_ROWS, output="rate")["spend_group"].tolist() == [2 / 3, 0, 2 / 3]
+    assert loaded.summary["trend"].tolist() == [None, "falling", None]
+    assert loaded.table("spend", NEW_ROWS.assign(churn=True))["rows"].to_dict() == {
+        "low": 2,
+        "> 50": 1,
+    }
+
+
+@pytest.mark.parametrize("name", ["grouping-1.json", "selection-1.json", "whole-floats-1.json"])
+def test_a_reformatted_file_of_format_1_opens_unless_it_was_edited(name, tmp_path):
+    text, path = as_javascript_writes((SAVED / name).read_bytes()), tmp_path / name
+    path.write_text(text)
+    assert repr(pdcat.load(path).__getstate__()) == repr(load_fixture(name).__getstate__())
+    path.write_text(text.replace('"missing": false', '"missing": true', 1))
+    with pytest.raises(ValueError, match="damaged"):
+        pdcat.load(path)
+
+
+def test_a_checksum_of_format_1_that_cannot_be_verified_is_said_to_be(tmp_path, monkeypatch):
+    monkeypatch.setattr(checksum, "MOST_GUESSES", 1)
+    path = tmp_path / "groups.json"
+    path.write_text(as_javascript_writes((SAVED / "whole-floats-1.json").read_bytes()))
+    with pytest.warns(pdcat.DataWarning, match="reformatted"):
+        assert pdcat.load(path).features == ["floats", "integers", "gaps"]

@@ -15,6 +15,7 @@ from sqlglot import Dialect, exp
 
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array
+from pdcat._levels.values import index_of, kinds_of
 
 Expression: TypeAlias = Any  # a node of SQLGlot's tree
 Branch: TypeAlias = tuple[Expression, Any]  # a condition, and a plain value or an expression
@@ -26,6 +27,7 @@ _LONGEST_CHAIN = 64  # of conditions joined by OR
 
 # What the engines need that SQLGlot does not know. None stands for no dialect.
 _NEVER_STORE_NAN = {"sqlite", "mysql", "tsql"}
+_MIX_TYPES = {None, "sqlite"}  # a column of numbers may hold text too
 _STRICT_BOOLEANS = {None, "postgres", "duckdb"}
 _READ_DATES_FROM_TEXT = {None, "sqlite", "duckdb", "postgres", "mysql"}
 # DuckDB copies the operand of a CASE into every branch, so a long chain names it in a subquery.
@@ -79,40 +81,36 @@ class Writer:
 
         With `skip_gaps`, a row with a missing value gives NULL.
         """
-        first = [(self._is_missing(part), None) for part in book.parts if skip_gaps]
-        members = pd.Series(np.arange(len(groups)))[groups >= 0].groupby(groups[groups >= 0])
-        if isinstance(book, JointCodebook):
-            branches = [
-                (test, results[group])
-                for group, codes in members
-                for test in self._combinations(book, codes.to_numpy())
-            ]
-            return self.case([*first, *branches], otherwise)
 
-        # What lies outside the scale is settled first, so that the ranges need no exceptions.
         def result(code: int) -> Any:
             return otherwise if code < 0 or groups[code] < 0 else results[groups[code]]
 
-        if not (skip_gaps or book.presence) and (book.missing or _in_ranges(book)):
-            first.append((self._is_missing(book), result(len(book) - 1 if book.missing else -1)))
-        branches = [
-            (test, results[group])
-            for group, codes in members
-            for test in self._ordinary(book, codes.to_numpy())
-        ]
-        return self.case([*first, *branches], otherwise)
+        branches = [(self._is_missing(part), None) for part in book.parts if skip_gaps]
+        if isinstance(book, Codebook) and not book.presence:
+            # What lies outside the scale is settled first, so that the ranges need no exceptions.
+            if not skip_gaps and (book.missing or _in_ranges(book)):
+                branches.append((self._is_missing(book), result(book.missing_code)))
+            for code, value in enumerate(book.special, book.in_sequence):
+                branches += [(test, result(code)) for test in self._is_marked(book, [value])]
+            if _in_ranges(book):
+                unseen = [value for value in book.marks.special if value not in book.special]
+                branches += [(test, otherwise) for test in self._is_marked(book, unseen)]
+        for group, codes in pd.Series(groups).groupby(groups).indices.items():
+            if group >= 0:
+                branches += [(test, results[group]) for test in self._ordinary(book, codes)]
+        return self.case(branches, otherwise)
 
     def condition(self, book: AnyCodebook, codes: Array) -> Expression:
         """What is true of the rows with these codes. Of other rows it is false or NULL."""
         codes = np.unique(codes).astype(np.intp)
-        if isinstance(book, JointCodebook):
-            return _any(self._combinations(book, codes))
         tests = self._ordinary(book, codes)
-        if tests and not book.presence and (exceptions := self._exceptions(book)):
+        if isinstance(book, JointCodebook):
+            return _any(tests)
+        if tests and (exceptions := self._exceptions(book)):
             tests = [_all([_any(tests), exp.not_(_any(exceptions))])]
-        if book.missing and len(book) - 1 in codes:
-            tests.append(self._is_missing(book))
-        return _any(tests)
+        special = [v for code, v in enumerate(book.special, book.in_sequence) if code in codes]
+        tests += self._is_marked(book, special)
+        return _any([*tests, self._is_missing(book)] if book.missing_code in codes else tests)
 
     def _combinations(self, book: JointCodebook, codes: Array) -> list[Expression]:
         whole = codes[codes < len(book.combinations)]
@@ -124,9 +122,11 @@ class Writer:
             tests.append(_any([self._is_missing(part) for part in book.parts]))
         return tests
 
-    def _ordinary(self, book: Codebook, codes: Array) -> list[Expression]:
+    def _ordinary(self, book: AnyCodebook, codes: Array) -> list[Expression]:
         """Conditions, one of which holds for each of the ordinary levels among some codes."""
-        codes = codes[codes < len(book.values)]
+        if isinstance(book, JointCodebook):
+            return self._combinations(book, codes)
+        codes = codes[codes < book.in_sequence]
         if not len(codes):
             return []
         if book.presence:
@@ -138,7 +138,7 @@ class Writer:
         return [self._is_among(book, book.values[codes].tolist())]
 
     def _range(self, book: Codebook, first: int, last: int) -> Expression:
-        cuts, bounds = book.values.right[:-1], []
+        cuts, bounds = book.cuts, []
         if first > 0:
             bounds.append(self._compared(book, exp.GT, cuts[first - 1]))
         if last < len(cuts):
@@ -156,6 +156,7 @@ class Writer:
         return comparison(this=column, expression=self._literal(edge, book.name))
 
     def _is_among(self, book: Codebook, values: Sequence[Any]) -> Expression:
+        values = [form for value in values for form in book.forms(value)]
         infinite = [value for value in values if _is_float(value) and math.isinf(value)]
         listed = [self._literal(value, book.name) for value in values if value not in infinite]
         column = _column(book)
@@ -164,16 +165,33 @@ class Writer:
             column = exp.cast(exp.cast(column, "char"), "binary")
         tests = [exp.In(this=column, expressions=listed)] if listed else []
         for value in infinite:
-            far = self._literal(math.copysign(_FAR, value), book.name)
-            tests.append(_column(book) > far if value > 0 else _column(book) < far)
+            # NaN may sort above infinity, but it alone stays there when its sign is turned.
+            high, low = (_column(book), _mirrored(book))[:: 1 if value > 0 else -1]
+            tests.append(_all([high > _float(_FAR), low < 0]))
         return _any(tests)
 
     def _is_missing(self, book: Codebook) -> Expression:
-        return _any([_column(book).is_(exp.null()), *self._is_nan(book)])
+        marked = self._is_marked(book, book.marks.missing)
+        return _any([_column(book).is_(exp.null()), *marked, *self._is_nan(book)])
+
+    def _is_marked(self, book: Codebook, values: Sequence[Any]) -> list[Expression]:
+        """Tests for missing or special values. An option may list some of the wrong type."""
+        own = _kinds(book.values.right if book.binned else book.values) or _kinds(book.special)
+        fitting = [value for value in values if not own or _kinds([value]) <= own]
+        tests = [self._is_among(book, fitting)] if fitting else []
+        texts = [value for value in values if isinstance(value, str) and value not in fitting]
+        if texts and self._name in _MIX_TYPES:
+            as_text = exp.cast(_column(book), f"char({max(map(len, texts)) + 1})")
+            tests.append(as_text.isin(*(self._literal(text, book.name) for text in texts)))
+        others = [v for v in values if v in book.special and v not in [*fitting, *texts]]
+        return [*tests, self._is_among(book, others)] if others else tests
 
     def _exceptions(self, book: Codebook) -> list[Expression]:
-        """The stored values that a test for ordinary levels could take by mistake."""
-        return self._is_nan(book) if _in_ranges(book) or math.inf in book.values.tolist() else []
+        """Tests for the stored values that one for ordinary levels could take by mistake."""
+        if _in_ranges(book):
+            marked = self._is_marked(book, [*book.marks.missing, *book.marks.special])
+            return [*marked, *self._is_nan(book)]
+        return []
 
     def _is_nan(self, book: Codebook) -> list[Expression]:
         """The test for NaN, if the column could hold it.
@@ -183,8 +201,7 @@ class Writer:
         """
         if self._name in _NEVER_STORE_NAN or not _holds_numbers(book):
             return []
-        mirrored = _number("-1e0") * _column(book)  # a minus sign alone can overflow an integer
-        test = exp.not_(exp.or_(_column(book) <= 0, exp.LTE(this=mirrored, expression=_number(0))))
+        test = exp.not_(exp.or_(_column(book) <= 0, _mirrored(book) <= 0))
         test.add_comments(["NaN"])
         return [test]
 
@@ -237,12 +254,16 @@ def _copies(case: Expression) -> int:
 
 
 def _in_ranges(book: Codebook) -> bool:
-    return book.binned
+    return book.binned or book.nearest
+
+
+def _kinds(values: Iterable[Any]) -> set[str]:
+    """The kinds of some values, between which an engine may refuse to compare."""
+    return {kind.replace("timestamps", "dates") for kind in kinds_of(index_of(values))}
 
 
 def _holds_numbers(book: Codebook) -> bool:
-    values = book.values.right if book.binned else book.values
-    return not book.presence and values.dtype.kind in "iuf"
+    return (book.values.right if book.binned else book.values).dtype.kind in "iuf"
 
 
 def _is_float(value: Any) -> bool:
@@ -251,6 +272,10 @@ def _is_float(value: Any) -> bool:
 
 def _column(book: Codebook) -> Expression:
     return exp.Column(this=exp.Identifier(this=str(book.name), quoted=True))
+
+
+def _mirrored(book: Codebook) -> Expression:
+    return _number("-1e0") * _column(book)  # a minus sign alone can overflow an integer
 
 
 def _number(value: Any) -> Expression:

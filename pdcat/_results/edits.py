@@ -279,4 +279,7 @@ def _find(feature: MergedFeature, level: Any) -> int | None:
     except TypeError:  # such as text, among bins of numbers
         return None
     places = np.flatnonzero(feature.table.codes == code)
+    if feature.book.nearest and 0 <= code < feature.book.in_sequence:
+        exact = replace(parts[0], nearest=False).encode(row.__getitem__)[0]
+        places = places if exact == code else places[:0]  # the nearest value is another level
     return int(places[0]) if len(places) else None

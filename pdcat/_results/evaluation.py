@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import DataWarning, listing, warn
+from pdcat._levels.bins import is_open_end
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.state import State, codebook_from, codebook_state
+from pdcat._levels.values import index_of
 from pdcat._results.tables import members_of
-from pdcat._sources.dispatch import attach, map_rows, open_source
+from pdcat._sources.dispatch import attach, from_polars, map_rows, open_source
 from pdcat._sources.request import (
     Given,
     Options,
@@ -59,8 +61,10 @@ class FittedTarget:
     @classmethod
     def of_classes(cls, classes: pd.Index) -> FittedTarget:
         """For a fit that kept only its classes: each has its position as its code."""
-        missing = bool(classes.hasnans)
-        book = Codebook(classes.name, classes.dropna().rename(None), missing)
+        missing, values = bool(classes.hasnans), index_of(classes.dropna())
+        # Bins have open ends, which the intervals of pd.cut lack.
+        binned = isinstance(values, pd.IntervalIndex) and is_open_end(values[0].left)
+        book = Codebook(classes.name, values, missing, binned=binned)
         return cls(book, None, False, missing)
 
     def options(self, weighting: Hashable | None) -> Options:
@@ -194,7 +198,7 @@ def count_rows(
 
 def _columns_named(data: Any, value: Any, argument: str, parts: int) -> tuple[Any, list[Any]]:
     """The frame, and the columns that an argument names or holds; none if it was left out."""
-    data, value = attach(data, value(data) if callable(value) else value, argument)
+    data, value = attach(from_polars(data), value, argument)
     variables = read_targets(value, getattr(data, "index", None), argument)
     if variables and [len(columns_of(variable)) for variable in variables] != [parts]:
         shape = "one column" if parts == 1 else f"a joint of {parts} columns, as in the fit"
@@ -236,8 +240,8 @@ def _classes(reading: FittedTarget, targets: list[Any], frame: pd.DataFrame) -> 
         return np.full(len(frame), _NO_CLASS)
     columns = [_read(column, frame) for column in targets or labels]
     codes = book.encode(dict(zip(labels, columns, strict=True)).__getitem__).astype(np.int64)
-    for column in () if reading.missing_is_class else columns:
-        codes[column.isna().to_numpy(bool)] = _NO_CLASS
+    for part, column in () if reading.missing_is_class else zip(book.parts, columns, strict=True):
+        codes[part.is_missing(column)] = _NO_CLASS
     return codes
 
 

@@ -18,7 +18,7 @@ from pdcat._results import edits
 from pdcat._results.evaluation import FittedTarget, count_rows, evaluate
 from pdcat._results.io import Saveable
 from pdcat._results.merged_feature import MergedFeature, merge_features
-from pdcat._results.recoder import chain_sql, recode, with_columns
+from pdcat._results.recoder import chain_sql, first_few, recode, with_columns
 from pdcat._results.tables import group_table, members_of
 from pdcat._sources.dispatch import map_rows
 from pdcat._sources.request import Options, locate, name_of
@@ -124,22 +124,34 @@ class Grouping(Saveable):
         check_output(output)
         return map_rows(df, partial(self._transform, unseen=unseen, output=output))
 
-    def _transform(self, frame: pd.DataFrame, unseen: str, output: str) -> pd.DataFrame:
+    def _transform(
+        self,
+        frame: pd.DataFrame,
+        unseen: str = "warn",
+        output: str = "group",
+        *,
+        neutral: bool = False,
+        own_rows: bool = False,
+    ) -> pd.DataFrame:
         new, strays = {}, []
         for feature in self._features:
             [recoded] = recode([feature.stage], frame)
-            new[_suffixed(feature.book.name, self._suffix)] = feature.output(recoded.groups, output)
+            name = suffixed(feature.book.name, self._suffix)
+            new[name] = feature.output(recoded.groups, output, neutral=neutral)
             if unseen != "ignore" and recoded.is_new.any():
-                strays += feature.doubts(recoded)
-        if strays:
-            problem = f"Unseen levels: {'; '.join(strays)}."
+                strays += [recoded.examples()] if own_rows else feature.doubts(recoded)
+        fate = "got the score of all rows" if neutral and output != "group" else "became missing"
+        fate = f"They {fate}, or joined a pool of rare levels."
+        if strays and own_rows:
+            warn(
+                f"Some levels occur only in rows with no target or no weight: {first_few(strays)}. "
+                f"{fate} Drop those rows before merging."
+            )
+        elif strays:
+            problem = f"Unseen levels: {first_few(strays)}."
             if unseen == "error":
                 raise ValueError(f'{problem} Mend the data, fit again, or pass unseen="warn".')
-            warn(
-                f"{problem} They became missing, or joined the pool of rare levels if the fit made "
-                "one. Rows that the fit left out, for lack of a target or a weight, count as new. "
-                'To choose, pass unseen="error" or "ignore" to Grouping.transform.'
-            )
+            warn(f'{problem} {fate} To choose, pass unseen="error" or "ignore".')
         plain = [f.book.name for f in self._features if len(f.book.parts) == 1]
         way_out = "choose another suffix=, or another name= for the joint"
         return with_columns(frame, new, may_replace=[] if self._suffix else plain, way_out=way_out)
@@ -490,7 +502,8 @@ class Grouping(Saveable):
         self._reading, self._suffix = FittedTarget.from_state(state["reading"]), state["suffix"]
 
 
-def _suffixed(name: Hashable, suffix: str | None) -> Hashable:
+def suffixed(name: Hashable, suffix: str | None) -> Hashable:
+    """The label of the column that a merged feature is written to."""
     if not suffix:
         return name
     return (*name[:-1], f"{name[-1]}{suffix}") if isinstance(name, tuple) else f"{name}{suffix}"
@@ -499,3 +512,13 @@ def _suffixed(name: Hashable, suffix: str | None) -> Hashable:
 def fit_grouping(source: Source, rule: MergeRule, options: Options, suffix: Any) -> Grouping:
     """Merge the features of a source."""
     return Grouping(merge_features(source, rule), FittedTarget.of(source, options), suffix)
+
+
+def merged_frame(grouping: Grouping, data: Any) -> Any:
+    """Recode the very rows that were fitted, where a level can be unseen for only one reason."""
+    return map_rows(data, partial(grouping._transform, own_rows=True))
+
+
+def model_input(grouping: Grouping, frame: pd.DataFrame, unseen: str, output: str) -> pd.DataFrame:
+    """Recode rows for a model, which may not take NaN: a row with no group gets a neutral score."""
+    return grouping._transform(frame, unseen, output, neutral=True)

@@ -13,7 +13,14 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.state import State, codebook_from, codebook_state
-from pdcat._levels.text import MISSING, made_distinct, run_text, set_text
+from pdcat._levels.text import (
+    NAMED_LEVELS,
+    level_text,
+    made_distinct,
+    run_text,
+    set_text,
+    told_apart,
+)
 from pdcat._merging.rule import MergeRule, merge_levels
 from pdcat._merging.settings import PRIOR_ROWS
 from pdcat._merging.table import CountTable
@@ -69,7 +76,7 @@ class MergedFeature:
         """What to say of unseen levels. A pool takes them in silence, unless they are a mistake."""
         changes = recoded.changed_types()
         if self.pool == UNSEEN:
-            return [recoded.examples(), *changes]
+            return [*changes, recoded.examples()]
         new = recoded.column_of(self.book.parts[0].name)[recoded.is_new]
         if new.astype(object).isin(self.labels).all():
             changes.append(f"{self.book.name!r} already holds groups")
@@ -97,11 +104,13 @@ class MergedFeature:
             return weight_of_evidence(counts, self.event)
         return counts[:, self.event] / counts.sum(axis=1)
 
-    def output(self, groups: Array, output: str) -> Any:
-        """What `transform` gives for rows in these groups."""
+    def output(self, groups: Array, output: str, *, neutral: bool = False) -> Any:
+        """What rows in these groups are given. With `neutral`, no group scores as all rows do."""
         if output == "group":
             return self.categorical(groups)
-        return np.append(self.scores(output), np.nan)[groups]
+        scores = self.scores(output)
+        overall = 0.0 if output == "woe" else self.table.prior[self.event]
+        return np.append(scores, overall if neutral else np.nan)[groups]
 
     def summary(self) -> dict[str, Any]:
         """The feature's row in ``Grouping.summary``."""
@@ -159,16 +168,23 @@ class MergedFeature:
 
 
 def group_labels(book: AnyCodebook, table: CountTable, groups: Array) -> list[str]:
-    """Name a run of an ordered feature by its ends, and any other group by its largest levels."""
-    values, sizes, labels = book.levels[table.codes].tolist(), table.sizes, []
+    """Name a group of an ordered feature by its few runs, and any other by its largest levels."""
+    values, sizes, labels = told_apart(book.levels[table.codes].tolist()), table.sizes, []
     for members in members_of(groups, range(len(groups)), int(groups.max()) + 1):
-        run = [level for level in members if level < table.in_sequence]
-        if table.ordered and run and run[-1] - run[0] == len(run) - 1:
-            text = run_text([values[level] for level in run])
-            labels.append(text if len(run) == len(members) else f"{text} | {MISSING}")
-        else:
+        along = [level for level in members if level < table.in_sequence] if table.ordered else []
+        runs = np.split(along, np.flatnonzero(np.diff(along) > 1) + 1) if along else []
+        if not 0 < len(runs) <= NAMED_LEVELS:
             labels.append(set_text([values[level] for level in members], sizes[members]))
+            continue
+        texts = [_run_text(book, [values[level] for level in run]) for run in runs]
+        texts += [level_text(values[level]) for level in members[len(along) :]]
+        labels.append(" | ".join(texts))
     return made_distinct(labels)
+
+
+def _run_text(book: AnyCodebook, levels: list[Any]) -> str:
+    """On a scale even two values make a range, since it takes all that lies between them."""
+    return run_text([levels[0], *levels] if book.nearest and len(levels) == 2 else levels)
 
 
 def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:

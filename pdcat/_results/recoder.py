@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing
+from pdcat._errors import listing, quoted
 from pdcat._levels.codebook import AnyCodebook, ColumnGetter
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.values import factorize, kinds_of
@@ -41,7 +41,8 @@ class Recoded(NamedTuple):
         parts = [self.column_of(part.name)[rows].tolist() for part in book.parts]
         values = parts[0] if len(parts) == 1 else zip(*parts, strict=True)
         distinct = {repr(value): value for value in values}.values()
-        return f"{book.name!r} has {listing(distinct, 4)} in {rows.sum():,} of {len(rows):,} rows"
+        shown = listing(distinct, 4, room=60)
+        return f"{quoted(book.name)} has {shown} in {rows.sum():,} of {len(rows):,} rows"
 
     def changed_types(self) -> list[str]:
         """Say which columns now hold only kinds of values that the fit never saw."""
@@ -51,7 +52,9 @@ class Recoded(NamedTuple):
                 then = kinds_of(part.values)
                 now = kinds_of(factorize(self.column_of(part.name), part.name)[1])
                 if then and now and then.isdisjoint(now):
-                    changes.append(f"{part.name!r} holds {min(now)}, but the fit saw {min(then)}")
+                    changes.append(
+                        f"{quoted(part.name)} holds {min(now)}, but the fit saw {min(then)}"
+                    )
         return changes
 
 
@@ -63,10 +66,17 @@ def recode(stages: Sequence[Stage], frame: pd.DataFrame) -> Iterator[Recoded]:
         groups = stage.link.follow(before, stage.book.encode(column_of))
         is_new = (groups == UNSEEN) & (before != UNSEEN)
         for part in stage.book.parts if stage.skip_gaps else ():
-            is_new &= column_of(part.name).notna().to_numpy(bool)
+            is_new &= ~part.is_missing(column_of(part.name))
         groups[is_new] = stage.fallback
         yield Recoded(stage, column_of, groups, is_new)
         before = groups
+
+
+def first_few(findings: Sequence[str], room: int = 200) -> str:
+    """Join as many findings as a warning has room for, and count the rest."""
+    count = max(int((np.cumsum([len(text) + 2 for text in findings]) <= room).sum()), 1)
+    rest = [f"and {len(findings) - count:,} more"] if count < len(findings) else []
+    return "; ".join([*findings[:count], *rest])
 
 
 def chain_sql(stages: Sequence[Stage], results: Sequence[Any], dialect: str | None) -> str:

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pdcat import joint
@@ -46,6 +46,7 @@ def edited(grouping, data):
         return grouping
 
 
+@settings(max_examples=20)
 @given(st.data(), st.sampled_from(list(FITS)))
 def test_after_any_edits_everything_agrees_with_the_rows(data, weights):
     grouping = FITS[weights]

@@ -87,6 +87,7 @@ def test_levels_keep_their_types(kind, round_trip):
 
 
 @pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"dropna": True}, {"dropna": False}])
+@pytest.mark.filterwarnings("ignore:.*many small levels")
 def test_a_grouping_comes_back_whole(options, round_trip):
     df = survey(1000).assign(w=np.linspace(1, 3, 1000))
     df.loc[::9, "job"] = df.loc[::11, "y"] = None

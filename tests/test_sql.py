@@ -68,7 +68,7 @@ def separating(frame, **options):
     return frame.assign(y=codes // 2 % 2).catassoc(**options).fit_merge("x", target="y")
 
 
-@pytest.mark.parametrize("feature", [*COLUMNS, joint("text", "few floats", "float")], ids=ascii)
+@pytest.mark.parametrize("feature", [*COLUMNS, joint("maybe", "few floats", "float")], ids=ascii)
 def test_engines_give_the_groups_of_transform(engine, feature):
     frame = FRAME[[*getattr(feature, "columns", [feature]), "y"]]
     for dropna, groups in [("target", 20), (True, 3)]:
@@ -172,8 +172,8 @@ def test_a_condition_holds_of_its_codes_alone(engine):
 
 def test_a_long_chain_stays_short(engine):
     frame = pd.DataFrame(rng.integers(0, 3, (ROWS, 6))).add_prefix("x")
-    frame["y"] = frame.sum(axis=1)
-    selection = frame[:300].catassoc.forward_select(target="y", folds=None, threshold=0.05)
+    frame["y"] = frame.sum(axis=1) // 2
+    selection = frame[:300].catassoc.forward_select(target="y", folds=None, threshold=0.01)
     expected = selection.transform(frame)["segment"]
     assert len(selection.selected) > 3
     for dialect in (engine.dialect, None):

@@ -44,6 +44,7 @@ class Writer:
             raise TypeError(f'dialect must be a name, such as "postgres"; got {dialect!r}.')
         self._dialect = Dialect.get_or_raise(dialect and dialect.lower())
         self._name = type(self._dialect).__name__.lower() if dialect else None
+        self._written: dict[tuple[Codebook, int], str] = {}
 
     def text(self, expression: Expression, indent: str = "") -> str:
         """Write an expression out, with a line for each branch of a CASE."""
@@ -114,13 +115,20 @@ class Writer:
 
     def _combinations(self, book: JointCodebook, codes: Array) -> list[Expression]:
         whole = codes[codes < len(book.combinations)]
-        tests = [
-            _all([self.condition(part, row[[i]]) for i, part in enumerate(book.parts)])
-            for row in book.combinations[whole]
-        ]
+        rows = book.combinations[whole].tolist()
+        tests = [exp.var(" AND ".join(map(self._part_text, book.parts, row))) for row in rows]
         if len(whole) < len(codes):
             tests.append(_any([self._is_missing(part) for part in book.parts]))
         return tests
+
+    def _part_text(self, part: Codebook, code: int) -> str:
+        """The test for one level of a joint's column, written once for all its combinations."""
+        if (part, code) not in self._written:
+            test = self.condition(part, np.array([code]))
+            self._written[part, code] = self.text(
+                exp.paren(test) if isinstance(test, exp.Or) else test
+            )
+        return self._written[part, code]
 
     def _ordinary(self, book: AnyCodebook, codes: Array) -> list[Expression]:
         """Conditions, one of which holds for each of the ordinary levels among some codes."""
@@ -237,11 +245,10 @@ class Writer:
         if isinstance(value, datetime.date | datetime.time | UUID):
             text = exp.Literal.string(str(value))
             return text if self._name in _READ_DATES_FROM_TEXT else exp.cast(text, _type_of(value))
-        if isinstance(value, bytes):
-            # Standard SQL writes bytes as SQLite does. SQLGlot makes a number of what it cannot.
-            written = exp.HexString(this=value.hex()).sql(self._name or "sqlite")
-            if not written.isdigit():
-                return exp.var(written)
+        # Standard SQL writes bytes as SQLite does. For a dialect with none, SQLGlot writes a number.
+        dialect = self._name or "sqlite"
+        if isinstance(value, bytes) and not exp.HexString(this="ff").sql(dialect).isdigit():
+            return exp.var(exp.HexString(this=value.hex()).sql(dialect))
         raise TypeError(
             f"SQL has no way to write {value!r}, a level of {column!r}. Turn the column into text "
             "before fitting; for intervals, fit on the numbers with bins={column: edges}."

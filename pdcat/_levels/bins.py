@@ -101,18 +101,24 @@ class BinRule:
         if pd.api.types.is_list_like(self.bins):
             edges = self._given_edges(points, single=single)
         else:
-            last = _last_of_each_bin(mass[order], self.bins)[:-1]
-            last = last[points[last] < points[last + 1]]  # Decimals may be equal as floats
-            reach = _leeway(last, len(points)) if self.fine else (0, 0)
-            lows, highs = points[last - reach[0]], points[last + 1 + reach[1]]
-            edges = points[last]
-            if points.dtype == float:
-                gaps = zip(lows.tolist(), highs.tolist(), strict=True)
-                edges = pd.Index([self._edge(*gap, single=single) for gap in gaps], float)
-            elif self.fine and _kind(points) == "dates":
-                midnights = highs.normalize()
-                edges = edges.where((midnights < lows) | (midnights == highs), midnights)
+            edges = self._quantile_edges(points, mass[order], single=single)
         return pd.IntervalIndex.from_breaks(_with_open_ends(edges))
+
+    def _quantile_edges(self, points: pd.Index, mass: Array, *, single: bool) -> pd.Index:
+        ticks = points.asi8 if points.dtype.kind in "mM" else points.to_numpy()
+        last = _last_of_each_bin(mass, self.bins)[:-1]
+        last = last[ticks[last] < ticks[last + 1]]  # Decimals may be equal as floats
+        down, up = _leeway(last, len(points)) if self.fine else (0, 0)
+        low, high = last - down, last + 1 + up
+        if points.dtype == float:
+            gaps = zip(ticks[low].tolist(), ticks[high].tolist(), strict=True)
+            return pd.Index(np.array([self._edge(*gap, single=single) for gap in gaps]))
+        if self.fine and _kind(points) == "dates":
+            midnights = points[high].normalize()
+            return midnights.where(
+                (points[low] <= midnights) & (midnights < points[high]), points[last]
+            )
+        return points[last]
 
     def _edge(self, last: float, following: float, *, single: bool) -> float:
         """An edge from one value up to a following one, which a label can state exactly."""
@@ -176,13 +182,13 @@ def _rounded_up(low: float, high: float, power: int) -> float:
 
 def _with_open_ends(edges: pd.Index) -> pd.Index:
     """Add the outer bounds. Dates and integers have no infinity, so far ones stand for it."""
-    low, high = -np.inf, np.inf
+    if edges.dtype == float:
+        return pd.Index(np.concatenate([[-np.inf], edges.to_numpy(), [np.inf]]))
+    low, high = -FAR_INTEGER, FAR_INTEGER
     if isinstance(edges, pd.DatetimeIndex):
         low, high = (pd.Timestamp(year, 7, 1, tz=edges.tz) for year in FAR_YEARS)
     elif isinstance(edges, pd.TimedeltaIndex):
         low, high = -FAR_DURATION, FAR_DURATION
-    elif edges.dtype == np.int64:
-        low, high = -FAR_INTEGER, FAR_INTEGER
     if len(edges):
         low, high = min(low, edges[0]), max(high, edges[-1])
     return edges.insert(0, low).insert(len(edges) + 1, high)

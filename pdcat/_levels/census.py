@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from pdcat._levels.bins import BinRule, are_whole
 from pdcat._levels.codebook import Codebook
@@ -25,7 +26,8 @@ from pdcat._levels.values import (
 )
 
 CHANCE_REPEATS = 20  # a measurement that should repeat this often, and never does, is a key
-FIRST_ROWS = 1_000  # enough to settle most questions about a column
+FIRST_ROWS = 1_000  # enough to see that a column will be cut
+FEW_CELLS = 50  # enough to see that most columns have two values
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +77,17 @@ class Census:
         categorical = isinstance(column.dtype, pd.CategoricalDtype)
         missing = bool(codes.min(initial=0) < 0)
         mass: Array = np.ones(len(values))
-        once, is_ordinary = 0, ~among(values, marks.special)
-        first = values[:1] if is_ordinary.all() else without(values, ~is_ordinary)[:1]
-        if (rule.explicit or not categorical) and as_measurements(first) is not None:
+        once, is_special = 0, among(values, marks.special)
+        if (rule.explicit or not categorical) and _may_be_measured(values, is_special):
             mass = np.bincount(codes + np.intp(1), weights, len(values) + 1)[1:]
-            if not repeated and np.append(is_ordinary, False)[codes].sum() == is_ordinary.sum():
-                once = int(is_ordinary.sum())
+            counted = np.append(~is_special, False)[codes] if is_special.any() else codes >= 0
+            if not repeated and np.count_nonzero(counted) == np.count_nonzero(~is_special):
+                once = int(np.count_nonzero(counted))
         ordered = categorical and bool(column.dtype.ordered)
-        census = cls(rule, marks, values, mass, missing, len(column), once, single)
-        return replace(census, categorical=categorical, ordered=ordered), codes
+        rows = len(column)
+        return cls(
+            rule, marks, values, mass, missing, rows, once, single, categorical, ordered
+        ), codes
 
     def ordinary(self) -> tuple[pd.Index, Array]:
         """The values that are not special, and their frequencies."""
@@ -102,12 +106,19 @@ class Census:
             # Two classes have no scale to stand outside, and their order names the event.
             return replace(self, marks=Marks(self.marks.missing)).read()
         (values, mass), label = self.ordinary(), self.rule.label
-        special = in_order(without(self.values, ~among(self.values, self.marks.special)))
+        special: tuple[Any, ...] = ()
+        if len(values) < len(self.values):
+            special = tuple(in_order(without(self.values, ~among(self.values, self.marks.special))))
         book = Codebook(
-            label, values, self.missing, self.ordered, special=tuple(special), marks=self.marks
+            label,
+            values,
+            self.missing,
+            self.ordered,
+            special=special,
+            marks=self.marks,
+            single=self.single,
         )
-        book = replace(book, single=self.single)
-        points = self.points()
+        points = self.rule.measurements(values, categorical=self.categorical)
         if points is not None:
             return self._binned(book, points, mass)
         if self.categorical:
@@ -139,9 +150,19 @@ class Census:
         return replace(book, serial=serial), Doubt(book.name, cut_whole_numbers=True)
 
 
+def _may_be_measured(values: pd.Index, is_special: Array) -> bool:
+    """Whether the first ordinary value is a number or a date."""
+    if isinstance(values.dtype, pd.StringDtype):
+        return False
+    return (
+        as_measurements((without(values, is_special) if is_special.any() else values)[:1])
+        is not None
+    )
+
+
 def _with_spellings(book: Codebook) -> tuple[Codebook, Doubt]:
     alike = near_duplicates(book.values)
-    return replace(book, spellings=bool(alike)), Doubt(book.name, spellings=alike)
+    return replace(book, spellings=True) if alike else book, Doubt(book.name, spellings=alike)
 
 
 def _looks_measured(column: pd.Series, rule: BinRule) -> bool:
@@ -154,20 +175,24 @@ class Glance(NamedTuple):
     """As much of a whole column as it takes to tell a tick box."""
 
     values: tuple[Any, ...]  # two at most
-    gaps: bool
+    gaps: bool  # looked for only where there is one value or none
 
     @classmethod
     def at(cls, column: pd.Series, marks: Marks) -> Glance:
-        """Look at the first rows, and at the others only if those hold no two values."""
+        """Look at a few cells, and at the whole column only if those hold no two values."""
         marks = marks.suited_to(column)
-        for rows in (column.iloc[:FIRST_ROWS], column):
-            codes, values = factorize(rows, column.name)
-            seen = np.bincount(codes + np.intp(1), minlength=len(values) + 1) > 0
-            is_gap = np.append(True, among(values, marks.missing))
-            found = tuple(values[np.flatnonzero((seen & ~is_gap)[1:])[:2]].tolist())
-            if len(found) > 1:
-                break
-        return cls(found, bool((seen & is_gap).any()))
+        cells = column.array[:: len(column) // FEW_CELLS + 1].tolist()
+        if all(map(is_hashable, cells)):
+            known = {identity(cell): cell for cell in cells if pd.isna(cell) is not True}
+            for mark in marks.missing:
+                known.pop(identity(mark), None)
+            if len(known) > 1:
+                return cls(tuple(known.values())[:2], gaps=False)
+        codes, values = factorize(column, column.name)
+        seen = np.bincount(codes + np.intp(1), minlength=len(values) + 1) > 0
+        is_gap = np.append(True, among(values, marks.missing))
+        found = values[np.flatnonzero((seen & ~is_gap)[1:])[:2]]
+        return cls(tuple(found.tolist()), bool((seen & is_gap).any()))
 
     @classmethod
     def pooled(cls, *parts: Glance) -> Glance:

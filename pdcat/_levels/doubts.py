@@ -19,6 +19,7 @@ SAMPLE = 100  # distinct values that are tried before all are
 # Amounts have a few stray cells, such as "n/a". Codes, as of diseases, have many with a letter.
 MOST_STRAYS, MOST_STRAY_SHARE = 5, 0.01
 _TEXT = {"string", "mixed", "mixed-integer"}
+_MAY_BE_EITHER = re.compile(r"\W*\d|.*\d{4}|.*\d,")  # spares names the slower tests
 _ORNAMENTS = r"[%$€£¥₹()−]|[.,'’\xa0\u202f](?=\d{3}\b)| (?=\d{3}(?: \d{3})*,\d)"
 # pandas takes "10-19" and "1.2.3" for dates, so only text of these shapes is put to it.
 _DATE_SHAPE = re.compile(
@@ -44,11 +45,13 @@ def near_duplicates(values: pd.Index) -> list[str]:
     """The texts that differ from another only in case, white space or the coding of accents."""
     if values.inferred_type not in _TEXT:
         return []
+    texts = [value for value in values.tolist() if isinstance(value, str)]
+    keys = [" ".join(unicodedata.normalize("NFC", text).casefold().split()) for text in texts]
+    if len(set(keys)) == len(keys):
+        return []
     spellings: dict[str, list[str]] = {}
-    for value in values.tolist():
-        if isinstance(value, str):
-            key = " ".join(unicodedata.normalize("NFC", value).casefold().split())
-            spellings.setdefault(key, []).append(value)
+    for key, text in zip(keys, texts, strict=True):
+        spellings.setdefault(key, []).append(text)
     return [text for alike in spellings.values() if len(alike) > 1 for text in alike]
 
 
@@ -57,7 +60,7 @@ def stored_as_text(values: pd.Index) -> tuple[str, list[str]]:
     if len(values) <= MOST_UNCUT_VALUES or values.inferred_type not in _TEXT:
         return "", []
     sample = _texts(values[:: max(len(values) // SAMPLE, 1)])
-    if not _are_few(np.array([re.search(r"\d", text) is None for text in sample])):
+    if not _are_few(np.array([_MAY_BE_EITHER.match(text) is None for text in sample.tolist()])):
         return "", []
     if _are_few(np.array([_DATE_SHAPE.match(text) is None for text in sample])):
         with warnings.catch_warnings():

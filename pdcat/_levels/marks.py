@@ -50,6 +50,8 @@ class Marks:
     @classmethod
     def of(cls, missing: Any, special: Any, label: Hashable) -> Marks:
         """Read the options for one column. A value in both is missing."""
+        if missing is None and special is None:
+            return NO_MARKS
         gaps, apart = _listed(missing, label), _listed(special, label)
         return cls(_known(gaps), _known(apart, besides=gaps), any(map(_is_gap, apart)))
 
@@ -77,13 +79,17 @@ class Marks:
         return np.append(among(values, self.missing), True)[codes]
 
 
+NO_MARKS = Marks()
+
+
 def among(values: pd.Index, marks: Sequence[Any]) -> Array:
     """Which of some distinct values are marked. 1.0 is 1, but True and "1" are not."""
     found = np.zeros(len(values), bool)
     if marks and isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
         for mark in marks:
             if isinstance(mark, int | float) and not isinstance(mark, bool):
-                found |= values.to_numpy() == mark
+                with np.errstate(over="ignore"):  # a mark beyond float32
+                    found |= values.to_numpy() == mark
     elif marks:
         keys = set(map(identity, marks))
         found[:] = [identity(value) in keys for value in values.tolist()]

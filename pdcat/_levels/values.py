@@ -16,6 +16,7 @@ from pdcat._levels.codes import UNSEEN, Array, translate
 
 BOOLEANS = pd.Index([False, True])
 EXACT_IN_FLOAT = 2**53  # past this, floats skip whole numbers
+_TEXT_DTYPE = pd.Index(["text"]).dtype
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"date", "datetime", "datetime64"}
 
@@ -124,7 +125,8 @@ def readings(number: float) -> tuple[float, float]:
 
 def _plain(values: pd.Index) -> pd.Index:
     """The same values in the dtype that pandas gives them by default."""
-    if isinstance(values.dtype, np.dtype) and values.dtype != object:
+    is_plain = isinstance(values.dtype, np.dtype) or (len(values) and values.dtype == _TEXT_DTYPE)
+    if is_plain and values.dtype != object:
         return values.rename(None)
     return index_of(values.tolist())
 
@@ -168,7 +170,7 @@ def as_measurements(values: pd.Index) -> pd.Index | None:
     if isinstance(values, pd.PeriodIndex):
         return values.to_timestamp()
     if values.dtype.kind in "iu" and len(values):
-        largest = max(int(values.max()), -int(values.min()))
+        largest = max(int(values.to_numpy().max()), -int(values.to_numpy().min()))
         if EXACT_IN_FLOAT < largest < np.iinfo(np.int64).max:
             return values.astype(np.int64)
     if values.inferred_type in _NUMBERS:

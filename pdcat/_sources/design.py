@@ -131,7 +131,13 @@ def _numbered(labels: pd.Series | None) -> tuple[Array, pd.Index | None]:
     """Number labels in the order in which they appear. No labels give a zero that broadcasts."""
     if labels is None:
         return np.zeros((), np.intp), None
-    codes, distinct = pd.factorize(labels)
+    try:
+        codes, distinct = pd.factorize(labels)
+    except (TypeError, NotImplementedError) as error:
+        raise TypeError(
+            "clusters and strata need one label in each row, not a list. Turn each cell into a "
+            "tuple or a string."
+        ) from error
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.categories[distinct.codes]
     return codes, distinct

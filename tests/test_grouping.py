@@ -33,7 +33,7 @@ def test_a_suffix_adds_columns_and_never_overwrites():
     with pytest.raises(ValueError, match="already has a column 'job_g'"):
         merged.catassoc.merge("job", target="y", suffix="_g")
     with pytest.raises(ValueError, match="already has a column 'age'"):
-        df.catassoc.merge(joint("job", "noise", name="age"), target="y")
+        df.catassoc.merge(joint("job", "noise", name="age"), target="y", groups=2)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,16 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -111,3 +115,127 @@ def test_lists_keep_their_numbers_and_arrays_follow_the_fit():
         assert (merger.transform(X.to_numpy()) == merger.transform(X).to_numpy()).all()
     with pytest.raises(ValueError, match="no columns"):
         merger.fit(X[[]], Y)
+
+
+@pytest.mark.parametrize("output", ["woe", "rate"])
+def test_scores_are_cross_fitted(output):
+    folds, weights = KFold(3), np.linspace(1, 3, len(X))
+    merger = LevelMerger(["job", "age"], groups=3, output=output, cv=folds, suffix="_s")
+    crossed = merger.fit_transform(X, Y, weights)
+    for train, test in folds.split(X):
+        others = clone(merger).fit(X.iloc[train], Y.iloc[train], weights[train])
+        pd.testing.assert_frame_equal(crossed.iloc[test], others.transform(X.iloc[test]))
+    whole = DATA.catassoc(weights=weights).fit_merge(
+        ["job", "age"], target="y", groups=3, suffix="_s"
+    )
+    pd.testing.assert_frame_equal(merger.transform(X), whole.transform(X, output=output))
+    with pytest.raises(ValueError, match="cv must hold out each row exactly once"):
+        merger.set_params(cv=ShuffleSplit(3)).fit_transform(X, Y)
+
+
+def test_cross_fitting_hides_a_rows_target_and_with_groups_its_customers():
+    customer = np.arange(2000) // 5
+    x, y = pd.DataFrame({"id": customer.astype(str)}), np.random.default_rng(0).random(400) < 0.5
+    merger, y = LevelMerger(groups=2, output="rate"), y[customer]
+    assert roc_auc_score(y, merger.fit_transform(x, y)["id"]) > 0.95
+    assert roc_auc_score(y, merger.fit_transform(x, y, groups=customer)["id"]) < 0.55
+
+
+def test_a_level_without_a_group_scores_as_all_the_rows_do():
+    new = X[:1].assign(job="new")
+    for output, neutral in (("woe", 0), ("rate", (Y == "yes").mean())):
+        merger = LevelMerger(groups=3, output=output).fit(X, Y)
+        with pytest.warns(UserWarning, match="score of all rows"):
+            assert merger.transform(new)["job"].item() == pytest.approx(neutral)
+    with pytest.raises(ValueError, match="two classes"):
+        merger.fit(X, X["noise"])
+
+
+@pytest.mark.filterwarnings("ignore::pdcat.DataWarning", "ignore:No features were selected")
+def test_groups_are_routed_as_clusters():
+    rng, customer = np.random.default_rng(0), np.arange(2500) // 5
+    x = pd.DataFrame(rng.integers(0, 40, (500, 3))[customer]).astype("category")
+    y = (rng.random(500) < 0.5)[customer]
+    assert LevelMerger().fit(x, y).grouping_.summary["groups"].min() > 1
+    assert not ForwardSelector().fit(x, y, groups=customer).support_.any()
+    pipeline = make_pipeline(RankSelector(), LevelMerger(output="woe"), LogisticRegression())
+    with sklearn.config_context(enable_metadata_routing=True):
+        params = {"groups": customer}
+        fits = cross_validate(
+            pipeline, x, y, cv=GroupKFold(2), params=params, return_estimator=True
+        )
+    assert [fit[1].grouping_.summary["groups"].max() for fit in fits["estimator"]] == [1, 1]
+    with pytest.raises(ValueError, match="groups must hold a label for each row"):
+        LevelMerger().fit(x, y, groups=3)
+
+
+def test_the_new_arguments_reach_the_accessor():
+    options = {"missing": ["job 00"], "special": {"job": ["job 01"]}, "exclude": ["noise"]}
+    rule = {"max_groups": 3, "min_size": 0.1, "trend": "monotone", "event": "no", "alpha": 1}
+    reader = DATA.catassoc(**options)
+    merger = LevelMerger(**options, **rule).fit(X, Y)
+    pd.testing.assert_frame_equal(
+        merger.grouping_.table(), reader.fit_merge(target="y", **rule).table()
+    )
+    assert merger.transform(X)["noise"].equals(X["noise"])
+    steps = ForwardSelector(**options).fit(X, Y).selection_.steps
+    pd.testing.assert_frame_equal(steps, reader.forward_select(target="y").steps)
+    assert RankSelector(exclude="age").fit(X, Y).support_.tolist() == [True, False, True]
+
+
+GRADES = pl.Enum(["low", "mid", "high"])
+POLARS = pl.from_pandas(X).with_columns(
+    grade=pl.Series(["low", "mid", "high"] * 500, dtype=GRADES),
+    count=pl.Series([1, None] * 750, dtype=pl.Int8),
+)
+CONTAINERS = {"default": np.ndarray, "pandas": pd.DataFrame, "polars": pl.DataFrame}
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("fitted_on", [pl.from_pandas(X), X.to_numpy()], ids=["polars", "array"])
+def test_the_output_is_what_set_output_says_whatever_comes_in(fitted_on, container):
+    merger = LevelMerger(groups=3).set_output(transform=container)
+    first, later = merger.fit_transform(fitted_on, Y), merger.transform(X)
+    assert type(first) is type(later) is CONTAINERS[container]
+    np.testing.assert_array_equal(first, later)
+
+
+def test_polars_columns_keep_their_types():
+    merger = LevelMerger(["grade", "age"], groups=2).set_output(transform="polars")
+    merged = merger.fit_transform(POLARS, pl.Series(Y.tolist(), dtype=pl.Enum(["yes", "no"])))
+    assert merged.drop("grade", "age").equals(POLARS.drop("grade", "age"))
+    assert merged.schema["count"] == pl.Int8
+    assert merger.grouping_.mapping("grade").index.tolist() == ["low", "mid", "high"]
+    assert merger.grouping_.summary.loc["age", "trend"] == "falling"  # "no" is the event
+    selector = RankSelector(top=None).set_output(transform="polars")
+    assert selector.fit_transform(POLARS, Y).schema == POLARS.schema
+
+
+def test_added_columns_are_named_after_the_input_features():
+    merger = LevelMerger([0, joint(0, 2)], groups=2, suffix="_g").fit(X.to_numpy(), Y)
+    assert merger.get_feature_names_out().tolist()[3:] == ["x0_g", "x0+x2_g"]
+    assert merger.get_feature_names_out(list("abc")).tolist() == [*"abc", "a_g", "a+c_g"]
+    with pytest.raises(ValueError, match="input_features"):
+        merger.get_feature_names_out(["a"])
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_y_and_weights_come_in_scikit_learns_forms(estimator):
+    expected = clone(estimator).fit_transform(X, Y)
+    for y in (Y.to_frame(), tuple(Y), pd.Categorical(Y), pl.Series(Y.tolist())):
+        pd.testing.assert_frame_equal(clone(estimator).fit(X, y, 2.0).transform(X), expected)
+    y = sparse.coo_array((Y == "yes").to_numpy())
+    if y.ndim == 1:  # from SciPy 1.13
+        with pytest.raises(TypeError, match="parse data was passed"):
+            clone(estimator).fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+def test_old_pickles_get_the_defaults_of_new_parameters():
+    estimators = pickle.loads((Path(__file__).parent / "saved/transformers-1.pickle").read_bytes())
+    assert repr(estimators) == "[LevelMerger(groups=2), ForwardSelector(), RankSelector(top=1)]"
+    rows, y = np.array([list("ab"), list("bb"), list("cb")] * 20), list("ppq") * 20
+    for estimator, expected in zip(estimators, [[0, 0, 1], list("abc"), list("abc")], strict=True):
+        assert estimator.transform(rows)[:3, 0].tolist() == expected
+        assert clone(estimator).fit_transform(rows, y)[:3, 0].tolist() == expected

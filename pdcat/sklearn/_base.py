@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any
+import inspect
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
+from sklearn.utils._set_output import _get_output_config
+from sklearn.utils.validation import check_array, validate_data
 
 from pdcat._accessor.catassoc import CatAssoc, catassoc
-from pdcat._sources.dispatch import is_sparse
+from pdcat._sources.dispatch import from_polars, is_sparse
+from pdcat._sources.request import is_polars
+
+_OPTIONS = ("dropna", "bins", "missing", "special", "exclude")  # the parameters that read the data
 
 
 class Adapter(BaseEstimator):
     """Takes frames with text and gaps as they are, and matches y to X by position."""
+
+    # As for GroupKFold: groups that are routed to a splitter mean the same here.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -22,11 +30,22 @@ class Adapter(BaseEstimator):
         tags.target_tags.required = True
         return tags
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of an earlier release gets the defaults of the parameters that it lacks."""
+        parameters = inspect.signature(type(self)).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        super().__setstate__(defaults | state)
+
+    @property
+    def _container(self) -> str:
+        """What `set_output` asks for: "default", "pandas" or "polars"."""
+        return str(_get_output_config("transform", self)["dense"])
+
     def _checked(self, X: Any, *, reset: bool) -> Any:
-        """X as a frame, or a sparse matrix where the estimator takes one."""
-        if isinstance(X, pd.DataFrame):
-            return validate_data(self, X, reset=reset, skip_check_array=True)
-        if isinstance(X, list):
+        """X as a pandas frame, or a sparse matrix where the estimator takes one."""
+        if is_frame(X):
+            return from_polars(validate_data(self, X, reset=reset, skip_check_array=True))
+        if isinstance(X, list | tuple):
             X = np.array(X, object)  # or one text among numbers would make text of them all
         takes_sparse = self.__sklearn_tags__().input_tags.sparse
         X = validate_data(
@@ -34,8 +53,8 @@ class Adapter(BaseEstimator):
         )
         return X if is_sparse(X) else pd.DataFrame(X)
 
-    def _bind(self, X: Any, y: Any, sample_weight: Any) -> tuple[CatAssoc, Any]:
-        """Return the accessor over X, and y as its target."""
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, Any, Any, Any]:
+        """Check the arguments of `fit`, and return them as a frame and arrays."""
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
@@ -43,17 +62,41 @@ class Adapter(BaseEstimator):
         if not data.shape[1]:
             raise ValueError("X has no columns. Did an earlier step select none?")
         self._columns = pd.RangeIndex(data.shape[1]) if is_sparse(data) else data.columns
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        if weights is not None and (weights.ndim != 1 or not weights.any()):
-            raise ValueError("sample_weight must hold a weight for each row, and not all zero.")
-        if isinstance(y, pd.Series):
-            y = y.array
-        elif not is_sparse(y):
-            y = np.asarray(y, object if isinstance(y, list) else None)
-            y = y[:, 0] if y.shape[1:] == (1,) else y
-        return catassoc(data, weights=weights, dropna=self.dropna, bins=self.bins), y
+        rows, weights = data.shape[:1], sample_weight
+        if weights is not None:
+            weights = np.full(rows, weights) if np.isscalar(weights) else np.asarray(weights)
+            if weights.shape != rows or not weights.any():
+                raise ValueError("sample_weight must hold a weight for each row, and not all zero.")
+        clusters = None if groups is None else np.asarray(_by_position(groups))
+        if clusters is not None and clusters.shape != rows:
+            raise ValueError("groups must hold a label for each row, such as its customer's.")
+        return data, _by_position(y), weights, clusters
+
+    def _accessor(self, data: Any, weights: Any, clusters: Any) -> CatAssoc:
+        options = {name: getattr(self, name) for name in _OPTIONS}
+        return catassoc(data, weights=weights, clusters=clusters, **options)
 
     def _arguments(self, *others: str) -> dict[str, Any]:
         """The parameters that go to the accessor's method."""
-        left_out = {"dropna", "bins", *others}
+        left_out = {*_OPTIONS, *others}
         return {k: v for k, v in self.get_params(deep=False).items() if k not in left_out}
+
+
+def is_frame(X: Any) -> bool:
+    """Whether X is a frame of pandas or of polars."""
+    return isinstance(X, pd.DataFrame) or is_polars(X, "DataFrame")
+
+
+def _by_position(values: Any) -> Any:
+    """Values without their index, in their own type: a Categorical's order names the event."""
+    values = from_polars(values)
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.Series | pd.Index):
+        return values.array
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return values
+    if is_sparse(values):  # which is for several labels; of one, scikit-learn raises its own error
+        return values if values.ndim == 2 else check_array(values, ensure_2d=False, input_name="y")
+    values = np.asarray(values, object if isinstance(values, list | tuple) else None)
+    return values[:, 0] if values.shape[1:] == (1,) else values

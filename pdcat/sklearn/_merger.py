@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+import warnings
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.model_selection import GroupKFold, StratifiedKFold, check_cv
 from sklearn.utils.validation import check_is_fitted
 
+from pdcat._errors import DataWarning
 from pdcat._levels.bins import Bins
-from pdcat._results.grouping import check_unseen
-from pdcat.sklearn._base import Adapter
+from pdcat._levels.codes import Array
+from pdcat._levels.joint import Joint, joint
+from pdcat._results.grouping import (
+    Grouping,
+    Output,
+    Unseen,
+    check_output,
+    check_unseen,
+    model_input,
+    suffixed,
+)
+from pdcat._sources.request import is_polars, read_features
+from pdcat.sklearn._base import Adapter, is_frame
 
 
 class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
@@ -21,16 +36,25 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
     the fit made one, and otherwise becomes missing. The groups have seen the target, so keep this
     step inside the pipeline that is cross-validated.
 
+    For numeric outputs, ``fit_transform(X, y)`` is not ``fit(X, y).transform(X)``. As in
+    scikit-learn's ``TargetEncoder``, each row is scored by a fit on the other folds, so that the
+    next step does not learn to trust scores that have seen the row's own target.
+
     Parameters
     ----------
     features : list of labels, optional
         The columns to merge; the others pass through. By default all.
-    threshold, groups, ordered, min_size, suffix, seed
+    threshold, groups, ordered, min_size, suffix, seed, max_groups, trend, event, alpha
         As for ``df.catassoc.merge``.
-    dropna, bins
+    dropna, bins, missing, special, exclude
         As for :func:`pdcat.catassoc`.
     unseen : {"warn", "error", "ignore"}
         As for :meth:`pdcat.Grouping.transform`.
+    output : {"group", "woe", "rate"}
+        Likewise, but a row with no group gets the score of all the rows, not NaN.
+    cv : int or splitter
+        The folds of `fit_transform`, for "woe" and "rate". A number of folds is shuffled with
+        `seed`, and stratified, or made of whole clusters if `fit_transform` is given `groups`.
 
     Attributes
     ----------
@@ -53,14 +77,23 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         features: Any = None,
         *,
         threshold: float | None = None,
-        groups: int | None = None,
-        ordered: bool | None = None,
-        min_size: int | None = None,
+        groups: Any = None,
+        ordered: Any = None,
+        min_size: Any = None,
         suffix: str | None = None,
         seed: int = 0,
         dropna: bool | Literal["target"] = "target",
         bins: Bins = "auto",
-        unseen: Literal["warn", "error", "ignore"] = "warn",
+        unseen: Unseen = "warn",
+        max_groups: Any = None,
+        trend: Any = None,
+        event: Any = None,
+        alpha: float = 0.025,
+        output: Output = "group",
+        cv: Any = 5,
+        missing: Any = None,
+        special: Any = None,
+        exclude: Any = None,
     ):
         self.features = features
         self.threshold = threshold
@@ -72,36 +105,134 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         self.dropna = dropna
         self.bins = bins
         self.unseen = unseen
+        self.max_groups = max_groups
+        self.trend = trend
+        self.event = event
+        self.alpha = alpha
+        self.output = output
+        self.cv = cv
+        self.missing = missing
+        self.special = special
+        self.exclude = exclude
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> LevelMerger:
-        """Find the groups. `sample_weight` is read as survey weights."""
-        check_unseen(self.unseen)
-        self._gives_labels = isinstance(X, pd.DataFrame)
-        accessor, target = self._bind(X, y, sample_weight)
-        self.grouping_ = accessor.fit_merge(target=target, **self._arguments("unseen"))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> LevelMerger:
+        """Find the groups. `sample_weight` is read as survey weights, and `groups` as clusters."""
+        self._fit(X, y, sample_weight, groups)
         return self
 
+    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+        """Fit on all the rows, and recode them; numeric outputs come from the other folds."""
+        data, *per_row = self._fit(X, y, sample_weight, groups)
+        if self.output == "group":
+            return self._handed_on(model_input(self.grouping_, data, self.unseen, self.output), X)
+        merged = model_input(self.grouping_, data, "ignore", self.output)
+        scores = np.empty((len(data), len(self._written)))
+        for train, test in self._folds(data, per_row[0], per_row[-1]):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DataWarning)  # the fit on all the rows has spoken
+                grouping = self._merge(data.iloc[train], *(_take(v, train) for v in per_row))
+            scored = model_input(grouping, data.iloc[test], "ignore", self.output)
+            scores[test] = scored.iloc[:, self._written]
+        for place, column in zip(self._written, scores.T, strict=True):
+            merged.isetitem(place, column)
+        return self._handed_on(merged, X)
+
     def transform(self, X: Any) -> Any:
-        """Return Categoricals of groups for a frame; if fitted on an array, the groups' numbers."""
+        """Recode the columns. Groups are Categoricals in a frame, and numbers in an array."""
         check_is_fitted(self, "grouping_")
+        self._check_parameters()
         frame = self._checked(X, reset=False).set_axis(self._columns, axis=1)
-        merged = self.grouping_.transform(frame, self.unseen)
-        if isinstance(X, pd.DataFrame):
-            return merged
-        if self._gives_labels:  # as later steps saw them in the fit
-            return merged.to_numpy(object)
-        return np.column_stack([_numbered(column) for _, column in merged.items()])
+        return self._handed_on(model_input(self.grouping_, frame, self.unseen, self.output), X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The input's names, then those of any columns that joints or `suffix` add."""
-        names = super().get_feature_names_out(input_features)
-        added = self.grouping_.transform(pd.DataFrame(columns=self._columns, dtype=float))
-        return np.append(names, np.array([str(c) for c in added.columns[len(names) :]], object))
+        check_is_fitted(self, "grouping_")
+        names = super().get_feature_names_out(input_features).tolist()
+        name_of = dict(zip(self._columns.tolist(), names, strict=True))
+        given = [] if self.features is None else read_features(self.features)
+        for each in (feature for feature in given if isinstance(feature, Joint)):
+            is_named = each != joint(*each.columns)
+            name_of[each.name] = (
+                each.name if is_named else joint(*map(name_of.get, each.columns)).name
+            )
+        added = [f for f in self.grouping_.features if self.suffix or f not in self._columns]
+        return np.array([*names, *(suffixed(str(name_of[f]), self.suffix) for f in added)], object)
+
+    def _check_parameters(self) -> None:
+        check_unseen(self.unseen)
+        check_output(self.output)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, ...]:
+        self._check_parameters()
+        read = self._read(X, y, sample_weight, groups)
+        grouping = self._merge(*read)
+        model_input(
+            grouping, read[0].iloc[:0], "ignore", self.output
+        )  # fail now, if it would later
+        self.grouping_ = grouping
+        self._gives_labels, self._saw_frame = isinstance(X, pd.DataFrame), is_frame(X)
+        return read
+
+    def _merge(self, data: pd.DataFrame, target: Any, weights: Any, clusters: Any) -> Grouping:
+        arguments = self._arguments("unseen", "output", "cv")
+        return self._accessor(data, weights, clusters).fit_merge(target=target, **arguments)
+
+    def _folds(self, data: pd.DataFrame, target: Any, clusters: Any) -> list[tuple[Array, Array]]:
+        splitter = check_cv(self.cv)
+        if isinstance(self.cv, Integral):
+            kind = StratifiedKFold if clusters is None else GroupKFold
+            splitter = kind(self.cv, shuffle=True, random_state=self.seed)
+        units = None if clusters is None else pd.factorize(clusters, sort=True)[0]
+        folds = list(splitter.split(data, pd.factorize(target)[0], units))
+        if not np.array_equal(
+            np.sort(np.concatenate([test for _, test in folds])), range(len(data))
+        ):
+            raise ValueError("cv must hold out each row exactly once, as KFold does.")
+        return folds
+
+    @property
+    def _written(self) -> list[int]:
+        """The positions of the merged features in the output."""
+        places = {label: place for place, label in enumerate(self._columns.tolist())}
+        added = iter(range(len(places), len(places) + len(self.grouping_.features)))
+        is_added = self.suffix is not None
+        return [
+            next(added) if is_added or f not in places else places[f]
+            for f in self.grouping_.features
+        ]
+
+    def _handed_on(self, merged: pd.DataFrame, X: Any) -> Any:
+        """The output as the next step saw it in the fit, or as `set_output` asks for it."""
+        if self._container != "default" and getattr(self, "_saw_frame", self._gives_labels):
+            return _in_polars(merged, X, self._written) if self._container == "polars" else merged
+        if self._gives_labels and isinstance(X, pd.DataFrame):
+            return merged
+        if self._gives_labels and self.output == "group":
+            return merged.to_numpy(object)
+        written = set(self._written)
+        columns = (column for _, column in merged.items())
+        return np.column_stack([_numbered(c) if i in written else c for i, c in enumerate(columns)])
+
+
+def _take(values: Any, rows: Array) -> Any:
+    return None if values is None else values[rows]
+
+
+def _in_polars(merged: pd.DataFrame, X: Any, written: list[int]) -> Any:
+    """The columns of a polars frame that were not merged come back untouched."""
+    import polars as pl
+
+    kept = set(range(X.width)).difference(written) if is_polars(X, "DataFrame") else ()
+    columns = [
+        X.to_series(place) if place in kept else pl.from_pandas(column).alias(str(label))
+        for place, (label, column) in enumerate(merged.items())
+    ]
+    return pl.DataFrame(columns)
 
 
 def _numbered(column: pd.Series) -> Any:

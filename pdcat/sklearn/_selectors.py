@@ -8,20 +8,25 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pdcat._explore.ranking import Aggregate
 from pdcat._levels.bins import Bins
-from pdcat._sources.request import columns_of, locate, name_of, read_features
-from pdcat.sklearn._base import Adapter
+from pdcat._sources.request import columns_of, is_polars, locate, name_of, read_features
+from pdcat.sklearn._base import Adapter, is_frame
 
 
 class _Selector(SelectorMixin, Adapter):
     def transform(self, X: Any) -> Any:
         """Keep the chosen columns, unchanged and in their own order; a frame stays a frame."""
         check_is_fitted(self, "support_")
-        if isinstance(X, pd.DataFrame):
+        if is_polars(X, "DataFrame") and self._container == "polars":
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return X[:, np.flatnonzero(self.support_).tolist()]
+        if isinstance(X, pd.DataFrame) or (is_frame(X) and self._container == "pandas"):
             return self._checked(X, reset=False).iloc[:, self.support_]
+        if isinstance(X, list | tuple):
+            X = self._checked(X, reset=False).infer_objects().to_numpy()
         return super().transform(X)
 
     def _get_support_mask(self) -> Any:
@@ -48,7 +53,7 @@ class ForwardSelector(_Selector):
         As for ``df.catassoc.forward_select``.
     progress : bool, optional
         Likewise, but off by default.
-    dropna, bins
+    dropna, bins, missing, special, exclude
         As for :func:`pdcat.catassoc`.
 
     Attributes
@@ -82,6 +87,9 @@ class ForwardSelector(_Selector):
         progress: bool | None = False,
         dropna: bool | Literal["target"] = "target",
         bins: Bins = "auto",
+        missing: Any = None,
+        special: Any = None,
+        exclude: Any = None,
     ):
         self.features = features
         self.measure = measure
@@ -96,10 +104,14 @@ class ForwardSelector(_Selector):
         self.progress = progress
         self.dropna = dropna
         self.bins = bins
+        self.missing = missing
+        self.special = special
+        self.exclude = exclude
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ForwardSelector:
-        """Run the search. `sample_weight` is read as survey weights."""
-        accessor, target = self._bind(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> ForwardSelector:
+        """Run the search. `sample_weight` is read as survey weights, and `groups` as clusters."""
+        data, target, weights, clusters = self._read(X, y, sample_weight, groups)
+        accessor = self._accessor(data, weights, clusters)
         self.selection_ = accessor.forward_select(target=target, **self._arguments())
         self._keep(self.selection_.selected)
         return self
@@ -114,7 +126,7 @@ class RankSelector(_Selector):
         As for ``df.catassoc.rank``.
     top : int or None
         How many columns to keep.
-    dropna, bins
+    dropna, bins, missing, special, exclude
         As for :func:`pdcat.catassoc`.
 
     Attributes
@@ -142,6 +154,9 @@ class RankSelector(_Selector):
         min_support: int = 1,
         dropna: bool | Literal["target"] = "target",
         bins: Bins = "auto",
+        missing: Any = None,
+        special: Any = None,
+        exclude: Any = None,
     ):
         self.features = features
         self.by = by
@@ -150,15 +165,19 @@ class RankSelector(_Selector):
         self.min_support = min_support
         self.dropna = dropna
         self.bins = bins
+        self.missing = missing
+        self.special = special
+        self.exclude = exclude
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RankSelector:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> RankSelector:
         """Rank the columns. `y` may have a yes/no column for each of several labels."""
-        accessor, target = self._bind(X, y, sample_weight)
+        data, target, weights, clusters = self._read(X, y, sample_weight, groups)
+        accessor = self._accessor(data, weights, clusters)
         self.ranking_ = accessor.rank(target=target, **self._arguments())
         self._keep(self.ranking_.index.tolist())
         return self

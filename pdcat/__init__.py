@@ -9,6 +9,7 @@ from pdcat._errors import DataWarning
 from pdcat._levels.joint import joint
 from pdcat._results.grouping import Grouping
 from pdcat._results.io import load
+from pdcat._results.report import Report
 from pdcat._results.selection import Selection
 
 __version__ = "0.1.0"
@@ -16,6 +17,7 @@ __all__ = [
     "CatAssoc",
     "DataWarning",
     "Grouping",
+    "Report",
     "Selection",
     "catassoc",
     "joint",

@@ -70,10 +70,11 @@ def test_the_report_answers_four_questions_in_order():
         "flat has",
     ]:
         assert f"- {start}" in faults
-    assert "After skipped, marked above, job tells most" in telling
+    assert "Apart from skipped, flagged above, job tells most" in telling
     rates = (df["y"] == "yes").groupby(df["old"]).mean()
     assert (
-        f"in {rates[True]:.0%} of the rows where old is True, and in {rates[False]:.0%}" in telling
+        f"old is True, y is yes in {rates[True]:.0%} of the rows, against {rates[False]:.0%}"
+        in telling
     )
     assert "noise" not in telling
     groups = len(df.catassoc.fit_merge("job", target="y").table("job"))
@@ -88,7 +89,7 @@ def test_noise_gives_no_findings():
 
 def test_a_rare_level_is_not_named_for_its_extreme_share():
     df = pd.DataFrame({"x": list("aabbc"), "y": list("pqpqq"), "n": [70, 30, 30, 70, 1]})
-    assert "70% of the rows where x is b" in str(df.catassoc(counts="n").report("y"))
+    assert "Where x is b, y is q in 70% of the rows" in str(df.catassoc(counts="n").report("y"))
 
 
 @pytest.mark.parametrize(

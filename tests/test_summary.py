@@ -57,7 +57,7 @@ def test_without_a_target_each_column_is_described():
         (np.where(COIN < 0.1, 9, RNG.integers(1, 6, ROWS)), "9 may be off the scale"),
         (RNG.choice(["a", "b", "?"], ROWS), "'?' may mean missing"),
         (RNG.choice(["yes", "no", "Don’t know"], ROWS), "'Don’t know' may mean missing"),
-        (RNG.permutation(5000)[RNG.zipf(1.5, ROWS) % 90], "cut into bins, but may be codes"),
+        (RNG.permutation(5000)[RNG.zipf(1.5, ROWS) % 90], "whole numbers cut into bins"),
         (RNG.choice(["York", "york ", "Leeds"], ROWS), "one level may have several spellings"),
         (Y ^ (COIN < 0.02), "all but gives the target away"),
         (np.arange(ROWS) < 3, "nearly constant"),
@@ -91,6 +91,7 @@ def test_an_ordinary_column_gets_no_note(x):
 def test_the_cure_ends_the_note():
     assert note(np.where(COIN < 0.5, -1, AMOUNTS), special=[-1]) == ""
     assert note(np.where(COIN < 0.5, "unknown", COIN < 0.7), missing=["unknown"]) == ""
+    assert note(RNG.choice(10**9, ROWS, replace=False), "RespondentID") == "identifier"
     assert "codes" in note(AMOUNTS // 10, "branch_id")
     assert note(AMOUNTS // 10, "branch_id", bins=None) == note(AMOUNTS // 10, "paid") == ""
 

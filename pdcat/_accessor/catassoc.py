@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 import pandas as pd
 
+from pdcat._accessor.exploring import Exploring
 from pdcat._accessor.plots import Plots
 from pdcat._errors import check_choice, check_number, listing
-from pdcat._explore import ranking, summary
+from pdcat._explore import intervals, ranking, summary
+from pdcat._explore.conditional import measure_given
 from pdcat._explore.ranking import Aggregate
 from pdcat._levels.bins import Bins
+from pdcat._levels.codes import Array
+from pdcat._levels.joint import joint
 from pdcat._merging.path import merge_path
 from pdcat._merging.rule import MergeRule
 from pdcat._merging.settings import FALSE_ALARMS
@@ -45,7 +49,7 @@ _DEFAULTS = Options()
 
 
 @pd.api.extensions.register_dataframe_accessor("catassoc")
-class CatAssoc:
+class CatAssoc(Exploring):
     """Measure, merge, select and plot the categorical columns of a frame.
 
     It is ``df.catassoc``, or ``pdcat.catassoc(df)``. It holds the frame and the options, learns
@@ -100,7 +104,7 @@ class CatAssoc:
         changes = {name: value for name, value in given.items() if value is not _AS_BEFORE}
         return CatAssoc(self._data, replace(self._options, **changes))
 
-    def tau(self, features: Any = None, *, target: Any = None) -> Any:
+    def tau(self, features: Any = None, *, target: Any = None, given: Any = None) -> Any:
         """Goodman and Kruskal's tau: the error that a feature removes from proportional guesses.
 
         Parameters
@@ -109,6 +113,9 @@ class CatAssoc:
             By default every column but the target and those that the options name.
         target : label, joint, list of labels, Series, array or function, optional
             By default every column in turn. A function gets the frame, as in ``assign``.
+        given : label, joint or list of them, optional
+            Measure what each feature adds to these columns: the share that it removes of the error
+            that they leave. They are left out of the default features.
 
         Returns
         -------
@@ -130,15 +137,21 @@ class CatAssoc:
         feature
         x        1.00  1.0
         y        0.33  1.0
-        """
-        return self._measure(measures.tau, features, target)
 
-    def lam(self, features: Any = None, *, target: Any = None) -> Any:
+        Once `x` is known, a column that follows from it adds nothing.
+
+        >>> df["z"], df["t"] = df["y"], list("pq") * 2 + list("ppqq") * 4
+        >>> df.catassoc.tau("z", target="t", given="x")
+        0.0
+        """
+        return self._measure(measures.tau, features, target, given=given)
+
+    def lam(self, features: Any = None, *, target: Any = None, given: Any = None) -> Any:
         """Goodman and Kruskal's lambda: the error that a feature removes from modal guesses.
 
         Parameters
         ----------
-        features, target
+        features, target, given
             As for :meth:`tau`.
 
         Returns
@@ -153,7 +166,29 @@ class CatAssoc:
         >>> round(df.catassoc.lam("y", target="x"), 2)
         0.33
         """
-        return self._measure(measures.lam, features, target)
+        return self._measure(measures.lam, features, target, given=given)
+
+    def omega(self, features: Any = None, *, target: Any = None) -> Any:
+        """Omega, ΣΣ p(x,y)²/p(x): how often a proportional guess is right, given the feature.
+
+        Parameters
+        ----------
+        features, target
+            As for :meth:`tau`.
+
+        Returns
+        -------
+        float, Series or DataFrame
+            From the target's `concentration` to 1. Tau is this, rescaled to start at 0.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.omega("y", target="x")
+        0.5
+        """
+        return self._measure(measures.omega, features, target)
 
     def gini_reliability(self, features: Any = None, *, target: Any = None) -> Any:
         """E(Gini(X|Y)): how scattered a feature's levels are within the target's classes.
@@ -199,12 +234,12 @@ class CatAssoc:
         """
         return self._measure(measures.uc, features, target)
 
-    def theils_u(self, features: Any = None, *, target: Any = None) -> Any:
+    def theils_u(self, features: Any = None, *, target: Any = None, given: Any = None) -> Any:
         """Theil's U, I(X;Y) / H(Y), over the entropy of the target.
 
         Parameters
         ----------
-        features, target
+        features, target, given
             As for :meth:`tau`.
 
         Returns
@@ -219,10 +254,33 @@ class CatAssoc:
         >>> df.catassoc.theils_u("x", target="y")
         1.0
         """
-        return self._measure(measures.theils_u, features, target)
+        return self._measure(measures.theils_u, features, target, given=given)
 
-    def mutual_info(self, features: Any = None, *, target: Any = None) -> Any:
+    def mutual_info(self, features: Any = None, *, target: Any = None, given: Any = None) -> Any:
         """The mutual information I(X;Y).
+
+        Parameters
+        ----------
+        features, target, given
+            As for :meth:`tau`.
+
+        Returns
+        -------
+        float, Series or DataFrame
+            In bits. With no target, both columns of a pair follow the target's rule for gaps, so
+            the matrix is symmetric. With `given` it is I(X;Y|Z).
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
+        >>> df.catassoc.mutual_info("x", target="y")
+        1.0
+        """
+        return self._measure(measures.mutual_info, features, target, Symmetric, given=given)
+
+    def conditional_entropy(self, features: Any = None, *, target: Any = None) -> Any:
+        """The entropy H(Y|X) that a feature leaves in the target.
 
         Parameters
         ----------
@@ -232,17 +290,16 @@ class CatAssoc:
         Returns
         -------
         float, Series or DataFrame
-            In bits. With no target, both columns of a pair follow the target's rule for gaps, so
-            the matrix is symmetric.
+            In bits.
 
         Examples
         --------
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("abcd") * 5, "y": list("ppqq") * 5})
-        >>> df.catassoc.mutual_info("x", target="y")
+        >>> df.catassoc.conditional_entropy("y", target="x")
         1.0
         """
-        return self._measure(measures.mutual_info, features, target, Symmetric)
+        return self._measure(measures.conditional_entropy, features, target)
 
     def cramers_v(
         self, features: Any = None, *, target: Any = None, corrected: bool = False
@@ -343,42 +400,50 @@ class CatAssoc:
         """
         return phi_matrix(self._open_one(feature, target))[0]
 
-    def summary(self, features: Any = None, *, target: Any) -> pd.DataFrame:
-        """Every measure for every feature, best on held-out rows first.
+    def summary(self, features: Any = None, *, target: Any = None) -> pd.DataFrame:
+        """A row for each feature, with what to beware of: against a target, or on its own.
 
         Parameters
         ----------
         features : label, joint or list of them, optional
-            By default every column but the target and the weights.
-        target : label, joint, Series or array
+            By default every column but the target and those that the options name.
+        target : label, joint, function, Series or array, optional
 
         Returns
         -------
         DataFrame
-            `rows`, `levels`, `kind` (nominal, ordered, binned or joint), `tau`, `tau_held_out`
-            (each row predicted from the others), `lam`, `gini_reliability`, `uc`, `theils_u`,
-            `cramers_v`, `p_value` (Pearson's test) and `note`, which flags identifiers, constants
-            and duplicates.
+            With a target, best on held-out rows first: `rows`, `levels`, `kind` (nominal, ordered,
+            binned or joint), `tau`, `tau_held_out` (each row predicted from the others), `lam`,
+            `gini_reliability`, `uc`, `theils_u`, `cramers_v`, `p_value`, `note`, `missing` (the
+            share) and `tau_answered` (on the rows where the feature has a value).
+
+            Without one: `rows`, `levels`, `kind`, `missing`, `top` (the commonest value),
+            `top_share`, `entropy`, `concentration` and `note`.
+
+            The note flags identifiers, constants, duplicates, misread columns, likely leaks, and
+            gaps that carry most of tau.
 
         Examples
         --------
         An identifier fits any target, and predicts nothing.
 
         >>> import pandas as pd, pdcat
-        >>> df = pd.DataFrame({"x": list("abcd") * 50, "y": list("ppqq") * 50})
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 25, "y": list("pppqpqqq") * 25})
         >>> df["id"] = [f"row {i}" for i in range(200)]
         >>> df.catassoc.summary(target="y")[["levels", "tau", "tau_held_out", "note"]].round(2)
-                 levels  tau  tau_held_out        note
+                 levels   tau  tau_held_out        note
         feature
-        x             4  1.0           1.0
-        id          200  1.0           0.0  identifier
+        x             2  0.25          0.23
+        id          200  1.00          0.00  identifier
         """
+        if target is None:
+            return summary.summary(self._open(features, None))
         return summary.summary(self._weighing._open_against_one(features, target))
 
     def inference(
-        self, features: Any = None, *, target: Any, confidence: float = 0.95
+        self, features: Any = None, *, target: Any, confidence: float = 0.95, measures: Any = None
     ) -> pd.DataFrame:
-        """Standard errors and intervals for tau, lam, uc and theils_u, by the delta method.
+        """Standard errors and intervals, by the delta method, allowing for weights and clusters.
 
         The intervals need a real association and well-filled cells; near zero, use the
         `p_value` of :meth:`summary`.
@@ -386,9 +451,12 @@ class CatAssoc:
         Parameters
         ----------
         features, target
-            As for :meth:`summary`.
+            As for :meth:`summary`; the target is required.
         confidence : float
             Between 0 and 1.
+        measures : str or list of str, optional
+            By default "tau", "lam", "uc" and "theils_u". Also "gamma", "somers_d" and
+            "kendall_tau_b", for the features that have an order.
 
         Returns
         -------
@@ -408,10 +476,10 @@ class CatAssoc:
                 uc           0.187  0.049  0.091  0.283
                 theils_u     0.183  0.048  0.088  0.277
         """
-        if confidence is None or confidence in (0, 1):
-            raise ValueError(f"confidence must lie between 0 and 1, as 0.95; got {confidence!r}.")
-        check_number("confidence", confidence, most=1)
-        return summary.inference(self._weighing._open_against_one(features, target), confidence)
+        intervals.check_confidence(confidence)
+        names = intervals.read_measures(measures)
+        source = self._weighing._open_against_one(features, target)
+        return intervals.inference(source, names, confidence, named=features is not None)
 
     def rank(
         self,
@@ -798,10 +866,22 @@ class CatAssoc:
         )
 
     def _measure(
-        self, measure: Measure, features: Any, target: Any, every: type = Everything
+        self,
+        measure: Measure,
+        features: Any,
+        target: Any,
+        every: type = Everything,
+        given: Any = None,
     ) -> Any:
-        source = self._open(features, every if target is None else target)
-        values = measure_all(source, measure)
+        known = _as_list(given, self._data.columns)
+        beside = [joint(*known)] if len(known) > 1 else known
+        source = self._open(features, every if target is None else target, beside)
+        values = (measure_given if beside else measure_all)(source, measure)
+        return self._labelled(source, values, features, target)
+
+    @staticmethod
+    def _labelled(source: Source, values: Array, features: Any, target: Any) -> Any:
+        """Label features × targets, less the axes for which a single one was named."""
         if names_one(features) and is_one_target(target):
             return float(values[0, 0])
         targets = source.names(source.targets).rename("target")
@@ -828,23 +908,23 @@ class CatAssoc:
         """The accessor for a call that weighs evidence, which repeated rows would mislead."""
         return CatAssoc(self._data, replace(self._options, evidence=True))
 
-    def _open(self, features: Any, target: Any) -> Source:
-        return open_source(self._data, features, target, self._options)
+    def _open(self, features: Any, target: Any, beside: Sequence[Any] = ()) -> Source:
+        return open_source(self._data, features, target, self._options, beside)
 
-    def _open_labelled(self, features: Any, target: Any) -> Source:
+    def _open_labelled(self, features: Any, target: Any, beside: Sequence[Any] = ()) -> Source:
         """Open the features against a target, or several, that must be given."""
         if target is None:
             raise TypeError("target must be a column label, a Series or an array; got None.")
-        return self._open(features, target)
+        return self._open(features, target, beside)
 
-    def _open_against_one(self, features: Any, target: Any) -> Source:
+    def _open_against_one(self, features: Any, target: Any, beside: Sequence[Any] = ()) -> Source:
         """Open the features against exactly one target."""
         if target is not None and not is_one_target(target):
             raise TypeError(
                 "target must be one column label, a Series or a one-dimensional array. A list "
                 "holds labels: to pass values, wrap them in np.array."
             )
-        return self._open_labelled(features, target)
+        return self._open_labelled(features, target, beside)
 
     def _open_to_fit(self, features: Any, target: Any) -> Source:
         """Open features to merge or select, which must not be the target."""

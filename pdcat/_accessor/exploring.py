@@ -32,8 +32,8 @@ class Exploring:
     def report(self, target: Any = None, *, progress: bool | None = None) -> Report:
         """A first look at the table, as one page of sentences, pictures and lines of code.
 
-        It says what is wrong with the table, which columns tell of the target and how, which
-        levels are alike, and which columns repeat each other.
+        It says what is wrong with the table, which columns tell about the target and how,
+        which levels are alike, and which columns repeat each other.
 
         Parameters
         ----------
@@ -52,9 +52,9 @@ class Exploring:
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"plan": list("aaaabbbb") * 25, "left": list("nnnyyyyn") * 25})
         >>> print(df.catassoc.report("left"))
-        What tells of left
+        A first look at left
         ...
-        - left is y in 75% of the rows where plan is b, and in 25% where it is a.
+        - Where plan is b, left is y in 75% of the rows, against 25% where it is a.
         ...
         """
         check_choice("progress", progress, [None, True, False])

@@ -13,14 +13,14 @@ from pdcat._errors import listing
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.hints import sentinels
-from pdcat._stats.tables import IDENTIFIER_LEAST_LEVELS
+from pdcat._stats.tables import IDENTIFIER_LEAST_LEVELS, Tables
 
 # Texts that stand for no answer. "None" and "other" are left out: they are usually real answers.
 PLACEHOLDER = re.compile(
     r"[\s?.\-–_]*|#?n/?a|n\.a\.|nan|null|missing|unk|dk|iap|unknown(/\w+)?|undisclosed|unspecified"
-    r"|refused|declined|no (answer|response|data)|(don.?t|do not) know|(doesn.?t|does not) apply"
+    r"|refused|declined|no (answer|response|data)|(i )?(don.?t|do not) know"
     r"|not (applicable|available|answered|asked|known|given|stated|specified|reported|recorded)"
-    r"|prefer not to \w+",
+    r"|(doesn.?t|does not) apply|prefer not to \w+",
     re.IGNORECASE,
 )
 CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|nbr|key|zip|zipcode|postcode))$|[a-z](ID|Id|Code)$")
@@ -63,6 +63,11 @@ class Profile:
     rows: Array
     shares: Array
 
+    @classmethod
+    def of(cls, book: Codebook, tables: Tables) -> Profile:
+        """From a batch of one table, with the column's levels down."""
+        return cls(book, tables.x.code, tables.x.sum_cells(tables.cells.rows), tables.x.share)
+
     @property
     def ordinary(self) -> Array:
         """Which levels are neither missing nor special."""
@@ -82,7 +87,7 @@ class Profile:
             yield Note(kind, f"{kind}: see {cure}", distinct=book.in_sequence)
         elif book.is_tick_box:
             yield Note.plain("tick box", 1 - self.gaps)
-        elif is_identifier:
+        elif is_identifier or self._is_key():
             yield Note.plain("identifier")
         elif self._is_free_text():
             yield Note("free text", "few answers, most of them different", 1 - self.gaps)
@@ -95,6 +100,10 @@ class Profile:
         others = self.rows.sum() - self.rows.max()
         if others < min(FEW_OTHERS, self.rows.sum() / 100) and not book.is_tick_box:
             yield Note.plain("nearly constant", self.shares.max())
+
+    def _is_key(self) -> bool:
+        """Keys drawn from a wide range would not repeat as amounts either, so the name decides."""
+        return self._named_as_code() and self.book.hints.distinct >= self.rows.sum()
 
     def _is_free_text(self) -> bool:
         rows = self.rows[self.ordinary]
@@ -146,7 +155,9 @@ class Profile:
         hints = self.book.hints
         repeats = self.rows[self.ordinary].sum() >= LEAST_REPEATS * hints.distinct
         if self.book.binned and ((hints.spiky and repeats) or self._named_as_code()):
-            yield Note("codes", "cut into bins, but may be codes", distinct=hints.distinct)
+            yield Note(
+                "codes", "whole numbers cut into bins: if codes, see bins=", distinct=hints.distinct
+            )
 
     def _named_as_code(self) -> bool:
         return self.book.hints.whole and bool(CODE_NAME.search(str(self.book.name)))

@@ -71,6 +71,7 @@ class Pairs:
     """A value for each pair of features, strongest pair first."""
 
     names: pd.Index
+    all_rows: float
     a: Array  # places among the features
     b: Array
     rows: Array
@@ -92,14 +93,14 @@ class Pairs:
         measured = measure_pairs(source, _measure_pair, by_unit=True)
         rows, tau_ab, tau_ba, v, p, strength, is_few, a_fixes_b, b_fixes_a = measured
         a, b = np.triu_indices(len(source.features), 1)
-        is_identifier, _ = identifiers_and_rows(source)
+        is_identifier, all_rows = identifiers_and_rows(source)
         is_constant = (np.isnan(tau_ab) | np.isnan(tau_ba)) & (rows >= FEW_ROWS)
         doubt = np.select([is_identifier[a] | is_identifier[b], is_constant, is_few > 0], [2, 3, 1])
         order = np.lexsort([p, -np.round(strength, 12), doubt])[:top]
         is_pattern = (p < PATTERN_CHANCE) & (doubt < cls.DOUBTS.index("identifier"))
         fixes = (is_pattern & (flag > 0) for flag in (a_fixes_b, b_fixes_a))
         columns = (a, b, np.rint(rows).astype(np.int64), tau_ab, tau_ba, v, p, *fixes, doubt)
-        return cls(source.feature_names, *(column[order] for column in columns))
+        return cls(source.feature_names, all_rows, *(column[order] for column in columns))
 
     @property
     def holds(self) -> Array:

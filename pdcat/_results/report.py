@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pdcat._errors import DataWarning, warn
 from pdcat._explore.crosstab import Crosstab
@@ -49,7 +48,7 @@ class Report:
     >>> import pandas as pd, pdcat
     >>> df = pd.DataFrame({"plan": list("aabb") * 50, "left": list("nnnyyynn") * 25})
     >>> report = df.catassoc.report()
-    >>> "Of 2 columns, 0 are cut into ranges and 0 have gaps." in str(report)
+    >>> "No column has gaps." in str(report)
     True
     """
 
@@ -139,9 +138,7 @@ def make_report(
         raise TypeError(
             "A report takes one target: a column label, a function, a Series or an array."
         )
-    has_accessor = hasattr(type(data), "catassoc")
-    start = "df.catassoc(" if has_accessor else "pdcat.catassoc(df, "
-    calls = Calls(start, pd.Index(data.columns), options, target)
+    calls = Calls.of(data, options, target)
     look = _Look(data, calls, fit_merge)
     steps = [look.cautions, look.overview, look.repeats]
     if calls.target is not None:
@@ -223,35 +220,41 @@ class _Look:
 
     def heading(self) -> tuple[Text, Text, Picture | None]:
         table = self.summary.table
-        columns, weighted = counted(len(table), "column"), self.calls.options.survey
-        ending = " Shares are weighted; numbers of rows are not." * weighted
+        columns = counted(len(table), "column")
+        ending = " Shares are weighted; numbers of rows are not." * self.calls.options.survey
         if self.calls.target is None:
-            scope = f"{counted(table['rows'].max(), 'row')} and {columns}.{ending}"
-            return say("A first look at the table"), say(scope), None
+            rows = self._pairs.all_rows if self._pairs else table["rows"].max()
+            return (
+                say("A first look at the table"),
+                say(f"{counted(rows, 'row')}, {columns}.{ending}"),
+                None,
+            )
         book, x = self.source.codebook(self.source.target), self._classes.x
-        rows = counted(self._classes.cells.rows.sum(), "row")
-        scope = f"{rows} that have the target, and {columns} beside it.{ending}"
+        rows = self._classes.cells.rows.sum()
+        if self._pairs and self._pairs.all_rows > rows:
+            ending = f" {counted(self._pairs.all_rows - rows, 'row')} without it: left out.{ending}"
+        scope = f"{counted(rows, 'row')}, and {columns} beside the target.{ending}"
         classes = self.target.classes(book.levels[x.code], x.share)
-        return say("What tells of {}", self.name(book.name)), say(scope), classes
+        return say("A first look at {}", self.name(book.name)), say(scope), classes
 
     def cautions(self) -> Section:
         findings = list(self.columns.cautions(self.summary))
+        for book in map(self.source.codebook, self.source.targets):
+            if len(book.parts) == 1 and book.name in self.calls.columns:
+                findings[:0] = self.columns.cautions_on_target(
+                    Profile.of(book.parts[0], self._classes)
+                )
         if not findings and not self.doubts:
-            nothing = (
-                "No column looks misread, and none is an identifier, a constant or mostly gaps."
-            )
+            nothing = "No column looks misread, and none is an identifier, constant or mostly gaps."
             findings = [Finding(say(nothing), [], [self.calls("summary")])]
-        return Section("faults", say("What needs a look first"), findings, self.doubts)
+        return Section("faults", say("What may be wrong with this table"), findings, self.doubts)
 
     def overview(self) -> Section:
         source = replace(self.source, dropna=False)
-        profiles = [
-            Profile(source.codebook(v).parts[0], t.x.code, t.x.sum_cells(t.cells.rows), t.x.share)
-            for v, t in _each_table(source, source.features[:MOST_COLUMNS], None)
-        ]
-        return Section(
-            "columns", say("What the columns hold"), [self.columns.overview(self.summary, profiles)]
-        )
+        tables = _each_table(source, source.features[:MOST_COLUMNS], None)
+        profiles = [Profile.of(source.codebook(feature).parts[0], own) for feature, own in tables]
+        finding = self.columns.overview(self.summary, profiles)
+        return Section("columns", say("What the columns hold"), [finding])
 
     @cached_property
     def _crosstabs(self) -> dict[int, Crosstab]:
@@ -269,10 +272,11 @@ class _Look:
 
     def telling(self) -> Section:
         findings = [self.target.ranking()]
-        for place, crosstab in list(self._crosstabs.items())[:MOST_EXPLAINED]:
+        places = list(self._crosstabs)[:MOST_EXPLAINED]
+        for place in sorted(places, key=self.target.is_sound, reverse=True):
             book = self.source.codebook(self.summary.features[place])
-            findings.append(self.target.how(place, book, crosstab))
-        return Section("telling", say("Which columns tell of the target, and how"), findings)
+            findings.append(self.target.how(place, book, self._crosstabs[place]))
+        return Section("telling", say("Which columns tell about the target, and how"), findings)
 
     def alike(self) -> Section:
         candidates = [
@@ -287,28 +291,32 @@ class _Look:
             )
             findings = [f for each in candidates if (f := self.target.alike(grouping, *each))]
         if not findings:
-            nothing = "No column that tells of the target has levels that could be merged."
+            nothing = "No column that tells about the target has levels that could be merged."
             findings = [Finding(say(nothing), [], [self.calls("summary")])]
         return Section("alike", say("Which levels are alike"), findings[:MOST_EXPLAINED])
 
     def repeats(self) -> Section:
-        title, findings = say("Which columns repeat each other"), []
-        if len(self.source.features) > 1:
-            source, reading = self._without_target()
-            findings = [
-                *self.columns.repeats(Pairs.of(source), reading),
-                *self.columns.families(Tree.of(source).table(), reading),
-            ]
-            if len(source.features) < len(self.source.features):
-                which = "that tell most" if len(self.source.targets) else "at the left"
-                title = say(f"{title}, among the {MOST_COLUMNS} {which}")
-            if not findings:
-                line = self.calls("pairs", target=False)
-                findings = [
-                    Finding(say("No two columns go together more than chance would."), [], [line])
-                ]
-        return Section("repeats", title, findings or [Finding(say("There is only one column."))])
+        title = "Which columns repeat each other"
+        if self._pairs is None:
+            return Section("repeats", say(title), [Finding(say("There is no pair to compare."))])
+        source, reading = self._without_target
+        findings = [
+            *self.columns.repeats(self._pairs, reading),
+            *self.columns.families(Tree.of(source).table(), reading),
+        ]
+        if not findings:
+            nothing = say("No two columns go together clearly more than chance would.")
+            findings = [Finding(nothing, [], [self.columns.among("pairs", reading)])]
+        if "features" in reading:
+            which = "that tell most" if len(self.source.targets) else "at the left"
+            title += f", among the {MOST_COLUMNS} {which}"
+        return Section("repeats", say(title), findings)
 
+    @cached_property
+    def _pairs(self) -> Pairs | None:
+        return Pairs.of(self._without_target[0]) if len(self.source.features) > 1 else None
+
+    @cached_property
     def _without_target(self) -> tuple[Source, dict[str, Any]]:
         """The columns on all their rows, and the arguments that read them so."""
         options, target = self.calls.options, self.calls.target

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from pdcat._explore.notes import Note, Profile, percent
 from pdcat._explore.pairs import Pairs
 from pdcat._explore.summary import Summary
+from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, level_text, run_text
 from pdcat._results.report_parts import (
     Bar,
@@ -22,6 +24,7 @@ from pdcat._results.report_parts import (
     Picture,
     Piece,
     Text,
+    and_more,
     counted,
     level,
     listed,
@@ -30,88 +33,105 @@ from pdcat._results.report_parts import (
 )
 
 MOST_BARS = 10
+MOST_CAUTION_BARS = 6
 MOST_FAMILIES = 8
 LEVELS_A_CARD = 5
+LONGEST_ARGUMENT = 100  # characters; past this, a line asks for every column, not for some
 MOSTLY = 0.5
+WEAK_V = 0.3
 
-# For each kind of note, gravest first: a tag, the sentence, and what the bars measure.
-# The sentence has its verbs for one column and for several, as in "is|are".
-CAUTIONS = {
-    "giveaway": (
+
+class Caution(NamedTuple):
+    """How to word one kind of note. ``[is|are]`` holds the words for one column and for several."""
+
+    tag: str
+    sentence: str
+    caption: str = ""  # what the bars measure; without it there is no picture
+    cure: str = ""  # the option that takes the note's values
+
+
+_DISTINCT = "Distinct values, against the number of rows"
+CAUTIONS = {  # gravest first
+    "giveaway": Caution(
         "Possible leak",
-        "{} all~but~restates|all~but~restate the target, so check that it~was|they~were known "
-        "before the outcome and not derived from it.",
+        "{} all but [restates|restate] the target, so check that [it was|they were] known before "
+        "the outcome, and not derived from it.",
         "Tau",
     ),
-    "numbers stored as text": (
+    "numbers stored as text": Caution(
         "Numbers as text",
-        "{} holds|hold numbers stored as text, so each amount counts as a level of its own until "
-        "you convert it with pd.to_numeric.",
-        "Distinct values, as a share of the rows",
+        "{} [holds|hold] numbers stored as text, so each amount is a level of its own until you "
+        "convert it with pd.to_numeric.",
+        _DISTINCT,
     ),
-    "dates stored as text": (
+    "dates stored as text": Caution(
         "Dates as text",
-        "{} holds|hold dates stored as text, so each counts as a level of its own until you "
-        "convert it with pd.to_datetime.",
-        "Distinct values, as a share of the rows",
+        "{} [holds|hold] dates stored as text, so each is a level of its own until you convert it "
+        "with pd.to_datetime.",
+        _DISTINCT,
     ),
-    "gaps": (
+    "gaps": Caution(
         "Telling gaps",
-        "{} tells|tell of the target mostly by where it~is|they~are missing, so find out why: a "
-        "question that only some were asked is no finding about its answers.",
-        "Part of tau that the gaps alone give",
+        "{} [tells|tell] about the target mostly by where [it is|they are] missing, so find out "
+        "who was skipped before you say anything of the values.",
+        "The part of tau that the gaps alone give",
     ),
-    "sentinel": (
-        "Code among amounts",
-        "{} holds|hold a number far off the scale, which may be a code for “never” or “not known”.",
+    "sentinel": Caution(
+        "Off the scale",
+        "{} [holds|hold] a number that stands apart from the rest, and may be a code for “never” "
+        "or “not known”.",
         "Rows with that number",
+        "special",
     ),
-    "placeholder": (
+    "placeholder": Caution(
         "Hidden gaps",
-        "{} has|have text that may mean “no answer”, and is counted as a level like any other.",
+        "{} [has|have] text that may mean “no answer”, which is counted as a level like any other.",
         "Rows with that text",
+        "missing",
     ),
-    "codes": (
-        "Codes cut into bins",
-        "{} was|were cut into ranges, but looks|look like codes, whose order means nothing.",
-        "Distinct values, as a share of the rows",
+    "codes": Caution(
+        "Codes or amounts?",
+        "{} [was|were] cut into ranges, but [its name or its|their names or their] jagged counts "
+        "suggest codes, whose order would mean nothing.",
+        _DISTINCT,
+        "bins",
     ),
-    "many small levels": (
+    "many small levels": Caution(
         "Many small levels",
-        "{} has|have only a few rows to a value: if those are rows of one customer or household, "
-        "name the column in clusters=, or chance will pass for evidence.",
-        "Distinct values, as a share of the rows",
+        "{} [has|have] only a few rows to a value: if those are the rows of one customer or "
+        "household, name the column in clusters=, or chance will pass for evidence.",
+        _DISTINCT,
     ),
-    "spellings": (
-        "Spellings",
-        "{} spells|spell what looks like one level in several ways, and each is counted apart.",
-        "",
+    "spellings": Caution(
+        "Spellings", "{} [spells|spell] what looks like one level in several ways, counted apart."
     ),
-    "identifier": (
+    "identifier": Caution(
         "Identifier",
-        "{} has|have a different value in nearly every row, and so can tell nothing of new rows.",
-        "",
+        "{} [has|have] a different value in nearly every row, and so can tell nothing of new rows.",
     ),
-    "free text": (
+    "free text": Caution(
         "Free text",
-        "{} is|are seldom filled in and nearly always differently, as free text is.",
+        "{} [is|are] seldom filled in, and mostly differently, as free text is.",
         "Rows with a value",
     ),
-    "tick box": (
+    "tick box": Caution(
         "Tick boxes",
-        "{} holds|hold one value or nothing, so a gap is read as “not ticked”, even for someone "
+        "{} [holds|hold] one value or nothing, so a gap is read as “not ticked”, even for someone "
         "who was never asked.",
         "Rows ticked",
     ),
-    "mostly missing": ("Mostly missing", "{} is|are missing in most rows.", "Rows missing"),
-    "empty": ("Empty", "{} has|have no value in any row.", ""),
-    "constant": ("Constant", "{} has|have the same value in every row.", ""),
-    "nearly constant": (
+    "mostly missing": Caution(
+        "Mostly missing", "{} [is|are] missing in most rows.", "Rows missing"
+    ),
+    "empty": Caution("Empty", "{} [has|have] no value in any of the rows counted."),
+    "constant": Caution("Constant", "{} [has|have] the same value in all the rows counted."),
+    "nearly constant": Caution(
         "Nearly constant",
-        "{} has|have the same value in all but a handful of rows, too few to learn from.",
-        "",
+        "{} [has|have] the same value in all but a handful of rows, too few to learn from.",
     ),
 }
+# Columns with these notes have levels that are not worth listing.
+SCATTERED = {"identifier", "free text", "numbers stored as text", "dates stored as text"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,187 +143,198 @@ class ColumnFindings:
 
     def cautions(self, summary: Summary) -> Iterator[Finding]:
         """A finding for each kind of note, over all the columns that have it."""
-        by_kind: dict[str, dict[Hashable, Note]] = {kind: {} for kind in CAUTIONS}
+        by_kind: dict[str, dict[Hashable, Note]] = defaultdict(dict)
         table = summary.table
         for label, missing, notes in zip(table.index, table["missing"], summary.notes, strict=True):
-            if missing > 1 - 1e-12:
+            if np.isclose(missing, 1, rtol=0, atol=1e-12):
                 notes = [Note.plain("empty")]
             elif missing > MOSTLY and not notes:
                 notes = [Note.plain("mostly missing", missing)]
             for note in notes:
-                by_kind.get(note.kind, {})[label] = note
-        for kind, noted in by_kind.items():
-            if noted:
-                yield self._caution(kind, noted, table)
+                by_kind[note.kind][label] = note
+        for kind, caution in CAUTIONS.items():
+            if kind in by_kind:
+                yield self._caution(caution, by_kind[kind], table["rows"].max())
 
-    def _caution(self, kind: str, noted: Mapping[Hashable, Note], table: pd.DataFrame) -> Finding:
-        tag, pattern, caption = CAUTIONS[kind]
-        words = (word.split("|")[-(len(noted) > 1)].replace("~", " ") for word in pattern.split())
-        rows = dict(zip(table.index, table["rows"], strict=True))
-        bars = {label: self._caution_bar(label, note, rows[label]) for label, note in noted.items()}
-        labels = sorted(bars, key=lambda label: -np.nan_to_num(bars[label].lengths[0]))
-        shown = labels[:MOST_BARS]
-        more = f"and {len(labels) - len(shown):,} more" if len(labels) > len(shown) else ""
-        picture = Picture(say(caption), [bars[label] for label in shown], footnote=more)
-        has_long_names = sum(len(str(label)) for label in shown) > 2 * len(pattern)
-        lines = [self.call("summary", *([] if more or has_long_names else [shown]))]
-        values = {label: list(noted[label].values) for label in shown}
-        if kind in {"sentinel", "placeholder"}:
-            option = "special" if kind == "sentinel" else "missing"
-            cure = {option: self.call.with_values(option, values)}
-            lines.append(f"# If it does:\n{self.call('summary', **cure)}")
-        elif kind == "codes":
-            given = self.call.options.bins
-            bins = {**(given if isinstance(given, Mapping) else {}), **dict.fromkeys(shown)}
-            lines.append(f"# To keep each code apart:\n{self.call('summary', bins=bins)}")
-        sentence = say(" ".join(words), self.name.all(labels))
-        return Finding(sentence, [picture] if caption else [], lines, tag)
+    def cautions_on_target(self, target: Profile) -> Iterator[Finding]:
+        """Classes that may stand for no answer."""
+        on_its_own = replace(self, call=replace(self.call, target=None))
+        for note in target.notes(is_identifier=False):
+            if note.kind in {"sentinel", "placeholder"}:
+                caution = CAUTIONS[note.kind]
+                caution = caution._replace(sentence=f"The target {caution.sentence}")
+                yield on_its_own._caution(caution, {target.book.name: note}, target.rows.sum())
 
-    def _caution_bar(self, label: Hashable, note: Note, rows: int) -> Bar:
+    def _caution(self, caution: Caution, noted: Mapping[Hashable, Note], rows: float) -> Finding:
+        bars = {label: self._caution_bar(label, note, rows) for label, note in noted.items()}
+        labels = sorted(bars, key=lambda label: -round(np.nan_to_num(bars[label].lengths[0]), 9))
+        shown = [bars[label] for label in labels[:MOST_CAUTION_BARS]]
+        picture = Picture(say(caution.caption), shown, footnote=and_more(len(labels), len(shown)))
+        lines = [self.call("summary", *([labels] if len(str(labels)) <= LONGEST_ARGUMENT else []))]
+        if caution.cure:
+            cure = self.call.extended(caution.cure, {c: noted[c].values for c in labels})
+            lines.append(f"# If so:\n{self.call('summary', **{caution.cure: cure})}")
+        pattern = re.sub(r"\[(.*?)\|(.*?)]", r"\2" if len(noted) > 1 else r"\1", caution.sentence)
+        pictures = [picture] if caution.caption else []
+        return Finding(say(pattern, self.name.all(labels)), pictures, lines, caution.tag)
+
+    def _caution_bar(self, label: Hashable, note: Note, rows: float) -> Bar:
         if note.distinct:
             return Bar(self.name(label), [note.distinct / rows], f"{note.distinct:,}")
-        values = listed([level(value) for value in note.values]) if note.values else None
-        text = say("{}: {}", self.name(label), values) if values else self.name(label)
+        text = self.name(label)
+        if note.values:
+            text = say("{} = {}", text, listed([level(value) for value in note.values]))
         return Bar(text, [note.share], percent(note.share))
 
     def overview(self, summary: Summary, profiles: Sequence[Profile]) -> Finding:
         """A small picture of each column; the tick boxes of one question share one."""
-        table, pictures = summary.table, []
-        for question, run in groupby(profiles, _question):
-            members = list(run)
-            if question is None:
-                pictures += [self._card(profile) for profile in members]
-            else:
-                pictures.append(self._ticks(question, members))
-        kinds = table["kind"].map({"binned": "cut into ranges"}).fillna("")
+        cards: dict[str | int, list[Profile]] = defaultdict(list)
+        for place, profile in enumerate(profiles):
+            cards[_question(profile) or place].append(profile)
+        pictures = [
+            self._ticks(key, members)
+            if isinstance(key, str)
+            else self._card(members[0], {note.kind for note in summary.notes[key]})
+            for key, members in cards.items()
+        ]
+        table = summary.table
+        gaps = int((table["missing"] > 0).sum())
         sentence = (
-            f"Of {counted(len(table), 'column')}, {(kinds != '').sum():,} "
-            f"{'is' if (kinds != '').sum() == 1 else 'are'} cut into ranges and "
-            f"{(gaps := (table['missing'] > 0).sum()):,} {'has' if gaps == 1 else 'have'} gaps"
+            f"{gaps:,} of the {counted(len(table), 'column')} {'has' if gaps == 1 else 'have'} gaps"
         )
+        if not gaps:
+            sentence = "No column has gaps"
         sentence += "." if len(profiles) == len(table) else f"; the first {len(profiles)} follow."
         return Finding(say(sentence), pictures, [self.call("summary")])
 
-    def _card(self, profile: Profile) -> Picture:
-        book, ordinary = profile.book, np.flatnonzero(profile.ordinary)
-        levels, shares = book.levels[profile.codes], profile.shares
-        if (book.ordered or book.is_number) and len(ordinary) > LEVELS_A_CARD + 1:
-            middles = (shares[ordinary].cumsum() - shares[ordinary] / 2) / shares[ordinary].sum()
-            starts = np.flatnonzero(np.diff(np.floor(middles * LEVELS_A_CARD))) + 1
-            parts = [(run_text(levels[run].tolist()), run) for run in np.split(ordinary, starts)]
+    def _card(self, profile: Profile, kinds: set[str]) -> Picture:
+        levels, shares = profile.book.levels[profile.codes], profile.shares
+        if kinds & SCATTERED:
+            distinct = profile.book.hints.distinct or profile.ordinary.sum()
+            parts = [(counted(distinct, "different value"), np.flatnonzero(profile.ordinary))]
         else:
-            if not (book.ordered or book.is_number):
-                ordinary = ordinary[np.argsort(-shares[ordinary], kind="stable")]
-            shown = len(ordinary) if len(ordinary) <= LEVELS_A_CARD + 1 else LEVELS_A_CARD
-            parts = [
-                (level_text(levels[i]), ordinary[n : n + 1]) for n, i in enumerate(ordinary[:shown])
-            ]
-            if len(rest := ordinary[shown:]):
-                parts.append((f"{len(rest):,} other levels", rest))
+            parts = _few_parts(profile, levels)
         parts += [(level_text(levels[i]), np.array([i])) for i in np.flatnonzero(~profile.ordinary)]
         bars = [
             Bar(level(text), [shares[own].sum()], percent(shares[own].sum()), faint=text == MISSING)
             for text, own in parts
         ]
-        return Picture(self.name(book.name), bars)
+        return Picture(self.name(profile.book.name), bars)
 
     def _ticks(self, question: str, boxes: Sequence[Profile]) -> Picture:
         bars = [
             Bar(
-                level(box.book.levels[box.codes[box.ordinary]][0]),
+                Text([Piece(shortened(_tick(box)), "level", level_text(box.book.name))]),
                 [1 - box.gaps],
                 percent(1 - box.gaps),
             )
-            for box in sorted(boxes, key=lambda box: box.gaps)
+            for box in sorted(boxes, key=lambda box: round(box.gaps, 9))
         ]
-        return Picture(
-            Text([Piece(shortened(question), "name", question)]), bars, footnote="Rows ticked"
-        )
+        caption = self.name(question if len(boxes) > 1 else boxes[0].book.name)
+        return Picture(caption, bars, footnote="Rows ticked")
 
     def repeats(self, pairs: Pairs, reading: Mapping[str, Any]) -> Iterator[Finding]:
         """Twins, columns that determine others, and the strongest of the other pairs."""
-        names, name = pairs.names.tolist(), self.name
         is_exact = (pairs.a_fixes_b | pairs.b_fixes_a) & pairs.holds
         is_twin = pairs.a_fixes_b & pairs.b_fixes_a & pairs.holds
-        first = np.where(pairs.a_fixes_b | ~is_exact, pairs.a, pairs.b)
-        second = pairs.a + pairs.b - first
-        kinds = [
-            ("Twins", is_twin, "↔", "{} and {} say the same wherever both have a value{}."),
-            (
-                "One fixes another",
-                is_exact & ~is_twin,
-                "→",
-                "{} settles {} wherever both have a value{}.",
-            ),
-            ("Strongest pairs", pairs.holds & ~is_exact, "↔", "{} and {} go together most{}."),
-        ]
-        for tag, chosen, arrow, pattern in kinds:
-            if not len(places := np.flatnonzero(chosen)):
-                continue
-            bars = [
-                Bar(
-                    say("{} " + arrow + " {}", name(names[first[i]]), name(names[second[i]])),
-                    [pairs.cramers_v[i]],
-                    f"{pairs.cramers_v[i]:.2f}",
-                    counted(pairs.rows[i], "row"),
-                )
-                for i in places[:MOST_BARS]
-            ]
-            others = len(places) - 1
-            rest = f", and the same holds for {counted(others, 'other pair')}" if others else ""
-            if not is_exact[places[0]]:
-                rest = (
-                    f"{' of the rest' * bool(is_exact.any())}, with a Cramér's V of {bars[0].value}"
-                )
-            more = f"and {len(places) - len(bars):,} more" if len(places) > len(bars) else ""
-            lead = places[0]
-            yield Finding(
-                say(pattern, name(names[first[lead]]), name(names[second[lead]]), rest),
-                [Picture(say("Cramér's V, from 0 (unrelated) to 1"), bars, footnote=more)],
-                [self._among(f"pairs(top={places[: len(bars)][-1] + 1}", reading)],
-                tag,
-            )
+        for tag, chosen, arrow, verb in [
+            ("Twins", is_twin, "=", "and {} say the same"),
+            ("One follows from another", is_exact & ~is_twin, "→", "determines {}"),
+        ]:
+            if len(places := np.flatnonzero(chosen)):
+                rest = f", as in {counted(len(places) - 1, 'other pair')}" * (len(places) > 1)
+                pattern = f"{{}} {verb} wherever both have a value{rest}."
+                yield self._pairs(pairs, places, tag, arrow, pattern, reading)
+        if len(places := np.flatnonzero(pairs.holds & ~is_exact)):
+            v = pairs.cramers_v[places[0]]
+            pattern = "Of the other pairs, " * bool(is_exact.any()) + "{} and {} go together most"
+            pattern += f", with a Cramér's V of {'only ' * bool(v < WEAK_V)}{v:.2f}."
+            yield self._pairs(pairs, places, "Strongest pairs", "↔", pattern, reading)
+
+    def _pairs(
+        self,
+        pairs: Pairs,
+        places: Array,
+        tag: str,
+        arrow: str,
+        pattern: str,
+        reading: Mapping[str, Any],
+    ) -> Finding:
+        shown, bars, named = places[:MOST_BARS], [], []
+        for i in shown:
+            two = [self.name(label) for label in pairs.names.take([pairs.a[i], pairs.b[i]])]
+            named.append(two[::-1] if pairs.b_fixes_a[i] and not pairs.a_fixes_b[i] else two)
+            label, v = say(f"{{}} {arrow} {{}}", *named[-1]), pairs.cramers_v[i]
+            bars.append(Bar(label, [v], f"{v:.2f}", counted(pairs.rows[i], "row")))
+        caption = say("Cramér's V, from 0 for unrelated columns to 1")
+        picture = Picture(caption, bars, footnote=and_more(len(places), len(shown)))
+        line = self.among(f"pairs(top={shown[-1] + 1}", reading)
+        return Finding(say(pattern, *named[0]), [picture], [line], tag)
 
     def families(self, table: pd.DataFrame, reading: Mapping[str, Any]) -> Iterator[Finding]:
-        """The clusters of several columns, largest first."""
-        for cluster, family in table[table["cluster"] < MOST_FAMILIES].groupby("cluster"):
-            if len(family) < 2:
-                return
-            [leader] = family.index[family["representative"]]
-            others = family.loc[~family["representative"], "similarity"]
-            others = others.sort_values(ascending=False, kind="stable")
-            span = " to ".join(dict.fromkeys([percent(others.min()), percent(others.max())]))
-            pattern = "{} shares {} of its" if len(others) == 1 else "{} each share {} of their"
-            bars = [
-                Bar(self.name(label), [value], percent(value))
-                for label, value in others.iloc[:MOST_BARS].items()
-            ]
-            more = f"and {len(others) - len(bars):,} more" if len(others) > len(bars) else ""
-            yield Finding(
-                say(
-                    pattern + " information with {}.",
-                    self.name.all(others.index),
-                    span,
-                    self.name(leader),
-                ),
-                [
-                    Picture(
-                        say("Information shared with {}", self.name(leader)), bars, footnote=more
-                    )
-                ],
-                [f"{self._among('cluster_features', reading)}.query('cluster == {cluster}')"],
-                f"A family of {len(family):,}",
+        """The clusters of three columns or more, largest first, and then those of two."""
+        sizes, call = np.bincount(table["cluster"]), self.among("cluster_features", reading)
+        leaders = table[table["representative"]].sort_values("cluster").index
+        others = table[~table["representative"]].sort_values(
+            "similarity", ascending=False, kind="stable"
+        )
+        for cluster in np.flatnonzero(sizes > 2)[:MOST_FAMILIES]:
+            leader, own = self.name(leaders[cluster]), others[others["cluster"] == cluster]
+            span = " to ".join(dict.fromkeys(map(percent, own["similarity"].iloc[[-1, 0]])))
+            pattern = f"{{}} each share {span} of their information with {{}}."
+            picture = _shared(
+                say("Information shared with {}", leader), own, map(self.name, own.index)
             )
+            line, tag = f"{call}.query('cluster == {cluster}')", f"A family of {sizes[cluster]:,}"
+            yield Finding(say(pattern, self.name.all(own.index), leader), [picture], [line], tag)
+        if len(own := others[sizes[others["cluster"]] == 2]):
+            couples = [
+                (self.name(leaders[cluster]), self.name(label))
+                for label, cluster in own["cluster"].items()
+            ]
+            pattern = (
+                f"{{}} and {{}} share {percent(own['similarity'].iloc[0])} of their information"
+            )
+            pattern += f", the most of {len(own):,} such families." if len(own) > 1 else "."
+            picture = _shared(say("Information shared"), own, (say("{} ↔ {}", *c) for c in couples))
+            line = f"{call}.query('{own['cluster'].min()} <= cluster <= {own['cluster'].max()}')"
+            yield Finding(say(pattern, *couples[0]), [picture], [line], "Families of two")
 
-    def _among(self, method: str, reading: Mapping[str, Any]) -> str:
+    def among(self, method: str, reading: Mapping[str, Any]) -> str:
+        """A call without the target, with the features or the options that leave it out."""
         options = dict(reading)
         features = [options.pop("features")] if "features" in options else []
         return self.call(method, *features, target=False, **options)
 
 
+def _shared(caption: Text, members: pd.DataFrame, labels: Iterable[Text]) -> Picture:
+    shown = zip(labels, members["similarity"].iloc[:MOST_BARS], strict=False)
+    bars = [Bar(label, [value], percent(value)) for label, value in shown]
+    return Picture(caption, bars, footnote=and_more(len(members), len(bars)))
+
+
+def _few_parts(profile: Profile, levels: pd.Index) -> list[tuple[str, Array]]:
+    """The ordinary levels in a few named parts: ranges of about equal size, or the commonest."""
+    places, shares = np.flatnonzero(profile.ordinary), profile.shares[profile.ordinary]
+    in_order = profile.book.ordered or profile.book.is_number
+    is_long = len(places) > LEVELS_A_CARD + 1
+    if in_order and is_long:
+        middles = np.round((shares.cumsum() - shares / 2) / shares.sum(), 9)
+        starts = np.flatnonzero(np.diff(np.floor(middles * LEVELS_A_CARD))) + 1
+        return [(run_text(levels[run].tolist()), run) for run in np.split(places, starts)]
+    if not in_order:
+        places = places[np.argsort(-np.round(shares, 9), kind="stable")]
+    named, rest = np.split(places, [LEVELS_A_CARD if is_long else len(places)])
+    parts = [(level_text(levels[place]), np.array([place])) for place in named]
+    return [*parts, (f"{len(rest):,} other levels", rest)] if is_long else parts
+
+
+def _tick(box: Profile) -> str:
+    return level_text(box.book.levels[0])
+
+
 def _question(profile: Profile) -> str | None:
     """What the tick boxes of one question have in common: their name, up to the ticked value."""
-    if not profile.book.is_tick_box or not profile.ordinary.any():
+    if not profile.book.is_tick_box:
         return None
-    value = level_text(profile.book.levels[profile.codes[profile.ordinary]][0])
-    return level_text(profile.book.name).removesuffix(value).rstrip(" -:_") or value
+    return level_text(profile.book.name).removesuffix(_tick(profile)).rstrip(" -:_")

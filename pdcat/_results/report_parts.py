@@ -14,9 +14,11 @@ import pandas as pd
 
 from pdcat._levels.joint import Joint
 from pdcat._levels.text import level_text
+from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import Options
 
-LONGEST_NAME = 72  # characters
+LONGEST_NAME = 100  # characters
+LONGEST_QUESTION = 32  # before one of its options
 NAMED_IN_SENTENCE = 3
 LONGEST_LISTING = 130  # characters; long names are fewer to a sentence
 
@@ -48,16 +50,22 @@ def say(pattern: str, *parts: Text | str) -> Text:
 def level(value: Any) -> Text:
     """A level or a class."""
     text = level_text(value)
-    return Text([Piece(shortened(text), "level", text)])
+    return Text([Piece(_beginning(text, LONGEST_NAME), "level", text)])
 
 
 def shortened(text: str) -> str:
-    """Cut the middle out of a long text: questionnaires put the option after the question."""
-    if len(text) <= LONGEST_NAME:
+    """Cut a long text between words. Questionnaires put the option last, so that stays."""
+    question, _, option = text.rpartition(" - ")
+    if question and len(text) > LONGEST_NAME / 2 and len(option) < LONGEST_NAME / 2:
+        return f"{_beginning(question, LONGEST_QUESTION)} - {option}"
+    return _beginning(text, LONGEST_NAME)
+
+
+def _beginning(text: str, most: int) -> str:
+    if len(text) <= most:
         return text
-    option = text.rpartition(" - ")[2]
-    ending = option if len(option) <= LONGEST_NAME // 2 else text[-LONGEST_NAME // 3 :]
-    return f"{text[: LONGEST_NAME - len(ending) - 10].rstrip()}… {ending.lstrip()}"
+    words = text[:most].rpartition(" ")[0]
+    return f"{words if len(words) > most / 2 else text[:most]}…"
 
 
 def listed(items: Sequence[Text]) -> Text:
@@ -69,6 +77,11 @@ def listed(items: Sequence[Text]) -> Text:
     if len(shown) == 1:
         return items[0]
     return say(", ".join(["{}"] * (len(shown) - 1)) + " and {}", *shown)
+
+
+def and_more(items: int, shown: int) -> str:
+    """What a picture leaves out."""
+    return f"and {items - shown:,} more" if items > shown else ""
 
 
 def counted(number: float, noun: str) -> str:
@@ -101,7 +114,6 @@ class Bar:
     lengths: Sequence[float]  # from 0 to 1; several are stacked, in the colours of the legend
     value: str = ""
     aside: str = ""
-    detail: Text | None = None  # small print under the line
     faint: bool = False
 
 
@@ -114,6 +126,8 @@ class Picture:
     legend: Sequence[Text] = ()
     mark: float | None = None  # where to draw a line across all the bars
     footnote: str = ""
+    is_zoomed: bool = False  # the full length stands for less than 100%
+    profile: Sequence[Bar] = ()  # many levels in order, drawn upright above the bars
 
 
 @dataclass(frozen=True)
@@ -124,6 +138,7 @@ class Finding:
     pictures: Sequence[Picture] = ()
     lines: Sequence[str] = ()
     tag: str = ""
+    folded: Picture | None = None  # shown on request, under its caption
 
 
 @dataclass(frozen=True)
@@ -140,11 +155,19 @@ class Section:
 class Calls:
     """Writes calls of pdcat on a table called `df`, read with the report's own options."""
 
-    start: str  # up to the options, such as "df.catassoc("
+    leading: Sequence[str]  # the first arguments of pdcat.catassoc, if `df` has no accessor
     columns: pd.Index
     options: Options
     target: Any
     stand_ins: set[str] = field(default_factory=set)  # arguments that were not labels
+
+    @classmethod
+    def of(cls, data: Any, options: Options, target: Any) -> Calls:
+        """For any kind of data."""
+        columns, leading = pd.Index(data.columns), [] if hasattr(type(data), "catassoc") else ["df"]
+        if isinstance(data, Matrix) and not isinstance(columns, pd.RangeIndex):
+            return cls([*leading, "columns=columns"], columns, options, target, {"columns"})
+        return cls(leading, columns, options, target)
 
     def __call__(self, method: str, *arguments: Any, target: bool = True, **options: Any) -> str:
         """A call, with some options changed. A `method` may end in keywords: ``pairs(top=5``."""
@@ -156,22 +179,22 @@ class Calls:
 
     def reader(self, **changes: Any) -> str:
         """The accessor, with the options that are not at their defaults."""
-        written = []
+        written = list(self.leading)
         for option in fields(self.options):
             value = changes.get(option.name, getattr(self.options, option.name))
-            is_default = type(value) is type(option.default) and value == option.default
-            if not is_default:
+            if not (type(value) is type(option.default) and value == option.default):
                 written.append(f"{option.name}={self.literal(value, option.name)}")
-        return f"{self.start}{', '.join(written)})".replace(", )", ")", not written).removesuffix(
-            "()"
-        )
+        start = "pdcat.catassoc" if self.leading else "df.catassoc"
+        return f"{start}({', '.join(written)})" if written else start
 
-    def with_values(self, option: str, values: Mapping[Hashable, Sequence[Any]]) -> Any:
-        """The `missing` or `special` option with more values for some columns."""
+    def extended(self, option: str, values: Mapping[Hashable, Sequence[Any]]) -> Any:
+        """`missing` or `special` with more values for some columns, or `bins` with those uncut."""
         given = getattr(self.options, option)
-        if not given or isinstance(given, Mapping):
-            given = dict(given or {})
-            return given | {name: [*given.get(name, []), *more] for name, more in values.items()}
+        by_column = dict(given) if isinstance(given, Mapping) else {}
+        if option == "bins":
+            return by_column | dict.fromkeys(values)
+        if given is None or isinstance(given, Mapping):
+            return by_column | {c: [*by_column.get(c, []), *more] for c, more in values.items()}
         return list(dict.fromkeys(chain(given, *values.values())))
 
     def literal(self, value: Any, argument: str) -> str:

@@ -113,7 +113,7 @@ class MergeRule:
             name for name, is_ordered in self._by_column("ordered").items() if is_ordered is False
         ]
         fine_bins = None if self.ordered is False else RUN_BLOCKS
-        return replace(options, evidence=True, fine_bins=None if coarse else fine_bins)
+        return replace(options, evidence=True, fine_bins=fine_bins, unrefined=tuple(coarse))
 
     def event_of(self, classes: pd.Index) -> int:
         """The event's place among the target's observed classes."""
@@ -256,6 +256,7 @@ def _warn_of_doubts(results: Sequence[Merged], source: Source) -> None:
             "To merge regardless, pass groups= or threshold=."
         )
     split = [each for each in results if each.groups.any() and not each.table.ordered]
+    split = [each for each in split if len(each.book.parts) == 1]  # a joint's cells name nobody
     warn_of_small_levels(
         source,
         [r.book.name for r in split if r.table.tables().small_levels(_missing_row(r.table))[0]],

@@ -10,6 +10,7 @@ from pdcat._levels.joint import joint
 from pdcat._results.grouping import Grouping
 from pdcat._results.io import load
 from pdcat._results.report import Report
+from pdcat._results.segmentation import Segmentation
 from pdcat._results.selection import Selection
 
 __version__ = "0.1.0"
@@ -18,6 +19,7 @@ __all__ = [
     "DataWarning",
     "Grouping",
     "Report",
+    "Segmentation",
     "Selection",
     "catassoc",
     "joint",

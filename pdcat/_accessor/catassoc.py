@@ -26,9 +26,12 @@ from pdcat._merging.settings import FALSE_ALARMS
 from pdcat._merging.table import phi_matrix
 from pdcat._results.grouping import Grouping, fit_grouping, merged_frame
 from pdcat._results.report import Report, make_report
+from pdcat._results.segmentation import Segmentation, segmentation_of
 from pdcat._results.selection import Selection, selection_of
+from pdcat._selection.problem import with_fine_bins
 from pdcat._selection.search import forward_search
 from pdcat._selection.step import SelectRule
+from pdcat._selection.tree import SegmentRule, find_segments
 from pdcat._sources.dispatch import from_polars, is_dask, is_sparse, open_source
 from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import (
@@ -1042,6 +1045,7 @@ class CatAssoc:
         folds: int | None = 5,
         seed: int = 0,
         progress: bool | None = None,
+        min_size: float | None = None,
     ) -> Selection:
         """Choose the few columns that predict the target, and merge them into one variable.
 
@@ -1054,7 +1058,7 @@ class CatAssoc:
         features : label, joint or list of them, optional
             The candidates; by default every column but the target and the weights.
         target : label, joint, Series or array
-        measure : {"tau", "lam", "theils_u"}
+        measure : {"tau", "lam", "theils_u", "mutual_info"}
             What the candidates are judged by.
         threshold : float, optional
             Merge the published way, at this phi: first each candidate, then the joint.
@@ -1076,6 +1080,8 @@ class CatAssoc:
             Draws the folds.
         progress : bool, optional
             Show a progress bar; by default, once the search has taken two seconds.
+        min_size : int or float, optional
+            The fewest rows in a segment, at every step; below 1, a share of the rows.
 
         Returns
         -------
@@ -1092,19 +1098,61 @@ class CatAssoc:
         2          z       3  1.0
         """
         rule = SelectRule(
-            measure, threshold, merge, max_features, max_groups, max_gini, folds, seed
+            measure, threshold, merge, max_features, max_groups, max_gini, folds, seed, min_size
         )
-        if self._options.dropna is True:
-            raise ValueError(
-                "forward_select cannot use dropna=True, because its candidates must share their "
-                'rows. Use dropna="target", or drop the rows first with df.dropna().'
-            )
         kept = _as_list(keep, self._data.columns)
         if features is not None:
             features = list(dict.fromkeys([*kept, *read_features(features)]))
-        source = self._open_to_fit(features, target)
+        reader = self if folds is None else self._weighing
+        source = reader._open_to_search("forward_select", features, target, fine=rule.is_default)
         search = forward_search(source, rule, [name_of(feature) for feature in kept], progress)
-        return selection_of(search, self._data)
+        return selection_of(search, self._data, self._options)
+
+    def segment(
+        self,
+        features: Any = None,
+        *,
+        target: Any,
+        max_segments: int = 8,
+        max_depth: int | None = None,
+        min_size: float | None = None,
+        seed: int = 0,
+    ) -> Segmentation:
+        """Find a few segments that differ in the target, each with one rule to read out.
+
+        They are the leaves of a tree. A split merges a column's levels into two groups: sets of a
+        nominal column, or ranges of an ordered one. Held-out rows decide how many segments there
+        are, so noise gives one. Identifiers are never used.
+
+        Parameters
+        ----------
+        features : label, joint or list of them, optional
+            The candidates; by default every column but the target and those that the options name.
+        target : label, joint, Series, array or function
+        max_segments : int
+            The most segments, up to 256.
+        max_depth : int, optional
+            The most splits on the way to a segment.
+        min_size : int or float, optional
+            The fewest rows in a segment; below 1, a share of the rows. By default 20, or a tenth
+            of the rows if that is fewer. A special value stands alone however few its rows.
+        seed : int
+            Draws the folds.
+
+        Returns
+        -------
+        Segmentation
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabb") * 9, "z": list("uvuv") * 9, "y": list("pqrr") * 9})
+        >>> df.catassoc.segment(target="y").rules["rule"].tolist()
+        ['x = a and z = u', 'x = a and z = v', 'x = b']
+        """
+        rule = SegmentRule(max_segments, max_depth, min_size, seed)
+        source = self._weighing._open_to_search("segment", features, target, fine=True)
+        return segmentation_of(find_segments(source, rule), self._data, self._options)
 
     @property
     def frame(self) -> Any:
@@ -1166,6 +1214,16 @@ class CatAssoc:
             raise ValueError(f'suffix must be None or some text, such as "_group"; got {suffix!r}.')
         reader = CatAssoc(self._data, rule.reading(self._options, features))
         return fit_grouping(reader._open_to_fit(features, target), rule, self._options, suffix)
+
+    def _open_to_search(self, method: str, features: Any, target: Any, *, fine: bool) -> Source:
+        """Open the candidates of a search, which must share their rows."""
+        if self._options.dropna is True:
+            raise ValueError(
+                f"{method} cannot use dropna=True, because its candidates must share their rows. "
+                'Use dropna="target", or drop the rows first with df.dropna().'
+            )
+        options = with_fine_bins(self._options, features) if fine else self._options
+        return CatAssoc(self._data, options)._open_to_fit(features, target)
 
     @property
     def _weighing(self) -> CatAssoc:

@@ -39,10 +39,14 @@ def as_html(
     table: pd.DataFrame,
     note: str = "",
     details: Sequence[tuple[str, pd.DataFrame]] = (),
+    wrapped: Sequence[str] = (),
 ) -> str:
-    """The same as a notebook shows it, with further tables that unfold."""
+    """The same as a notebook shows it, with further tables that unfold.
+
+    The text of the `wrapped` columns is never shortened.
+    """
     parts = [f'<div style="font-weight:600">{escape(title)}</div>']
-    parts += [_html_table(table), _aside(note)]
+    parts += [_html_table(table, wrapped), _aside(note)]
     for heading, detail in details:
         parts.append(
             f'<details{" open" * (len(details) == 1)} style="margin-top:.5em">'
@@ -52,24 +56,25 @@ def as_html(
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _html_table(table: pd.DataFrame) -> str:
+def _html_table(table: pd.DataFrame, wrapped: Sequence[str] = ()) -> str:
     if not len(table):
         return ""
     sides = ["right" if numeric else "left" for numeric in _numeric(table)]
-    rows = []
-    for place, row in enumerate(_cells(table)):
+    rows, texts = [], _cells(table)
+    is_whole = [heading in wrapped for heading in texts[0]]
+    for place, row in enumerate(texts):
         tag = "td" if place else "th"
-        cells = (_html_cell(tag, text, side) for text, side in zip(row, sides, strict=True))
+        cells = (_html_cell(tag, *cell) for cell in zip(row, sides, is_whole, strict=True))
         rows.append(f"<tr>{''.join(cells)}</tr>")
     body = f"<thead>{rows[0]}</thead><tbody>{''.join(rows[1:])}</tbody>"
     html = f'<div style="{_SCROLL}"><table style="{_TABLE}">{body}</table></div>'
     return html + _aside(_left_out(table))
 
 
-def _html_cell(tag: str, text: str, side: str) -> str:
-    shown = _short(text)
+def _html_cell(tag: str, text: str, side: str, is_whole: bool) -> str:
+    shown, flow = (text, "white-space:normal") if is_whole else (_short(text), _FLOW[tag])
     tooltip = "" if shown == text else f' title="{escape(text)}"'
-    return f'<{tag}{tooltip} style="{_CELL};{_FLOW[tag]};text-align:{side}">{escape(shown)}</{tag}>'
+    return f'<{tag}{tooltip} style="{_CELL};{flow};text-align:{side}">{escape(shown)}</{tag}>'
 
 
 def _aside(text: str) -> str:

@@ -15,6 +15,7 @@ from pdcat._errors import DataWarning, listing, warn
 from pdcat._levels.bins import is_open_end
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
+from pdcat._levels.joint import joint
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.values import index_of
 from pdcat._results.tables import members_of
@@ -167,15 +168,20 @@ def count_rows(
     by: Any = None,
     *,
     target_needed: bool = False,
+    joints: Sequence[Sequence[int]] = (),
 ) -> tuple[list[Counted], pd.Index]:
-    """Recode the rows and count them once. Returns each fit's cells, and the values of `by`."""
+    """Recode the rows and count them once. Returns each fit's cells, and the values of `by`.
+
+    Each of `joints` lists some of the fits, and adds one whose lines are their combinations.
+    """
     data, targets = _columns_named(data, target, "target", len(reading.target.parts))
     data, blocks = _columns_named(data, by, "by", 1)
     coded = map_rows(data, partial(_coded, places, reading, targets, blocks))
     options = reading.options(_WEIGHT if _WEIGHT in coded.columns else None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # these columns are not the user's
-        source = open_source(coded, [*range(len(places)), _BLOCK], _CLASS, options)
+        features = [*range(len(places)), *(joint(*fits) for fits in joints), _BLOCK]
+        source = open_source(coded, features, _CLASS, options)
     *fits, block = source.features.tolist()
     if source.sizes[block] > MOST_BLOCKS:
         raise ValueError(
@@ -190,7 +196,9 @@ def count_rows(
     counted = []
     for place, fit in enumerate(fits):
         own = cells.table == place
-        line, is_new = np.divmod(source.codebook(fit).levels.to_numpy()[cells.row[own]], 2)
+        line, is_new = cells.row[own], np.zeros(own.sum())
+        if place < len(places):
+            line, is_new = np.divmod(source.codebook(fit).levels.to_numpy()[line], 2)
         counted.append(Counted(cells.layers[:, own], block_of[own], line, is_new > 0, codes[own]))
     values = source.codebook(block).levels[seen_blocks]
     return counted, values.rename(name_of(blocks[0]) if blocks else None)

@@ -5,26 +5,27 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import warn
 from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
-from pdcat._levels.values import index_of
+from pdcat._results.descriptions import Typical, rules_of, typical_levels
+from pdcat._results.evaluation import Counted, count_rows
 from pdcat._results.io import Saveable, layers_from, layers_state
-from pdcat._results.recoder import Stage, recode, with_columns
+from pdcat._results.recoder import Stage, chain_sql, recode
+from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
 from pdcat._results.tables import group_table, members_of
 from pdcat._selection.search import Search
-from pdcat._sources.dispatch import is_sparse, map_rows
-from pdcat._sources.matrix import Matrix, MatrixLayout
-from pdcat._sources.source import Tally
-from pdcat._stats.measures import trade_off
+from pdcat._sources.request import Options
+from pdcat._sources.source import Cells, Context, Tally
+from pdcat._stats.measures import MEASURES, trade_off
 from pdcat._stats.tables import Tables
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 _STEP_COLUMNS = ["feature", "levels", "groups", "tau", "lam", "gini_reliability", "tau_held_out"]
 
 
-class Selection(Saveable):
+class Selection(Segments, Saveable):
     """The columns that ``df.catassoc.forward_select`` chose, merged into one variable.
 
     The variable's groups are called segments. A missing value is a level like any other. A row
@@ -55,16 +56,9 @@ class Selection(Saveable):
     'no candidates are left'
     """
 
-    def __init__(
-        self,
-        steps: Sequence[Step],
-        classes: pd.Index,
-        prior: Array,
-        stop_reason: str,
-        layout: MatrixLayout | None,
-    ):
-        self._steps, self._classes, self._prior = list(steps), classes, prior
-        self.stop_reason, self._layout = stop_reason, layout
+    def __init__(self, steps: Sequence[Step], fitted: Fitted, stop_reason: str, measure: str):
+        self._steps, self._fitted = list(steps), fitted
+        self.stop_reason, self._measure = stop_reason, measure
 
     @property
     def selected(self) -> list[Hashable]:
@@ -77,122 +71,16 @@ class Selection(Saveable):
 
         `levels` counts the joint of the segments so far with the `feature`, and `groups` the
         segments that it was merged into. `tau`, `lam` and `gini_reliability` are theirs on the
-        fitted rows. `tau_held_out` is NaN with ``folds=None``.
+        fitted rows, and so is the search's measure, which comes last if it is another.
+        `tau_held_out` is NaN with ``folds=None``.
         """
         index = pd.RangeIndex(1, len(self._steps) + 1, name="step")
-        table = pd.DataFrame([step.row() for step in self._steps], index, _STEP_COLUMNS)
-        return table.astype(
-            dict.fromkeys(_STEP_COLUMNS[1:3], int) | dict.fromkeys(_STEP_COLUMNS[3:], float)
-        )
-
-    def transform(self, df: Any, name: Hashable = "segment") -> Any:
-        """Return a copy of a frame with each row's segment in a new Categorical column.
-
-        A row with an unseen level has no segment: it gets a missing value, with one warning.
-
-        Parameters
-        ----------
-        df : pandas or Dask DataFrame, or sparse matrix
-            Of a matrix, only the selected columns come back.
-        name : label
-            The new column. It must not exist yet.
-
-        Returns
-        -------
-        DataFrame
-
-        Examples
-        --------
-        >>> import pandas as pd, pdcat
-        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
-        >>> df.catassoc.forward_select(target="y").transform(df.head(3))
-           x  y segment
-        0  a  p      S1
-        1  b  p      S1
-        2  c  q      S2
-        """
-        return map_rows(self._as_frame(df), partial(self._transform, name=name))
-
-    def _transform(self, frame: pd.DataFrame, name: Hashable) -> pd.DataFrame:
-        segments, strays = np.zeros(len(frame), np.int8), []
-        for recoded in recode(self._stages, frame):
-            segments = recoded.groups
-            strays += [recoded.examples()] if recoded.is_new.any() else []
-        labels = self._steps[-1].labels if self._steps else segment_labels(1)
-        new = {name: pd.Categorical.from_codes(segments, labels)}
-        result = with_columns(frame, new, may_replace=(), way_out="pass another name=")
-        if strays:
-            warn(
-                f"Unseen levels or combinations have no segment: {'; '.join(strays)}. "
-                "predict_proba still predicts those rows, from the earlier steps."
-            )
-        return result
-
-    def predict_proba(self, df: Any) -> Any:
-        """Predict each row's class shares.
-
-        They are the shares of its segment, shrunk as far as held-out rows call for. An unseen
-        level leaves the row's prediction as the earlier steps had it.
-
-        Parameters
-        ----------
-        df : pandas or Dask DataFrame, or sparse matrix
-
-        Returns
-        -------
-        DataFrame
-            The rows of `df`, with a column for each class.
-
-        Examples
-        --------
-        >>> import pandas as pd, pdcat
-        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
-        >>> selection = df.catassoc.forward_select(target="y")
-        >>> selection.predict_proba(pd.DataFrame({"x": ["a", "new"]})).round(2)
-        y     p     q
-        0  1.00  0.00
-        1  0.67  0.33
-        """
-        return map_rows(self._as_frame(df), self._predict_proba)
-
-    def _predict_proba(self, frame: pd.DataFrame) -> pd.DataFrame:
-        known, place = self._prior[None], np.zeros(len(frame), np.intp)
-        changes = []
-        for step, recoded in zip(self._steps, recode(self._stages, frame), strict=True):
-            segments = recoded.groups.astype(np.intp)
-            place = np.where(segments == UNSEEN, place, segments + len(known))
-            known = np.vstack([known, step.shares])
-            changes += recoded.changed_types()
-        if changes:
-            warn(f"No level matches: {'; '.join(changes)}. Convert the data as it was for the fit.")
-        return pd.DataFrame(known[place], frame.index, self._classes)
-
-    def predict(self, df: Any) -> Any:
-        """Predict each row's likeliest class.
-
-        Parameters
-        ----------
-        df : pandas or Dask DataFrame, or sparse matrix
-
-        Returns
-        -------
-        Series
-
-        Examples
-        --------
-        >>> import pandas as pd, pdcat
-        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
-        >>> df.catassoc.forward_select(target="y").predict(df.head(3)).tolist()
-        ['p', 'p', 'q']
-        """
-        return map_rows(self._as_frame(df), self._predict)
-
-    def _predict(self, frame: pd.DataFrame) -> pd.Series:
-        likeliest = self._predict_proba(frame).to_numpy().argmax(axis=1)
-        return pd.Series(self._classes[likeliest], frame.index, name=self._classes.name)
+        columns = list(dict.fromkeys([*_STEP_COLUMNS, self._measure]))
+        table = pd.DataFrame([step.row(self._measure) for step in self._steps], index, columns)
+        return table.astype(dict.fromkeys(columns[1:3], int) | dict.fromkeys(columns[3:], float))
 
     def table(self, step: int = -1) -> pd.DataFrame:
-        """Each segment's levels, rows and counted class shares after a step.
+        """Each segment's levels, rows and counted class shares after a step, and its rule.
 
         Parameters
         ----------
@@ -203,18 +91,20 @@ class Selection(Saveable):
         -------
         DataFrame
             Laid out as :meth:`Grouping.table`. After the first step, `levels` holds pairs of a
-            segment of the step before and a level of this step's feature.
+            segment of the step before and a level of this step's feature. The last column, `rule`,
+            says the same in the columns' own levels; where that would run long, it names the
+            segments of the step before.
 
         Examples
         --------
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("aabb") * 9, "z": list("uvuv") * 9, "y": list("pqrr") * 9})
         >>> df.catassoc.forward_select(target="y").table()
-                             levels  rows    p    q    r
+                             levels  rows    p    q    r             rule
         segment
-        S1                [(S1, u)]     9  1.0  0.0  0.0
-        S2                [(S1, v)]     9  0.0  1.0  0.0
-        S3       [(S2, u), (S2, v)]    18  0.0  0.0  1.0
+        S1                [(S1, u)]     9  1.0  0.0  0.0  x = a and z = u
+        S2                [(S1, v)]     9  0.0  1.0  0.0  x = a and z = v
+        S3       [(S2, u), (S2, v)]    18  0.0  0.0  1.0            x = b
         """
         count = len(self._steps)
         if not count:
@@ -224,7 +114,128 @@ class Selection(Saveable):
         chosen, earlier = self._steps[step], self._steps[:step]
         members = chosen.members(earlier[-1].labels if earlier else None)
         index = pd.Index(chosen.labels, name="segment")
-        return group_table(chosen.tally, index, members, self._classes)
+        table = group_table(chosen.tally, index, members, self._fitted.classes)
+        rules = rules_of(self._stages[: len(earlier) + 1])
+        table.insert(table.shape[1], "rule", rules, allow_duplicates=True)
+        return table
+
+    def profile(self) -> pd.DataFrame:
+        """Describe each segment by its rows, its class shares and what is typical of it.
+
+        Returns
+        -------
+        DataFrame
+            A row for each segment. Each chosen column gives the commonest levels, up to three, or
+            the narrowest range, that hold 80% of the segment; and the part that they hold.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabb") * 9, "z": list("uvuv") * 9, "y": list("pqrr") * 9})
+        >>> df.catassoc.forward_select(target="y").profile()
+                 rows    p    q    r         x             z
+        segment
+        S1          9  1.0  0.0  0.0  a (100%)      u (100%)
+        S2          9  0.0  1.0  0.0  a (100%)      v (100%)
+        S3         18  0.0  0.0  1.0  b (100%)  u | v (100%)
+        """
+        if any(step.typical is None for step in self._steps):
+            raise ValueError(
+                "This Selection was saved by a release that kept no profile. Refit it with "
+                "forward_select."
+            )
+        index = pd.Index(self._labels, name="segment")
+        table = self._fitted.share_columns(self._tally, index, self.selected)
+        for step in self._steps:
+            texts = [typical.text(step.book) for typical in step.typical or ()]
+            table.insert(table.shape[1], step.book.name, texts, allow_duplicates=True)
+        return table
+
+    def against_unmerged(self, df: Any, target: Any = None) -> pd.DataFrame:
+        """Set each step's segments beside the same columns with every combination apart.
+
+        This is the paper's own comparison: merging gives up a little association, for far fewer
+        levels and a lower E(Gini).
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+            The rows to measure both on. Numbers are cut into the fit's bins, and what the fit never
+            saw counts as one more level.
+        target : label, joint, Series, array or function, optional
+            By default the fit's.
+
+        Returns
+        -------
+        DataFrame
+            A row for each step: its `feature`, then `levels`, `tau`, `lam` and `gini_reliability`
+            of the segments, each followed by the same with ``_unmerged``.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabb") * 9, "z": list("uvuv") * 9, "y": list("pqrr") * 9})
+        >>> df.catassoc.forward_select(target="y").against_unmerged(df).iloc[:, :5]
+             feature  levels  levels_unmerged  tau  tau_unmerged
+        step
+        1          x       2                2  0.6           0.6
+        2          z       3                4  1.0           1.0
+        """
+        stages, fitted, count = self._stages, self._fitted, len(self._steps)
+        alone = [[Stage(stage.book, Link.unmerged(len(stage.book)))] for stage in stages]
+        chains = [*alone, *(stages[:end] for end in range(1, count + 1))]
+        places = [partial(_last_groups, chain) for chain in chains]
+        joints = [range(end) for end in range(2, count + 1)]
+        counted, _ = (
+            count_rows(
+                places,
+                fitted.reading,
+                fitted.as_frame(df),
+                target,
+                target_needed=True,
+                joints=joints,
+            )
+            if count
+            else ([], None)
+        )
+        merged = [self._measured(rows) for rows in counted[count : 2 * count]]
+        unmerged = [self._measured(rows) for rows in counted[:1] + counted[2 * count :]]
+        table = self.steps[["feature"]].copy()
+        for name in ("levels", "tau", "lam", "gini_reliability"):
+            table[name] = [row[name] for row in merged]
+            table[f"{name}_unmerged"] = [row[name] for row in unmerged]
+        return table
+
+    def _measured(self, rows: Counted) -> dict[str, Any]:
+        rows = rows.take(rows.code >= UNSEEN)  # those with a target
+        cells = Cells(rows.layers, 0 * rows.line, rows.line + 1, rows.columns(self._fitted.codes))
+        tables = Tables(cells.summed(), 1)
+        return {name: v[0] for name, v in {"levels": tables.x.lines, **trade_off(tables)}.items()}
+
+    def to_sql(self, dialect: str | None = None) -> str:
+        """Write one SQL expression that gives each row's segment, or NULL where it has none.
+
+        Parameters
+        ----------
+        dialect : str, optional
+            Any that SQLGlot knows, such as ``"postgres"``.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> print(df.catassoc.forward_select(target="y").to_sql())
+        CASE
+          WHEN "x" IN ('a', 'b') THEN 'S1'
+          WHEN "x" IN ('c') THEN 'S2'
+          ELSE NULL
+        END
+        """
+        return chain_sql(self._stages, self._labels, dialect)
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw association, fitted and held out, and reliability at each step.
@@ -252,37 +263,68 @@ class Selection(Saveable):
 
     def _repr_html_(self) -> str:
         details = []
-        if self._steps:
-            table = self.table()
-            details.append(("Segments", table.assign(levels=table["levels"].map(len))))
+        if self._steps and self._steps[-1].typical is not None:
+            details.append(("Segments", self.profile()))
+        elif self._steps:
+            details.append(("Segments", self.table().drop(columns="levels")))
         return views.as_html(self._title, self.steps, f"Stopped: {self.stop_reason}.", details)
 
     @property
     def _title(self) -> str:
-        return f"Selection for {level_text(self._classes.name)}"
-
-    def _as_frame(self, data: Any) -> Any:
-        return self._layout.frame(data) if self._layout is not None and is_sparse(data) else data
+        return f"Selection for {level_text(self._fitted.classes.name)}"
 
     @property
     def _stages(self) -> list[Stage]:
         return [Stage(step.book, step.link) for step in self._steps]
 
+    @property
+    def _tally(self) -> Tally:
+        """Layers × segments × classes. With no step, there is one segment of all the rows."""
+        return self._steps[-1].tally if self._steps else self._fitted.overall
+
+    @property
+    def _labels(self) -> list[Any]:
+        return self._steps[-1].labels if self._steps else segment_labels(1)
+
+    @property
+    def _lines(self) -> Array:
+        """The last step's shares, then each earlier one's, for the rows that got no further."""
+        return np.vstack([step.shares for step in reversed(self._steps)] or [self._fitted.prior])
+
+    @property
+    def _counts(self) -> Array:
+        return self._tally.mass
+
+    def _place(self, frame: pd.DataFrame) -> Placed:
+        lines = np.full(len(frame), UNSEEN if self._steps else 0)
+        is_new, changes, strays = np.zeros(len(frame), bool), [], []
+        start = sum(len(step.shares) for step in self._steps)
+        for step, recoded in zip(self._steps, recode(self._stages, frame), strict=True):
+            start -= len(step.shares)
+            segments = recoded.groups.astype(np.intp)
+            lines = np.where(segments == UNSEEN, lines, start + segments)
+            if recoded.is_new.any():
+                is_new |= recoded.is_new
+                changes += recoded.changed_types()
+                strays.append(recoded)
+        return Placed(lines, is_new, changes, strays)
+
     def _state(self) -> State:
-        return {
-            "target": self._classes.name,
-            "classes": self._classes.tolist(),
-            "prior": self._prior.tolist(),
+        return self._fitted.state() | {
             "stop_reason": self.stop_reason,
-            "matrix": None if self._layout is None else self._layout._asdict(),
+            "measure": self._measure,
             "steps": [step.state() for step in self._steps],
         }
 
     def _restore(self, state: State) -> None:
         self._steps = [Step.from_state(step) for step in state["steps"]]
-        self._classes = index_of(state["classes"], state["target"])
-        self._prior, self.stop_reason = np.array(state["prior"]), state["stop_reason"]
-        self._layout = None if state["matrix"] is None else MatrixLayout(**state["matrix"])
+        self._fitted, self.stop_reason = Fitted.from_state(state), state["stop_reason"]
+        self._measure = state.get("measure", "tau")
+
+
+def _last_groups(stages: Sequence[Stage], frame: pd.DataFrame) -> tuple[Array, Array]:
+    [recoded] = islice(recode(stages, frame), len(stages) - 1, None)
+    return recoded.groups, recoded.is_new
 
 
 @dataclass(frozen=True, eq=False)
@@ -295,15 +337,17 @@ class Step:
     shares: Array  # segments × classes
     tally: Tally  # layers × segments × classes
     tau_held_out: float
+    typical: list[Typical] | None  # the feature's levels in each of the last step's segments
 
     @property
     def labels(self) -> list[str]:
         """The names of the segments."""
         return segment_labels(len(self.shares))
 
-    def row(self) -> dict[str, Any]:
+    def row(self, measure: str) -> dict[str, Any]:
         """The step's row in ``Selection.steps``."""
-        measures = trade_off(Tables.of_tally(Tally(self.tally.layers[:, None])))
+        tables = Tables.of_tally(Tally(self.tally.layers[:, None]))
+        measures = trade_off(tables) | {measure: MEASURES[measure](tables)}
         return {
             "feature": self.book.name,
             "levels": int(self.seen.sum()),
@@ -333,6 +377,7 @@ class Step:
             "seen": self.seen.astype(int).tolist(),
             "shares": self.shares.tolist(),
             "tau_held_out": self.tau_held_out,
+            "typical": self.typical and [each._asdict() for each in self.typical],
             **layers_state(self.tally.layers),
         }
 
@@ -343,23 +388,25 @@ class Step:
         keys = np.array(state["from_segment"]) * len(book) + state["level"]
         link = Link(len(book), keys, np.array(state["to_segment"]))
         seen, shares = np.array(state["seen"], bool), np.array(state["shares"])
-        return cls(book, link, seen, shares, Tally(layers_from(state)), state["tau_held_out"])
+        typical = state.get("typical") and [Typical(**each) for each in state["typical"]]
+        tally = Tally(layers_from(state))
+        return cls(book, link, seen, shares, tally, state["tau_held_out"], typical)
 
 
-def segment_labels(count: int) -> list[str]:
-    """Names that sort in the order of the segments."""
-    return [f"S{number:0{len(str(count))}}" for number in range(1, count + 1)]
-
-
-def selection_of(search: Search, data: Any) -> Selection:
+def selection_of(search: Search, data: Any, options: Options | None = None) -> Selection:
     """Keep what a finished search found on all the rows."""
     source, steps = search.source, []
-    for trial, held_out in zip(search.taken, search.tau_held_out().tolist(), strict=True):
-        chain, book = trial.chains[0], source.codebook(trial.variable)
-        link = chain.context.path[-1][1]
-        steps.append(Step(book, link, trial.seen, chain.shares.T, Tally(trial.layers), held_out))
-    target = source.codebook(source.target)
-    classes = index_of(target.levels[search.overall.classes].tolist(), target.name)
-    columns = [part.name for step in steps for part in step.book.parts]
-    layout = data.layout(columns) if isinstance(data, Matrix) else None
-    return Selection(steps, classes, search.overall.prior, search.stop_reason, layout)
+    variables = [trial.variable for trial in search.taken]
+    books = [source.codebook(variable) for variable in variables]
+    final = Context(path=search.chains[0].context.path)
+    by_segment = source.count_once(variables, final) if variables else None
+    for place, (trial, held_out) in enumerate(
+        zip(search.taken, search.tau_held_out(), strict=True)
+    ):
+        assert by_segment is not None
+        book, chain = books[place], trial.chains[0]
+        typical = typical_levels(by_segment.where(by_segment.table == place), book, final.groups)
+        link, tally = chain.context.path[-1][1], Tally(trial.layers)
+        steps.append(Step(book, link, trial.seen, chain.shares.T, tally, float(held_out), typical))
+    fitted = Fitted.of(search.problem, books, data, options or Options())
+    return Selection(steps, fitted, search.stop_reason, search.rule.measure)

@@ -1,7 +1,4 @@
-"""The (segment, level) pairs of each joint that a step tries: their shares, and their groups.
-
-Each way of merging gives every pair a group, or UNSEEN.
-"""
+"""The (segment, level) pairs of each joint that a step tries, and their estimated shares."""
 
 from __future__ import annotations
 
@@ -11,27 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from pdcat._levels.codebook import AnyCodebook
-from pdcat._levels.codes import UNSEEN, Array, Link, combine, compact, split, translate
-from pdcat._merging.constraints import Limits
-from pdcat._merging.engine import Items, _gini, finest_within, groups_that_hold
-from pdcat._merging.settings import (
-    FITTING_ROUNDS,
-    JOINT_LEAVES,
-    JOINT_TOLERANCE,
-    LEAST_ROWS,
-    LEVEL_STRETCHES,
-)
-from pdcat._merging.table import CountTable, sum_rows
-from pdcat._merging.threshold import Linkage
-from pdcat._merging.ward import Forest, nearest_centre, refine
+from pdcat._levels.codes import Array, Link, compact, split
+from pdcat._merging.settings import FITTING_ROUNDS, LEAST_ROWS, LEVEL_STRETCHES
+from pdcat._selection.problem import evidence_in
 from pdcat._sources.source import Cells, Context, Tally, sum_by
-from pdcat._stats.criteria import BRIER, LEAST_SHARE, Criterion
+from pdcat._stats.criteria import LEAST_SHARE, LOG_LOSS, Criterion
 from pdcat._stats.shrinkage import best_strength, residual_terms, shrink, shrink_to_fit
 from pdcat._stats.tables import ratio
-
-FAINT = 1e-6  # the mass that places a pair with no fitted rows in the tree
-SHARES_SECOND = 10_000  # shrinks class shares until any two levels are farther apart than they
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +23,19 @@ class Chain:
 
     context: Context
     shares: Array  # classes × groups
+    kinds: Array  # of each group: only those with the same special values are of one kind
 
-    def extended(self, variable: int, link: Link, shares: Array) -> Chain:
+    def extended(self, variable: int, link: Link, shares: Array, kinds: Array) -> Chain:
         """The chain with one more step."""
-        return Chain(replace(self.context, path=(*self.context.path, (variable, link))), shares)
+        path = (*self.context.path, (variable, link))
+        return Chain(replace(self.context, path=path), shares, kinds)
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """The observed (group, level) pairs of many joint variables, sorted, with the classes first.
 
-    A pair's `joint` is numbered ``candidate * chains + chain``.
+    A joint is one candidate joined to one chain, and is numbered ``candidate * chains + chain``.
     """
 
     joint: Array
@@ -78,6 +63,11 @@ class Pairs:
         starts = np.cumsum([0] + [c.shares.shape[1] for c in chains])
         before = np.hstack([c.shares for c in chains])[:, starts[joint % len(chains)] + group]
         return cls(joint, group, level, Tally(layers[0]), Tally(layers[1]), before, len(chains))
+
+    @cached_property
+    def candidate(self) -> Array:
+        """The number of each pair's candidate."""
+        return self.joint // self.chains
 
     @cached_property
     def mass(self) -> Array:
@@ -117,7 +107,7 @@ class Pairs:
         counts, squares = self.fitted.mass, self.fitted.squares
         group, joint_of = self._within_joints(self.group)
         group_shares = shrink(sum_by(group, counts, len(joint_of))[:, group], self.before, 1)
-        centres, length = group_shares, in_order[self.joint // self.chains]
+        centres, length = group_shares, in_order[self.candidate]
         if (length > LEVEL_STRETCHES).any():
             # Neighbours tend to be alike, so a level's effect starts from that of its stretch.
             stretch = (
@@ -152,111 +142,18 @@ class Pairs:
             centres = _normalised(start * effect[:, level])
         return centres
 
-    def gains(self, criterion: Criterion, shares: Array, *, as_evidence: bool = False) -> Array:
-        """The held-out loss that new shares save, for each candidate.
+    def gains(self, criterion: Criterion, shares: Array) -> Array:
+        """The held-out loss that new shares save, for each candidate."""
+        return np.bincount(
+            self.candidate, criterion.saving(self.before, shares, self.held_out.mass)
+        )
 
-        As evidence, the saving is discounted by the design effect of uneven weights.
-        """
-        saved = criterion.loss(self.before) - criterion.loss(shares)
-
-        def total(values: Array) -> Array:
-            return np.bincount(self.joint // self.chains, values.sum(axis=0))
-
-        gains = total(self.held_out.mass * saved)
-        if as_evidence and self.held_out.weighted:
-            gains *= ratio(
-                total(self.held_out.mass * saved**2), total(self.held_out.squares * saved**2)
-            )
-        return gains
+    def evidence(self, shares: Array) -> Array:
+        """The same in log-likelihood, allowing for uneven weights and clusters."""
+        saved = LOG_LOSS.loss(self.before) - LOG_LOSS.loss(shares)
+        return evidence_in(self.held_out, saved, self.candidate)
 
 
 def _normalised(values: Array) -> Array:
     """Shares that add up to one, none of them so small that a product could reach zero."""
     return np.maximum(values / values.sum(axis=0), LEAST_SHARE)
-
-
-def apart(pairs: Pairs) -> Array:
-    """Give every pair with fitted rows a group of its own."""
-    groups = np.full(len(pairs.joint), UNSEEN)
-    for own in pairs.each_joint():
-        seen = pairs.mass[own] > 0
-        groups[own][seen] = np.arange(seen.sum())
-    return groups
-
-
-def where_they_hold(pairs: Pairs, shares: Array, most_groups: int) -> Array:
-    """Let held-out rows choose the groups, as many in all the chains of a candidate."""
-    known = pairs.level_is_known
-    fitted = shares * ((pairs.mass + FAINT) * known)
-    items = Items(shares, fitted, pairs.held_out.mass * known, pairs.joint)
-    leaves = max(JOINT_LEAVES, 2 * most_groups)
-    groups, _ = groups_that_hold(
-        items, BRIER, Limits(most_groups), leaves, JOINT_TOLERANCE, pairs.chains
-    )
-    for own in pairs.each_joint():
-        groups[own] = refine(shares[:, own].T, pairs.mass[own], groups[own])
-    return np.where(known, groups, UNSEEN)
-
-
-def finely(pairs: Pairs, shares: Array, most_groups: int, *, levels_apart: bool) -> Array:
-    """Keep as many groups as allowed, since later columns may need them.
-
-    With `levels_apart`, the groups so far are merged before any of the new levels are.
-    """
-    groups = np.full(len(pairs.joint), UNSEEN)
-    for own in pairs.each_joint():
-        points, mass = shares[:, own], pairs.mass[own]
-        if levels_apart:
-            points = np.vstack([points / SHARES_SECOND, pairs.level[own] / (pairs.level.max() + 1)])
-        if (seen := mass > 0).sum() > most_groups:
-            tree, leaves = np.zeros(len(mass), np.intp), max(JOINT_LEAVES, 2 * most_groups)
-            forest = Forest.grow(points, mass + FAINT, tree, leaves)
-            groups[own] = refine(points.T, mass, forest.groups(most_groups))
-        elif seen.any():
-            groups[own] = np.where(
-                seen, seen.cumsum() - 1, nearest_centre(points.T, points.T[seen])
-            )
-    return np.where(pairs.level_is_known, groups, UNSEEN)
-
-
-def by_threshold(pairs: Pairs, books: list[AnyCodebook], threshold: float) -> Array:
-    """The paper's way: merge each candidate, join it, and merge the joint."""
-    groups = np.full(len(pairs.joint), UNSEEN)
-    for joint, own in enumerate(pairs.each_joint()):
-        book, counts = books[joint // pairs.chains], pairs.fitted.mass[:, own].T
-        if not counts.any():
-            continue
-        merged = _cut(counts, pairs.level[own], threshold, book, alone=True)
-        if pairs.group[own].any():
-            both = combine([pairs.group[own], merged])[1]
-            merged = _cut(counts, both, threshold, book, alone=False)
-        groups[own] = merged
-    return groups
-
-
-def _cut(counts: Array, codes: Array, threshold: float, book: AnyCodebook, *, alone: bool) -> Array:
-    """Merge the variable that has these codes for the pairs: the candidate alone, or a joint."""
-    sums = sum_rows(counts, codes)
-    seen = np.flatnonzero(sums.any(axis=1))
-    ordered, missing = alone and book.ordered, alone and book.missing and seen[-1] == len(book) - 1
-    table = CountTable(
-        sums[seen][None], book.name, seen, np.arange(sums.shape[1]), ordered, bool(missing)
-    )
-    lookup = np.full(len(sums), UNSEEN)
-    lookup[seen] = Linkage.of(table).cut(threshold)
-    return lookup[codes]
-
-
-def within_gini(pairs: Pairs, shares: Array, groups: Array, ceiling: float) -> Array:
-    """Merge each joint's groups further, by Ward's tree, until E(Gini) is within the ceiling."""
-    groups = groups.copy()
-    for own in pairs.each_joint():
-        placed = groups[own] != UNSEEN
-        if not placed.any():
-            continue
-        counts = sum_rows(pairs.fitted.mass[:, own].T[placed], groups[own][placed])
-        if _gini(counts) <= ceiling:
-            continue
-        sums = sum_rows((shares * pairs.mass)[:, own].T[placed], groups[own][placed]).T
-        groups[own] = translate(groups[own], finest_within(ceiling, counts, sums))
-    return groups

@@ -21,60 +21,47 @@ from pdcat._merging.settings import (
     PAIRS_ON_TRIAL,
     SHORTLIST,
 )
-from pdcat._merging.table import CountTable, check_varies
+from pdcat._merging.table import check_table_size
+from pdcat._selection.guide import guided_trials
 from pdcat._selection.pairs import Chain
+from pdcat._selection.problem import Problem
 from pdcat._selection.step import Contest, SelectRule, Trial
 from pdcat._sources.request import locate
 from pdcat._sources.source import Context, Folds, Source
-from pdcat._stats.criteria import BRIER, CRITERIA, held_out_score
-from pdcat._stats.shrinkage import held_out_saving, shrink
-from pdcat._stats.tables import Tables, describe, identifiers
+from pdcat._stats.criteria import BRIER, held_out_score
+from pdcat._stats.shrinkage import held_out_saving
+from pdcat._stats.tables import Tables
 
 PATIENCE_SECONDS = 2  # before the progress bar appears
+CLOSE_RIVAL = 0.75  # of the best gain before merging: a candidate with less is not worth merging
+REGRET = 0.01  # of the gain so far: if a chosen column would add this much again, merging lost much
+MOST_JOINT_CELLS = 25_000_000  # pairs × classes × chains of one candidate: about 4 GB to try it
+MOST_STEP_CELLS = 60_000_000  # counted for all the candidates of a step: about 3 GB
 
 
 class Search:
     """The state of a forward search, and afterwards its outcome."""
 
     def __init__(self, source: Source, rule: SelectRule):
-        self.source, self.rule = source, rule
-        self.folds = None if rule.folds is None else Folds(rule.folds, rule.seed)
+        folds = None if rule.folds is None else Folds(rule.folds, rule.seed)
+        self.problem = problem = Problem.of(
+            source, folds, "coarse" if rule.is_default else "as read"
+        )
+        self.source, self.rule, self.candidates = problem.source, rule, problem.candidates
+        self.first_chains = [
+            Chain(start.context, start.shares[:, None], np.zeros(1, np.intp))
+            for start in problem.starts
+        ]
         self.taken: list[Trial] = []
         self.stop_reason = ""
         self._unchecked: list[int] = []  # chosen columns whose twins are still candidates
-        self._start_chains()
-        self._find_candidates()
+        self._too_large: list[int] = []
+        problem.least_rows(rule.min_size)
 
-    def _start_chains(self) -> None:
-        """Start every chain from one group, with the class shares of its fitted rows."""
-        source, book = self.source, self.source.codebook(self.source.target)
-        folds = (None, *range(self.rule.folds or 0))
-        contexts = [Context(source.target, fold=fold) for fold in folds]
-        overall, *by_fold = source.count(source.targets, contexts, self.folds)
-        self.overall = CountTable.of(overall, book).grouped(np.zeros(len(overall.row), np.intp))
-        check_varies(self.overall, book)
-        classes = self.overall.classes
-        self.class_of = np.full(len(book), -1)
-        self.class_of[classes] = np.arange(len(classes))
-        self.chains, self.prior_loss = [Chain(contexts[0], self.overall.prior[:, None])], 0.0
-        for context, cells in zip(contexts[1:], by_fold, strict=True):
-            sides = np.bincount(cells.column, cells.mass, 2 * len(book)).reshape(2, -1, 1)
-            fitted, held_out = sides[:, classes]
-            # A trace of every class, in case the fold holds all the rows of one.
-            shares = shrink(fitted, np.full_like(fitted, 1 / len(classes), float), 0.01)
-            self.chains.append(Chain(context, shares))
-            self.prior_loss += float(BRIER.error(shares, held_out)[0])
-
-    def _find_candidates(self) -> None:
-        """Every feature that varies and is no identifier."""
-
-        def facts(features: Array, tables: Tables) -> dict[str, Array]:
-            is_identifier = identifiers(self.source, features, tables)
-            return {"identifier": is_identifier, "varies": tables.x.lines > 1}
-
-        found = describe(self.source, facts)
-        self.identifiers = self.source.features[found["identifier"]]
-        self.candidates = self.source.features[found["varies"] & ~found["identifier"]]
+    @property
+    def chains(self) -> list[Chain]:
+        """The merged variable so far: fitted on all rows, then on all but each fold's."""
+        return self.taken[-1].chains if self.taken else self.first_chains
 
     def run(self, keep: Sequence[int], progress: bool | None) -> Search:
         """Take the kept variables, then the best candidates for as long as they gain."""
@@ -89,18 +76,55 @@ class Search:
             leave=False,
         ) as bar:
             for variable in keep:
-                self._take([self._count(self.chains, variable).trial(variable, "kept")])
+                self._check_size(variable)
+                self._take([self._count(self.chains, [variable]).trial(variable, "kept")])
+            settled = 1  # so many steps have been checked for what their merges lost
             while not self.stop_reason:
                 self._advance()
                 bar.update(len(self.taken) - bar.n)
-        skipped = np.setdiff1d(self.identifiers, keep)
-        if len(skipped):
-            self.stop_reason += f"; left out as identifiers: {listing(self.source.names(skipped))}"
+                if self.stop_reason and len(self.taken) > settled:
+                    settled = len(self.taken)
+                    if self._merge_again(keep):
+                        self.stop_reason = ""
+        notes = [self.stop_reason, self.problem.note_of_identifiers(keep)]
+        if self._too_large:
+            notes.append(f"too large to join: {listing(self.source.names(self._too_large))}")
+        self.stop_reason = "; ".join(filter(None, notes))
+        if self.rule.folds is not None:
+            bar_of_one = self._bar(1, FALSE_NEXT)  # a kept column may play no part in the fit
+            self.problem.warn_of_ids(t.variable for t in self.taken if t.evidence > bar_of_one)
         return self
 
     def tau_held_out(self) -> Array:
         """The held-out tau after each step; NaN without folds."""
-        return held_out_score(np.cumsum([trial.tau_gain for trial in self.taken]), self.prior_loss)
+        baseline = sum(
+            BRIER.error(start.shares, start.held_out.mass) for start in self.problem.starts
+        )
+        return held_out_score(np.cumsum([trial.tau_gain for trial in self.taken]), baseline)
+
+    def _merge_again(self, keep: Sequence[int]) -> bool:
+        """If early merges lost what later columns needed, redo the steps with a tree as guide.
+
+        Returns whether that did better on held-out rows, and so took their place.
+        """
+        if not self.rule.is_default or self.rule.max_gini is not None:
+            return False
+        chosen, gain = self._chosen(), sum(trial.gain for trial in self.taken)
+        earlier = np.array(chosen[:-1])  # nothing came after the last one
+        if not len(earlier := earlier[self._fits(earlier)]):
+            return False
+        regained, evidence = self._count(self.chains, earlier.tolist()).screen()
+        if not (
+            (regained > REGRET * gain) & (evidence > self._bar(len(earlier), FALSE_NEXT))
+        ).any():
+            return False
+        trials = guided_trials(self.problem, self.rule, self.first_chains, chosen, keep)
+        if not self._is_gain(sum(trial.gain for trial in trials) - gain):
+            return False
+        self.taken = trials
+        dropped = np.setdiff1d(chosen, self._chosen())
+        self.candidates = np.union1d(self.candidates, dropped).astype(np.intp)
+        return True
 
     def _advance(self) -> None:
         """Take the next column or pair of columns, or set the reason to stop."""
@@ -118,6 +142,8 @@ class Search:
         hopeful = places[evidence[places] > bar]
         if self.rule.threshold is None and self.rule.max_gini is None:
             hopeful = hopeful[:SHORTLIST]
+            if self.rule.is_default and not self.rule.min_size and gains[hopeful[:1]].sum() > 0:
+                hopeful = hopeful[gains[hopeful] >= CLOSE_RIVAL * gains[hopeful[0]]]
         trials = (t for t in contest.trials(np.sort(hopeful)) if t.splits) if len(hopeful) else ()
         best = max(trials, key=lambda t: (round(t.gain, 9), round(t.evidence, 9)), default=None)
         if best is not None and self._is_gain(best.gain):
@@ -136,33 +162,58 @@ class Search:
             reason = f"no candidate raises {rule.measure}"
         return reason if rule.max_gini is None else f"{reason} within max_gini={rule.max_gini}"
 
-    def _count(self, chains: Sequence[Chain], variable: int) -> Contest:
-        candidates = np.array([variable])
-        counted = list(self.source.count(candidates, [c.context for c in chains], self.folds))
-        return Contest(self.source, self.rule, self.class_of, chains, candidates, counted)
+    def _count(self, chains: Sequence[Chain], variables: Sequence[int]) -> Contest:
+        return Contest.count(self.problem, self.rule, chains, variables)
+
+    def _fits(self, variables: Array) -> Array:
+        """Whether each variable's joints with all the chains would fit in memory."""
+        classes, groups = self.chains[0].shares.shape
+        pairs = np.minimum(self.source.sizes[variables] * groups, self.problem.rows)
+        return pairs * classes * len(self.chains) <= MOST_JOINT_CELLS
+
+    def _check_size(self, variable: int) -> None:
+        book, (classes, groups) = self.source.codebook(variable), self.chains[0].shares.shape
+        check_table_size(len(book), classes, book.name)
+        if not self._fits(np.array([variable]))[0]:
+            raise ValueError(
+                f"{book.name!r} gives {len(book) * groups:,} levels against {classes:,} classes, "
+                f"and with folds={self.rule.folds} the limit is "
+                f"{MOST_JOINT_CELLS // len(self.chains):,} levels × classes. Pool the rare levels "
+                "or classes first, or leave the column out."
+            )
+
+    def _within_memory(self) -> Array:
+        """The candidates to count. The first step refuses a large one; later ones pass it over."""
+        source, sizes = self.source, self.source.sizes
+        if not self.taken and len(self.candidates):
+            self._check_size(self.candidates[sizes[self.candidates].argmax()])
+        fits = self._fits(self.candidates)
+        self._too_large += self.candidates[~fits].tolist()
+        self.candidates = self.candidates[fits]
+        context = self.chains[-1].context
+        cells = np.minimum(sizes[self.candidates] * context.width(sizes), self.problem.rows)
+        room = np.sort(cells)[::-1].cumsum().searchsorted(MOST_STEP_CELLS / len(self.chains))
+        most = int(np.clip(room, 1, MOST_CANDIDATES))
+        return promising(source, self.chains[0].context, self.candidates, most)
 
     def _count_candidates(self) -> tuple[Contest | None, Array]:
         """Count the candidates, and in the same pass find the twins of the chosen columns.
 
         Returns the contest, if any candidate is left, and the places of those in it.
         """
-        source = self.source
-        candidates = promising(source, self.chains[0].context, self.candidates)
+        source, candidates = self.source, self._within_memory()
         if not len(candidates):
             return None, candidates
         chosen = self._unchecked if len(candidates) == len(self.candidates) else self._chosen()
         checks = [Context(path=(source.unmerged(variable),)) for variable in chosen]
-        counted = list(
-            source.count(candidates, checks + [c.context for c in self.chains], self.folds)
-        )
+        contexts = checks + [chain.context for chain in self.chains]
+        counted = list(source.count(candidates, contexts, self.problem.folds))
         is_twin = np.zeros(len(candidates), bool)
         for cells in counted[: len(checks)]:
             is_twin |= Tables(cells, len(candidates)).one_to_one()
         self.candidates = self.candidates[~np.isin(self.candidates, candidates[is_twin])]
         self._unchecked = []
-        contest = Contest(
-            source, self.rule, self.class_of, self.chains, candidates, counted[len(checks) :]
-        )
+        contest = Contest(self.problem, self.rule, self.chains, candidates, counted[len(checks) :])
         return None if is_twin.all() else contest, np.flatnonzero(~is_twin)
 
     def _chosen(self) -> list[int]:
@@ -170,12 +221,12 @@ class Search:
 
     def _best_pair(self, contest: Contest, places: Array) -> list[Trial]:
         """Two columns that gain only together. The first keeps its levels apart for the second."""
-        context, rows = self.chains[0].context, self.overall.sizes.sum()
+        context, rows = self.chains[0].context, self.problem.rows
         pairs = promising_pairs(self.source, context, contest.candidates[places], rows)
         for pair in pairs[:PAIRS_ON_TRIAL]:
             first, second = pair[np.argsort(self.source.sizes[pair], kind="stable")]
             waiting = contest.trial(first, "waiting")
-            joined = self._count(waiting.chains, second).trial(second)
+            joined = self._count(waiting.chains, [second]).trial(second)
             is_real = waiting.evidence + joined.evidence > self._bar(len(pairs), FALSE_PAIR)
             gain = min(joined.gain, waiting.gain + joined.gain)
             if is_real and waiting.splits and joined.splits and self._is_gain(gain):
@@ -188,13 +239,14 @@ class Search:
         A likelihood ratio on held-out rows has a mean of 1 at most under noise, so by Markov's
         inequality it passes 1 / p with a chance of p at most.
         """
-        return 0 if self.folds is None else float(np.log(tried / false_alarms))
+        return 0 if self.rule.folds is None else float(np.log(tried / false_alarms))
 
     def _is_gain(self, gain: float) -> bool:
         """Above rounding error and, for the default merge, above what it gives up at each step."""
-        least = 1e-10 * self.overall.mass.sum()
-        if self.rule.merges_by_ward and self.folds is not None:
-            loss = self.overall.mass[0] @ CRITERIA[self.rule.measure].loss(self.overall.prior)
+        overall = self.problem.overall
+        least = 1e-10 * overall.mass.sum()
+        if self.rule.is_default:
+            loss = overall.mass[0] @ self.rule.criterion.loss(overall.prior)
             saved = sum(trial.gain for trial in self.taken)
             least = max(least, JOINT_TOLERANCE * saved * (1 - saved / loss))
         return bool(gain > least)
@@ -202,7 +254,6 @@ class Search:
     def _take(self, trials: list[Trial]) -> None:
         variables = [trial.variable for trial in trials]
         self.taken += trials
-        self.chains = trials[-1].chains
         self.candidates = self.candidates[~np.isin(self.candidates, variables)]
         self._unchecked += variables
 
@@ -219,15 +270,17 @@ def forward_search(
     return Search(source, rule).run(source.features[places].tolist(), progress)
 
 
-def promising(source: Source, context: Context, candidates: Array) -> Array:
+def promising(source: Source, context: Context, candidates: Array, most: int) -> Array:
     """The candidates that add most within the groups so far, if there are too many to try all."""
-    if len(candidates) <= MOST_CANDIDATES:
+    if len(candidates) <= most:
         return candidates
     groups, classes, savings = context.groups, context.classes(source.sizes), []
-    for batch in source.batches(candidates, groups * classes):
+    cells = source.sizes[candidates].cumsum() * groups * classes
+    parts = np.split(candidates, np.flatnonzero(np.diff(cells // MOST_STEP_CELLS)) + 1)
+    for batch in (batch for part in parts for batch in source.batches(part, groups * classes)):
         tables = Tables.by_group(source.count_once(batch, context), len(batch), groups, classes)
         savings.append(held_out_saving(tables, groups))
-    best = np.argsort(-np.concatenate(savings), kind="stable")[:MOST_CANDIDATES]
+    best = np.argsort(-np.concatenate(savings), kind="stable")[:most]
     return candidates[np.sort(best)]
 
 

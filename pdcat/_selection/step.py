@@ -10,22 +10,20 @@ import numpy as np
 
 from pdcat._errors import check_choice, check_number, check_whole
 from pdcat._levels.codes import UNSEEN, Array, Link
+from pdcat._merging.constraints import check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS
-from pdcat._merging.table import check_table_size
-from pdcat._selection.pairs import (
-    Chain,
-    Pairs,
-    apart,
-    by_threshold,
-    finely,
-    where_they_hold,
-    within_gini,
-)
-from pdcat._sources.source import Cells, Source, sum_by
-from pdcat._stats.criteria import BRIER, CRITERIA, LOG_LOSS
+from pdcat._selection import merges
+from pdcat._selection.pairs import Chain, Pairs
+from pdcat._selection.problem import Problem, order_of_segments
+from pdcat._sources.source import Cells, sum_by
+from pdcat._stats.criteria import BRIER, CRITERIA, LOG_LOSS, Criterion
 from pdcat._stats.tables import ratio
 
+# Mutual information is the log loss saved, and Theil's U its share: they rank candidates alike.
+MEASURES = CRITERIA | {"mutual_info": LOG_LOSS}
+MOST_FOLDS = 1_000
 BATCH_CELLS = 2**17
+DENSE_PER_CELL = 32  # a batch's dense arrays may be this much larger than its observed cells
 MOST_COMPLETED_CELLS = 5_000_000
 
 # A kept column enters whatever it adds; a waiting one is the first of a pair.
@@ -44,9 +42,10 @@ class SelectRule:
     max_gini: float | None = None
     folds: int | None = 5
     seed: int = 0
+    min_size: float | None = None
 
     def __post_init__(self) -> None:
-        check_choice("measure", self.measure, CRITERIA)
+        check_choice("measure", self.measure, MEASURES)
         check_number("threshold", self.threshold)
         check_choice("merge", self.merge, [True, False])
         check_whole("max_features", self.max_features)
@@ -54,8 +53,16 @@ class SelectRule:
         check_number("max_gini", self.max_gini, most=1)
         check_whole("folds", self.folds, least=2)
         check_whole("seed", self.seed, least=0, optional=False)
+        check_min_size("min_size", self.min_size)
         if self.threshold is not None and not self.merge:
             raise ValueError("threshold= says how to merge, so it cannot go with merge=False.")
+        if self.min_size and not self.merge:
+            raise ValueError("min_size= merges small segments, so it cannot go with merge=False.")
+        if (self.folds or 0) > MOST_FOLDS:
+            raise ValueError(
+                f"folds can be {MOST_FOLDS:,} at most; got {self.folds:,}. Each repeats the whole "
+                "search, and 5 or 10 are enough."
+            )
         if self.max_groups > MOST_SEGMENTS:
             raise ValueError(
                 f"max_groups can be {MOST_SEGMENTS} at most; got {self.max_groups}. "
@@ -63,9 +70,14 @@ class SelectRule:
             )
 
     @property
-    def merges_by_ward(self) -> bool:
-        """Whether joints are merged the default way, by Ward's tree."""
-        return self.merge and self.threshold is None
+    def is_default(self) -> bool:
+        """Whether joints are merged by Ward's tree, cut where held-out rows say."""
+        return self.merge and self.threshold is None and self.folds is not None
+
+    @property
+    def criterion(self) -> Criterion:
+        """The loss that candidates are judged by."""
+        return MEASURES[self.measure]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,14 +100,22 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Contest:
-    """The counts of some candidates against every chain."""
+    """The counts of some candidates against every chain, from which each can be tried."""
 
-    source: Source
+    problem: Problem
     rule: SelectRule
-    class_of: Array
     chains: Sequence[Chain]
     candidates: Array
-    counted: Sequence[Cells]
+    counted: Sequence[Cells]  # for each chain
+
+    @classmethod
+    def count(
+        cls, problem: Problem, rule: SelectRule, chains: Sequence[Chain], variables: Sequence[int]
+    ) -> Contest:
+        """Count some variables, in one pass."""
+        candidates, contexts = np.array(variables), [chain.context for chain in chains]
+        counted = list(problem.source.count(candidates, contexts, problem.folds))
+        return cls(problem, rule, chains, candidates, counted)
 
     def screen(self) -> tuple[Array, Array]:
         """The gain and the evidence of every candidate, before merging."""
@@ -104,48 +124,118 @@ class Contest:
         for places in self._batches(np.arange(len(self.candidates))):
             pairs = self._pairs(self._cells(places)[judged], self.chains[judged])
             shares = self._shares(pairs, self.candidates[places])
-            gains.append(pairs.gains(CRITERIA[self.rule.measure], shares))
-            evidence.append(pairs.gains(LOG_LOSS, shares, as_evidence=True))
+            gains.append(pairs.gains(self.rule.criterion, shares))
+            evidence.append(pairs.evidence(shares))
         return np.concatenate(gains), np.concatenate(evidence)
 
     def trials(self, places: Array, role: Role = "candidate") -> Iterator[Trial]:
         """Join and merge the candidates at these places, which must rise."""
-        rule = self.rule
         for batch in self._batches(places):
-            variables, counted = self.candidates[batch], self._cells(batch)
-            if rule.threshold is not None or (rule.merges_by_ward and rule.folds is not None):
-                counted[0] = self._completed(counted[0])
-            pairs = self._pairs(counted, self.chains)
-            shares = self._shares(pairs, variables)
-            groups = self._merge(variables, pairs, shares, role)
-            if rule.max_gini is not None:
-                groups = within_gini(pairs, shares, groups, rule.max_gini)
-            yield from self._finish(variables, pairs, shares, groups)
+            variables, (pairs, shares) = self.candidates[batch], self.joined(batch)
+            yield from self.finish(
+                variables, pairs, shares, self.merge(variables, pairs, shares, role)
+            )
 
     def trial(self, variable: int, role: Role = "candidate") -> Trial:
         """Join and merge one of the candidates."""
         [trial] = self.trials(np.flatnonzero(self.candidates == variable), role)
         return trial
 
-    def _merge(self, variables: Array, pairs: Pairs, shares: Array, role: Role) -> Array:
-        rule = self.rule
+    def joined(self, places: Array) -> tuple[Pairs, Array]:
+        """The pairs of some candidates with every chain, and their estimated shares."""
+        counted = self._cells(places)
+        if self.rule.threshold is not None or self.rule.is_default:
+            counted[0] = self._completed(counted[0])
+        pairs = self._pairs(counted, self.chains)
+        return pairs, self._shares(pairs, self.candidates[places])
+
+    def merge(self, variables: Array, pairs: Pairs, shares: Array, role: Role) -> Array:
+        """Give each pair its group, in the way that the rule asks for."""
+        rule, books = self.rule, [*map(self.problem.source.codebook, variables)]
         if rule.threshold is not None:
-            books = [self.source.codebook(variable) for variable in variables]
-            return by_threshold(pairs, books, rule.threshold)
-        if not rule.merge:
-            return apart(pairs)
-        if role == "candidate":
-            return where_they_hold(pairs, shares, rule.max_groups)
-        return finely(pairs, shares, rule.max_groups, levels_apart=role == "waiting")
+            groups = merges.by_threshold(pairs, books, rule.threshold)
+        elif not rule.merge:
+            groups = merges.all_apart(pairs)
+        elif role == "candidate":
+            groups = merges.where_they_hold(pairs, shares, rule.max_groups)
+        else:
+            groups = merges.finely(pairs, shares, rule.max_groups, levels_apart=role == "waiting")
+        for place, book in enumerate(books):
+            if rule.is_default and book.ordered and self._is_first:
+                joints = pairs.each_joint()[place * pairs.chains : (place + 1) * pairs.chains]
+                groups[joints[0].start : joints[-1].stop] = merges.in_ranges(
+                    pairs,
+                    shares,
+                    joints,
+                    book,
+                    rule.max_groups,
+                    rule.max_gini,
+                    validated=role == "candidate",
+                )
+        if rule.max_gini is not None:
+            groups = merges.within_gini(pairs, shares, groups, rule.max_gini)
+        return groups
+
+    def finish(
+        self, variables: Array, pairs: Pairs, shares: Array, groups: Array
+    ) -> Iterator[Trial]:
+        """Bring the groups within the limits, give each its pairs' mean shares, and score those."""
+        merged, chains, tallies = pairs.before.copy(), [], []
+        for joint, own in enumerate(pairs.each_joint()):
+            candidate, number = divmod(joint, len(self.chains))
+            variable, chain = int(variables[candidate]), self.chains[number]
+            group, kinds = self._within_limits(variable, chain, pairs, shares, own, groups[own])
+            is_placed = group != UNSEEN
+            placed, group = own.start + np.flatnonzero(is_placed), group[is_placed]
+            size = int(group.max(initial=0)) + 1
+            sums = sum_by(group, shares[:, placed] * pairs.mass[placed], size)
+            group_shares = ratio(sums, sums.sum(axis=0))
+            order = order_of_segments(group_shares)
+            group, group_shares = np.argsort(order)[group], group_shares[:, order]
+            merged[:, placed] = group_shares[:, group]
+            group_kinds = np.zeros(size, np.intp)
+            group_kinds[group] = kinds[is_placed]
+            levels = int(self.problem.source.sizes[variable])
+            link = Link(levels, pairs.group[placed] * levels + pairs.level[placed], group)
+            chains.append(chain.extended(variable, link, group_shares, group_kinds))
+            if number == 0:
+                layers = [sum_by(group, layer[:, placed], size).T for layer in pairs.fitted.layers]
+                tallies.append((np.array(layers), pairs.mass[placed] > 0))
+        gains, tau_gains = (pairs.gains(each, merged) for each in (self.rule.criterion, BRIER))
+        evidence = pairs.evidence(shares)
+        for i, variable in enumerate(variables.tolist()):
+            its_chains = chains[i * len(self.chains) : (i + 1) * len(self.chains)]
+            yield Trial(variable, its_chains, *tallies[i], gains[i], tau_gains[i], evidence[i])
+
+    @property
+    def _is_first(self) -> bool:
+        return not self.chains[0].context.path
+
+    def _within_limits(
+        self, variable: int, chain: Chain, pairs: Pairs, shares: Array, own: slice, groups: Array
+    ) -> tuple[Array, Array]:
+        """One joint's groups with special values apart and none too small; and each pair's kind."""
+        problem, rule, book = self.problem, self.rule, self.problem.source.codebook(variable)
+        kinds = merges.kinds_of(chain.kinds[pairs.group[own]], pairs.level[own], book)
+        min_size = int(problem.least_rows(rule.min_size) * problem.fitted_part(chain.context))
+        if min_size or kinds.any():
+            has_runs = (
+                book.ordered and self._is_first and (rule.is_default or rule.threshold is not None)
+            )
+            ranges_of = book if has_runs else None
+            groups = merges.within_limits(pairs, shares, own, groups, kinds, min_size, ranges_of)
+        return groups, kinds
 
     def _batches(self, places: Array) -> list[Array]:
         """Split the candidates, so that the arrays of a batch stay a modest size."""
-        classes = len(self.chains[0].shares)
-        sizes = np.bincount(self.counted[0].table, minlength=len(self.candidates))[places]
-        largest = self.candidates[places[sizes.argmax()]]
-        pairs = min(sizes.max(), self.source.sizes[largest] * self.chains[0].context.groups)
-        check_table_size(int(pairs), classes, self.source.codebook(largest).name)
-        batch = np.cumsum(sizes) * len(self.chains) // BATCH_CELLS
+        classes, groups = self.chains[0].shares.shape
+        cells = np.bincount(self.counted[0].table, minlength=len(self.candidates))[places]
+        dense = (
+            np.minimum(cells, self.problem.source.sizes[self.candidates[places]] * groups) * classes
+        )
+        batch = (
+            np.cumsum(np.maximum(cells, dense // DENSE_PER_CELL)) * len(self.chains) // BATCH_CELLS
+        )
         return np.split(places, np.flatnonzero(np.diff(batch)) + 1)
 
     def _cells(self, places: Array) -> list[Cells]:
@@ -162,7 +252,7 @@ class Contest:
         classes, groups = self.chains[0].shares.shape
         if len(level) * groups * classes > MOST_COMPLETED_CELLS:
             return cells
-        column = np.arange(groups) * len(self.class_of) + self.class_of.argmax()
+        column = np.arange(groups) * len(self.problem.class_of) + self.problem.class_of.argmax()
         empty = np.zeros((len(cells.layers), len(level) * groups))
         spare = Cells(
             empty, table.repeat(groups), level.repeat(groups), np.tile(column, len(level))
@@ -170,41 +260,11 @@ class Contest:
         return Cells.concatenate([cells, spare]).summed()
 
     def _pairs(self, counted: Sequence[Cells], chains: Sequence[Chain]) -> Pairs:
-        pairs = Pairs.of(counted, chains, self.class_of)
+        pairs = Pairs.of(counted, chains, self.problem.class_of)
         return replace(pairs, held_out=pairs.fitted) if self.rule.folds is None else pairs
 
     def _shares(self, pairs: Pairs, variables: Array) -> Array:
         if self.rule.folds is None:
             return pairs.observed_shares()
-        books = map(self.source.codebook, variables)
-        return pairs.estimated_shares(np.array([b.ordered * (len(b) - b.missing) for b in books]))
-
-    def _finish(
-        self, variables: Array, pairs: Pairs, shares: Array, groups: Array
-    ) -> Iterator[Trial]:
-        """Give each group the mean shares of its pairs, and score those."""
-        merged, chains, tallies = pairs.before.copy(), [], []
-        for joint, own in enumerate(pairs.each_joint()):
-            candidate, chain = divmod(joint, len(self.chains))
-            placed = own.start + np.flatnonzero(groups[own] != UNSEEN)
-            group, size = groups[placed], int(groups[own].max(initial=0)) + 1
-            sums = sum_by(group, shares[:, placed] * pairs.mass[placed], size)
-            group_shares = ratio(sums, sums.sum(axis=0))
-            order = np.lexsort([group_shares.max(axis=0), group_shares.argmax(axis=0)])
-            if len(sums) == 2:
-                order = np.argsort(group_shares[1], kind="stable")
-            group, group_shares = np.argsort(order)[group], group_shares[:, order]
-            merged[:, placed] = group_shares[:, group]
-            variable = int(variables[candidate])
-            levels = int(self.source.sizes[variable])
-            link = Link(levels, pairs.group[placed] * levels + pairs.level[placed], group)
-            chains.append(self.chains[chain].extended(variable, link, group_shares))
-            if chain == 0:
-                layers = [sum_by(group, layer[:, placed], size).T for layer in pairs.fitted.layers]
-                tallies.append((np.array(layers), pairs.mass[placed] > 0))
-        gains = pairs.gains(CRITERIA[self.rule.measure], merged)
-        tau_gains = pairs.gains(BRIER, merged)
-        evidence = pairs.gains(LOG_LOSS, shares, as_evidence=True)
-        for i, variable in enumerate(variables.tolist()):
-            its_chains = chains[i * len(self.chains) : (i + 1) * len(self.chains)]
-            yield Trial(variable, its_chains, *tallies[i], gains[i], tau_gains[i], evidence[i])
+        books = map(self.problem.source.codebook, variables)
+        return pairs.estimated_shares(np.array([b.ordered * b.in_sequence for b in books]))

@@ -1,0 +1,364 @@
+"""A small tree of segments, each with a rule, to apply to new rows."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing
+from pdcat._formats import views
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import Array, Link, translate
+from pdcat._levels.state import State, codebook_from, codebook_state
+from pdcat._levels.text import level_text
+from pdcat._results.conditions import Condition, with_edges
+from pdcat._results.io import Saveable, layers_from, layers_state
+from pdcat._results.recoder import Stage, recode
+from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
+from pdcat._selection.problem import order_of_segments
+from pdcat._selection.tree import Grown
+from pdcat._sources.request import Options
+from pdcat._sources.source import Tally
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+EVERY_ROW = "all rows"
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """A node that splits. A leaf is just the number of its segment."""
+
+    variable: int  # its place among the codebooks
+    child_of: Array  # of each code
+    seen: Array  # which codes to name in its conditions
+    larger: int  # the child that takes what the fit never saw
+    children: Sequence[Branch | int]
+
+    def state(self) -> State:
+        """The branch and all below it, as plain values."""
+        return {
+            "variable": self.variable,
+            "child_of": self.child_of.tolist(),
+            "unnamed": np.flatnonzero(~self.seen).tolist(),
+            "larger": self.larger,
+            "children": [c if isinstance(c, int) else c.state() for c in self.children],
+        }
+
+
+def _node_from(state: Any) -> Branch | int:
+    if not isinstance(state, Mapping):
+        return int(state)
+    child_of = np.array(state["child_of"], np.intp)
+    seen = ~np.isin(np.arange(len(child_of)), state["unnamed"])
+    children = [_node_from(child) for child in state["children"]]
+    return Branch(int(state["variable"]), child_of, seen, int(state["larger"]), children)
+
+
+@dataclass(frozen=True, eq=False)
+class _Visit:
+    """A node, with the way to it."""
+
+    node: Branch | int
+    parent: int  # its place among the visits
+    last: Condition | None
+    conditions: Mapping[int, Condition]  # one for each variable on the way
+
+
+class Segmentation(Segments, Saveable):
+    """The segments that ``df.catassoc.segment`` found: the leaves of a small tree.
+
+    The rules cover every possible row. A level that the fit never saw, or a gap where it saw none,
+    follows the larger side of each split.
+
+    Attributes
+    ----------
+    tau_held_out : float
+        How well trees of this size did on the folds. Those are grown less carefully than this one.
+
+    Examples
+    --------
+    >>> import pandas as pd, pdcat
+    >>> df = pd.DataFrame({"plan": list("aabc") * 50, "months": list(range(1, 21)) * 10})
+    >>> df["left"] = (df["plan"] == "a") & (df["months"] <= 6)
+    >>> df.catassoc.segment(target="left").rules[["rule", "rows", True]]
+                                rule  rows  True
+    segment
+    S1               plan not in {a}   100   0.0
+    S2       plan = a and months > 6    60   0.0
+    S3       plan = a and months ≤ 6    40   1.0
+    """
+
+    def __init__(
+        self,
+        root: Branch | int,
+        books: Sequence[AnyCodebook],
+        shares: Array,
+        tally: Tally,
+        fitted: Fitted,
+        tau_held_out: float,
+        note: str,
+    ):
+        self._root, self._books, self._shares, self._tally = root, list(books), shares, tally
+        self._fitted, self.tau_held_out, self._note = fitted, tau_held_out, note
+        self._names = segment_labels(len(shares))
+
+    @property
+    def rules(self) -> pd.DataFrame:
+        """A row for each segment: its `rule`, `conditions`, `rows` and counted class shares.
+
+        For two classes, `lift` is the share of the second over its overall share. `conditions` has
+        a dict for each column of the rule. A row meets it with a number `above` one bound and
+        `up_to` another (None for no bound; with neither, any number if `unseen`), with one of its
+        `levels`, with a gap if `missing`, or with a new level if `unseen`.
+        """
+        leaves = {v.node: v.conditions.values() for v in self._visits() if isinstance(v.node, int)}
+        conditions = [leaves[segment] for segment in range(len(self._names))]
+        index = pd.Index(self._names, name="segment")
+        table = self._fitted.share_columns(self._tally, index, ["rule", "conditions", "lift"])
+        if len(self._fitted.classes) == 2:
+            table["lift"] = table.iloc[:, -1] / self._fitted.prior[1]
+        table.insert(0, "rule", [" and ".join(map(str, own)) or EVERY_ROW for own in conditions])
+        table.insert(1, "conditions", [[each.data() for each in own] for own in conditions])
+        return table
+
+    def to_sql(self, dialect: str | None = None) -> str:
+        """Write one SQL expression that gives each row the name of its segment.
+
+        Parameters
+        ----------
+        dialect : str, optional
+            Any that SQLGlot knows, such as ``"postgres"``.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> print(df.catassoc.segment(target="y").to_sql())
+        CASE
+          WHEN "x" IN ('c') THEN 'S2'
+          ELSE 'S1'
+        END
+        """
+        from pdcat._formats.sql import Writer
+
+        writer = Writer(dialect)
+
+        def expression(node: Branch | int) -> Any:
+            if isinstance(node, int):
+                return writer.case([], self._names[node])
+            book, results = self._books[node.variable], [*map(expression, node.children)]
+            branches = [
+                (writer.condition(book, np.flatnonzero(node.child_of == child)), result)
+                for child, result in enumerate(results)
+                if child != node.larger
+            ]
+            return writer.case(branches, results[node.larger])
+
+        return writer.text(expression(self._root))
+
+    def rename(self, mapping: Mapping[str, str]) -> Segmentation:
+        """Return a copy in which some segments have other names.
+
+        Parameters
+        ----------
+        mapping : dict
+            The new name of each segment to rename. No two segments may share a name.
+
+        Returns
+        -------
+        Segmentation
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> df.catassoc.segment(target="y").rename({"S2": "at risk"}).rules.index.tolist()
+        ['S1', 'at risk']
+        """
+        if not isinstance(mapping, Mapping | pd.Series):
+            raise TypeError(f'mapping must be a dict, as in {{"S1": "loyal"}}; got {mapping!r}.')
+        mapping = dict(mapping)
+        if unknown := [name for name in mapping if name not in self._names]:
+            raise KeyError(f"No segment {listing(unknown)}. They are {listing(self._names)}.")
+        if other := [name for name in mapping.values() if not isinstance(name, str)]:
+            raise TypeError(f"A segment's name must be text; got {listing(other)}.")
+        names = pd.Index([mapping.get(name, name) for name in self._names])
+        if not names.is_unique:
+            repeated = listing(names[names.duplicated()].unique())
+            raise ValueError(f"Several segments would be named {repeated}. Give each its own name.")
+        renamed = copy.copy(self)
+        renamed._names = names.tolist()
+        return renamed
+
+    def plot(self, *, ax: Axes | None = None) -> Axes:
+        """Draw the tree, with each segment's size and class shares.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> ax = df.catassoc.segment(target="y").plot()
+        """
+        from pdcat import plot
+
+        visits = self._visits()
+        tally = Tally(np.stack([self._layers_below(visit.node) for visit in visits], axis=1))
+        nodes = pd.DataFrame({
+            "parent": [visit.parent for visit in visits],
+            "condition": [str(visit.last or EVERY_ROW) for visit in visits],
+            "rows": np.rint(tally.rows.sum(axis=1)).astype(np.int64),
+            "name": [self._names[v.node] if isinstance(v.node, int) else "" for v in visits],
+        })  # fmt: skip
+        shares = tally.mass / tally.mass.sum(axis=1, keepdims=True)
+        table = pd.DataFrame(shares, columns=self._fitted.classes)
+        return plot.tree(nodes, table, title=self._title, ax=ax)
+
+    def __repr__(self) -> str:
+        """The numbers as a table, each line followed by its whole rule."""
+        rules = self.rules
+        table = rules.iloc[:, 2:]
+        title, header, *lines = views.as_text(self._title, table).splitlines()
+        shown = min(len(rules), views.MOST_ROWS)
+        ruled = [
+            f"{line}  {rule}" for line, rule in zip(lines, rules["rule"][:shown], strict=False)
+        ]
+        return "\n".join([title, f"{header}  rule", *ruled, *lines[shown:], self._footnote])
+
+    def _repr_html_(self) -> str:
+        table = self.rules.drop(columns="conditions")
+        return views.as_html(self._title, table, self._footnote, wrapped=["rule"])
+
+    @property
+    def _title(self) -> str:
+        return f"Segments for {level_text(self._fitted.classes.name)}"
+
+    @property
+    def _footnote(self) -> str:
+        found = f"Held-out tau: {self.tau_held_out:.4f}"
+        if isinstance(self._root, int):
+            found = "No split held on held-out rows"
+        return f"{'; '.join(filter(None, [found, self._note]))}."
+
+    def _layers_below(self, node: Branch | int) -> Array:
+        if isinstance(node, int):
+            return self._tally.layers[:, node]
+        return np.sum([self._layers_below(child) for child in node.children], axis=0)
+
+    def _visits(self) -> list[_Visit]:
+        """Every node, parents first. Conditions on one column are folded into one."""
+        visits = [_Visit(self._root, -1, None, {})]
+        for place, visit in enumerate(visits):  # the list grows as it is read
+            visits += self._children(visit, place)
+        return visits
+
+    def _children(self, visit: _Visit, place: int) -> Iterator[_Visit]:
+        if isinstance(node := visit.node, int):
+            return
+        earlier = visit.conditions.get(node.variable)
+        for number, child in enumerate(node.children):
+            holds, takes_unseen = node.child_of == number, number == node.larger
+            last = Condition(self._books[node.variable], holds, node.seen, takes_unseen)
+            if earlier is not None:
+                last = replace(
+                    last,
+                    holds=holds & earlier.holds,
+                    seen=np.where(earlier.holds, node.seen, earlier.seen),
+                    takes_unseen=takes_unseen and earlier.takes_unseen,
+                )
+            yield _Visit(child, place, last, {**visit.conditions, node.variable: last})
+
+    @property
+    def _labels(self) -> list[Any]:
+        return self._names
+
+    @property
+    def _lines(self) -> Array:
+        return self._shares
+
+    @property
+    def _counts(self) -> Array:
+        return self._tally.mass
+
+    def _place(self, frame: pd.DataFrame) -> Placed:
+        columns = [
+            next(recode([Stage(book, Link.unmerged(len(book)))], frame)) for book in self._books
+        ]
+        segments, is_new = np.zeros(len(frame), np.int16), np.zeros(len(frame), bool)
+        waiting = [(self._root, np.arange(len(frame)))]
+        while waiting:
+            node, rows = waiting.pop()
+            if isinstance(node, int):
+                segments[rows] = node
+                continue
+            column = columns[node.variable]
+            is_new[rows] |= column.is_new[rows]
+            child_of = translate(column.groups[rows], node.child_of, node.larger)
+            waiting += [(child, rows[child_of == i]) for i, child in enumerate(node.children)]
+        changes = [change for column in columns for change in column.changed_types()]
+        return Placed(segments, is_new, changes, [])
+
+    def _state(self) -> State:
+        return self._fitted.state() | {
+            "variables": [codebook_state(book) for book in self._books],
+            "tree": self._root if isinstance(self._root, int) else self._root.state(),
+            "names": self._names,
+            "shares": self._shares.tolist(),
+            "tau_held_out": self.tau_held_out,
+            "note": self._note,
+            **layers_state(self._tally.layers),
+        }
+
+    def _restore(self, state: State) -> None:
+        self._fitted, self._root = Fitted.from_state(state), _node_from(state["tree"])
+        self._books = [codebook_from(book) for book in state["variables"]]
+        self._names, self._note = list(state["names"]), state["note"]
+        self._shares, self._tally = np.array(state["shares"], float), Tally(layers_from(state))
+        self.tau_held_out = float(state["tau_held_out"])
+
+
+def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
+    """Keep the tree that was fitted on all the rows."""
+    problem, tree = grown.problem, grown.trees[0]
+    variables = tree.variables
+    books = [with_edges(problem.source.codebook(variable)) for variable in variables]
+    tally = Tally(np.stack([leaf.fitted.layers for leaf in tree.leaves], axis=1))
+    order = order_of_segments(tally.mass.T / tally.mass.sum(axis=1))
+    leaves = [tree.leaves[place] for place in order]
+
+    def kept(node: Any) -> Branch | int:
+        if node not in tree.splits:
+            return leaves.index(node)
+        by = tree.splits[node]
+        place, children = variables.index(by.variable), [*map(kept, by.children)]
+        # A rule is true of every known level, but names a gap only if the node had some.
+        seen = by.seen | (np.arange(len(by.seen)) < books[place].in_sequence)
+        return Branch(place, by.child_of, seen, by.larger, children)
+
+    return Segmentation(
+        kept(tree.root),
+        books,
+        np.array([leaf.shares for leaf in leaves]),
+        Tally(tally.layers[:, order]),
+        Fitted.of(problem, books, data, options),
+        grown.tau_held_out,
+        problem.note_of_identifiers(),
+    )

@@ -1,0 +1,277 @@
+"""What a Selection and a Segmentation share: each row has a segment, which predicts its class."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import warn
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import UNSEEN, Array
+from pdcat._levels.state import State
+from pdcat._levels.text import level_text
+from pdcat._levels.values import index_of
+from pdcat._results.evaluation import FittedTarget, Predictor, evaluate
+from pdcat._results.io import layers_from, layers_state
+from pdcat._results.recoder import Recoded, with_columns
+from pdcat._selection.problem import Problem
+from pdcat._sources.dispatch import is_sparse, map_rows
+from pdcat._sources.matrix import Matrix, MatrixLayout
+from pdcat._sources.request import Options
+from pdcat._sources.source import Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What a fit knows of its target, and of the form of its data."""
+
+    classes: pd.Index
+    codes: Array  # of the classes, in the target's codebook
+    prior: Array
+    overall: Tally  # layers × 1 × classes
+    reading: FittedTarget
+    layout: MatrixLayout | None
+
+    @classmethod
+    def of(cls, problem: Problem, books: list[AnyCodebook], data: Any, options: Options) -> Fitted:
+        """Describe a fit that uses these variables."""
+        reading, codes = FittedTarget.of(problem.source, options), problem.overall.classes
+        classes = index_of(reading.target.levels[codes].tolist(), reading.target.name)
+        columns = [part.name for book in books for part in book.parts]
+        layout = data.layout(columns) if isinstance(data, Matrix) else None
+        return cls(
+            classes, codes, problem.overall.prior, Tally(problem.overall.layers), reading, layout
+        )
+
+    def as_frame(self, data: Any) -> Any:
+        """Of a sparse matrix, the columns that the fit uses; a frame as it is."""
+        return self.layout.frame(data) if self.layout is not None and is_sparse(data) else data
+
+    def state(self) -> State:
+        """As plain values."""
+        return {
+            "target": self.classes.name,
+            "classes": self.classes.tolist(),
+            "class_codes": self.codes.tolist(),
+            "prior": self.prior.tolist(),
+            "overall": layers_state(self.overall.layers),
+            "reading": self.reading.state(),
+            "matrix": None if self.layout is None else self.layout._asdict(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Fitted:
+        """Undo `state`. Version 1 kept only the classes of the target."""
+        classes = index_of(state["classes"], state["target"])
+        layout = None if state["matrix"] is None else MatrixLayout(**state["matrix"])
+        if state.get("reading") is None:
+            codes, reading = np.arange(len(classes)), FittedTarget.of_classes(classes)
+        else:
+            codes = np.array(state["class_codes"], np.intp)
+            reading = FittedTarget.from_state(state["reading"])
+        prior = np.array(state["prior"], float)
+        layers = layers_from(state["overall"]) if state.get("overall") else prior[None, None]
+        return cls(classes, codes, prior, Tally(layers), reading, layout)
+
+    def share_columns(self, tally: Tally, index: pd.Index, taken: list[Any]) -> pd.DataFrame:
+        """Each segment's rows and counted class shares, under labels other than those taken."""
+        labels = self.classes.tolist()
+        if {"rows", *taken} & set(labels):
+            labels = [f"share of {level_text(label)}" for label in labels]
+        shares = tally.mass / tally.mass.sum(axis=1, keepdims=True)
+        rows = np.rint(tally.rows.sum(axis=1)).astype(np.int64)
+        table = pd.DataFrame(dict(enumerate([rows, *shares.T])), index)
+        return table.set_axis(pd.Index(["rows", *labels], object, tupleize_cols=False), axis=1)
+
+
+class Placed(NamedTuple):
+    """Where the rows of a frame belong."""
+
+    lines: Array  # of `Segments._lines`, or UNSEEN for the overall shares
+    is_new: Array  # whether the row has a level that the fit never saw
+    changes: list[str]  # about columns that now hold another kind of value
+    strays: list[Recoded]  # the stages at which rows were left without a segment
+
+
+class Segments(ABC):
+    """Applies a fit to new rows."""
+
+    _fitted: Fitted
+
+    @property
+    @abstractmethod
+    def _labels(self) -> list[Any]:
+        """The names of the segments."""
+
+    @property
+    @abstractmethod
+    def _lines(self) -> Array:
+        """The shares that each segment predicts, and then any for rows that have no segment."""
+
+    @property
+    @abstractmethod
+    def _counts(self) -> Array:
+        """The fitted mass: segments × classes."""
+
+    @abstractmethod
+    def _place(self, frame: pd.DataFrame) -> Placed: ...
+
+    def transform(self, df: Any, name: Hashable = "segment") -> Any:
+        """Return a copy of a frame with each row's segment in a new Categorical column.
+
+        In a Segmentation every row has a segment. In a Selection, a row with an unseen level has
+        none: it gets a missing value, with one warning.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+            Of a matrix, only the columns that the fit uses come back.
+        name : label
+            The new column. It must not exist yet.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> df.catassoc.forward_select(target="y").transform(df.head(3))
+           x  y segment
+        0  a  p      S1
+        1  b  p      S1
+        2  c  q      S2
+        """
+        return map_rows(self._fitted.as_frame(df), partial(self._transform, name=name))
+
+    def _transform(self, frame: pd.DataFrame, name: Hashable) -> pd.DataFrame:
+        placed, labels = self._place(frame), self._labels
+        segments = np.where(placed.lines < len(labels), placed.lines, UNSEEN)
+        new = {name: pd.Categorical.from_codes(segments, labels)}
+        result = with_columns(frame, new, may_replace=(), way_out="pass another name=")
+        if placed.strays:
+            examples = _few([each.examples() for each in placed.strays])
+            warn(
+                f"Unseen levels or combinations have no segment: {examples}. "
+                "predict_proba still predicts those rows, from the earlier steps."
+            )
+        else:
+            _warn_of_changes(placed)
+        return result
+
+    def predict_proba(self, df: Any) -> Any:
+        """Predict each row's class shares: those of its segment, shrunk a little.
+
+        In a Selection, an unseen level leaves the row's prediction as the earlier steps had it.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+
+        Returns
+        -------
+        DataFrame
+            The rows of `df`, with a column for each class.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> selection = df.catassoc.forward_select(target="y")
+        >>> selection.predict_proba(pd.DataFrame({"x": ["a", "new"]})).round(2)
+        y     p     q
+        0  1.00  0.00
+        1  0.67  0.33
+        """
+        return map_rows(self._fitted.as_frame(df), self._predict_proba)
+
+    def _predict_proba(self, frame: pd.DataFrame) -> pd.DataFrame:
+        placed = self._place(frame)
+        _warn_of_changes(placed)
+        shares = np.vstack([self._lines, self._fitted.prior])  # UNSEEN picks the last
+        return pd.DataFrame(shares[placed.lines], frame.index, self._fitted.classes)
+
+    def predict(self, df: Any) -> Any:
+        """Predict each row's likeliest class.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> df.catassoc.forward_select(target="y").predict(df.head(3)).tolist()
+        ['p', 'p', 'q']
+        """
+        return map_rows(self._fitted.as_frame(df), self._predict)
+
+    def _predict(self, frame: pd.DataFrame) -> pd.Series:
+        likeliest = self._predict_proba(frame).to_numpy().argmax(axis=1)
+        classes = self._fitted.classes
+        return pd.Series(classes[likeliest], frame.index, name=classes.name)
+
+    def evaluate(self, df: Any, target: Any = None, by: Any = None) -> pd.DataFrame:
+        """Measure how the segments hold on other rows.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+            Read with the fit's counts or weights, if it has that column.
+        target : label, joint, Series, array or function, optional
+            By default the fit's. Without one, only `psi` and `unseen` have values.
+        by : label, Series, array or function, optional
+            Give a row for each of its values, such as months.
+
+        Returns
+        -------
+        DataFrame
+            One row, with the columns of :meth:`Grouping.evaluate`. `tau_held_out` scores the
+            shares that `predict_proba` gives.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> df.catassoc.forward_select(target="y").evaluate(df)[["tau", "psi", "unseen"]]
+                 tau  psi  unseen
+        feature
+        segment  1.0  0.0     0.0
+        """
+        fitted, index = self._fitted, pd.Index(["segment"], name="feature")
+        predictor = Predictor(self._lines_of, self._lines, self._counts, fitted.codes)
+        return evaluate([predictor], index, fitted.reading, fitted.as_frame(df), target, by)
+
+    def _lines_of(self, frame: pd.DataFrame) -> tuple[Array, Array]:
+        placed = self._place(frame)
+        _warn_of_changes(placed)
+        return placed.lines, placed.is_new
+
+
+def _warn_of_changes(placed: Placed) -> None:
+    if placed.changes:
+        warn(f"No level matches: {_few(placed.changes)}. Convert the data as it was for the fit.")
+
+
+def _few(remarks: list[str]) -> str:
+    """The first remark, and the second if both are short, with a count of the rest."""
+    shown = remarks[: 2 if sum(map(len, remarks[:2])) < 200 else 1]
+    rest = len(remarks) - len(shown)
+    return "; ".join(shown) + f"; and {rest} more column{'s' * (rest > 1)}" * bool(rest)
+
+
+def segment_labels(count: int) -> list[str]:
+    """Names that sort in the order of the segments."""
+    return [f"S{number:0{len(str(count))}}" for number in range(1, count + 1)]

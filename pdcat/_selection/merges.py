@@ -1,0 +1,217 @@
+"""The ways to merge the pairs of a joint. Each gives every pair a group, or UNSEEN."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+import numpy as np
+
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import UNSEEN, Array, combine, translate
+from pdcat._merging.constraints import Limits, absorb_small_groups
+from pdcat._merging.engine import Items, fewest_groups, finest_within, groups_that_hold
+from pdcat._merging.engine import _gini as gini_of
+from pdcat._merging.runs import best_runs
+from pdcat._merging.settings import JOINT_LEAVES, JOINT_TOLERANCE, RUN_BLOCKS
+from pdcat._merging.table import CountTable, renumber, sum_rows
+from pdcat._merging.threshold import Linkage
+from pdcat._merging.ward import Forest, nearest_centre, refine
+from pdcat._selection.pairs import Pairs
+from pdcat._sources.source import sum_by
+from pdcat._stats.criteria import BRIER
+from pdcat._stats.tables import ratio
+
+FAINT = 1e-6  # the mass that places a pair with no fitted rows in the tree
+SHARES_SECOND = 10_000  # shrinks class shares until any two levels are farther apart than they
+MOST_KINDS = 8  # combinations of special values that stay apart through all the later steps
+
+
+def all_apart(pairs: Pairs) -> Array:
+    """Give every pair with fitted rows a group of its own."""
+    groups = np.full(len(pairs.joint), UNSEEN)
+    for own in pairs.each_joint():
+        seen = pairs.mass[own] > 0
+        groups[own][seen] = np.arange(seen.sum())
+    return groups
+
+
+def where_they_hold(pairs: Pairs, shares: Array, most_groups: int) -> Array:
+    """Let held-out rows choose the groups, as many in all the chains of a candidate."""
+    known = pairs.level_is_known
+    fitted = shares * ((pairs.mass + FAINT) * known)
+    items = Items(shares, fitted, pairs.held_out.mass * known, pairs.joint)
+    leaves = max(JOINT_LEAVES, 2 * most_groups)
+    groups, _ = groups_that_hold(
+        items, BRIER, Limits(most_groups), leaves, JOINT_TOLERANCE, pairs.chains
+    )
+    for own in pairs.each_joint():
+        groups[own] = refine(shares[:, own].T, pairs.mass[own], groups[own])
+    return np.where(known, groups, UNSEEN)
+
+
+def finely(pairs: Pairs, shares: Array, most_groups: int, *, levels_apart: bool) -> Array:
+    """Keep as many groups as allowed, since later columns may need them.
+
+    With `levels_apart`, the groups so far are merged before any of the new levels are.
+    """
+    groups = np.full(len(pairs.joint), UNSEEN)
+    for own in pairs.each_joint():
+        points = shares[:, own]
+        if levels_apart:
+            points = np.vstack([points / SHARES_SECOND, pairs.level[own] / (pairs.level.max() + 1)])
+        groups[own] = finest_groups(points, pairs.mass[own], most_groups)
+    return np.where(pairs.level_is_known, groups, UNSEEN)
+
+
+def finest_groups(points: Array, mass: Array, most_groups: int) -> Array:
+    """Keep the points that have rows apart, as far as allowed; the others join the nearest."""
+    if (seen := mass > 0).sum() > most_groups:
+        tree, leaves = np.zeros(len(mass), np.intp), max(JOINT_LEAVES, 2 * most_groups)
+        forest = Forest.grow(points, mass + FAINT, tree, leaves)
+        return refine(points.T, mass, forest.groups(most_groups))
+    if not seen.any():
+        return np.full(len(mass), UNSEEN)
+    return np.where(seen, seen.cumsum() - 1, nearest_centre(points.T, points.T[seen]))
+
+
+def in_ranges(
+    pairs: Pairs,
+    shares: Array,
+    joints: Sequence[slice],
+    book: AnyCodebook,
+    most_groups: int,
+    ceiling: float | None,
+    *,
+    validated: bool,
+) -> Array:
+    """The groups of a first column that has an order, in its joint with each chain: its runs.
+
+    If `validated`, held-out rows choose how many; otherwise there are as many as allowed.
+    """
+    is_free = (pairs.mass > 0) & ~np.isin(pairs.level, book.apart)
+    fits, errors = [], np.zeros(most_groups)
+    for own in joints:
+        if not len(free := own.start + np.flatnonzero(is_free[own])):
+            continue
+        counts, held_out = (shares * pairs.mass)[:, free], pairs.held_out.mass[:, free]
+        table = _table_of(counts.T[None], book, pairs.level[free])
+        sizes = range(1, min(len(free), most_groups) + 1)
+        cuts = [
+            runs for runs in best_runs(table, sizes, most_levels=RUN_BLOCKS) if runs is not None
+        ]
+        if ceiling is not None:
+            counted = pairs.fitted.mass[:, free].T
+            cuts[1:] = takewhile(lambda runs: gini_of(sum_rows(counted, runs)) <= ceiling, cuts[1:])  # noqa: B023
+        cuts += cuts[-1:] * (most_groups - len(cuts))
+        # All the cuts are scored at once, with their runs numbered one after another.
+        run = (np.array(cuts) + most_groups * np.arange(most_groups)[:, None]).ravel()
+        fitted, judged = (
+            sum_by(run, np.tile(v, most_groups), most_groups**2) for v in (counts, held_out)
+        )
+        error = BRIER.error(ratio(fitted, fitted.sum(axis=0)), judged)
+        errors += error.reshape(most_groups, -1).sum(axis=1)
+        fits.append((free, cuts))
+    prior = pairs.before[:, joints[0].start]
+    count = most_groups
+    if validated:
+        count = fewest_groups(errors, BRIER.error(prior, prior), JOINT_TOLERANCE)
+    groups = np.where(pairs.mass > 0, most_groups + pairs.level, UNSEEN)  # special values
+    for free, cuts in fits:
+        groups[free] = cuts[count - 1]
+    for own in joints:
+        seen = own.start + np.flatnonzero(pairs.mass[own] > 0)
+        groups[seen] = renumber(groups[seen])
+    return groups[joints[0].start : joints[-1].stop]
+
+
+def _table_of(layers: Array, book: AnyCodebook, codes: Array) -> CountTable:
+    return CountTable.by_book(layers, book, codes, np.arange(layers.shape[2]), ordered=True)
+
+
+def by_threshold(pairs: Pairs, books: list[AnyCodebook], threshold: float) -> Array:
+    """The paper's way: merge each candidate, join it, and merge the joint."""
+    groups = np.full(len(pairs.joint), UNSEEN)
+    for joint, own in enumerate(pairs.each_joint()):
+        book, counts = books[joint // pairs.chains], pairs.fitted.mass[:, own].T
+        if not counts.any():
+            continue
+        merged = _cut(counts, pairs.level[own], threshold, book, alone=True)
+        if pairs.group[own].any():
+            both = combine([pairs.group[own], merged])[1]
+            merged = _cut(counts, both, threshold, book, alone=False)
+        groups[own] = merged
+    return groups
+
+
+def _cut(counts: Array, codes: Array, threshold: float, book: AnyCodebook, *, alone: bool) -> Array:
+    """Merge the variable that has these codes for the pairs: the candidate alone, or a joint."""
+    sums = sum_rows(counts, codes)
+    seen = np.flatnonzero(sums.any(axis=1))
+    ordered, missing = alone and book.ordered, alone and seen[-1] == book.missing_code
+    table = CountTable(
+        sums[seen][None], book.name, seen, np.arange(sums.shape[1]), ordered, bool(missing)
+    )
+    lookup = np.full(len(sums), UNSEEN)
+    lookup[seen] = Linkage.of(table).cut(threshold)
+    return lookup[codes]
+
+
+def within_gini(pairs: Pairs, shares: Array, groups: Array, ceiling: float) -> Array:
+    """Merge each joint's groups further, by Ward's tree, until E(Gini) is within the ceiling."""
+    groups = groups.copy()
+    for own in pairs.each_joint():
+        placed = groups[own] != UNSEEN
+        if not placed.any():
+            continue
+        counts = sum_rows(pairs.fitted.mass[:, own].T[placed], groups[own][placed])
+        if gini_of(counts) <= ceiling:
+            continue
+        sums = sum_rows((shares * pairs.mass)[:, own].T[placed], groups[own][placed]).T
+        groups[own] = translate(groups[own], finest_within(ceiling, counts, sums))
+    return groups
+
+
+def kinds_of(earlier: Array, levels: Array, book: AnyCodebook) -> Array:
+    """Number the pairs of a joint by the special values that they hold, at this step or before.
+
+    Their combinations could double with every step, so past `MOST_KINDS` only this step's count.
+    """
+    special = np.where(np.isin(levels, book.apart), levels + 1, 0)
+    if not (special.any() or earlier.any()):
+        return special
+    kinds = combine([earlier, special])[1]
+    return kinds if kinds.max() < MOST_KINDS else combine([special])[1]
+
+
+def within_limits(
+    pairs: Pairs,
+    shares: Array,
+    own: slice,
+    groups: Array,
+    kinds: Array,
+    min_size: int,
+    ranges_of: AnyCodebook | None,
+) -> Array:
+    """Part one joint's groups by kind, then merge those under `min_size` within their kind."""
+    result = np.full(len(groups), UNSEEN)
+    for kind in np.unique(kinds):
+        members = np.flatnonzero((kinds == kind) & (groups != UNSEEN))
+        points, mass = shares[:, own][:, members], pairs.mass[own][members]
+        if not mass.any():
+            continue
+        merged = renumber(groups[members])
+        sums = sum_by(merged, points * mass, merged.max() + 1)
+        has_rows = sums.sum(axis=0) > 0
+        nearest = nearest_centre(points.T, (sums[:, has_rows] / sums.sum(axis=0)[has_rows]).T)
+        merged = np.where(has_rows[merged], (has_rows.cumsum() - 1)[merged], nearest)
+        if min_size:
+            counts, rows = (points * mass).T, pairs.fitted.rows[:, own][:, members].T
+            table = CountTable(
+                np.array([counts, counts, rows]), None, members, np.arange(len(sums))
+            )
+            if ranges_of is not None:
+                table = _table_of(table.layers, ranges_of, pairs.level[own][members])
+            merged = absorb_small_groups(table, merged, min_size)
+        result[members] = result.max() + 1 + renumber(merged)
+    return result

@@ -324,6 +324,7 @@ def test_few_features_are_bars_that_keep_the_order_and_the_gaps():
     ax = plot.entropy(scores, cutoff=2, order_name="term frequency", notes={"c": "identifier"})
     np.testing.assert_array_equal(bars(ax), [1, np.nan, 3])
     assert ticks(ax.yaxis) == ["a", "b", "c (identifier)"]
+    assert ax.get_xlim()[1] < 2
     assert ax.lines[0].get_ydata()[0] == 1.5
     assert "term frequency" in ax.get_ylabel()
 

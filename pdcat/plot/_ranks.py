@@ -149,7 +149,7 @@ def uc(
     if is_short := len(orders) <= MOST_NAMED:
         shown = np.argsort(-np.fmax.reduce(standing, axis=1), kind="stable")[:top]
         ax = row_axes(ax, [features[row] for row in shown], 56, margin=12)
-        marks, order = _draw_dots(ax, values[shown]), "feature, by its best score"
+        marks, order = _draw_dots(ax, standing[shown]), "feature, by its best score"
     else:
         ax = canvas.axes_for(ax, 74, 40)
         marks = [_draw_curve(ax, curve, look) for look, curve in enumerate(curves.T)]
@@ -179,13 +179,18 @@ def _one_ranking(
 
     ax = row_axes(ax, names, 48)
     colours = [to_rgba(canvas.GREY, 0.35) if doubt else canvas.BLUE for doubt in is_noted]
-    bars = ax.barh(np.arange(len(values)), values, height=0.7, color=colours, linewidth=0)
-    largest = np.nanmax(np.abs(values), initial=0)
-    numbers = ax.bar_label(
-        bars, fmt=f"%.{decimals(largest)}f", padding=3, path_effects=canvas.halo()
-    )
-    ax.add_artist(NumberFitter(ax, np.inf, 1, numbers))
-    ax.set_xlim(np.nanmin(values, initial=0), 1.18 * max(largest, _score_of(cutoff)) or 1)
+    ax.barh(np.arange(len(values)), values, height=0.7, color=colours, linewidth=0)
+    # The bar of an identifier runs off the scale, rather than squeezing the others.
+    largest = np.nanmax(np.abs(values[~is_noted]), initial=0) or np.nanmax(values, initial=0) or 1
+    reach = max(largest, _score_of(cutoff))
+    ax.set_xlim(np.nanmin(values, initial=0), 1.18 * reach)
+    style: dict = {"va": "center", "path_effects": canvas.halo()}
+    numbers = [
+        ax.text(np.clip(value, 0, reach), row, f" {value:.{decimals(largest)}f}", **style)
+        for row, value in enumerate(values)
+        if not np.isnan(value)
+    ]
+    ax.add_artist(NumberFitter(ax, np.inf, 1.15, numbers))
     return canvas.finish(ax, title, scale, order, _mark_cutoff(ax, values, cutoff, True))
 
 

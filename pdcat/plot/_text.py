@@ -128,5 +128,5 @@ def _cut(text: str, most: int) -> str:
     """End after a whole word, unless that gives up much room or leaves a mere letter."""
     if len(text) <= most:
         return text
-    space = text.rfind(" ", 0, most)
+    space = max(text.rfind(mark, 0, most) for mark in " /_")
     return text[: space if space >= max(2, most - LONG_WORD) else most - 1].rstrip(" -") + "…"

@@ -212,6 +212,21 @@ def test_merge_path_draws_the_path(df):
     assert ax.get_title() == "Merging x for y"
 
 
+def test_merge_path_draws_the_best_merges(df):
+    path = df.catassoc.merge_path("x", target="y", method="best").sort_values("groups")
+    ax = df.catassoc.plot.merge_path("x", target="y", method="best")
+    np.testing.assert_allclose(ax.lines[0].get_xydata(), path[["groups", "tau"]])
+    assert "threshold" not in ax.get_xlabel()
+
+
+def test_groups_takes_the_limits_and_the_event_of_merge(df):
+    ax = df.catassoc.plot.groups(
+        "x", target="is_p", max_groups=2, min_size=0.1, event=False, alpha=1
+    )
+    assert ticks(ax.child_axes[0].yaxis) == ["b | d", "a | c"]
+    assert ax.get_xlabel().startswith("% of rows with is_p = False")
+
+
 def test_a_selection_draws_its_steps(df):
     selection = df.catassoc.forward_select(target="y", keep=["x", "is_p"], max_features=2)
     ax = selection.plot()

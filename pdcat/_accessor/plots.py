@@ -14,6 +14,7 @@ from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._explore import ranking, summary
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
+from pdcat._merging.settings import FALSE_ALARMS
 from pdcat._merging.table import count_tables
 from pdcat._merging.threshold import Linkage
 from pdcat._sources.request import (
@@ -215,7 +216,7 @@ class Plots:
         """
         check_choice("measure", measure, WITH_ERRORS)
         check_whole("top", top)
-        source = self._accessor._open_against_one(features, target)
+        source = self._accessor._weighing._open_against_one(features, target)
         estimates = summary.inference(source, CONFIDENCE).xs(measure, level="measure")
         table = estimates.join(summary.summary(source)[["tau", "tau_held_out", "note"]])
         name = source.codebook(source.target).name
@@ -267,16 +268,20 @@ class Plots:
         threshold: float | None = None,
         groups: int | None = None,
         ordered: bool | None = None,
-        min_size: int | None = None,
+        min_size: float | None = None,
         seed: int = 0,
         ax: Axes | None = None,
+        max_groups: int | None = None,
+        trend: str | None = None,
+        event: Any = None,
+        alpha: float = FALSE_ALARMS,
     ) -> Axes:
         """Merge a feature, and draw the class shares and size of each level within its group.
 
         Parameters
         ----------
         feature : label or joint
-        target, threshold, groups, ordered, min_size, seed
+        target, threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
             As for ``merge``.
         ax : Axes, optional
 
@@ -300,6 +305,10 @@ class Plots:
             ordered=ordered,
             min_size=min_size,
             seed=seed,
+            max_groups=max_groups,
+            trend=trend,
+            event=event,
+            alpha=alpha,
         )
         [merged] = grouping._features
         table = merged.table
@@ -307,10 +316,11 @@ class Plots:
         counts = pd.DataFrame(table.mass, merged.levels, classes)
         labels, sizes = merged.categorical(merged.groups), table.effective_sizes
         # Numbers and ordered levels keep their order; the alphabet's says nothing.
-        if not (ordered or table.ordered) and any(isinstance(level, str) for level in counts.index):
+        if not table.ordered and any(isinstance(level, str) for level in counts.index):
             largest = np.argsort(-sizes, kind="stable")
             counts, labels, sizes = counts.iloc[largest], labels[largest], sizes[largest]
-        return _plot().groups(counts, labels, sizes=sizes, ax=ax)
+        event = classes[merged.event] if len(classes) == 2 else None
+        return _plot().groups(counts, labels, sizes=sizes, event=event, ax=ax)
 
     def merge_path(
         self,
@@ -319,12 +329,13 @@ class Plots:
         target: Any,
         thresholds: Iterable[float] | None = None,
         ax: Axes | None = None,
+        method: str = "threshold",
     ) -> Axes:
         """Draw association and reliability against the number of groups.
 
         Parameters
         ----------
-        feature, target, thresholds
+        feature, target, thresholds, method
             As for ``merge_path``.
         ax : Axes, optional
 
@@ -338,7 +349,9 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("aabbcccc") * 9, "y": list("ppqqpppq") * 9})
         >>> ax = df.catassoc.plot.merge_path("x", target="y")
         """
-        path = self._accessor.merge_path(feature, target=target, thresholds=thresholds)
+        path = self._accessor.merge_path(
+            feature, target=target, thresholds=thresholds, method=method
+        )
         title = f"Merging {level_text(getattr(feature, 'name', feature))}"
         name = _target_name(target)
         return _plot().merge_path(

@@ -520,7 +520,8 @@ def test_a_dendrogram_forks_at_each_similarity_and_colours_its_families():
     last = [[0.9, 0.5], [0.05, 0.5], [0.05, 2.5], [0.3, 2.5]]
     np.testing.assert_allclose(ax.collections[0].get_segments()[-1], last)
     assert len({tuple(colour) for colour in ax.collections[0].get_colors()}) == 3
-    assert legend(ax) == ["threshold 0.7 (similarity 0.3): 2 clusters"]
+    assert legend(ax) == ["threshold 0.7 (similarity 0.3)"]
+    assert ax.get_title() == "4 columns in 2 clusters"
 
 
 def test_a_dendrogram_of_many_words_keeps_the_closest():

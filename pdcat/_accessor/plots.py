@@ -11,7 +11,10 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_choice, check_number, check_whole, listing
-from pdcat._explore import ranking, summary
+from pdcat._explore import intervals, ranking, summary
+from pdcat._explore.crosstab import Crosstab
+from pdcat._explore.families import DEFAULT_THRESHOLD, Tree, check_cut
+from pdcat._explore.pairs import open_pairs
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
 from pdcat._merging.settings import FALSE_ALARMS
@@ -217,10 +220,103 @@ class Plots:
         check_choice("measure", measure, WITH_ERRORS)
         check_whole("top", top)
         source = self._accessor._weighing._open_against_one(features, target)
-        estimates = summary.inference(source, CONFIDENCE).xs(measure, level="measure")
+        estimates = intervals.inference(source, [measure], CONFIDENCE, named=False).droplevel(1)
         table = estimates.join(summary.summary(source)[["tau", "tau_held_out", "note"]])
         name = source.codebook(source.target).name
         return _plot().ranking(table, measure=measure, target=name, top=top, ax=ax)
+
+    def mosaic(self, feature: Any, *, target: Any, ax: Axes | None = None) -> Axes:
+        """Draw the cross-table as tiles whose areas are its counts, shaded by their residuals.
+
+        Parameters
+        ----------
+        feature, target
+            As for ``crosstab``. Beyond 40 levels or 12 classes the rarest are pooled.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 5, "y": list("pppqpqqq") * 5})
+        >>> ax = df.catassoc.plot.mosaic("x", target="y")
+        """
+        table = Crosstab.of(self._accessor._weighing._open_one(feature, target))
+        return _plot().mosaic(table.frame("counts"), table.frame("residuals"), ax=ax)
+
+    def compare(
+        self, feature: Any, *, target: Any, by: Any, measure: str = "tau", ax: Axes | None = None
+    ) -> Axes:
+        """Draw an association, with its 95% interval, within each value of another column.
+
+        Parameters
+        ----------
+        feature : label or joint
+        target, by, measure
+            As for ``compare``.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aabb") * 2, "y": list("pq") * 4})
+        >>> df["year"], df["n"] = [1] * 4 + [2] * 4, [90, 10, 10, 90, 70, 30, 30, 70]
+        >>> ax = df.catassoc(counts="n").plot.compare("x", target="y", by="year")
+        """
+        _check_one(feature)
+        check_choice("measure", measure, intervals.WITH_INTERVALS)
+        if by is None or not is_label(by):
+            raise TypeError("by must be one column label, or a pdcat.joint of several.")
+        source = self._accessor._weighing._open_against_one(feature, target, beside=[by])
+        table = intervals.compare(source, measure, CONFIDENCE, named=True).droplevel(0)
+        if measure in WITH_ERRORS:  # chance inflates no signed measure
+            [(_, [alone])] = each_batch(source, [None])
+            table["few_rows"] = table["rows"] < ROWS_A_LEVEL * alone.x.lines[0]
+        [name], target = source.feature_names, source.codebook(source.target).name
+        return _plot().compare(table, measure=measure, feature=name, target=target, ax=ax)
+
+    def dendrogram(
+        self,
+        features: Any = None,
+        *,
+        n_clusters: int | None = None,
+        threshold: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw the tree behind ``cluster_features``, with a colour for each family of columns.
+
+        Parameters
+        ----------
+        features, n_clusters, threshold
+            As for ``cluster_features``. Of more than 80 columns, the first 80 to join are drawn.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"city": list("abcd") * 20, "state": list("ppqq") * 20})
+        >>> ax = df.assign(wave=[1] * 40 + [2] * 40).catassoc.plot.dendrogram()
+        """
+        check_cut(n_clusters, threshold)
+        if n_clusters is None and threshold is None:
+            threshold = DEFAULT_THRESHOLD
+        source = open_pairs(self._accessor._data, features, self._accessor._options)
+        tree = Tree.of(source)
+        clusters, notes = tree.cut(n_clusters, threshold), _notes(source)
+        return _plot().dendrogram(
+            tree.linkage, tree.names, threshold=threshold, clusters=clusters, notes=notes, ax=ax
+        )
 
     def association(
         self, measure: str = "tau", *, features: Any = None, ax: Axes | None = None
@@ -295,8 +391,7 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("abcd") * 20, "y": list("pqpq") * 20})
         >>> ax = df.catassoc.plot.groups("x", target="y")
         """
-        if not names_one(feature):
-            raise TypeError(f"feature must be one column label or a pdcat.joint; got {feature!r}.")
+        _check_one(feature)
         grouping = self._accessor.fit_merge(
             feature,
             target=target,
@@ -357,6 +452,11 @@ class Plots:
         return _plot().merge_path(
             path, title=title if name is None else f"{title} for {level_text(name)}", ax=ax
         )
+
+
+def _check_one(feature: Any) -> None:
+    if not names_one(feature):
+        raise TypeError(f"feature must be one column label or a pdcat.joint; got {feature!r}.")
 
 
 def _few_rows(tables: Tables) -> Array:

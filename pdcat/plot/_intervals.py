@@ -17,6 +17,7 @@ from pdcat.plot._text import MEASURES, counted, decimals, feature_name, short_la
 
 INTERVAL = ["estimate", "low", "high"]
 USUAL_TOP = 40
+INFLATED, FEW_ROWS = "inflated by chance", "few rows per level: may be chance"
 NAMES_ROWS = "identifier|stored as text|many small levels"  # notes of columns that fit any target
 LEAST_KEPT = 0.5  # a fitted τ is inflated if held-out rows keep less than this share of it,
 LEAST_LOST = 0.1  # and the loss is at least this share of the best held-out τ
@@ -116,7 +117,8 @@ def compare(
     ----------
     table : DataFrame
         A row for each part, in the order to draw, with ``rows``, ``estimate``, ``low`` and
-        ``high``. The name of the index names the column that divides the table.
+        ``high``. The name of the index names the column that divides the table. Where a column
+        ``few_rows`` is true, the estimate is hollow and does not stretch the scale.
     measure : str, default "tau"
         Which measure `table` holds.
     feature, target : label, optional
@@ -141,17 +143,18 @@ def compare(
     check_choice("measure", measure, MEASURES)
     values = floats("table", table[[*INTERVAL, "rows"]])
     ax = row_axes(ax, table.index, 62, margin=11)
-    legend = _draw_intervals(ax, values[:, :3], np.zeros(len(table), bool), "with its interval")
+    name, scale = MEASURES[measure]
+    hollow = table["few_rows"].to_numpy(bool) if "few_rows" in table else np.zeros(len(table), bool)
+    legend = _draw_intervals(ax, values[:, :3], hollow, f"{name}, with its interval", FEW_ROWS)
     _write_values(ax, values[:, 0], [counted(rows, "row") for rows in values[:, 3]])
     title = f"{short_name(feature, 'The feature')} against {short_name(target, 'the target')}"
     part = feature_name(table.index, "")
     title += f", by {part}" if part else ", in each part"
-    name, scale = MEASURES[measure]
-    return canvas.finish(ax, title, scale, "", [(mark, f"{name}, {text}") for mark, text in legend])
+    return canvas.finish(ax, title, scale, "", legend)
 
 
 def _draw_intervals(
-    ax: Axes, intervals: np.ndarray, hollow: np.ndarray, label: str
+    ax: Axes, intervals: np.ndarray, hollow: np.ndarray, label: str, doubt: str = INFLATED
 ) -> list[canvas.Entry]:
     """Draw the sound estimates, fix the scale on them, and put the hollow ones within it."""
     rows, (estimate, low, high) = np.arange(len(intervals)), intervals.T
@@ -165,7 +168,7 @@ def _draw_intervals(
     ax.hlines(rows[~hollow], low[~hollow], high[~hollow], color=canvas.ink(), linewidth=1.3)
     kinds = [
         (~hollow, "o", canvas.ink(), label),
-        (hollow & (estimate <= edge), "o", "none", "inflated by chance"),
+        (hollow & (estimate <= edge), "o", "none", doubt),
         (hollow & (estimate > edge), ">", "none", "inflated, off the scale"),
     ]
     legend: list[canvas.Entry] = []

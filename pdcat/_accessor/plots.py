@@ -30,8 +30,8 @@ from pdcat._sources.request import (
 )
 from pdcat._sources.source import Source
 from pdcat._stats import measures
-from pdcat._stats.inference import WITH_ERRORS
-from pdcat._stats.tables import Tables, each_batch, identifiers, measure_all
+from pdcat._stats.inference import WITH_ERRORS, p_value
+from pdcat._stats.tables import Tables, each_batch, measure_all, ordered_levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -252,6 +252,9 @@ class Plots:
     ) -> Axes:
         """Draw an association, with its 95% interval, within each value of another column.
 
+        An estimate that chance could give, or that has under 20 rows for each level, is hollow.
+        Of more than 40 values, those with the most rows are drawn.
+
         Parameters
         ----------
         feature : label or joint
@@ -277,8 +280,7 @@ class Plots:
         source = self._accessor._weighing._open_against_one(feature, target, beside=[by])
         table = intervals.compare(source, measure, CONFIDENCE, named=True).droplevel(0)
         if measure in WITH_ERRORS:  # chance inflates no signed measure
-            [(_, [alone])] = each_batch(source, [None])
-            table["few_rows"] = table["rows"] < ROWS_A_LEVEL * alone.x.lines[0]
+            table["doubtful"] = _may_be_chance(source)[: len(table)]  # dropna may drop the last
         [name], target = source.feature_names, source.codebook(source.target).name
         return _plot().compare(table, measure=measure, feature=name, target=target, ax=ax)
 
@@ -323,8 +325,8 @@ class Plots:
     ) -> Axes:
         """Draw a measure for all pairs of columns, with redundant columns side by side.
 
-        Identifiers and constants come last. Their cells are hatched, as is any pair with fewer
-        than 20 rows for each level of either column.
+        Identifiers, free text and constants come last. Their cells are hatched, as is any pair with
+        fewer than 20 rows for each level of either column.
 
         Parameters
         ----------
@@ -411,7 +413,7 @@ class Plots:
         counts = pd.DataFrame(table.mass, merged.levels, classes)
         labels, sizes = merged.categorical(merged.groups), table.effective_sizes
         # Numbers and ordered levels keep their order; the alphabet's says nothing.
-        if not table.ordered and any(isinstance(level, str) for level in counts.index):
+        if not table.ordered and any(isinstance(level, str | tuple) for level in counts.index):
             largest = np.argsort(-sizes, kind="stable")
             counts, labels, sizes = counts.iloc[largest], labels[largest], sizes[largest]
         event = classes[merged.event] if len(classes) == 2 else None
@@ -464,21 +466,34 @@ def _few_rows(tables: Tables) -> Array:
     return tables.sum_cells(tables.cells.rows) < ROWS_A_LEVEL * levels
 
 
+def _may_be_chance(source: Source) -> Array:
+    """Of each part that has rows: whether it fails the test, or its levels inflate the measure."""
+    [by] = source.beside
+    [(batch, [tables])] = each_batch(source, [source.target], by_unit=True, within=by)
+    rows = tables.sum_cells(tables.cells.rows)
+    is_real = p_value(tables, ordered_levels(source, batch.repeat(tables.count))) < 1 - CONFIDENCE
+    return (~is_real | (rows < ROWS_A_LEVEL * tables.x.lines))[rows > 0]
+
+
 def _notes(source: Source) -> dict[Any, str]:
     """A word for each feature whose scores cannot be taken at face value."""
     # Two levels raise no doubt, which spares a matrix of words the pass.
     chosen = source.sizes[source.features] != 2
     if not chosen.any():
         return {}
-    notes = []
-    alone = replace(source, features=source.features[chosen], dropna=False)
-    for batch, [tables] in each_batch(alone, [None]):
-        flags = identifiers(source, batch, tables)
-        for feature, levels, is_identifier in zip(batch, tables.x.lines, flags, strict=True):
-            stored = is_identifier and source.codebook(feature).parts[0].stored_as_text
-            doubt = f"{stored} as text" if stored else "identifier" if is_identifier else ""
-            notes.append("constant" if levels < 2 else doubt)
-    return dict(zip(source.feature_names[chosen], notes, strict=True))
+    features, names = source.features[chosen], source.feature_names[chosen]
+    alone = replace(source, features=features, feature_names=names, targets=source.targets[:0])
+    found = summary.Summary.of(replace(alone, dropna=False))
+    words = {}
+    for column, notes in zip(found.table.itertuples(), found.notes, strict=True):
+        for kind in (note.kind for note in notes):
+            if kind == "constant":
+                words[column.Index] = "empty" if column.missing == 1 else kind
+            elif kind in ("identifier", "free text"):
+                words[column.Index] = kind
+            elif "stored as text" in kind and column.rows < ROWS_A_LEVEL * column.levels:
+                words[column.Index] = kind.replace("stored ", "")
+    return words
 
 
 def _target_name(target: Any) -> Any:

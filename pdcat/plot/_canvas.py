@@ -205,9 +205,9 @@ class SpacedLocator(Locator):
             left, points = left[clear], points[clear]
         return sorted(ticks)
 
-    def shrink_type(self) -> None:
-        """Give the labels smaller type, if that lets all of them show."""
-        ax, side = self.axis.axes, "xy".index(self.axis.axis_name)
+    def shrink_type(self, ax: Axes) -> None:
+        """Give the labels smaller type, if that lets all of them show along the main Axes."""
+        side = "xy".index(self.axis.axis_name)
         pixels = ax.transData.transform(np.c_[self.positions, self.positions])[:, side]
         ems = np.diff(np.sort(pixels)).min(initial=np.inf) * 72 / ax.figure.dpi / font_size()
         scale = 0.95 * ems / self.gap
@@ -235,7 +235,7 @@ def finish(
     upright = [ax.xaxis] if ax.xaxis.majorTicks[0].label1.get_rotation() == 90 else []
     for axis in (ax.yaxis, *beside_rows, *upright):
         if isinstance(locator := axis.get_major_locator(), SpacedLocator):
-            locator.shrink_type()
+            locator.shrink_type(ax)
     settle(ax)
     return ax
 

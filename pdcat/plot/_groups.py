@@ -125,9 +125,9 @@ def groups(
     ax.vlines(group_shares.ravel(), tops, bottoms, color=canvas.RED, linewidth=1.5)
     draw_sizes(ax, rows, effective, walls[-2], 0.94 * (walls[-1] - walls[-2]))
     size_name = "rows" if np.allclose(effective, totals) else "effective rows"
-    pad = _name_columns(ax, walls, [*classes, size_name])
-
     feature, target = feature_name(counts.index), short_name(counts.columns.name, "the target")
+    # Alone, a class such as 1 says nothing, and the x label names it.
+    pad = _name_columns(ax, walls, [*(classes if len(classes) > 1 else ["rate"]), size_name])
     title = f"{feature}: {counted(len(table), 'level')} in {counted(len(pooled), 'group')}"
     which = f"with {target} = {short_name(classes[0], '')}" if len(classes) == 1 else f"by {target}"
     xlabel = f"% of rows {which}\ndot: level, with 95% interval; line: group"

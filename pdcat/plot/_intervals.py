@@ -17,7 +17,7 @@ from pdcat.plot._text import MEASURES, counted, decimals, feature_name, short_la
 
 INTERVAL = ["estimate", "low", "high"]
 USUAL_TOP = 40
-INFLATED, FEW_ROWS = "inflated by chance", "few rows per level: may be chance"
+MOST_STRETCH = 3
 NAMES_ROWS = "identifier|stored as text|many small levels"  # notes of columns that fit any target
 LEAST_KEPT = 0.5  # a fitted τ is inflated if held-out rows keep less than this share of it,
 LEAST_LOST = 0.1  # and the loss is at least this share of the best held-out τ
@@ -92,7 +92,9 @@ def ranking(
         colours = [canvas.GREY if doubt else canvas.BLUE for doubt in names_rows[order]]
         ax.barh(rows, lengths, height=0.7, color=colours, alpha=0.45, linewidth=0)
         legend.append((Patch(facecolor=canvas.BLUE, alpha=0.45), "held out (bar and number)"))
-    legend += _draw_intervals(ax, values[order, :3], inflated[order], "fitted, with interval")
+    labels = "fitted, with interval", "inflated by chance"
+    longest = ax.dataLim.x1 if with_bars else 0
+    legend += _draw_intervals(ax, values[order, :3], inflated[order], labels, longest)
     most = label_length(0.7 * canvas.room(ax)[0])
     texts = [remark and short_labels([remark], most)[0] for remark in remarks]
     _write_values(ax, score[order], texts)
@@ -118,7 +120,7 @@ def compare(
     table : DataFrame
         A row for each part, in the order to draw, with ``rows``, ``estimate``, ``low`` and
         ``high``. The name of the index names the column that divides the table. Where a column
-        ``few_rows`` is true, the estimate is hollow and does not stretch the scale.
+        ``doubtful`` is true, the estimate is hollow. Of more than 40 parts, the largest are drawn.
     measure : str, default "tau"
         Which measure `table` holds.
     feature, target : label, optional
@@ -141,25 +143,35 @@ def compare(
     """
     check_columns("table", table, ["rows", *INTERVAL])
     check_choice("measure", measure, MEASURES)
-    values = floats("table", table[[*INTERVAL, "rows"]])
+    values, parts = floats("table", table[[*INTERVAL, "rows"]]), len(table)
+    largest = np.sort(np.argsort(-values[:, 3], kind="stable")[:USUAL_TOP])
+    table, values = table.iloc[largest], values[largest]
     ax = row_axes(ax, table.index, 62, margin=11)
     name, scale = MEASURES[measure]
-    hollow = table["few_rows"].to_numpy(bool) if "few_rows" in table else np.zeros(len(table), bool)
-    legend = _draw_intervals(ax, values[:, :3], hollow, f"{name}, with its interval", FEW_ROWS)
+    hollow = table["doubtful"].to_numpy(bool) if "doubtful" in table else np.zeros(len(table), bool)
+    # Hollow marks may widen the scale, but a tiny part must not squeeze the rest.
+    reach = np.nanmax(values[hollow, :3], initial=0)
+    reach = min(reach, MOST_STRETCH * np.nanmax(values[~hollow, :3], initial=0) or reach)
+    labels = f"{name}, with its interval", "may be mostly chance"
+    legend = _draw_intervals(ax, values[:, :3], hollow, labels, reach)
+    low, high = values[hollow, 1:3].T
+    ax.hlines(np.flatnonzero(hollow), low, high, color=canvas.GREY, alpha=0.5, linewidth=1)
     _write_values(ax, values[:, 0], [counted(rows, "row") for rows in values[:, 3]])
     title = f"{short_name(feature, 'The feature')} against {short_name(target, 'the target')}"
     part = feature_name(table.index, "")
     title += f", by {part}" if part else ", in each part"
+    if len(table) < parts:
+        title += f": the largest {len(table)} of {parts:,}"
     return canvas.finish(ax, title, scale, "", legend)
 
 
 def _draw_intervals(
-    ax: Axes, intervals: np.ndarray, hollow: np.ndarray, label: str, doubt: str = INFLATED
+    ax: Axes, intervals: np.ndarray, hollow: np.ndarray, labels: tuple[str, str], reach: float
 ) -> list[canvas.Entry]:
-    """Draw the sound estimates, fix the scale on them, and put the hollow ones within it."""
+    """Draw the sound estimates, fix the scale on them and `reach`, and put the hollow ones within it."""
     rows, (estimate, low, high) = np.arange(len(intervals)), intervals.T
-    reach = [0, *intervals[~hollow].ravel(), ax.dataLim.x1 if ax.patches else 0]  # and any bars
-    least, most = np.nanmin(reach), np.nanmax(reach)
+    shown = [0, reach, *intervals[~hollow].ravel()]
+    least, most = np.nanmin(shown), np.nanmax(shown)
     span = most - least or np.nanmax(estimate, initial=0) or 1
     edge = least + 1.06 * span
     ax.set_xlim(least - 0.02 * span, edge + 0.02 * span)
@@ -167,8 +179,8 @@ def _draw_intervals(
     ax.hlines(rows, *ax.get_xlim(), color=canvas.GREY, alpha=0.15, linewidth=0.8, zorder=0)
     ax.hlines(rows[~hollow], low[~hollow], high[~hollow], color=canvas.ink(), linewidth=1.3)
     kinds = [
-        (~hollow, "o", canvas.ink(), label),
-        (hollow & (estimate <= edge), "o", "none", doubt),
+        (~hollow, "o", canvas.ink(), labels[0]),
+        (hollow & (estimate <= edge), "o", "none", labels[1]),
         (hollow & (estimate > edge), ">", "none", "inflated, off the scale"),
     ]
     legend: list[canvas.Entry] = []

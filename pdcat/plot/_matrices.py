@@ -158,7 +158,8 @@ def association(
     order = order[np.argsort(is_noted[order], kind="stable")]
     shown, names = values[np.ix_(order, order)], [names[column] for column in order]
     np.fill_diagonal(shown, np.nan)  # it says nothing, and would take up the colour scale
-    doubtful = doubtful[np.ix_(order, order)] & ~np.isnan(shown)
+    # A note explains an undefined cell too, so that one is hatched rather than grey.
+    doubtful = doubtful[np.ix_(order, order)] & (~np.isnan(shown) | is_noted[order])
 
     ax = heatmap_axes(ax, names, names)
     top = np.nanmax(shown[~doubtful], initial=0) or np.nanmax(shown, initial=0) or 1
@@ -194,8 +195,8 @@ def _hatch(ax: Axes, cells: np.ndarray, block: int) -> canvas.Entry:
     ax.add_artist(PathPatch(Path.make_compound_path_from_polys(runs), in_layout=False, **style))
     for text in ax.texts:
         if cells[int(text.get_position()[1]), int(text.get_position()[0])]:
-            text.set_color(canvas.GREY)
-    return Patch(**style), "rests on few rows per level: may be chance"
+            text.set(color=canvas.ink(), alpha=0.7)
+    return Patch(**style), "few rows per level, or a noted column: may be chance"
 
 
 def _redundancy_distances(values: np.ndarray, measure: str) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,7 @@ from pdcat.plot._text import counted, feature_name, literal, percent, short_labe
 
 MOST_CLASSES = len(canvas.PALETTE)
 MOST_TILES = 40, 12  # levels and classes of a mosaic
+MOST_UNNAMED = 4  # classes; of more, wide tiles repeat the name of theirs
 RESIDUAL_STEPS = [-8, -4, -2, 2, 4, 8]  # 2 and 4 are Friendly's: p of about 0.05 and 0.0001
 SHADES = [*sns.color_palette("RdBu", 9)[1:4], "0.88", *sns.color_palette("RdBu", 9)[5:8]]
 INDENT = 1.5  # ems from one depth of a tree to the next
@@ -52,7 +53,8 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
 
     Each level is a row, as high as it is common, cut by its class shares. The strip on top is cut
     by the shares of all rows. A blue tile holds more rows than if the two were unrelated, and a red
-    one fewer. Beyond 40 levels or 12 classes the rarest are pooled, and not shaded.
+    one fewer; an empty cell is a dot. Beyond 40 levels or 12 classes the rarest are pooled, and not
+    shaded.
 
     Parameters
     ----------
@@ -114,10 +116,13 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
     lefts = np.cumsum(shares + gaps, axis=1) - shares - gaps / 2
     ax.set_xlim(0, 1 + gaps.sum())
     fills = scale.to_rgba(np.ma.masked_invalid(shades))
-    tiles = _draw_tiles(ax, centres, heights, lefts, shares, fills)
-    tiles.set(
-        edgecolor=fills.reshape(-1, 4), linewidth=(shares > 0).ravel() * 1.0
-    )  # or a sliver vanishes
+    # Among many classes, a tile can stand far from its heading.
+    inside = short_labels(classes, 20) if len(classes) > MOST_UNNAMED else []
+    tiles = _draw_tiles(ax, centres, heights, lefts, shares, fills, inside)
+    # Without an edge a sliver would vanish, and without a dot an empty cell and its residual.
+    tiles.set(edgecolor=fills.reshape(-1, 4), linewidth=(shares > 0).ravel() * 1.0)
+    empty = (shares == 0) & (sizes > 0)[:, None]
+    ax.scatter(lefts[empty], centres[np.nonzero(empty)[0]], 16, fills[empty], lw=0, clip_on=False)
     middles = lefts[0] + shares[0] / 2
     slot = np.diff(middles).min(initial=1) / ax.get_xlim()[1] * canvas.room(ax)[0]
     pad = head_columns(ax, middles, classes, slot)
@@ -366,8 +371,9 @@ def _draw_tiles(
     lefts: np.ndarray,
     shares: np.ndarray,
     fills: np.ndarray,
+    names: Sequence[str] = (),
 ) -> PolyCollection:
-    """Draw a tile for each row and class, with its share where that fits."""
+    """Draw a tile for each row and class, with its share and any name where they fit."""
     centres, heights = centres[:, None], heights[:, None]
     sides = centres - heights / 2, centres + heights / 2, lefts, lefts + shares
     row, column = np.nonzero((shares >= 0.02) & (len(shares) <= MOST_ROWS))
@@ -382,5 +388,9 @@ def _draw_tiles(
         )
         for cell in zip(row, column, strict=True)
     ]
+    characters = shares * canvas.room(ax)[0] / ax.viewLim.width / canvas.CHARACTER
+    for text, down, across in zip(texts, row, column, strict=True):
+        if names and down and len(names[across]) + 5 < characters[down, across]:
+            text.set_text(f"{literal(names[across])} {text.get_text()}")
     ax.add_artist(NumberFitter(ax, shares[row, column], 1.15 * heights[row, 0], texts))
     return canvas.add_boxes(ax, *sides, facecolor=fills.reshape(-1, 4))

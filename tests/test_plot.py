@@ -513,6 +513,28 @@ def test_compare_keeps_the_order_the_signs_and_the_gaps():
     assert ax.get_title() == "x against y, by region"
 
 
+def test_compare_keeps_the_largest_parts_and_a_tiny_one_does_not_squeeze_them():
+    table = intervals_of([0.1] * 59 + [1], rows=np.arange(60), doubtful=np.arange(60) == 59)
+    ax = plot.compare(table)
+    assert ticks(ax.yaxis) == [str(part) for part in range(20, 60)]
+    assert ax.get_title().endswith("the largest 40 of 60")
+    assert ax.get_xlim()[1] < 0.4
+
+
+def test_a_mosaic_of_many_classes_names_wide_tiles_and_dots_empty_cells():
+    counts = pd.DataFrame([[20] * 5, [0, 5, 5, 5, 85]], list("ab"), list("pqrst"))
+    ax = plot.mosaic(counts, counts - 20)
+    assert "t 85%" in [text.get_text() for text in ax.texts]
+    [(red, _, blue, _)] = ax.collections[1].get_facecolor()
+    assert red > blue
+
+
+def test_a_new_figure_numbers_each_row_that_it_names():
+    ax = plot.ranking(intervals_of(np.linspace(1, 0.1, 130)), top=130)
+    ax.figure.canvas.draw()
+    assert len(ticks(ax.yaxis)) == len(beside(ax)) == 130
+
+
 def test_a_dendrogram_forks_at_each_similarity_and_colours_its_families():
     merges = [[0, 2, 0.1, 2], [1, 3, 0.7, 2], [4, 5, 0.95, 4]]
     ax = plot.dendrogram(merges, list("abcd"), threshold=0.7)

@@ -1,10 +1,11 @@
+import dask.dataframe as dd
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
-import pdcat
+import pdcat.dask
 
 AWKWARD = ["$$", "$5-$9", "_a", "<b>x</b>"]
 WORDS = ["wheat", "said", "bank"]
@@ -17,6 +18,9 @@ PLOTS = {
     "ranking": lambda df, x, y, **ax: df.catassoc.plot.ranking(target=y, **ax),
     "association": lambda df, x, y, **ax: df.catassoc.plot.association(**ax),
     "groups": lambda df, x, y, **ax: df.catassoc.plot.groups(x, target=y, **ax),
+    "mosaic": lambda df, x, y, **ax: df.catassoc.plot.mosaic(x, target=y, **ax),
+    "compare": lambda df, x, y, **ax: df.catassoc.plot.compare(df.columns[2], target=y, by=x, **ax),
+    "dendrogram": lambda df, x, y, **ax: df.catassoc.plot.dendrogram(**ax),
     "merge_path": lambda df, x, y, **ax: df.catassoc.plot.merge_path(x, target=y, **ax),
     "selection": lambda df, x, y, **ax: df.catassoc.forward_select(target=y).plot(**ax),
 }
@@ -152,6 +156,96 @@ def test_association_marks_identifiers_constants_and_thin_pairs(df):
 def test_tick_boxes_leave_no_cell_undefined(measure, df):
     df = df[["x"]].assign(p=df["y"].where(df["y"] == "p"), u=df["noise"].where(df["noise"] == "u"))
     assert np.isnan(cells(df.catassoc.plot.association(measure))).sum() == 3  # the diagonal
+
+
+@pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
+def test_association_notes_what_summary_notes_and_hatches_an_empty_column(df):
+    remark = pd.Series(df.index.map("remark {}".format)).where(df.index % 3 == 0)
+    key = np.random.default_rng(0).choice(10**6, len(df), replace=False)
+    df = df[["x", "y"]].assign(remark=remark, order_id=key, none=np.nan)
+    ax = df.catassoc.plot.association()
+    names = ticks(ax.yaxis)
+    assert set(names[2:]) == {"remark (free text)", "order_id (identifier)", "none (empty)"}
+    assert ax.patches[0].get_path().contains_point([names.index("none (empty)") + 0.5, 0.5])
+
+
+def test_association_marks_the_cells_that_a_skip_pattern_makes(df):
+    df = pd.concat([df] * 3, ignore_index=True)
+    skipped = df["noise"].where(df["is_p"])
+    answered = df["y"].mask(df.index % 7 == 0)
+    ax = df[["is_p"]].assign(skipped=skipped, answered=answered).catassoc.plot.association()
+    names = ticks(ax.yaxis)
+    corners = [path.vertices[0].astype(int) for path in ax.collections[1].get_paths()]
+    assert {(names[row], names[column]) for column, row in corners} == {
+        ("skipped", "is_p"),
+        ("skipped", "answered"),
+    }
+
+
+def test_mosaic_draws_the_weighted_crosstab_and_its_residuals(df):
+    accessor = df.assign(w=np.where(df["y"] == "p", 3, 1)).catassoc(weights="w")
+    ax = accessor.plot.mosaic("x", target="y")
+    tiles = ax.collections[0]
+    widths = [path.get_extents().width for path in tiles.get_paths()][3:]
+    np.testing.assert_allclose(widths, accessor.crosstab("x", target="y").to_numpy().ravel())
+    residuals = accessor.crosstab("x", target="y", show="residuals").to_numpy().ravel()
+    red, _, blue, _ = tiles.get_facecolor()[3:].T
+    np.testing.assert_equal(np.sign(blue - red), np.sign(residuals) * (abs(residuals) > 2))
+    assert ax.get_title() == "y by x"
+
+
+@pytest.mark.parametrize("dropna", ["target", True])
+def test_compare_draws_each_part_and_hollows_what_chance_could_give(dropna, df):
+    shuffled = df.assign(y=np.resize(list("pqr"), len(df)))
+    parts = [df.assign(part="real"), shuffled.assign(part="noise"), df[::4].assign(part=None)]
+    accessor = pd.concat(parts, ignore_index=True).catassoc(dropna=dropna)
+    table = accessor.compare("x", target="y", by="part").loc["x"]
+    ax = accessor.plot.compare("x", target="y", by="part")
+    assert ticks(ax.yaxis) == ["noise", "real", "(missing)"][: len(table)]
+    _, solid, hollow = ax.lines
+    np.testing.assert_allclose(solid.get_xydata(), [[table["estimate"]["real"], 1]])
+    np.testing.assert_allclose(hollow.get_xdata(), table["estimate"].drop("real"))
+    assert ax.get_title() == "x against y, by part"
+
+
+@pytest.mark.parametrize("cut", [{}, {"n_clusters": 2}, {"n_clusters": 4}, {"threshold": 0.1}])
+def test_dendrogram_colours_the_clusters_of_cluster_features(cut, df):
+    accessor = df.assign(twin=df["x"].str.upper()).catassoc
+    count = accessor.cluster_features(**cut)["cluster"].nunique()
+    ax = accessor.plot.dendrogram(**cut)
+    assert ax.get_title() == f"5 columns in {count} clusters"
+    assert (ax.collections[0].get_colors()[:, 3] == 1).sum() == 5 - count
+
+
+@pytest.mark.parametrize("rule", [{}, {"max_groups": 2, "trend": "rising"}, {"groups": 3}])
+def test_groups_cuts_a_number_where_fit_merge_does(rule):
+    rng = np.random.default_rng(0)
+    x = rng.random(4000)
+    accessor = pd.DataFrame({"x": x, "y": rng.random(4000) < 0.1 + 0.8 * (x > 0.33)}).catassoc
+    ax = accessor.plot.groups("x", target="y", **rule)
+    merged = accessor.merge("x", target="y", **rule)["x"]
+    assert ticks(ax.child_axes[0].yaxis) == list(merged.cat.categories)
+
+
+@pytest.mark.parametrize("feature", ["kind", "amount"])
+def test_the_intervals_of_groups_allow_for_clusters(feature):
+    rng = np.random.default_rng(0)
+    customers = pd.DataFrame({"kind": rng.choice(list("abcd"), 800), "amount": rng.random(800)})
+    customers["y"] = rng.random(800) < 0.1 + 0.4 * (customers["kind"] < "c") + customers.amount / 2
+    visits = customers.loc[customers.index.repeat(5)].reset_index()
+    ax = visits.catassoc(clusters="index").plot.groups(feature, target="y")
+    assert ticks(ax.child_axes[1].xaxis)[-1].replace("\n", " ") == "effective rows"
+    assert sum(float(text.get_text()) for text in ax.texts) == pytest.approx(800, rel=0.25)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in PLOTS if kind != "selection"])
+def test_dask_draws_what_pandas_draws(kind, df):
+    pictures = []
+    for frame in (df, dd.from_pandas(df, npartitions=3)):
+        canvas = PLOTS[kind](frame, "x", "y").figure.canvas
+        canvas.draw()
+        pictures.append(np.array(canvas.buffer_rgba()))
+    np.testing.assert_array_equal(*pictures)
 
 
 def test_phi_of_absurdly_many_levels_is_refused():

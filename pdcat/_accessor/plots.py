@@ -17,9 +17,11 @@ from pdcat._explore.families import DEFAULT_THRESHOLD, Tree, check_cut
 from pdcat._explore.pairs import open_pairs
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
+from pdcat._merging.rule import MergeRule
 from pdcat._merging.settings import FALSE_ALARMS
-from pdcat._merging.table import count_tables
+from pdcat._merging.table import CountTable, count_tables
 from pdcat._merging.threshold import Linkage
+from pdcat._results.merged_feature import merge_features
 from pdcat._sources.request import (
     EachOther,
     Everything,
@@ -30,6 +32,7 @@ from pdcat._sources.request import (
 )
 from pdcat._sources.source import Source
 from pdcat._stats import measures
+from pdcat._stats.design import allowing_for_clusters
 from pdcat._stats.inference import WITH_ERRORS, p_value
 from pdcat._stats.tables import Tables, each_batch, measure_all, ordered_levels
 
@@ -40,6 +43,8 @@ SYMMETRIC = ("mutual_info", "cramers_v")
 PAIRWISE = ("tau", "lam", "gini_reliability", "uc", "theils_u", *SYMMETRIC)
 CONFIDENCE = 0.95
 ROWS_A_LEVEL = 20  # with fewer, chance alone gives a tau of about 0.05
+LEAST_TAU = 0.01  # a weaker cell is too pale to mislead
+LEAST_CHI_SQUARE = 10  # of the gaps against two classes: p is about 0.002
 
 
 def _plot() -> ModuleType:
@@ -326,7 +331,8 @@ class Plots:
         """Draw a measure for all pairs of columns, with redundant columns side by side.
 
         Identifiers, free text and constants come last. Their cells are hatched, as is any pair with
-        fewer than 20 rows for each level of either column.
+        fewer than 20 rows for each level of either column. A corner marks a cell that owes most to
+        the feature's gaps, as when some people skip a question.
 
         Parameters
         ----------
@@ -349,14 +355,16 @@ class Plots:
         targets = Everything if features is None else features
         source = self._accessor._open(features, EachOther if measure in SYMMETRIC else targets)
         _check_side("features", len(source.features), "Name fewer, or draw plot.dendrogram")
+        score = measures.MEASURES[measure]
         blocks = [
-            np.stack([(measures.MEASURES[measure](each), _few_rows(each)) for each in tables], -1)
-            for _, tables in each_batch(source, source.targets.tolist())
+            [(score(t), _few_rows(t), _from_gaps(t, source.missing[batch])) for t in tables]
+            for batch, tables in each_batch(source, source.targets.tolist())
         ]
-        values, few_rows = np.concatenate(blocks, axis=1)
+        values, few_rows, gaps = np.concatenate(blocks, axis=2).transpose(1, 2, 0)
         matrix = pd.DataFrame(values, source.feature_names, source.feature_names)
-        notes = _notes(source)
-        return _plot().association(matrix, measure=measure, few_rows=few_rows, notes=notes, ax=ax)
+        return _plot().association(
+            matrix, measure=measure, few_rows=few_rows, notes=_notes(source), from_gaps=gaps, ax=ax
+        )
 
     def groups(
         self,
@@ -394,24 +402,16 @@ class Plots:
         >>> ax = df.catassoc.plot.groups("x", target="y")
         """
         _check_one(feature)
-        grouping = self._accessor.fit_merge(
-            feature,
-            target=target,
-            threshold=threshold,
-            groups=groups,
-            ordered=ordered,
-            min_size=min_size,
-            seed=seed,
-            max_groups=max_groups,
-            trend=trend,
-            event=event,
-            alpha=alpha,
+        rule = MergeRule(
+            threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
         )
-        [merged] = grouping._features
+        options = rule.reading(self._accessor._options, feature)
+        source = type(self._accessor)(self._accessor._data, options)._open_to_fit(feature, target)
+        [merged] = merge_features(source, rule)
         table = merged.table
-        classes = grouping._reading.target.levels[table.classes]
+        classes = source.codebook(source.target).levels[table.classes]
         counts = pd.DataFrame(table.mass, merged.levels, classes)
-        labels, sizes = merged.categorical(merged.groups), table.effective_sizes
+        labels, sizes = merged.categorical(merged.groups), _effective_sizes(source, table)
         # Numbers and ordered levels keep their order; the alphabet's says nothing.
         if not table.ordered and any(isinstance(level, str | tuple) for level in counts.index):
             largest = np.argsort(-sizes, kind="stable")
@@ -459,6 +459,27 @@ class Plots:
 def _check_one(feature: Any) -> None:
     if not names_one(feature):
         raise TypeError(f"feature must be one column label or a pdcat.joint; got {feature!r}.")
+
+
+def _effective_sizes(source: Source, table: CountTable) -> Array:
+    """The independent, equally weighted rows that each level of a merge's table is worth."""
+    if (clustered := allowing_for_clusters(source)) is source:
+        return table.effective_sizes
+    [(_, fine)] = count_tables(clustered)
+    # The merge may have joined fine bins into runs, which their running totals tell apart.
+    level = np.cumsum(table.sizes).searchsorted(np.cumsum(fine.sizes) - fine.sizes / 2)
+    return table.mass.sum(axis=1) ** 2 / np.bincount(level, fine.squares.sum(axis=1))
+
+
+def _from_gaps(tables: Tables, missing: Array) -> Array:
+    """Whether a feature's gaps carry most of a tau that is worth a look. Tick boxes are aside."""
+    cells = tables.cells
+    is_gap = (cells.row == missing[cells.table]).astype(np.intp)
+    if not is_gap.any():
+        return np.zeros(tables.count, bool)
+    of_gaps = measures.tau(Tables(cells.summed(row=is_gap), tables.count))
+    is_clear = (of_gaps >= LEAST_TAU) & (of_gaps * tables.sum_cells(cells.rows) > LEAST_CHI_SQUARE)
+    return is_clear & (2 * of_gaps > measures.tau(tables)) & (tables.x.lines > 2)
 
 
 def _few_rows(tables: Tables) -> Array:

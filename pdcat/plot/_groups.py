@@ -126,8 +126,9 @@ def groups(
     draw_sizes(ax, rows, effective, walls[-2], 0.94 * (walls[-1] - walls[-2]))
     size_name = "rows" if np.allclose(effective, totals) else "effective rows"
     feature, target = feature_name(counts.index), short_name(counts.columns.name, "the target")
-    # Alone, a class such as 1 says nothing, and the x label names it.
-    pad = _name_columns(ax, walls, [*(classes if len(classes) > 1 else ["rate"]), size_name])
+    is_bare = len(classes) == 1 and not isinstance(classes[0], str)  # a lone 1 says nothing
+    headings = [f"{target} = {short_name(classes[0], '')}"] if is_bare else classes
+    pad = _name_columns(ax, walls, [*headings, size_name])
     title = f"{feature}: {counted(len(table), 'level')} in {counted(len(pooled), 'group')}"
     which = f"with {target} = {short_name(classes[0], '')}" if len(classes) == 1 else f"by {target}"
     xlabel = f"% of rows {which}\ndot: level, with 95% interval; line: group"

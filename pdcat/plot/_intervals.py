@@ -168,7 +168,7 @@ def compare(
 def _draw_intervals(
     ax: Axes, intervals: np.ndarray, hollow: np.ndarray, labels: tuple[str, str], reach: float
 ) -> list[canvas.Entry]:
-    """Draw the sound estimates, fix the scale on them and `reach`, and put the hollow ones within it."""
+    """Fix the scale on the sound estimates and `reach`, and keep the hollow ones within it."""
     rows, (estimate, low, high) = np.arange(len(intervals)), intervals.T
     shown = [0, reach, *intervals[~hollow].ravel()]
     least, most = np.nanmin(shown), np.nanmax(shown)

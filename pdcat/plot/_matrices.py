@@ -9,8 +9,9 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import PatchCollection
+from matplotlib.collections import PatchCollection, PolyCollection
 from matplotlib.colors import Normalize, PowerNorm, to_rgba
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch, Rectangle
 from matplotlib.path import Path
 from numpy.typing import ArrayLike
@@ -110,6 +111,7 @@ def association(
     ax: Axes | None = None,
     few_rows: ArrayLike | None = None,
     notes: Mapping[Hashable, str] | None = None,
+    from_gaps: ArrayLike | None = None,
 ) -> Axes:
     """Draw how well each column predicts each other one, with redundant columns side by side.
 
@@ -130,6 +132,8 @@ def association(
     notes : dict, optional
         A word for each column that cannot be taken at face value, such as ``"identifier"``. These
         columns come last, with the word beside their name and their cells hatched.
+    from_gaps : array-like of bool, optional
+        The cells that owe most of their value to the feature's gaps. Each has a corner marked.
 
     Returns
     -------
@@ -146,9 +150,8 @@ def association(
     """
     values = square_values(matrix)
     check_choice("measure", measure, MEASURES)
-    doubtful = np.zeros(values.shape, bool) if few_rows is None else np.array(few_rows, bool)
-    if doubtful.shape != values.shape:
-        raise ValueError(f"few_rows must have the shape {values.shape}; got {doubtful.shape}.")
+    doubtful = _flags("few_rows", few_rows, values.shape)
+    gaps = _flags("from_gaps", from_gaps, values.shape)
     names, is_noted = noted(matrix.index, notes)
     doubtful |= is_noted | is_noted[:, None]
     distances = _redundancy_distances(np.where(doubtful, np.nan, values), measure)
@@ -160,6 +163,7 @@ def association(
     np.fill_diagonal(shown, np.nan)  # it says nothing, and would take up the colour scale
     # A note explains an undefined cell too, so that one is hatched rather than grey.
     doubtful = doubtful[np.ix_(order, order)] & (~np.isnan(shown) | is_noted[order])
+    np.fill_diagonal(doubtful, False)
 
     ax = heatmap_axes(ax, names, names)
     top = np.nanmax(shown[~doubtful], initial=0) or np.nanmax(shown, initial=0) or 1
@@ -179,9 +183,27 @@ def association(
     if rooted:
         mark_root_scale(bar, top)
     legend = [_hatch(ax, doubtful, block)] if doubtful.any() else []
+    gaps = gaps[np.ix_(order, order)] & ~doubtful & ~np.isnan(shown)
+    if gaps.any() and block == 1:
+        legend.append(_mark_corners(ax, gaps))
     if measure in ("mutual_info", "cramers_v"):
         return canvas.finish(ax, f"{title} (symmetric)", "", "", legend)
     return canvas.finish(ax, title, "target (is predicted)", "feature (predicts)", legend)
+
+
+def _flags(name: str, cells: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray:
+    flags = np.zeros(shape, bool) if cells is None else np.array(cells, bool)
+    if flags.shape != shape:
+        raise ValueError(f"{name} must have the shape {shape}; got {flags.shape}.")
+    return flags
+
+
+def _mark_corners(ax: Axes, cells: np.ndarray) -> canvas.Entry:
+    side = np.clip(len(cells) / 45, 0.25, 0.5)  # of a cell; a small one needs more to show
+    corners = np.argwhere(cells)[:, None, ::-1] + side * np.array([[0, 0], [1, 0], [0, 1]])
+    ax.add_collection(PolyCollection(list(corners), fc=canvas.ORANGE, lw=0), autolim=False)
+    mark = Line2D([], [], color=canvas.ORANGE, linestyle="", marker=[(-1, 1), (1, 1), (-1, -1)])
+    return mark, "mostly from the feature's gaps"
 
 
 def _hatch(ax: Axes, cells: np.ndarray, block: int) -> canvas.Entry:

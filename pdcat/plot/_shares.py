@@ -389,7 +389,7 @@ def _draw_tiles(
         for cell in zip(row, column, strict=True)
     ]
     characters = shares * canvas.room(ax)[0] / ax.viewLim.width / canvas.CHARACTER
-    for text, down, across in zip(texts, row, column, strict=True):
+    for text, down, across in zip(texts, row.tolist(), column.tolist(), strict=True):
         if names and down and len(names[across]) + 5 < characters[down, across]:
             text.set_text(f"{literal(names[across])} {text.get_text()}")
     ax.add_artist(NumberFitter(ax, shares[row, column], 1.15 * heights[row, 0], texts))

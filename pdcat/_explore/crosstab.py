@@ -10,7 +10,7 @@ import pandas as pd
 
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Source
-from pdcat._stats.inference import adjusted_residuals
+from pdcat._stats.residuals import residuals
 from pdcat._stats.tables import Tables, each_batch, ratio
 
 VIEWS = ("counts", "shares", "lift", "residuals", "tau")
@@ -73,7 +73,7 @@ class Crosstab:
         """One of the VIEWS."""
         x, overall = self.tables.x, self.tables.y.share
         if show == "residuals":
-            return adjusted_residuals(self.tables)
+            return residuals(self.tables)
         if show == "counts":
             if self.tables.cells.weighted:
                 return self.mass * (self.rows.sum() / x.total)

@@ -72,6 +72,29 @@ def test_residuals_do_not_grow_with_copies_of_a_cluster():
     assert np.allclose(copies.crosstab("job", target="y", show="residuals"), alone, rtol=0.2)
 
 
+@pytest.mark.parametrize(("x", "y"), [("job", "noise"), ("y", "job")])
+def test_each_residual_has_its_own_design_effect(x, y):
+    rng = np.random.default_rng(0)
+    df = survey(900).assign(w=rng.lognormal(0, 0.5, 900)).sort_values("y", ignore_index=True)
+    df["school"], df["town"] = df.index // 30, df.index // 30 % 4
+    found = df.catassoc(weights="w", clusters="school", strata="town")
+    unclustered = df.catassoc(weights="w").crosstab(x, target=y, show="residuals")
+    for (level, kind), value in found.crosstab(x, target=y, show="residuals").stack().items():
+        a, b = (s - np.average(s, weights=df["w"]) for s in (df[x] == level, df[y] == kind))
+        mean = np.average(a * b, weights=df["w"])
+        towns = (df["w"] * (a * b - mean)).groupby([df["town"], df["school"]]).sum().groupby("town")
+        clustered = (towns.var() * towns.size()).sum()
+        clustered += ((mean * df.groupby("school")["w"].sum()) ** 2).sum()
+        effect = clustered / ((df["w"] * a * b) ** 2).sum()
+        assert value == pytest.approx(unclustered.loc[level, kind] / effect**0.5)
+
+
+def test_a_perfect_association_in_clusters_is_worth_only_its_clusters():
+    df = pd.DataFrame({"x": list("ab") * 20, "y": list("pq") * 20}).reset_index()
+    copies = pd.concat([df] * 9).catassoc(clusters="index")
+    assert copies.crosstab("x", target="y", show="residuals").iloc[0, 0] == pytest.approx(40**0.5)
+
+
 @given(count_tables())
 def test_omega_and_conditional_entropy(table):
     reader, p = as_rows(table).catassoc, table / table.sum()
@@ -117,6 +140,18 @@ def test_ordinal_measures_and_their_errors(table):
     steps = 1e-5 * np.eye(table.size).reshape(-1, *table.shape)
     slopes = np.array([slow_ordinal(table + s) - slow_ordinal(table - s) for s in steps]) / 2e-5
     assert np.allclose(found["se"], np.sqrt(table.ravel() @ slopes**2), atol=1e-6)
+
+
+def test_ordinal_errors_agree_with_the_jackknife_whichever_column_is_the_feature():
+    table = np.array([[3600, 580], [430, 220], [140, 110], [100, 190]])
+    cells, n = table.ravel(), table.sum()
+    left_out = np.array([slow_ordinal(table - one.reshape(4, 2)) for one in np.eye(8)])
+    jackknife = np.sqrt((n - 1) / n * cells @ (left_out - cells @ left_out / n) ** 2)
+    reader = as_cells(table, ordered=True).catassoc(counts="n")
+    found = reader.inference("x", target="y", measures=ORDINAL)["se"]
+    assert np.allclose(found, jackknife, rtol=0.002)
+    turned = reader.inference("y", target="x", measures="kendall_tau_b")["se"]
+    assert turned.iloc[0] == pytest.approx(found.iloc[2])
 
 
 def test_ordinal_measures_of_many_distinct_values_agree_with_scipy():
@@ -202,6 +237,18 @@ def test_identifiers_and_tiny_tables_never_lead_pairs():
     assert found.loc[("job", "id"), "note"] == "identifier"
     assert found.loc[("job", "flat"), "note"] == "constant"
     assert found.loc[[("p", "q"), ("r", "s")], "note"].str.endswith("few rows").all()
+
+
+@pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
+def test_a_key_from_a_wide_range_and_amounts_as_text_come_last_in_pairs():
+    df = survey(600).sort_values("y")
+    df["RespondentID"] = np.sort(np.random.default_rng(0).choice(10**9, 600, replace=False))
+    df["paid"] = [" ", *df["age"].iloc[1:].map("{:.3f}".format)]
+    notes = df.catassoc.pairs().set_index(["a", "b"])["note"]
+    assert notes.index[0] == ("job", "y")
+    assert (notes["y", "RespondentID"], notes["y", "paid"]) == ("identifier", "stored as text")
+    clusters = df.catassoc.cluster_features()["cluster"]
+    assert (clusters == clusters["RespondentID"]).sum() == 1
 
 
 def test_pairs_note_twins_and_which_column_determines_the_other():

@@ -56,7 +56,7 @@ class Tree:
         features = len(self.names)
         if n_clusters is None:
             height = DEFAULT_THRESHOLD if threshold is None else threshold
-            joins = np.count_nonzero(self.linkage[:, 2] <= height)
+            joins = int(np.count_nonzero(self.linkage[:, 2] <= height))
         elif n_clusters > features:
             raise ValueError(f"n_clusters={n_clusters} is more than the {features:,} features.")
         else:

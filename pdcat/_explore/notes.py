@@ -87,7 +87,7 @@ class Profile:
             yield Note(kind, f"{kind}: see {cure}", distinct=book.in_sequence)
         elif book.is_tick_box:
             yield Note.plain("tick box", 1 - self.gaps)
-        elif is_identifier or self._is_key():
+        elif is_identifier or is_key(book, self.rows.sum()):
             yield Note.plain("identifier")
         elif self._is_free_text():
             yield Note("free text", "few answers, most of them different", 1 - self.gaps)
@@ -100,10 +100,6 @@ class Profile:
         others = self.rows.sum() - self.rows.max()
         if others < min(FEW_OTHERS, self.rows.sum() / 100) and not book.is_tick_box:
             yield Note.plain("nearly constant", self.shares.max())
-
-    def _is_key(self) -> bool:
-        """Keys drawn from a wide range would not repeat as amounts either, so the name decides."""
-        return self._named_as_code() and self.book.hints.distinct >= self.rows.sum()
 
     def _is_free_text(self) -> bool:
         rows = self.rows[self.ordinary]
@@ -144,7 +140,9 @@ class Profile:
         rows, hints = self.rows[self.ordinary], self.book.hints
         if self.book.binned:
             levels = hints.distinct
-            is_small = rows.sum() <= SMALL_LEVEL * levels and (hints.even or self._named_as_code())
+            is_small = rows.sum() <= SMALL_LEVEL * levels and (
+                hints.even or _named_as_code(self.book)
+            )
         else:
             levels, is_small = len(rows), 2 * rows[rows <= SMALL_LEVEL].sum() > rows.sum()
         if is_small and levels >= MANY_LEVELS:
@@ -154,10 +152,16 @@ class Profile:
     def _codes(self) -> Iterator[Note]:
         hints = self.book.hints
         repeats = self.rows[self.ordinary].sum() >= LEAST_REPEATS * hints.distinct
-        if self.book.binned and ((hints.spiky and repeats) or self._named_as_code()):
+        if self.book.binned and ((hints.spiky and repeats) or _named_as_code(self.book)):
             yield Note(
                 "codes", "whole numbers cut into bins: if codes, see bins=", distinct=hints.distinct
             )
 
-    def _named_as_code(self) -> bool:
-        return self.book.hints.whole and bool(CODE_NAME.search(str(self.book.name)))
+
+def is_key(book: Codebook, rows: float) -> bool:
+    """Keys drawn from a wide range would not repeat as amounts either, so the name decides."""
+    return _named_as_code(book) and book.hints.distinct >= rows
+
+
+def _named_as_code(book: Codebook) -> bool:
+    return book.hints.whole and bool(CODE_NAME.search(str(book.name)))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdcat._explore.notes import is_key
 from pdcat._levels.codes import Array
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import EachOther, Options, read_features
@@ -63,7 +64,9 @@ def identifiers_and_rows(source: Source) -> tuple[Array, float]:
     for batch, [tables] in each_batch(replace(source, dropna=False), [None]):
         flags.append(identifiers(source, batch, tables))
         rows = tables.sum_cells(tables.cells.rows)[0]
-    return np.concatenate(flags), rows
+    books = map(source.codebook, source.features)
+    keys = [any(is_key(part, rows) for part in book.parts) for book in books]
+    return np.concatenate(flags) | keys, rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +86,7 @@ class Pairs:
     b_fixes_a: Array
     doubt: Array  # the place in DOUBTS of the reason not to believe the measures
 
-    DOUBTS = ("", "few rows", "identifier", "constant")
+    DOUBTS = ("", "few rows", "stored as text", "identifier", "constant")
 
     @classmethod
     def of(cls, source: Source, top: int | None = None) -> Pairs:
@@ -95,9 +98,19 @@ class Pairs:
         a, b = np.triu_indices(len(source.features), 1)
         is_identifier, all_rows = identifiers_and_rows(source)
         is_constant = (np.isnan(tau_ab) | np.isnan(tau_ba)) & (rows >= FEW_ROWS)
-        doubt = np.select([is_identifier[a] | is_identifier[b], is_constant, is_few > 0], [2, 3, 1])
+        is_text = np.array(
+            [bool(source.codebook(f).parts[0].stored_as_text) for f in source.features]
+        )
+        is_misread, is_identifier = is_identifier & is_text, is_identifier & ~is_text
+        doubts = {
+            "identifier": is_identifier[a] | is_identifier[b],
+            "stored as text": is_misread[a] | is_misread[b],
+            "constant": is_constant,
+            "few rows": is_few > 0,
+        }
+        doubt = np.select(list(doubts.values()), [cls.DOUBTS.index(name) for name in doubts])
         order = np.lexsort([p, -np.round(strength, 12), doubt])[:top]
-        is_pattern = (p < PATTERN_CHANCE) & (doubt < cls.DOUBTS.index("identifier"))
+        is_pattern = (p < PATTERN_CHANCE) & (doubt <= cls.DOUBTS.index("few rows"))
         fixes = (is_pattern & (flag > 0) for flag in (a_fixes_b, b_fixes_a))
         columns = (a, b, np.rint(rows).astype(np.int64), tau_ab, tau_ba, v, p, *fixes, doubt)
         return cls(source.feature_names, all_rows, *(column[order] for column in columns))

@@ -13,6 +13,7 @@ import pytest
 from scipy import sparse
 
 import pdcat
+from pdcat._explore.notes import percent
 from tests.tools import noise, survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
@@ -78,8 +79,71 @@ def test_the_report_answers_four_questions_in_order():
     )
     assert "noise" not in telling
     groups = len(df.catassoc.fit_merge("job", target="y").table("job"))
-    assert f"The 12 levels of job fall into {groups} groups" in alike
+    assert f"its 12 levels come down to {groups} groups" in alike
     assert "job and trade say the same" in repeats
+
+
+def findings_of(report):
+    """Each sentence with its first line of code."""
+    return [(str(f.sentence), f.lines[0]) for s in report._sections for f in s.findings]
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "clusters": np.arange(900) // 2}])
+def test_the_figures_of_a_sentence_come_from_its_line(options):
+    df, checked = messy(), 0
+    for sentence, line in findings_of(df.catassoc(**options).report("y")):
+        table = eval(line, {"df": df, **options})
+        figures = pd.Series(table.select_dtypes("number").to_numpy().ravel()).dropna()
+        for figure in re.findall(r"[\d.]+%", sentence):
+            assert figure in set(figures.map(percent)), sentence
+            checked += 1
+        for groups in re.findall(r"(\d+) groups", sentence):
+            assert len(table) == int(groups)
+    assert checked > 8
+
+
+def test_a_trend_is_told_by_ranges_and_not_by_one_bin():
+    said = str(survey(3000).catassoc.report("y"))
+    assert re.search(r"Where age is > [\d.]+, y is yes in .* where it is ≤ [\d.]+\.", said)
+
+
+def filtered(rows=900):
+    """Only owners are asked about their cars, and their answers are unrelated."""
+    rng = np.random.default_rng(0)
+    owns, coin = rng.random(rows) < 0.6, rng.random((5, rows)) < 0.7
+    df = pd.DataFrame({"owns": np.where(owns, "yes", "no")})
+    for name, heads in zip(["radio", "roof"], coin, strict=False):
+        df[name] = np.where(owns & heads, "ticked", None)
+    for name, heads in zip(["leased", "insured"], coin[2:], strict=False):
+        df[name] = np.where(owns, np.where(heads, "yes", "no"), "no car")
+    return df.assign(y=rng.random(rows) < np.where(owns, 0.4 + 0.3 * coin[2], 0.05))
+
+
+def test_skipped_questions_are_named_and_not_taken_for_findings():
+    df = filtered()
+    report = df.catassoc.report("y")
+    said = str(report)
+    assert re.search(r"(radio and roof|roof and radio) have no value wherever owns is no,", said)
+    assert "leased and insured say no car wherever owns is no," in said
+    assert re.search(r"Where leased is yes, .* where it is no\.", said)
+    assert "but that counts the rows that were not asked" in said
+    cure = next(line for line in lines_of(report) if line.startswith("# Without"))
+    assert eval(cure, {"df": df})["rows"].max() == (df["owns"] == "yes").sum()
+
+
+def test_copies_dummies_and_chance_gaps_are_no_skips():
+    df, rng = survey(900)[["noise"]], np.random.default_rng(0)
+    df["copy"] = df["again"] = df["noise"] = df["noise"].replace("b", "never")
+    df["is_a"] = df["also_a"] = np.where(df["noise"] == "a", "yes", "no")
+    df["rare"], df["rarer"] = np.where(rng.random((2, 900)) < 0.003, "x", None)
+    assert "as if not asked" not in str(df.catassoc.report())
+
+
+def test_ranges_of_codes_are_not_explained():
+    df = noise(3000, 60, seed=0).astype(int).rename(columns={"x0": "shop_id"})
+    said = str(df.assign(y=df["y"] & (df["shop_id"] < 20)).catassoc.report("y"))
+    assert "shop_id tells most, but is flagged above" in said
+    assert "Where shop_id" not in said
 
 
 def test_noise_gives_no_findings():
@@ -98,6 +162,7 @@ def test_a_rare_level_is_not_named_for_its_extreme_share():
         (messy, None, {}),
         (messy, "pie", {"exclude": "flat"}),
         (messy, "y", {"dropna": True}),
+        (filtered, None, {"weights": np.arange(900) % 3 + 1}),
         (messy, "job", {"weights": "w", "missing": ["a"], "bins": {"age": [30, 50]}}),
         (messy, lambda df: df["age"] > 40, {"clusters": np.arange(900) // 3}),
         (messy, pdcat.joint("y", "old"), {"special": {"days": [1]}}),
@@ -115,7 +180,8 @@ def test_every_line_of_code_runs(make, target, options):
     lines = lines_of(df.catassoc(**options).report(target))
     assert len(lines) > 3
     for line in set(lines):
-        assert len(eval(line, {"df": df, "pdcat": pdcat, "target": target, **options}))
+        found = eval(line, {"df": df, "pdcat": pdcat, "target": target, **options})
+        assert len(found.summary if isinstance(found, pdcat.Grouping) else found)
 
 
 def test_the_lines_carry_the_options():
@@ -136,7 +202,7 @@ def test_a_wide_matrix_is_compared_among_its_best_columns():
     target = matrix[:, [350]].toarray().ravel() > 0
     report = pdcat.catassoc(matrix).report(target)
     assert "among the 200 that tell most" in str(report)
-    assert "350 all but restates the target" in str(report)
+    assert "350 all but gives the target away" in str(report)
 
 
 def test_a_report_warns_once_of_each_kind_and_shows_progress(capsys):

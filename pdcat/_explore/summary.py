@@ -65,7 +65,7 @@ def summary(source: Source) -> pd.DataFrame:
 def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     books = [source.codebook(feature) for feature in features]
     is_gap = _is_gap(source, features, books, tables)[tables.x.of_cell]
-    columns = {
+    columns: dict[str, Any] = {
         **_sizes(books, tables),
         "tau": tau(tables),
         # The bins of a row number predict a sorted file, but no new rows.
@@ -93,15 +93,15 @@ def _notes_on_target(
     """Associations that are real, and likely to be misread."""
     is_real = columns["p_value"] < NOTE_CHANCE
     gives_away = is_real & (columns["tau_held_out"] >= GIVEAWAY)
-    for place in np.flatnonzero(gives_away):
+    for place in np.flatnonzero(gives_away).tolist():
         yield place, Note("giveaway", "all but gives the target away", columns["tau"][place])
     one_level_a_class = np.bincount(tables.cells.table, minlength=tables.count) == tables.y.lines
-    for place in np.flatnonzero(is_real & one_level_a_class & ~gives_away):
-        yield place, Note("giveaway", "follows from the target", columns["tau"][place])
+    for place in np.flatnonzero(is_real & one_level_a_class & ~gives_away).tolist():
+        yield place, Note("derived", "follows from the target", columns["tau"][place])
     if is_gap.any():
         # Tau is exactly what the gaps tell, plus what the values add among the other rows.
         of_gaps = tau(Tables(tables.cells.summed(row=is_gap.astype(np.intp)), tables.count))
-        for place in np.flatnonzero(is_real & (2 * of_gaps > columns["tau"])):
+        for place in np.flatnonzero(is_real & (2 * of_gaps > columns["tau"])).tolist():
             text = f"gaps carry most of tau ({percent(columns['missing'][place])} missing)"
             yield place, Note("gaps", text, of_gaps[place] / columns["tau"][place])
 
@@ -182,7 +182,7 @@ def _duplicates(
 ) -> Iterator[tuple[int, int]]:
     """The place of each feature that splits the rows just as an earlier one does, and of that."""
     # Duplicates share all their measures, so only such features are compared row by row.
-    alike = np.flatnonzero(telltale.round(9).duplicated(keep=False))
+    alike = np.flatnonzero(telltale.round(9).duplicated(keep=False)).tolist()
     trivial = {
         "constant",
         "identifier",

@@ -11,20 +11,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pdcat._errors import DataWarning, warn
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.families import Tree
 from pdcat._explore.notes import Profile
 from pdcat._explore.pairs import Pairs, open_pairs
+from pdcat._explore.skips import Skip, find_skips
 from pdcat._explore.summary import Summary
+from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._merging.table import check_table_size
 from pdcat._results.grouping import Grouping
 from pdcat._results.report_columns import ColumnFindings
 from pdcat._results.report_parts import Calls, Finding, Names, Picture, Section, Text, counted, say
-from pdcat._results.report_target import TargetFindings
+from pdcat._results.report_target import RANGES, TargetFindings, wants_ranges
 from pdcat._selection.search import PATIENCE_SECONDS
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import Options, columns_of, is_label, is_one_target
@@ -33,6 +33,7 @@ from pdcat._stats.tables import Tables
 
 MOST_COLUMNS = 200  # that are pictured one by one, or compared pair by pair
 MOST_EXPLAINED = 5
+MOST_DOUBTED = 2  # likely leaks and skipped questions, explained after the others
 MOST_MERGED = 10
 MOST_CELLS = 1_000_000  # of a cross-table that is worth a picture
 
@@ -106,9 +107,10 @@ class Report:
         return _template().render(self._page, whole_page=False)
 
     def __repr__(self) -> str:
-        lines = [str(self._title)]
+        lines = [str(self._title.quoted())]
         for section in self._sections:
-            lines += ["", str(section.title), *(f"- {f.sentence}" for f in section.findings)]
+            lines += ["", str(section.title)]
+            lines += [f"- {finding.sentence.quoted()}" for finding in section.findings]
         return "\n".join(lines)
 
 
@@ -200,7 +202,13 @@ class _Look:
 
     @cached_property
     def columns(self) -> ColumnFindings:
-        return ColumnFindings(self.name, self.calls)
+        books = map(self._without_target[0].codebook, self._without_target[0].features)
+        ticks = {book.name for book in books if book.is_tick_box}
+        return ColumnFindings(self.name, self.calls, self._skips, ticks)
+
+    @cached_property
+    def _skips(self) -> list[Skip]:
+        return find_skips(self._without_target[0])
 
     @cached_property
     def target(self) -> TargetFindings:
@@ -211,7 +219,7 @@ class _Look:
                 "another target, or leave it out for a report on the columns."
             )
         check_table_size(1, classes, book.name)
-        return TargetFindings(self.name, self.calls, book, self.summary)
+        return TargetFindings(self.name, self.calls, book, self.summary, self._skips)
 
     @cached_property
     def _classes(self) -> Tables:
@@ -232,20 +240,25 @@ class _Look:
         book, x = self.source.codebook(self.source.target), self._classes.x
         rows = self._classes.cells.rows.sum()
         if self._pairs and self._pairs.all_rows > rows:
-            ending = f" {counted(self._pairs.all_rows - rows, 'row')} without it: left out.{ending}"
+            others = counted(self._pairs.all_rows - rows, "more row")
+            ending = f" Comparisons between columns use {others} without it.{ending}"
         scope = f"{counted(rows, 'row')}, and {columns} beside the target.{ending}"
         classes = self.target.classes(book.levels[x.code], x.share)
         return say("A first look at {}", self.name(book.name)), say(scope), classes
 
     def cautions(self) -> Section:
-        findings = list(self.columns.cautions(self.summary))
+        telling = self.summary.table.index[self.target.telling if len(self.source.targets) else []]
+        findings = list(self.columns.cautions(self.summary, telling.tolist()))
+        if self._pairs:
+            findings[:0] = self.columns.skipped(self._pairs.all_rows)
         for book in map(self.source.codebook, self.source.targets):
             if len(book.parts) == 1 and book.name in self.calls.columns:
                 findings[:0] = self.columns.cautions_on_target(
                     Profile.of(book.parts[0], self._classes)
                 )
-        if not findings and not self.doubts:
-            nothing = "No column looks misread, and none is an identifier, constant or mostly gaps."
+        if not findings:
+            nothing = "No column is an identifier, constant or mostly gaps, "
+            nothing += "but see the warnings." if self.doubts else "and none looks misread."
             findings = [Finding(say(nothing), [], [self.calls("summary")])]
         return Section("faults", say("What may be wrong with this table"), findings, self.doubts)
 
@@ -257,42 +270,58 @@ class _Look:
         return Section("columns", say("What the columns hold"), [finding])
 
     @cached_property
-    def _crosstabs(self) -> dict[int, Crosstab]:
-        """Of the columns that tell most, by their places in the summary."""
-        places, features = self.target.telling, self.summary.features
+    def _shown(self) -> list[int]:
+        """The places in the summary of the columns that tell, and are worth a picture."""
         cells = self.summary.table["levels"].to_numpy() * len(self._classes.x.code)
-        places = places[cells[places] <= MOST_CELLS]
-        mergeable = places[self.summary.table["levels"].to_numpy()[places] > 2]
-        places = np.union1d(places[:MOST_EXPLAINED], mergeable[:MOST_MERGED])
-        tables = _each_table(self.source, features[places], self.source.target)
+        places = self.target.telling.tolist()
+        return [i for i in places if cells[i] <= MOST_CELLS and not self.target.is_misread(i)]
+
+    @cached_property
+    def _explained(self) -> list[int]:
+        doubted = [i for i in self._shown[:MOST_EXPLAINED] if not self.target.is_sound(i)]
+        return [*filter(self.target.is_sound, self._shown)][:MOST_EXPLAINED] + doubted[
+            :MOST_DOUBTED
+        ]
+
+    @cached_property
+    def _mergeable(self) -> list[int]:
+        return [i for i in self._shown if self.summary.table["levels"].iloc[i] > 2][:MOST_MERGED]
+
+    @cached_property
+    def _crosstabs(self) -> dict[int, tuple[AnyCodebook, Crosstab]]:
+        places = sorted({*self._explained, *self._mergeable})
+        tables = _each_table(self.source, self.summary.features[places], self.source.target)
         return {
-            place: Crosstab.of_table(self.source, *own)
-            for place, own in zip(places, tables, strict=True)
+            place: (self.source.codebook(feature), Crosstab.of_table(self.source, feature, own))
+            for place, (feature, own) in zip(places, tables, strict=True)
         }
 
     def telling(self) -> Section:
+        own = {place: self._crosstabs[place] for place in self._explained}
+        ranged = {place: each[0].name for place, each in own.items() if wants_ranges(*each)}
+        ranges = None
+        if ranged:
+            ranges = self.fit_merge([*ranged.values()], target=self.calls.target, **RANGES)
         findings = [self.target.ranking()]
-        places = list(self._crosstabs)[:MOST_EXPLAINED]
-        for place in sorted(places, key=self.target.is_sound, reverse=True):
-            book = self.source.codebook(self.summary.features[place])
-            findings.append(self.target.how(place, book, self._crosstabs[place]))
+        for place, each in own.items():
+            findings.append(self.target.how(place, *each, ranges if place in ranged else None))
         return Section("telling", say("Which columns tell about the target, and how"), findings)
 
     def alike(self) -> Section:
-        candidates = [
-            (self.source.codebook(self.summary.features[place]), crosstab)
-            for place, crosstab in self._crosstabs.items()
-            if len(crosstab.levels) > 2
-        ]
-        findings = []
+        candidates, findings = [self._crosstabs[place] for place in self._mergeable], []
+        nothing, line = (
+            "No column that clearly tells has more than two levels to compare.",
+            "summary",
+        )
+        names = [book.name for book, _ in candidates]
         if candidates:
-            grouping = self.fit_merge(
-                [book.name for book, _ in candidates], target=self.calls.target
-            )
+            grouping = self.fit_merge(names, target=self.calls.target)
             findings = [f for each in candidates if (f := self.target.alike(grouping, *each))]
+            nothing, line = "No levels were merged in the columns that tell most.", "fit_merge"
+        elif len(self._shown) < len(self.target.telling):
+            nothing = "No levels were compared: first settle what is flagged above."
         if not findings:
-            nothing = "No column that tells about the target has levels that could be merged."
-            findings = [Finding(say(nothing), [], [self.calls("summary")])]
+            findings = [Finding(say(nothing), [], [self.calls(line, *[names] * bool(names))])]
         return Section("alike", say("Which levels are alike"), findings[:MOST_EXPLAINED])
 
     def repeats(self) -> Section:
@@ -330,7 +359,9 @@ class _Look:
         )
         features = set(self.source.feature_names)
         exclude = [name for name in names if name in self.calls.columns and name not in features]
-        reading = {"exclude": [*options.excluded(self.calls.columns), *exclude]} if exclude else {}
+        reading: dict[str, Any] = {}
+        if exclude:
+            reading["exclude"] = [*options.excluded(self.calls.columns), *exclude]
         return open_pairs(self.data, None, replace(options, **reading)), reading
 
 

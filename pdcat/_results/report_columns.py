@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,10 +13,12 @@ import pandas as pd
 
 from pdcat._explore.notes import Note, Profile, percent
 from pdcat._explore.pairs import Pairs
+from pdcat._explore.skips import Skip
 from pdcat._explore.summary import Summary
 from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, level_text, run_text
 from pdcat._results.report_parts import (
+    PARTLY_SKIPPED,
     Bar,
     Calls,
     Finding,
@@ -35,6 +37,7 @@ from pdcat._results.report_parts import (
 MOST_BARS = 10
 MOST_CAUTION_BARS = 6
 MOST_FAMILIES = 8
+MOST_SKIPS = 3
 LEVELS_A_CARD = 5
 LONGEST_ARGUMENT = 100  # characters; past this, a line asks for every column, not for some
 MOSTLY = 0.5
@@ -54,8 +57,14 @@ _DISTINCT = "Distinct values, against the number of rows"
 CAUTIONS = {  # gravest first
     "giveaway": Caution(
         "Possible leak",
-        "{} all but [restates|restate] the target, so check that [it was|they were] known before "
-        "the outcome, and not derived from it.",
+        "{} all but [gives|give] the target away, so check that [it was|they were] known before "
+        "the outcome.",
+        "Tau",
+    ),
+    "derived": Caution(
+        "Possible leak",
+        "{} [has|have] just one value in each class of the target, so check that [it was|they "
+        "were] not derived from it.",
         "Tau",
     ),
     "numbers stored as text": Caution(
@@ -73,13 +82,13 @@ CAUTIONS = {  # gravest first
     "gaps": Caution(
         "Telling gaps",
         "{} [tells|tell] about the target mostly by where [it is|they are] missing, so find out "
-        "who was skipped before you say anything of the values.",
-        "The part of tau that the gaps alone give",
+        "why before you credit the values.",
+        "Tau on all the rows, and on those with a value",
     ),
     "sentinel": Caution(
         "Off the scale",
-        "{} [holds|hold] a number that stands apart from the rest, and may be a code for “never” "
-        "or “not known”.",
+        "{} [holds|hold] a number that stands apart from the rest, and may be a cap, or a code "
+        "for “never” or “not known”.",
         "Rows with that number",
         "special",
     ),
@@ -91,8 +100,8 @@ CAUTIONS = {  # gravest first
     ),
     "codes": Caution(
         "Codes or amounts?",
-        "{} [was|were] cut into ranges, but [its name or its|their names or their] jagged counts "
-        "suggest codes, whose order would mean nothing.",
+        "{} [was|were] cut into ranges, which would mean nothing if the numbers are codes, as "
+        "[its name or its|their names or their] jagged counts suggest.",
         _DISTINCT,
         "bins",
     ),
@@ -140,8 +149,10 @@ class ColumnFindings:
 
     name: Names
     call: Calls
+    skips: Sequence[Skip]
+    ticks: Collection[Hashable]
 
-    def cautions(self, summary: Summary) -> Iterator[Finding]:
+    def cautions(self, summary: Summary, telling: Collection[Hashable]) -> Iterator[Finding]:
         """A finding for each kind of note, over all the columns that have it."""
         by_kind: dict[str, dict[Hashable, Note]] = defaultdict(dict)
         table = summary.table
@@ -151,10 +162,69 @@ class ColumnFindings:
             elif missing > MOSTLY and not notes:
                 notes = [Note.plain("mostly missing", missing)]
             for note in notes:
-                by_kind[note.kind][label] = note
+                if note.kind != "gaps" or label in telling:  # or there is nothing to misread
+                    by_kind[note.kind][label] = note
         for kind, caution in CAUTIONS.items():
             if kind in by_kind:
-                yield self._caution(caution, by_kind[kind], table["rows"].max())
+                finding = self._caution(caution, by_kind[kind], table["rows"].max())
+                yield (
+                    self._with_answered(finding, table, by_kind[kind])
+                    if kind == "gaps"
+                    else finding
+                )
+
+    def _with_answered(
+        self, finding: Finding, table: pd.DataFrame, labels: Collection[Hashable]
+    ) -> Finding:
+        """Picture each column's tau with its gaps and without."""
+        own = table[[label in labels for label in table.index]].iloc[: MOST_CAUTION_BARS // 2]
+        taus = own[["tau", "tau_answered"]].fillna(0).to_numpy()
+        bars = [
+            Bar(label, [tau / taus.max()], percent(tau))
+            for name, both in zip(own.index, taus, strict=True)
+            for label, tau in zip([self.name(name), say("without its gaps")], both, strict=True)
+        ]
+        footnote = and_more(len(labels), len(own))
+        picture = replace(finding.pictures[0], bars=bars, footnote=footnote, is_zoomed=True)
+        return replace(
+            finding, sentence=self._worded(CAUTIONS["gaps"], [*labels]), pictures=[picture]
+        )
+
+    def skipped(self, all_rows: float) -> Iterator[Finding]:
+        """Answers after which other questions were not asked."""
+        for skip in self.skips[:MOST_SKIPS]:
+            question, answer = self.name(skip.question), level(skip.answer)
+            line = replace(self.call, target=skip.columns[0])
+            lines, ending = [line("crosstab(show='counts'", skip.question, dropna=False)], "."
+            if self._skip_of(skip.columns[:2]) or len(set(self.ticks) & set(skip.columns)) > 1:
+                ending = ", and those rows make some of them look related."
+                if reader := self.call.without_rows(skip.question, skip.answer):
+                    lines.append(f"# Without those rows:\n{reader}.pairs(top={MOST_BARS})")
+            sentence = say(
+                f"{{}} {{}} wherever {{}} is {{}}, as if not asked{ending}",
+                self.name.all(skip.columns),
+                "have no value" if skip.filler is None else say("say {}", level(skip.filler)),
+                question,
+                answer,
+            )
+            share, rows = skip.rows / all_rows, counted(skip.rows, "row")
+            bar = Bar(say("{} = {}", question, answer), [share], percent(share), rows)
+            picture = Picture(say(f"Rows that skip {len(skip.columns):,} columns"), [bar])
+            yield Finding(sentence, [picture], lines, "Skipped questions")
+
+    def _skip_of(self, labels: Iterable[Hashable]) -> Skip | None:
+        """The skip whose rows count toward the association of all these columns, if any does."""
+        keeps_gaps = self.call.options.dropna is False
+        for skip in self.skips:
+            tied = [c for c in skip.columns if skip.filler or keeps_gaps or c in self.ticks]
+            if tied and {skip.question, *tied}.issuperset(labels):
+                return skip
+        return None
+
+    def _because_skipped(self, leader: Hashable, others: Iterable[Hashable]) -> Text:
+        """The end of a sentence on columns that go together."""
+        is_skip = any(self._skip_of([leader, other]) for other in others)
+        return say(", but that counts the rows that were not asked." if is_skip else ".")
 
     def cautions_on_target(self, target: Profile) -> Iterator[Finding]:
         """Classes that may stand for no answer."""
@@ -174,9 +244,12 @@ class ColumnFindings:
         if caution.cure:
             cure = self.call.extended(caution.cure, {c: noted[c].values for c in labels})
             lines.append(f"# If so:\n{self.call('summary', **{caution.cure: cure})}")
-        pattern = re.sub(r"\[(.*?)\|(.*?)]", r"\2" if len(noted) > 1 else r"\1", caution.sentence)
         pictures = [picture] if caution.caption else []
-        return Finding(say(pattern, self.name.all(labels)), pictures, lines, caution.tag)
+        return Finding(self._worded(caution, labels), pictures, lines, caution.tag)
+
+    def _worded(self, caution: Caution, labels: Sequence[Hashable]) -> Text:
+        pattern = re.sub(r"\[(.*?)\|(.*?)]", r"\2" if len(labels) > 1 else r"\1", caution.sentence)
+        return say(pattern, self.name.all(labels))
 
     def _caution_bar(self, label: Hashable, note: Note, rows: float) -> Bar:
         if note.distinct:
@@ -242,13 +315,13 @@ class ColumnFindings:
             ("One follows from another", is_exact & ~is_twin, "→", "determines {}"),
         ]:
             if len(places := np.flatnonzero(chosen)):
-                rest = f", as in {counted(len(places) - 1, 'other pair')}" * (len(places) > 1)
-                pattern = f"{{}} {verb} wherever both have a value{rest}."
+                rest = f" (one of {len(places):,} such pairs)" * (len(places) > 1)
+                pattern = f"{{}} {verb} wherever both have a value{rest}"
                 yield self._pairs(pairs, places, tag, arrow, pattern, reading)
         if len(places := np.flatnonzero(pairs.holds & ~is_exact)):
             v = pairs.cramers_v[places[0]]
             pattern = "Of the other pairs, " * bool(is_exact.any()) + "{} and {} go together most"
-            pattern += f", with a Cramér's V of {'only ' * bool(v < WEAK_V)}{v:.2f}."
+            pattern += f", with a Cramér's V of {'only ' * bool(v < WEAK_V)}{v:.2f}"
             yield self._pairs(pairs, places, "Strongest pairs", "↔", pattern, reading)
 
     def _pairs(
@@ -262,14 +335,19 @@ class ColumnFindings:
     ) -> Finding:
         shown, bars, named = places[:MOST_BARS], [], []
         for i in shown:
-            two = [self.name(label) for label in pairs.names.take([pairs.a[i], pairs.b[i]])]
+            two = pairs.names.take([pairs.a[i], pairs.b[i]]).tolist()
             named.append(two[::-1] if pairs.b_fixes_a[i] and not pairs.a_fixes_b[i] else two)
-            label, v = say(f"{{}} {arrow} {{}}", *named[-1]), pairs.cramers_v[i]
-            bars.append(Bar(label, [v], f"{v:.2f}", counted(pairs.rows[i], "row")))
+            label, v = say(f"{{}} {arrow} {{}}", *map(self.name, named[-1])), pairs.cramers_v[i]
+            is_skip = self._skip_of(two) is not None
+            aside = PARTLY_SKIPPED if is_skip else counted(pairs.rows[i], "row")
+            bars.append(Bar(label, [v], f"{v:.2f}", aside, faint=is_skip))
         caption = say("Cramér's V, from 0 for unrelated columns to 1")
         picture = Picture(caption, bars, footnote=and_more(len(places), len(shown)))
         line = self.among(f"pairs(top={shown[-1] + 1}", reading)
-        return Finding(say(pattern, *named[0]), [picture], [line], tag)
+        ending = self._because_skipped(named[0][0], named[0][1:])
+        return Finding(
+            say(pattern + "{}", *map(self.name, named[0]), ending), [picture], [line], tag
+        )
 
     def families(self, table: pd.DataFrame, reading: Mapping[str, Any]) -> Iterator[Finding]:
         """The clusters of three columns or more, largest first, and then those of two."""
@@ -281,13 +359,17 @@ class ColumnFindings:
         for cluster in np.flatnonzero(sizes > 2)[:MOST_FAMILIES]:
             leader, own = self.name(leaders[cluster]), others[others["cluster"] == cluster]
             span = " to ".join(dict.fromkeys(map(percent, own["similarity"].iloc[[-1, 0]])))
-            pattern = f"{{}} each share {span} of their information with {{}}."
+            pattern = f"{{}} each share {span} of their information with {{}}{{}}"
             picture = _shared(
                 say("Information shared with {}", leader), own, map(self.name, own.index)
             )
             line, tag = f"{call}.query('cluster == {cluster}')", f"A family of {sizes[cluster]:,}"
-            yield Finding(say(pattern, self.name.all(own.index), leader), [picture], [line], tag)
-        if len(own := others[sizes[others["cluster"]] == 2]):
+            ending = self._because_skipped(leaders[cluster], own.index)
+            yield Finding(
+                say(pattern, self.name.all(own.index), leader, ending), [picture], [line], tag
+            )
+        # Twins have a finding of their own.
+        if len(own := others[(sizes[others["cluster"]] == 2) & (others["similarity"] < 1)]):
             couples = [
                 (self.name(leaders[cluster]), self.name(label))
                 for label, cluster in own["cluster"].items()
@@ -295,10 +377,11 @@ class ColumnFindings:
             pattern = (
                 f"{{}} and {{}} share {percent(own['similarity'].iloc[0])} of their information"
             )
-            pattern += f", the most of {len(own):,} such families." if len(own) > 1 else "."
+            pattern += f", the most of {len(own):,} such families{{}}" if len(own) > 1 else "{}"
+            ending = self._because_skipped(leaders[own["cluster"].iloc[0]], own.index[:1])
             picture = _shared(say("Information shared"), own, (say("{} ↔ {}", *c) for c in couples))
             line = f"{call}.query('{own['cluster'].min()} <= cluster <= {own['cluster'].max()}')"
-            yield Finding(say(pattern, *couples[0]), [picture], [line], "Families of two")
+            yield Finding(say(pattern, *couples[0], ending), [picture], [line], "Families of two")
 
     def among(self, method: str, reading: Mapping[str, Any]) -> str:
         """A call without the target, with the features or the options that leave it out."""

@@ -15,12 +15,13 @@ import pandas as pd
 from pdcat._levels.joint import Joint
 from pdcat._levels.text import level_text
 from pdcat._sources.matrix import Matrix
-from pdcat._sources.request import Options
+from pdcat._sources.request import ROW_OPTIONS, Options, is_label
 
 LONGEST_NAME = 100  # characters
 LONGEST_QUESTION = 32  # before one of its options
 NAMED_IN_SENTENCE = 3
 LONGEST_LISTING = 130  # characters; long names are fewer to a sentence
+PARTLY_SKIPPED = "partly a skip"
 
 
 class Piece(NamedTuple):
@@ -36,6 +37,15 @@ class Text(tuple[Piece, ...]):
 
     def __str__(self) -> str:
         return "".join(piece.text for piece in self)
+
+    def quoted(self) -> Text:
+        """With quotation marks round the names that are phrases, as a poll's questions are."""
+        return Text(
+            piece._replace(text=f"“{piece.text}”", full=f"“{piece.full}”")
+            if piece.role == "name" and " " in piece.text
+            else piece
+            for piece in self
+        )
 
 
 def say(pattern: str, *parts: Text | str) -> Text:
@@ -186,6 +196,14 @@ class Calls:
                 written.append(f"{option.name}={self.literal(value, option.name)}")
         start = "pdcat.catassoc" if self.leading else "df.catassoc"
         return f"{start}({', '.join(written)})" if written else start
+
+    def without_rows(self, column: Hashable, value: Any) -> str | None:
+        """The accessor on the rows that lack a value, where one expression can give it."""
+        given = [getattr(self.options, option) for option in ROW_OPTIONS]
+        label, values = self._code(column), self._code([value])
+        if self.leading or not (label and values and all(map(is_label, given))):
+            return None
+        return f"df[~df[{label}].isin({values})]{self.reader().removeprefix('df')}"
 
     def extended(self, option: str, values: Mapping[Hashable, Sequence[Any]]) -> Any:
         """`missing` or `special` with more values for some columns, or `bins` with those uncut."""

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.notes import percent
+from pdcat._explore.skips import Skip
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._levels.text import NAMED_LEVELS
+from pdcat._levels.text import NAMED_LEVELS, level_text
 from pdcat._results.grouping import Grouping
 from pdcat._results.report_parts import (
+    PARTLY_SKIPPED,
     Bar,
     Calls,
     Finding,
@@ -26,6 +29,7 @@ from pdcat._results.report_parts import (
     and_more,
     counted,
     level,
+    listed,
     say,
 )
 
@@ -39,11 +43,17 @@ MOST_IN_ORDER = 60  # upright bars that fit a phone
 MOST_COLOURS = 6
 MOST_MEMBERS = 8
 FEW_ROWS = 30
+# The most extreme of many small levels is partly luck, so a sentence prefers one with either.
+AMPLE_SHARE, AMPLE_ROWS = 0.02, 300
+RANGES = {"max_groups": 3, "ordered": True}  # enough for a trend or a peak
+MOST_UNRANGED = 4  # levels in order that a sentence names one by one
 CAUTION = 2  # standard errors; a level is named for its share only as far as that is sure
 WEAK = 0.02  # held-out tau
 UNRANKED = {"identifier", "constant", "duplicate", "numbers stored as text", "dates stored as text"}
+MISREAD = {"codes", "many small levels"}  # the ranges of such numbers would mean nothing
 ASIDES = {
     "giveaway": "possible leak",
+    "derived": "possible leak",
     "gaps": "mostly its gaps",
     "identifier": "identifier",
     "constant": "constant",
@@ -63,10 +73,16 @@ class TargetFindings:
     call: Calls
     target: AnyCodebook
     summary: Summary
+    skips: Sequence[Skip]
 
     @cached_property
     def _kinds(self) -> list[set[str]]:
         return [{note.kind for note in notes} for notes in self.summary.notes]
+
+    @cached_property
+    def _fillers(self) -> dict[Hashable, str]:
+        """The level that a column has where it was skipped."""
+        return {c: skip.filler for skip in self.skips if skip.filler for c in skip.columns}
 
     @cached_property
     def _judged(self) -> Array:
@@ -86,8 +102,18 @@ class TargetFindings:
         return name if len(str(name)) <= LONGEST_SUBJECT else say("the target")
 
     def is_sound(self, place: int) -> bool:
-        """Whether a column is neither a likely leak nor a skipped question."""
-        return self._kinds[place].isdisjoint({"giveaway", "gaps"})
+        """Whether a column is no likely leak, skipped question or misread code."""
+        is_doubted = bool(self._kinds[place] & {"giveaway", "derived", "gaps"})
+        return not (is_doubted or self.is_misread(place))
+
+    def is_misread(self, place: int) -> bool:
+        """Whether a column was cut into ranges though it may hold codes."""
+        is_binned = self.summary.table["kind"].iloc[place] == "binned"
+        return is_binned and bool(self._kinds[place] & MISREAD)
+
+    def _aside(self, place: int) -> str:
+        aside = next((ASIDES[kind] for kind in ASIDES if kind in self._kinds[place]), "")
+        return aside or PARTLY_SKIPPED * (self.summary.table.index[place] in self._fillers)
 
     def ranking(self) -> Finding:
         """Which columns tell most."""
@@ -120,27 +146,58 @@ class TargetFindings:
     def _scores(self, places: Array, caption: str) -> Picture:
         scores, bars = self.summary.table["tau_held_out"].fillna(0).to_numpy(), []
         for i in places:
-            aside = next((ASIDES[kind] for kind in ASIDES if kind in self._kinds[i]), "")
-            aside = aside or ("" if i in self.telling else "may be chance")
+            is_chance = self._judged[i] and i not in self.telling
+            aside = "may be chance" if is_chance else self._aside(i)
             label, length = self.name(self.summary.table.index[i]), scores[i] / (scores[0] or 1)
             bars.append(Bar(label, [length], percent(scores[i]), aside, faint=bool(aside)))
         return Picture(say(caption), bars, is_zoomed=True)
 
-    def how(self, place: int, book: AnyCodebook, crosstab: Crosstab) -> Finding:
-        """Where a class is commonest and rarest among the levels of a column."""
-        focus = _focus(crosstab)
+    def how(
+        self, place: int, book: AnyCodebook, crosstab: Crosstab, ranges: Grouping | None
+    ) -> Finding:
+        """Where a class is commonest and rarest: among a column's levels, or its `ranges`."""
+        focus, lines = _focus(crosstab), [self.call("crosstab", book.name)]
         shares, levels = crosstab.view("shares"), crosstab.levels
         is_gap = crosstab.tables.x.code == book.missing_code
+        is_filler = np.array([value == self._fillers.get(book.name) for value in levels])
+        ample = min(AMPLE_SHARE * crosstab.sizes.sum(), AMPLE_ROWS)
+        named = _extremes(shares[:, focus], crosstab.sizes, is_gap | is_filler, ample)
+        labels = [_level_in(book, value) for value in levels[named]]
+        figures = [percent(share) for share in shares[named, focus]]
         if "gaps" in self._kinds[place] and is_gap.any():
+            values = shares[~is_gap, focus]
+            if (is_sure := crosstab.sizes[~is_gap] >= FEW_ROWS).any():
+                values = values[is_sure]
+            span = " to ".join(dict.fromkeys(map(percent, [values.min(), values.max()])))
+            labels, figures = (
+                [say("missing"), say("not")],
+                [percent(shares[is_gap, focus][0]), span],
+            )
             named = np.flatnonzero(is_gap)
-        else:
-            named = _extremes(shares[:, focus], crosstab.sizes, is_gap)
+        elif ranges is not None and len(groups := _Groups.of(ranges, book, crosstab)) > 1:
+            two = _extremes(groups.shares[:, focus], groups.rows, groups.is_gap, FEW_ROWS)
+            labels = [groups.labels[i] for i in two]
+            figures = [percent(share) for share in groups.shares[two, focus]]
+            keywords = ", ".join(f"{name}={value}" for name, value in RANGES.items())
+            lines.insert(0, self._table_line(book, keywords))
+        sentence = say(
+            "Where {} is {}, {} is {} in {} of the rows, against {} where it is {}.",
+            self.name(book.name),
+            labels[0],
+            self._subject,
+            _level_in(self.target, crosstab.classes[focus]),
+            *figures,
+            labels[1],
+        )
+        picture = self._levels(book, crosstab, named)
+        return Finding(sentence, [picture], lines, self._aside(place).capitalize())
+
+    def _levels(self, book: AnyCodebook, crosstab: Crosstab, named: Array) -> Picture:
+        """Every level's shares; of very many, those of the `named` and the largest."""
+        focus, shares, levels = _focus(crosstab), crosstab.view("shares"), crosstab.levels
         in_order = book.ordered or book.is_number
         is_ordinary = crosstab.tables.x.code < book.in_sequence
         is_profile = in_order and MOST_LEVELS < is_ordinary.sum() <= MOST_IN_ORDER
-        if is_profile and len(named) == 2 and 0 < named[1] < is_ordinary.sum() - 1:
-            named = named[:1]  # the lowest of many bins in the middle is mostly luck
-        sentence = self._contrast(book, crosstab, focus, named)
 
         shown = np.arange(len(levels))
         if len(levels) > MOST_LEVELS + 1 and not is_profile:
@@ -157,56 +214,33 @@ class TargetFindings:
         if is_profile:
             upright = int(is_ordinary.sum())
             picture = replace(picture, profile=picture.bars[:upright], bars=picture.bars[upright:])
-        return Finding(sentence, [picture], [self.call("crosstab", book.name)])
+        return picture
 
-    def _contrast(self, book: AnyCodebook, crosstab: Crosstab, focus: int, named: Array) -> Text:
-        """The share of a class in one level, against another level or against all the rest."""
-        first, second = (
-            say("missing")
-            if pd.isna(value) is True and not book.is_tick_box
-            else _level_in(book, value)
-            for value in crosstab.levels[named[[0, -1]]]
-        )
-        others = named[1:] if len(named) > 1 else np.delete(np.arange(len(crosstab.levels)), named)
-        return say(
-            "Where {} is {}, {} is {} in {} of the rows, against {} {}.",
-            self.name(book.name),
-            first,
-            self._subject,
-            _level_in(self.target, crosstab.classes[focus]),
-            percent(_pooled(crosstab, named[:1])[focus]),
-            percent(_pooled(crosstab, others)[focus]),
-            say("where it is {}", second) if len(named) > 1 else "elsewhere",
-        )
+    def _table_line(self, book: AnyCodebook, keywords: str = "") -> str:
+        label = self.call.literal(book.name, "features")
+        return f"{self.call(f'fit_merge({keywords}', book.name)}.table({label})"
 
     def alike(self, grouping: Grouping, book: AnyCodebook, crosstab: Crosstab) -> Finding | None:
         """The groups into which a column's levels fall, unless that is all or nothing."""
-        table, column = grouping.table(book.name), self.name(book.name)
-        if not 1 < len(table) < len(crosstab.levels):
+        groups, column = _Groups.of(grouping, book, crosstab), self.name(book.name)
+        if not 1 < len(groups) < len(crosstab.levels):
             return None
-        # Classes may be called "rows" or "levels", so the columns go by position.
-        members, rows = table.iloc[:, 0].tolist(), table.iloc[:, 1].to_numpy()
-        shares = table.iloc[:, 2 : 2 + len(crosstab.classes)].to_numpy(float)
-        if book.binned:
-            pattern = f"{{}} comes down to {len(table)} groups of values that differ in the target."
+        order = np.arange(len(groups))
+        if book.ordered or book.is_number:
+            pattern = f"For guessing {{}}, the values of {{}} come down to {len(groups)} groups."
+            sentence = say(pattern, self._subject, column)
         else:
-            after = grouping.summary["tau_after"].iloc[grouping.features.index(book.name)]
-            kept = percent(min(after / crosstab.view("tau").sum(), 1))
-            pattern = f"The {len(crosstab.levels):,} levels of {{}} fall into {len(table)} groups"
-            pattern += f", which keep {kept} of its tau."
-        order = np.arange(len(table))
-        if not (book.ordered or book.is_number):
-            order = np.argsort(-shares[:, _focus(crosstab)].round(9), kind="stable")
-        labels = [
-            _members(members[i])
-            if table.index[i].endswith(f"(+{len(members[i]) - NAMED_LEVELS})")
-            else level(table.index[i])
-            for i in order
-        ]
-        picture = self._shares(labels, shares[order], rows[order], crosstab)
-        label = self.call.literal(book.name, "features")
-        line = f"{self.call('fit_merge', book.name)}.table({label})"
-        return Finding(say(pattern, column), [picture], [line])
+            order = np.argsort(-groups.shares[:, _focus(crosstab)].round(9), kind="stable")
+            sentence = say(
+                f"In {{}}, {{}} are alike for guessing {{}}: its {len(crosstab.levels):,} levels "
+                f"come down to {len(groups)} groups.",
+                column,
+                listed([level(value) for value in _surest(groups, crosstab)]),
+                self._subject,
+            )
+        labels = [groups.labels[i] for i in order]
+        picture = self._shares(labels, groups.shares[order], groups.rows[order], crosstab)
+        return Finding(sentence, [picture], [self._table_line(book)])
 
     def _shares(
         self, labels: Sequence[Text], shares: Array, rows: Array, crosstab: Crosstab
@@ -227,7 +261,7 @@ class TargetFindings:
             )
             for label, own, count in zip(labels, shares, rows, strict=True)
         ]
-        footnote = f"Pale bars rest on fewer than {FEW_ROWS} rows." * bool(rows.min() < FEW_ROWS)
+        footnote = f"Faint bars rest on fewer than {FEW_ROWS} rows." * bool(rows.min() < FEW_ROWS)
         if is_stacked:
             caption = say("The share of each class; the figures are those of {}", name)
             return Picture(caption, bars, [level(value) for value in classes], footnote=footnote)
@@ -244,6 +278,51 @@ class TargetFindings:
         return Picture(caption, bars, footnote=and_more(len(shares), len(shown)))
 
 
+@dataclass(frozen=True, eq=False)
+class _Groups:
+    """One feature's table in a grouping."""
+
+    labels: list[Text]
+    members: list[list[Any]]
+    rows: Array
+    shares: Array
+
+    @classmethod
+    def of(cls, grouping: Grouping, book: AnyCodebook, crosstab: Crosstab) -> _Groups:
+        table = grouping.table(book.name)
+        # Classes may be called "rows" or "levels", so the columns go by position.
+        members, rows = table.iloc[:, 0].tolist(), table.iloc[:, 1].to_numpy()
+        labels = [
+            _members(own) if label.endswith(f"(+{len(own) - NAMED_LEVELS})") else level(label)
+            for label, own in zip(table.index, members, strict=True)
+        ]
+        shares = table.iloc[:, 2 : 2 + len(crosstab.classes)].to_numpy(float)
+        return cls(labels, members, rows, shares)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def is_gap(self) -> Array:
+        return np.array([len(own) == 1 and pd.isna(own[0]) is True for own in self.members])
+
+
+def _surest(groups: _Groups, crosstab: Crosstab) -> list[Any]:
+    """A rare level is alike any other, so take the group whose second level is the largest."""
+    rows = dict(zip(map(level_text, crosstab.levels), crosstab.rows, strict=True))
+
+    def size(value: Any) -> float:
+        return rows[level_text(value)]
+
+    by_size = [sorted(own, key=size, reverse=True) for own in groups.members if len(own) > 1]
+    return max(by_size, key=lambda own: size(own[1]))
+
+
+def wants_ranges(book: AnyCodebook, crosstab: Crosstab) -> bool:
+    """Whether to speak of ranges, since one level of many in order says little of a trend."""
+    return len(crosstab.levels) > MOST_UNRANGED and (book.ordered or book.is_number)
+
+
 def _focus(crosstab: Crosstab) -> int:
     """The class to speak of: the second of two, or else the one that gives most of tau."""
     if len(crosstab.classes) == 2:
@@ -256,9 +335,15 @@ def _pooled(crosstab: Crosstab, levels: Array) -> Array:
     return crosstab.mass[levels].sum(axis=0) / crosstab.mass[levels].sum()
 
 
-def _extremes(shares: Array, sizes: Array, is_gap: Array) -> Array:
+def _extremes(shares: Array, sizes: Array, is_gap: Array, ample: float) -> Array:
     """The levels whose share is most surely high, and most surely low, by Wilson's bounds."""
-    choices = (sizes >= FEW_ROWS) & ~is_gap, ~is_gap, np.ones(len(sizes), bool)
+    is_sure = (sizes >= FEW_ROWS) & ~is_gap
+    choices = (
+        is_sure & (sizes >= ample),
+        is_sure,
+        ~is_gap,
+        np.ones(len(sizes), bool),
+    )
     places = np.flatnonzero(next(choice for choice in choices if choice.sum() > 1))
     shares, pull = shares[places], CAUTION**2 / sizes[places]
     spread = np.sqrt(pull * (shares * (1 - shares) + pull / 4))

@@ -1,0 +1,91 @@
+"""Filter questions: an answer after which several other columns are all blank, or all say n/a."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdcat._explore.notes import PLACEHOLDER
+from pdcat._explore.pairs import FEW_ROWS
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import Array
+from pdcat._sources.source import Context, Source
+from pdcat._stats.tables import Tables
+
+MOST_FILTER_LEVELS = 25
+LEAST_SKIPPED = 2  # columns; one alone is just a column that depends on another
+LEAST_SHARE = 0.02  # of the rows; fewer could hardly make columns look related
+NEGATION = re.compile(r"(no|not|none|never)\b", re.IGNORECASE)  # as in "No internet service"
+LUCK = 1e-6  # the chance that a column with gaps at random is blank in all those rows
+
+
+class Skip(NamedTuple):
+    """Wherever `question` is `answer`, each of the `columns` holds the `filler`."""
+
+    question: Hashable
+    answer: Any
+    rows: float
+    columns: list[Hashable]  # the surest first
+    filler: str | None  # None for a gap
+
+
+def find_skips(source: Source) -> list[Skip]:
+    """Among the features of a source, the widest first. Each names columns that no other does."""
+    source, books = replace(source, dropna=False), [source.codebook(f) for f in source.features]
+    filters = [place for place, book in enumerate(books) if _may_filter(book)]
+    if not filters:
+        return []
+    counted = source.count(source.features, [Context(f) for f in source.features[filters]])
+    found = [
+        skip
+        for place, cells in zip(filters, counted, strict=True)
+        for skip in _skips_after(place, books, Tables(cells, len(books)))
+    ]
+    kept: list[Skip] = []
+    named: set[Hashable] = set()
+    for skip in sorted(found, key=lambda skip: -len(skip.columns)):
+        if named.isdisjoint(skip.columns):
+            kept.append(skip)
+            named.update(skip.columns)
+    return kept
+
+
+def _may_filter(book: AnyCodebook) -> bool:
+    is_plain = not (book.binned or book.is_tick_box or book.parts[0].presence)
+    return is_plain and len(book) <= MOST_FILTER_LEVELS
+
+
+def _may_be_filler(book: AnyCodebook, code: int) -> bool:
+    """A column of two levels would be a dummy of the answer, not a question with an n/a."""
+    text = book.levels[code]
+    if book.in_sequence <= 2 or not isinstance(text, str):
+        return False
+    return bool(NEGATION.match(text) or PLACEHOLDER.fullmatch(text.strip()))
+
+
+def _skips_after(place: int, books: list[AnyCodebook], tables: Tables) -> Iterator[Skip]:
+    """The tables have every column down, and the answers to one question across."""
+    cells, x, y, question = tables.cells, tables.x, tables.y, books[place]
+    level_rows = x.sum_cells(cells.rows)[x.of_cell]
+    # The cells that hold every row of an answer, in a column that varies.
+    is_whole = (np.bincount(y.of_cell)[y.of_cell] == 1) & (x.lines[cells.table] > 1)
+    is_whole &= (cells.rows >= FEW_ROWS) & (tables.share >= LEAST_SHARE)
+    is_whole &= (cells.column != question.missing_code) & ~tables.one_to_one()[cells.table]
+    log_luck: Array = cells.rows * np.log(level_rows / tables.sum_cells(cells.rows)[cells.table])
+    alike: dict[tuple[int, str | None], list[int]] = defaultdict(list)
+    for cell in np.flatnonzero(is_whole).tolist():
+        book, code = books[cells.table[cell]], cells.row[cell]
+        if code == (0 if book.parts[0].tick else book.missing_code):
+            alike[cells.column[cell], None].append(cell)
+        elif level_rows[cell] == cells.rows[cell] and _may_be_filler(book, code):
+            alike[cells.column[cell], book.levels[code]].append(cell)
+    for (code, filler), own in sorted(alike.items(), key=lambda item: item[0][0]):
+        if (log_luck[own] < np.log(LUCK)).sum() >= LEAST_SKIPPED:
+            order = np.lexsort([cells.table[own], log_luck[own].round(9)])
+            columns = [books[table].name for table in cells.table[own][order]]
+            yield Skip(question.name, question.levels[code], cells.rows[own[0]], columns, filler)

@@ -124,12 +124,44 @@ def test_a_split_of_huge_integers_is_exact():
     assert grouping.split("x", 2**60 + 11, df).table("x")["rows"].tolist() == [12, 88]
 
 
+@pytest.mark.parametrize("values", [8, 100], ids=["scale", "bins"])
+def test_a_split_of_single_precision_keeps_its_value_below(values):
+    exact = pd.DataFrame({"x": np.arange(200) % values / 100, "y": np.arange(200) // 100})
+    df = exact.astype({"x": "float32"})
+    grouping = df.catassoc.fit_merge(target="y", groups=1, trend="rising")
+    for at in (0.03, 0.05, 0.06):  # float32 rounds one of them up
+        lower = [(exact["x"] <= at).sum()] * 2
+        halves = grouping.split("x", at, df)
+        assert [halves.table("x", rows)["rows"].iloc[0] for rows in (df, exact)] == lower
+
+
+def test_a_label_stands_for_its_levels_unless_it_is_one():
+    df = pd.DataFrame({"x": ["a", "b", "c", None] * 20, "y": list("ppqr") * 20})
+    grouping = df.catassoc.fit_merge(target="y")
+    assert labels(grouping.move("x", "(missing)", to="c")) == ["a | b", "c | (missing)"]
+    assert labels(grouping.isolate("x", ["a | b", "c"])) == ["a | b | c", "(missing)"]
+    named = grouping.rename("x", {"a | b": "a"})
+    assert named.move("x", "a", to="c").table("x")["levels"].tolist()[:2] == [["a", "c"], ["b"]]
+
+
+@pytest.mark.parametrize("days", [4, 60], ids=["levels", "bins"])
+def test_a_date_may_be_given_as_text(days):
+    dates = pd.date_range("2020-01-01", periods=days, tz="Europe/Paris")
+    df = pd.DataFrame({"x": dates.repeat(2), "y": [0, 1] * days})
+    grouping = df.catassoc.fit_merge(target="y", groups=1)
+    by_text, by_date = (grouping.isolate("x", day) for day in ("2020-01-04", dates[3]))
+    assert by_text.mapping("x").equals(by_date.mapping("x"))
+    with pytest.raises(KeyError, match="levels: 'x' has no level 'soon'"):
+        grouping.isolate("x", "soon")
+
+
 @pytest.mark.parametrize(
     ("edit", "problem"),
     [
         (lambda: FIT.move("job", ["job 00", "z"], "job 01"), "level: 'job' has no level 'z'"),
         (lambda: FIT.move("job", "job 00", "z"), "to: 'job' has no level 'z'"),
-        (lambda: FIT.move("age", "old", 20), "level: 'age' has no level"),
+        (lambda: FIT.move("age", "old", 20), "level: 'age' has no level 'old'. .* are ≤ 2"),
+        (lambda: FIT.isolate(["age"], 20), "feature must be one label"),
         (lambda: FIT.move("age", pd.Interval(20, 60), 20), "level: 'age' has no level"),
         (lambda: FIT.isolate("job", []), "levels is empty"),
         (lambda: FIT.combine("job", ["job 00"]), "groups must name two or more"),

@@ -310,3 +310,20 @@ def test_the_warning_of_unseen_levels_stays_short():
     with pytest.warns(DataWarning, match=r"and 2\d more") as caught:
         grouping.transform(df.replace({"a": "new" * 40, "b": "old" * 40}))
     assert [len(str(warning.message)) < 400 for warning in caught] == [True]
+
+
+def test_the_warning_says_where_unseen_levels_went():
+    pooled = with_rare_levels().catassoc.fit_merge(target="y")
+    plain = with_rare_levels()[:600].catassoc.fit_merge(target="y")
+    for grouping, fate in [(pooled, "joined a pool of rare levels"), (plain, "became missing")]:
+        with pytest.warns(DataWarning, match=f"They {fate}[.]"):
+            grouping.transform(pd.DataFrame({"x": [1, 2]}))
+
+
+def test_table_takes_a_list_of_features():
+    df = survey(500)
+    grouping = df.catassoc.fit_merge(target="y", groups=2)
+    expected = grouping.table().loc[["noise", "job"]]
+    pd.testing.assert_frame_equal(grouping.table(["noise", "job"]), expected)
+    with pytest.raises(TypeError, match="data="):
+        grouping.table(df)

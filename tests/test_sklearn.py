@@ -1,3 +1,4 @@
+import inspect
 import pickle
 from pathlib import Path
 
@@ -133,6 +134,22 @@ def test_scores_are_cross_fitted(output):
         merger.set_params(cv=ShuffleSplit(3)).fit_transform(X, Y)
 
 
+def test_a_fold_that_cannot_be_fitted_is_said_to_be_one():
+    with pytest.raises(ValueError, match=r"fold of cv.* 1,200 rows, failed. min_size=1300"):
+        LevelMerger(groups=1, min_size=1300, output="woe").fit_transform(X, Y)
+    with pytest.raises(ValueError, match="requires y"):
+        LevelMerger().fit_transform(X)
+
+
+@pytest.mark.parametrize("output", ["group", "woe"])
+def test_fit_transform_says_that_a_level_had_no_target(output):
+    merger, y = LevelMerger(["job"], groups=2, output=output), Y.mask(X["job"] == "job 01")
+    with pytest.warns(UserWarning, match="only in rows with no target.*'job 01'"):
+        merger.fit_transform(X, y)
+    with pytest.raises(ValueError, match="Unseen levels"):
+        merger.set_params(unseen="error").fit_transform(X, y)
+
+
 def test_cross_fitting_hides_a_rows_target_and_with_groups_its_customers():
     customer = np.arange(2000) // 5
     x, y = pd.DataFrame({"id": customer.astype(str)}), np.random.default_rng(0).random(400) < 0.5
@@ -178,9 +195,21 @@ def test_the_new_arguments_reach_the_accessor():
         merger.grouping_.table(), reader.fit_merge(target="y", **rule).table()
     )
     assert merger.transform(X)["noise"].equals(X["noise"])
-    steps = ForwardSelector(**options).fit(X, Y).selection_.steps
-    pd.testing.assert_frame_equal(steps, reader.forward_select(target="y").steps)
+    search = {"min_size": 0.2, "measure": "mutual_info"}
+    steps = ForwardSelector(**options, **search).fit(X, Y).selection_.steps
+    pd.testing.assert_frame_equal(steps, reader.forward_select(target="y", **search).steps)
     assert RankSelector(exclude="age").fit(X, Y).support_.tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "method"),
+    [(LevelMerger, "fit_merge"), (ForwardSelector, "forward_select"), (RankSelector, "rank")],
+)
+def test_every_argument_of_the_accessor_is_a_parameter_with_its_default(estimator, method):
+    arguments = inspect.signature(getattr(DATA.catassoc, method)).parameters
+    defaults = {name: a.default for name, a in arguments.items() if name != "target"}
+    own = estimator().get_params()
+    assert {name for name in defaults if own[name] != defaults[name]} <= {"progress", "top"}
 
 
 GRADES = pl.Enum(["low", "mid", "high"])
@@ -199,6 +228,13 @@ def test_the_output_is_what_set_output_says_whatever_comes_in(fitted_on, contain
     first, later = merger.fit_transform(fitted_on, Y), merger.transform(X)
     assert type(first) is type(later) is CONTAINERS[container]
     np.testing.assert_array_equal(first, later)
+
+
+def test_an_array_of_objects_goes_to_polars_column_by_column():
+    merger = LevelMerger([2], groups=2).set_output(transform="polars")
+    merged = merger.fit_transform(X.to_numpy(), Y)
+    assert merged.schema == {"x0": pl.String, "x1": pl.Float64, "x2": pl.Float64}
+    assert merged["x0"].null_count() == X["job"].isna().sum()
 
 
 def test_polars_columns_keep_their_types():

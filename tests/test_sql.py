@@ -135,6 +135,15 @@ def test_a_fit_on_single_precision_suits_either_storage(engine):
         assert_agrees(engine, grouping, pd.DataFrame({"x": x}))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_huge_integers_are_rounded_as_in_a_fit_on_floats(engine, sign):
+    floats = sign * (2.0**60 + 256 * np.arange(40))
+    grouping = separating(pd.DataFrame({"x": floats.repeat(20)}), bins={"x": sorted(floats[1:8])})
+    assert_agrees(engine, grouping, pd.DataFrame({"x": floats}))
+    near = sign * (2**60 + np.add.outer(128 * np.arange(18), [-1, 0, 1]).ravel())
+    assert_agrees(engine, grouping, pd.DataFrame({"x": near}))
+
+
 def test_bytes(engine):
     frame = pd.DataFrame({"x": [b"", b"\0'", b"\xff", b"12", None], "y": list("pqrst")})
     grouping = frame.catassoc.fit_merge(target="y", groups=5)
@@ -168,6 +177,8 @@ def test_a_condition_holds_of_its_codes_alone(engine):
         sql = writer.text(writer.case([(writer.condition(book, codes), 1)], 0))
         expected = np.isin(book.encode(frame.__getitem__), codes).tolist()
         assert engine.run(sql, frame, keep_nan=True) == expected
+        assert "NOT NOT" not in sql
+    assert "NaN" not in writer.text(writer.condition(book, [0, 1]))
 
 
 def test_a_long_chain_stays_short(engine):

@@ -107,8 +107,8 @@ class Writer:
         tests = self._ordinary(book, codes)
         if isinstance(book, JointCodebook):
             return _any(tests)
-        if tests and (exceptions := self._exceptions(book)):
-            tests = [_all([_any(tests), exp.not_(_any(exceptions))])]
+        if tests and _in_ranges(book):
+            tests = [_all([_any(tests), *self._guards(book, codes)])]
         special = [v for code, v in enumerate(book.special, book.in_sequence) if code in codes]
         tests += self._is_marked(book, special)
         return _any([*tests, self._is_missing(book)] if book.missing_code in codes else tests)
@@ -160,7 +160,7 @@ class Writer:
                 return _any([]) if comparison is exp.GT else column.is_(exp.null()).not_()
             edge = max(edge, -_FAR)
             if 2**53 <= abs(edge) < 2**64:  # pandas rounded such whole numbers before comparing
-                column = exp.Cast(this=column, to=self._double())
+                edge = _last_rounding_to(edge)
         return comparison(this=column, expression=self._literal(edge, book.name))
 
     def _is_among(self, book: Codebook, values: Sequence[Any]) -> Expression:
@@ -194,23 +194,25 @@ class Writer:
         others = [v for v in values if v in book.special and v not in [*fitting, *texts]]
         return [*tests, self._is_among(book, others)] if others else tests
 
-    def _exceptions(self, book: Codebook) -> list[Expression]:
-        """Tests for the stored values that one for ordinary levels could take by mistake."""
-        if _in_ranges(book):
-            marked = self._is_marked(book, [*book.marks.missing, *book.marks.special])
-            return [*marked, *self._is_nan(book)]
-        return []
+    def _guards(self, book: Codebook, codes: Array) -> list[Expression]:
+        """Tests that keep out the stored values which these codes' ranges would take by mistake."""
+        marked = self._is_marked(book, [*book.marks.missing, *book.marks.special])
+        guards = [exp.not_(_any(marked))] if marked else []
+        ends = [*book.cuts.tolist(), math.inf]
+        is_open = any(ends[code] == math.inf for code in codes[codes < book.in_sequence])
+        return guards + (self._is_nan(book, negated=True) if is_open else [])
 
-    def _is_nan(self, book: Codebook) -> list[Expression]:
-        """The test for NaN, if the column could hold it.
+    def _is_nan(self, book: Codebook, *, negated: bool = False) -> list[Expression]:
+        """The test for NaN, or for a number that is not, if the column could hold it.
 
         Engines either sort NaN above every number or make its comparisons false. Either way, it
         alone is on neither side of zero.
         """
         if self._name in _NEVER_STORE_NAN or not _holds_numbers(book):
             return []
-        test = exp.not_(exp.or_(_column(book) <= 0, _mirrored(book) <= 0))
-        test.add_comments(["NaN"])
+        has_side = exp.or_(_column(book) <= 0, _mirrored(book) <= 0)
+        test = exp.paren(has_side) if negated else exp.not_(has_side)
+        test.add_comments(["not NaN" if negated else "NaN"])
         return [test]
 
     def _is_absent(self, book: Codebook) -> Expression:
@@ -221,9 +223,6 @@ class Writer:
         # A quoted zero takes the column's type. Text finds NaN, and zero in an untyped column.
         as_text = exp.cast(column, "char(8)").isin("0", "0.0", "NaN", "nan", "-nan")
         return _any([column.is_(exp.null()), column.eq("0"), as_text])
-
-    def _double(self) -> Expression:
-        return exp.DataType.build("double precision" if self._name else "float(53)")
 
     def _result(self, value: Any) -> Expression:
         if hasattr(value, "sql"):
@@ -245,7 +244,7 @@ class Writer:
         if isinstance(value, datetime.date | datetime.time | UUID):
             text = exp.Literal.string(str(value))
             return text if self._name in _READ_DATES_FROM_TEXT else exp.cast(text, _type_of(value))
-        # Standard SQL writes bytes as SQLite does. For a dialect with none, SQLGlot writes a number.
+        # Standard SQL writes bytes as SQLite does. Where there are none, SQLGlot writes a number.
         dialect = self._name or "sqlite"
         if isinstance(value, bytes) and not exp.HexString(this="ff").sql(dialect).isdigit():
             return exp.var(exp.HexString(this=value.hex()).sql(dialect))
@@ -293,6 +292,12 @@ def _float(value: float) -> Expression:
     """With an exponent, a number is read as a float, and not as a decimal to be rounded again."""
     text = repr(float(value))
     return _number(text if "e" in text else f"{text}e0")
+
+
+def _last_rounding_to(value: float) -> int:
+    """The largest whole number that becomes this float. It parts integers and floats alike."""
+    middle = (int(value) + int(math.nextafter(value, math.inf))) // 2
+    return middle if float(middle) == value else middle - 1
 
 
 def _short_decimal(value: float) -> str | None:

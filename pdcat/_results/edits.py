@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing
+from pdcat._errors import Verbatim, listing
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.text import level_text, made_distinct
-from pdcat._levels.values import as_measurements, index_of
+from pdcat._levels.values import as_measurements, index_of, readings
 from pdcat._merging.table import renumber
 from pdcat._results.evaluation import FittedTarget, count_rows
 from pdcat._results.merged_feature import MergedFeature, group_labels
@@ -25,7 +25,7 @@ from pdcat._stats.tables import ratio
 def moved(feature: MergedFeature, level: Any, to: Any) -> MergedFeature:
     """Some levels join the group of another level, or a group by its label."""
     places, groups = _places(feature, level, "level"), feature.groups.copy()
-    is_level = isinstance(to, str) and to in feature.levels.tolist()
+    is_level = _is_level(feature, to)
     groups[places] = groups[_place(feature, to, "to")] if is_level else _group(feature, to, "to")
     return _regrouped(feature, groups)
 
@@ -144,16 +144,23 @@ def _as_edge(feature: MergedFeature, at: Any, edges: pd.Index) -> Any:
     """`at` as a value of the kind of the edges."""
     problem = f"at must be a value on the scale of {feature.book.name!r}; got {at!r}."
     try:
-        if isinstance(at, str) and edges.dtype.kind in "mM":
-            at = pd.Index([at]).astype(edges.dtype)[0]
+        at = _as_date(at, edges)
         points = as_measurements(index_of([at.right if isinstance(at, pd.Interval) else at]))
         if points is None or points.hasnans:
             raise ValueError(problem)
         _ = edges < points[0]
     except (TypeError, ValueError) as error:
         raise ValueError(problem) from error
+    if feature.book.parts[0].single:  # float32's 0.1 is not past 0.1, however it is stored
+        return max(readings(points[0]))
     zone = getattr(edges, "tz", None)
     return points[0] if zone is None else points[0].tz_convert(zone)
+
+
+def _as_date(value: Any, scale: pd.Index) -> Any:
+    """Text as a date or a duration, on a scale of those. Anything else stays as it is."""
+    is_text = isinstance(value, str) and scale.dtype.kind in "mM"
+    return pd.Index([value]).astype(scale.dtype)[0] if is_text else value
 
 
 def _with_edge(
@@ -240,7 +247,18 @@ def _as_list(items: Any, argument: str) -> list[Any]:
 
 
 def _places(feature: MergedFeature, levels: Any, argument: str) -> list[int]:
-    return [_place(feature, level, argument) for level in _as_list(levels, argument)]
+    """The rows of some levels. Text that is no level may be a group's label, for all of its own."""
+    places = []
+    for level in _as_list(levels, argument):
+        if isinstance(level, str) and level in feature.labels and not _is_level(feature, level):
+            places += np.flatnonzero(feature.groups == feature.labels.index(level)).tolist()
+        else:
+            places.append(_place(feature, level, argument))
+    return places
+
+
+def _is_level(feature: MergedFeature, text: Any) -> bool:
+    return isinstance(text, str) and text in feature.levels.tolist()
 
 
 def _group(feature: MergedFeature, name: Any, argument: str) -> int:
@@ -257,9 +275,12 @@ def _group(feature: MergedFeature, name: Any, argument: str) -> int:
 
 def _place(feature: MergedFeature, level: Any, argument: str) -> int:
     if (place := _find(feature, level)) is None:
+        levels = (
+            Verbatim(level_text(v)) if isinstance(v, pd.Interval) else v for v in feature.levels
+        )
         raise KeyError(
             f"{argument}: {feature.book.name!r} has no level {level!r}. "
-            f"Its levels are {listing(feature.levels)}."
+            f"Its levels are {listing(levels)}."
         )
     return place
 
@@ -270,16 +291,22 @@ def _find(feature: MergedFeature, level: Any) -> int | None:
     values = level if len(parts) > 1 else (level,)
     if not isinstance(values, tuple) or len(values) != len(parts):
         return None
-    row = {}
-    for part, value in zip(parts, values, strict=True):
-        is_bin = part.binned and isinstance(value, pd.Interval) and value in part.values.tolist()
-        row[part.name] = pd.Series([value.right if is_bin else value])
     try:
+        row = {part.name: _as_cell(part, value) for part, value in zip(parts, values, strict=True)}
         code = feature.book.encode(row.__getitem__)[0]
-    except TypeError:  # such as text, among bins of numbers
+    except (TypeError, ValueError):  # such as text, among bins of numbers
         return None
     places = np.flatnonzero(feature.table.codes == code)
     if feature.book.nearest and 0 <= code < feature.book.in_sequence:
         exact = replace(parts[0], nearest=False).encode(row.__getitem__)[0]
         places = places if exact == code else places[:0]  # the nearest value is another level
     return int(places[0]) if len(places) else None
+
+
+def _as_cell(book: Codebook, level: Any) -> pd.Series:
+    """A column of one row, which has this level."""
+    if book.binned and isinstance(level, pd.Interval) and level in book.values.tolist():
+        return pd.Series([level.right])
+    scale = book.values.right if book.binned else book.values
+    is_marked = isinstance(level, str) and level in (*book.marks.missing, *book.special)
+    return pd.Series([level if is_marked else _as_date(level, scale)])

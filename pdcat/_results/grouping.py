@@ -10,6 +10,7 @@ import pandas as pd
 
 from pdcat._errors import check_choice, listing, warn
 from pdcat._formats import views
+from pdcat._levels.codes import UNSEEN
 from pdcat._levels.state import State
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
@@ -21,7 +22,7 @@ from pdcat._results.merged_feature import MergedFeature, merge_features
 from pdcat._results.recoder import chain_sql, first_few, recode, with_columns
 from pdcat._results.tables import group_table, members_of
 from pdcat._sources.dispatch import map_rows
-from pdcat._sources.request import Options, locate, name_of
+from pdcat._sources.request import Options, locate, name_of, names_one, read_features
 from pdcat._sources.source import Source, Tally
 
 if TYPE_CHECKING:
@@ -133,15 +134,18 @@ class Grouping(Saveable):
         neutral: bool = False,
         own_rows: bool = False,
     ) -> pd.DataFrame:
-        new, strays = {}, []
+        new, strays, fates = {}, [], set()
+        lost = "got the score of all rows" if neutral and output != "group" else "became missing"
         for feature in self._features:
             [recoded] = recode([feature.stage], frame)
             name = suffixed(feature.book.name, self._suffix)
             new[name] = feature.output(recoded.groups, output, neutral=neutral)
             if unseen != "ignore" and recoded.is_new.any():
-                strays += [recoded.examples()] if own_rows else feature.doubts(recoded)
-        fate = "got the score of all rows" if neutral and output != "group" else "became missing"
-        fate = f"They {fate}, or joined a pool of rare levels."
+                doubts = [recoded.examples()] if own_rows else feature.doubts(recoded)
+                strays += doubts
+                if doubts:
+                    fates.add(lost if feature.pool == UNSEEN else "joined a pool of rare levels")
+        fate = f"They {', or '.join(sorted(fates))}."
         if strays and own_rows:
             warn(
                 f"Some levels occur only in rows with no target or no weight: {first_few(strays)}. "
@@ -183,8 +187,8 @@ class Grouping(Saveable):
 
         Parameters
         ----------
-        feature : label or joint, optional
-            By default every feature, indexed by feature and group.
+        feature : label, joint or list of them, optional
+            By default every feature. A list, too, gives a table indexed by feature and group.
         data : pandas or Dask DataFrame, optional
             Other rows to count in the fitted groups. A group with none has NaN shares.
         target : label, Series, array or function, optional
@@ -208,7 +212,12 @@ class Grouping(Saveable):
         a    [a]     4  0.75  0.25  1.1  0.55
         b    [b]     4  0.25  0.75 -1.1  0.55
         """
-        features = self._features if feature is None else [self._feature(feature)]
+        if isinstance(feature, pd.DataFrame):
+            raise TypeError("feature takes a label. To count other rows, pass them as data=.")
+        named = self.features if feature is None else read_features(feature)
+        features = [self._features[place] for place in self._places(named)]
+        if not features:
+            raise ValueError("feature is empty. Name at least one.")
         if data is None and target is not None:
             raise ValueError("target= names the target of data=, which was not given.")
         tallies = (
@@ -220,10 +229,10 @@ class Grouping(Saveable):
             index = pd.Index(merged.labels, name=merged.book.name)
             classes = self._reading.target.levels[merged.table.classes]
             tables.append(group_table(tally, index, members, classes, merged.event))
-        if feature is not None:
+        if names_one(feature):
             return tables[0]
         together = pd.concat(tables)
-        names = self._index.repeat([len(table) for table in tables])
+        names = self._index[self._places(named)].repeat([len(table) for table in tables])
         return together.set_index([names, together.index.rename("group")])
 
     def _count(self, features: Sequence[MergedFeature], data: Any, target: Any) -> Sequence[Tally]:
@@ -288,7 +297,8 @@ class Grouping(Saveable):
         ----------
         feature : label or joint
         level : level or list of levels
-            A tuple is one level, of a joint. For a binned column, a bin or any value in it.
+            A tuple is one level, of a joint. For a binned column, a bin or any value in it. A
+            group's label, such as "(missing)", stands for all its levels.
         to : level or str
             A level of the group to join, or that group's label.
 
@@ -358,7 +368,8 @@ class Grouping(Saveable):
         ----------
         feature : label
         at : value or list of values
-            The last value of the lower part.
+            The last value of the lower part. On a scale of few numbers the cut falls midway between
+            two that the fit saw, since a new number goes to the nearest.
         data : pandas or Dask DataFrame, optional
             The rows of the fit. They are needed to cut inside a bin, to count each side.
         target : label, Series, array or function, optional
@@ -491,7 +502,12 @@ class Grouping(Saveable):
         return index_of(self.features, "feature")
 
     def _feature(self, feature: Any) -> MergedFeature:
-        return self._features[locate(self._index, [name_of(feature)], "merged feature")[0]]
+        if not names_one(feature):
+            raise TypeError(f"feature must be one label or joint; got a {type(feature).__name__}.")
+        return self._features[self._places([feature])[0]]
+
+    def _places(self, features: Sequence[Any]) -> list[int]:
+        return locate(self._index, map(name_of, features), "merged feature")
 
     def _state(self) -> State:
         features = [feature.state() for feature in self._features]
@@ -519,6 +535,8 @@ def merged_frame(grouping: Grouping, data: Any) -> Any:
     return map_rows(data, partial(grouping._transform, own_rows=True))
 
 
-def model_input(grouping: Grouping, frame: pd.DataFrame, unseen: str, output: str) -> pd.DataFrame:
+def model_input(
+    grouping: Grouping, frame: pd.DataFrame, unseen: str, output: str, *, own_rows: bool = False
+) -> pd.DataFrame:
     """Recode rows for a model, which may not take NaN: a row with no group gets a neutral score."""
-    return grouping._transform(frame, unseen, output, neutral=True)
+    return grouping._transform(frame, unseen, output, neutral=True, own_rows=own_rows)

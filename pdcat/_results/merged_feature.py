@@ -163,8 +163,8 @@ class MergedFeature:
         book, lookup = codebook_from(state["variable"]), np.array(state["groups"])
         codes, classes = np.flatnonzero(lookup != UNSEEN), np.array(state["classes"])
         table = CountTable.by_book(layers_from(state), book, codes, classes, state["ordered"])
-        fields = (state[name] for name in ("labels", "pool", "skip_gaps", "event"))
-        return cls(book, table, lookup[codes], *fields, renamed=tuple(state["renamed"]))
+        fields = {name: state[name] for name in ("labels", "pool", "skip_gaps", "event")}
+        return cls(book, table, lookup[codes], **fields, renamed=tuple(state["renamed"]))
 
 
 def group_labels(book: AnyCodebook, table: CountTable, groups: Array) -> list[str]:

@@ -125,17 +125,19 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         self._fit(X, y, sample_weight, groups)
         return self
 
-    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Any:
         """Fit on all the rows, and recode them; numeric outputs come from the other folds."""
         data, *per_row = self._fit(X, y, sample_weight, groups)
+        merged = model_input(
+            self.grouping_, data, self.unseen, self.output, own_rows=self.unseen == "warn"
+        )
         if self.output == "group":
-            return self._handed_on(model_input(self.grouping_, data, self.unseen, self.output), X)
-        merged = model_input(self.grouping_, data, "ignore", self.output)
+            return self._handed_on(merged, X)
         scores = np.empty((len(data), len(self._written)))
         for train, test in self._folds(data, per_row[0], per_row[-1]):
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", DataWarning)  # the fit on all the rows has spoken
-                grouping = self._merge(data.iloc[train], *(_take(v, train) for v in per_row))
+            grouping = self._merge_fold(data.iloc[train], *(_take(v, train) for v in per_row))
             scored = model_input(grouping, data.iloc[test], "ignore", self.output)
             scores[test] = scored.iloc[:, self._written]
         for place, column in zip(self._written, scores.T, strict=True):
@@ -171,9 +173,8 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         self._check_parameters()
         read = self._read(X, y, sample_weight, groups)
         grouping = self._merge(*read)
-        model_input(
-            grouping, read[0].iloc[:0], "ignore", self.output
-        )  # fail now, if it would later
+        # Fail now, if `transform` would later.
+        model_input(grouping, read[0].iloc[:0], "ignore", self.output)
         self.grouping_ = grouping
         self._gives_labels, self._saw_frame = isinstance(X, pd.DataFrame), is_frame(X)
         return read
@@ -181,6 +182,17 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
     def _merge(self, data: pd.DataFrame, target: Any, weights: Any, clusters: Any) -> Grouping:
         arguments = self._arguments("unseen", "output", "cv")
         return self._accessor(data, weights, clusters).fit_merge(target=target, **arguments)
+
+    def _merge_fold(self, data: pd.DataFrame, *per_row: Any) -> Grouping:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DataWarning)  # the fit on all the rows has spoken
+            try:
+                return self._merge(data, *per_row)
+            except ValueError as error:
+                raise ValueError(
+                    f"fit_transform scores each fold of cv by a fit on the others, and one of "
+                    f"those fits, on {len(data):,} rows, failed. {error}"
+                ) from error
 
     def _folds(self, data: pd.DataFrame, target: Any, clusters: Any) -> list[tuple[Array, Array]]:
         splitter = check_cv(self.cv)
@@ -208,15 +220,24 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
 
     def _handed_on(self, merged: pd.DataFrame, X: Any) -> Any:
         """The output as the next step saw it in the fit, or as `set_output` asks for it."""
-        if self._container != "default" and getattr(self, "_saw_frame", self._gives_labels):
-            return _in_polars(merged, X, self._written) if self._container == "polars" else merged
+        saw_frame = getattr(self, "_saw_frame", self._gives_labels)
+        if self._container == "polars":
+            return _in_polars(merged if saw_frame else self._numbered(merged), X, self._written)
+        if self._container == "pandas" and saw_frame:
+            return merged
         if self._gives_labels and isinstance(X, pd.DataFrame):
             return merged
         if self._gives_labels and self.output == "group":
             return merged.to_numpy(object)
-        written = set(self._written)
-        columns = (column for _, column in merged.items())
-        return np.column_stack([_numbered(c) if i in written else c for i, c in enumerate(columns)])
+        return np.column_stack([column for _, column in self._numbered(merged).items()])
+
+    def _numbered(self, merged: pd.DataFrame) -> pd.DataFrame:
+        """The same with the groups' numbers for their labels, and NaN for no group."""
+        numbered = merged.copy(deep=False)
+        for place in self._written if self.output == "group" else ():
+            codes = merged.iloc[:, place].cat.codes
+            numbered.isetitem(place, np.where(codes < 0, np.nan, codes))
+        return numbered
 
 
 def _take(values: Any, rows: Array) -> Any:
@@ -228,14 +249,8 @@ def _in_polars(merged: pd.DataFrame, X: Any, written: list[int]) -> Any:
     import polars as pl
 
     kept = set(range(X.width)).difference(written) if is_polars(X, "DataFrame") else ()
-    columns = [
-        X.to_series(place) if place in kept else pl.from_pandas(column).alias(str(label))
+    columns = {
+        str(label): X.to_series(place) if place in kept else pl.from_pandas(column.infer_objects())
         for place, (label, column) in enumerate(merged.items())
-    ]
+    }
     return pl.DataFrame(columns)
-
-
-def _numbered(column: pd.Series) -> Any:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return np.where(column.isna(), np.nan, column.cat.codes)
-    return column.to_numpy()

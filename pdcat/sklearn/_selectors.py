@@ -51,6 +51,8 @@ class ForwardSelector(_Selector):
     ----------
     features, measure, threshold, merge, max_features, max_groups, max_gini, keep, folds, seed
         As for ``df.catassoc.forward_select``.
+    min_size : int or float, optional
+        Likewise.
     progress : bool, optional
         Likewise, but off by default.
     dropna, bins, missing, special, exclude
@@ -90,6 +92,7 @@ class ForwardSelector(_Selector):
         missing: Any = None,
         special: Any = None,
         exclude: Any = None,
+        min_size: float | None = None,
     ):
         self.features = features
         self.measure = measure
@@ -107,6 +110,7 @@ class ForwardSelector(_Selector):
         self.missing = missing
         self.special = special
         self.exclude = exclude
+        self.min_size = min_size
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> ForwardSelector:
         """Run the search. `sample_weight` is read as survey weights, and `groups` as clusters."""

@@ -61,10 +61,35 @@ def test_confidence_sets_the_width():
             reader.inference(target="y", confidence=confidence)
 
 
-def test_p_value_is_pearsons():
-    table = [[12, 5, 0], [7, 9, 4]]
+def test_p_value_is_pearsons_on_a_well_filled_table():
+    table = [[120, 95, 100], [90, 110, 105], [100, 100, 80]]
     found = as_rows(table).catassoc.summary(target="y").loc["x", "p_value"]
-    assert found == pytest.approx(stats.chi2_contingency(table, correction=False).pvalue)
+    assert found == pytest.approx(stats.chi2_contingency(table).pvalue, rel=0.02)
+
+
+@pytest.mark.parametrize("table", [[[12, 5, 0], [7, 9, 4]], [[30, 1], [4, 2], [3, 0], [20, 3]]])
+def test_p_value_is_close_to_that_of_shuffling_on_a_thin_table(table):
+    margins = stats.random_table(np.sum(table, axis=1), np.sum(table, axis=0), seed=0)
+    tables = np.vstack([[table], margins.rvs(50_000)])
+    squares = ((tables - margins.mean()) ** 2 / margins.mean()).sum(axis=(1, 2))
+    found = as_rows(table).catassoc.summary(target="y").loc["x", "p_value"]
+    assert found == pytest.approx((squares >= squares[0]).mean(), rel=0.25)
+
+
+def test_rare_levels_and_a_rare_class_raise_no_false_alarms():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(np.minimum(rng.zipf(1.5, (2000, 600)), 500)).astype("category")
+    p_values = df.catassoc.summary(target=rng.random(2000) < 0.03)["p_value"]
+    assert 0.02 < (p_values < 0.05).mean() < 0.07
+
+
+def test_a_slight_trend_is_found_more_often_than_pearsons_test_finds_it():
+    rng = np.random.default_rng(0)
+    y = rng.random(600) < 0.5
+    df = pd.DataFrame(rng.normal(0.22 * y[:, None], size=(600, 200)))
+    pearson = [stats.chi2_contingency(pd.crosstab(pd.qcut(df[c], 20), y)).pvalue for c in df]
+    ours = df.catassoc.summary(target=y)["p_value"]
+    assert (ours < 0.05).mean() > np.mean(np.array(pearson) < 0.05) + 0.1
 
 
 def test_weighted_p_values_keep_their_level():
@@ -93,7 +118,7 @@ def test_summary_is_sorted_and_flags_columns():
     assert summary["tau_held_out"].is_monotonic_decreasing
     assert summary.columns.tolist() == [
         *("rows", "levels", "kind", "tau", "tau_held_out", "lam", "gini_reliability"),
-        *("uc", "theils_u", "cramers_v", "p_value", "note"),
+        *("uc", "theils_u", "cramers_v", "p_value", "note", "missing", "tau_answered"),
     ]
     notes = summary["note"]
     assert notes[notes != ""].to_dict() == {"twin": "duplicate of job", "flat": "constant"}

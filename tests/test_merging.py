@@ -92,6 +92,22 @@ class TestPath:
         assert path["tau"][0] > 0.1
         assert path["tau_held_out"][0] < 0
 
+    @pytest.mark.parametrize("feature", ["job", "age"])
+    def test_the_best_path_has_a_row_for_each_number_of_groups(self, feature):
+        reader = survey(1000).catassoc
+        path = reader.merge_path(feature, target="y", method="best").set_index("groups")
+        assert path.index.tolist() == list(range(len(path), 0, -1))
+        for count in (1, 2, 5, len(path)):
+            fit = reader.fit_merge(feature, target="y", groups=count)
+            assert path.loc[count, "tau"] == pytest.approx(fit.summary.loc[feature, "tau_after"])
+        assert 2 < path["tau_held_out"].idxmax() < len(path)
+
+    @pytest.mark.parametrize("method", ["threshold", "best"])
+    def test_special_values_stay_apart_to_the_end(self, method):
+        df = survey(1000)
+        last = df.catassoc(special=["job 00"]).merge_path("job", target="y", method=method).iloc[-1]
+        assert last["tau"] == pytest.approx(measures.tau(pd.crosstab(df.job == "job 00", df.y)))
+
 
 class TestGroups:
     @given(count_tables(6, 2, least_levels=3), st.integers(2, 3))
@@ -156,6 +172,7 @@ def test_min_size_overrules_a_threshold(table, threshold, ordered, missing, min_
     assert not ordered or are_runs(groups[: len(table) - missing])
 
 
+@pytest.mark.filterwarnings("ignore:Most rows of 'x' are in many small levels")
 @pytest.mark.parametrize(("classes", "ordered"), [(2, False), (3, False), (3, True)])
 @pytest.mark.parametrize("rule", [{}, {"groups": 4}])
 def test_100_000_levels_take_little_memory(classes, ordered, rule):
@@ -248,6 +265,20 @@ class TestDefault:
         groups = (f.catassoc.merge("job", target="y")["job"].sort_index() for f in (df, other))
         assert measures.tau(pd.crosstab(*(g.to_numpy() for g in groups))) == pytest.approx(1)
 
+    def test_the_seed_changes_nothing(self):
+        reader = survey(500).catassoc
+        first, other = (reader.merge(["job", "age"], target="y", seed=seed) for seed in (0, 3))
+        pd.testing.assert_frame_equal(first, other)
+
+    def test_with_merged_keeps_the_weights(self):
+        df = survey(1000).assign(w=lambda df: np.where(df["y"] == "yes", 5, 1))
+        chained = df.catassoc(weights="w").with_merged("job", target="y")
+        pd.testing.assert_frame_equal(
+            chained.frame, df.catassoc(weights="w").merge("job", target="y")
+        )
+        table = pd.crosstab(chained.frame["job"], df["y"], df["w"], aggfunc="sum")
+        assert chained.tau("job", target="y") == pytest.approx(measures.tau(table))
+
     def test_one_warning_names_every_column_left_whole(self):
         with pytest.warns(DataWarning, match="one group: 'x0', 'x1'") as caught:
             noise(6, 2, seed=1, columns=2).catassoc.merge(target="y")
@@ -268,7 +299,15 @@ class TestDefault:
         ({"threshold": np.nan}, "threshold"),
         ({"groups": 0}, "groups"),
         ({"groups": 2.5}, "groups"),
-        ({"min_size": 0.05}, "min_size"),
+        ({"min_size": 1.5}, "min_size"),
+        ({"max_groups": 3, "groups": 2}, "not both"),
+        ({"max_groups": 3, "threshold": 0.1}, "not both"),
+        ({"max_groups": {"job": 0}}, r"max_groups\['job'\]"),
+        ({"trend": "rising", "threshold": 0.1}, "not both"),
+        ({"trend": "up"}, "trend"),
+        ({"event": "maybe"}, "event"),
+        ({"alpha": 0}, "alpha"),
+        ({"alpha": 5}, "alpha"),
         ({"ordered": "yes"}, "ordered"),
         ({"seed": None}, "seed"),
         ({"suffix": ""}, "suffix"),

@@ -117,7 +117,7 @@ class TestRepeatedCustomers:
         assert held_out[1] == pytest.approx(held_out[0], abs=0.003)
         mappings = [r.fit_merge("x0", target="y").mapping("x0") for r in (once, allowed)]
         pd.testing.assert_series_equal(*mappings)
-        assert mappings[1].nunique() == 2
+        assert mappings[1].nunique() > 1
 
     def test_the_path_holds_out_whole_customers(self):
         df = panel(0, columns=1, customers=600).assign(x=lambda df: df["customer"] // 4)

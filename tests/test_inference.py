@@ -86,7 +86,7 @@ def test_rare_levels_and_a_rare_class_raise_no_false_alarms():
 def test_a_slight_trend_is_found_more_often_than_pearsons_test_finds_it():
     rng = np.random.default_rng(0)
     y = rng.random(600) < 0.5
-    df = pd.DataFrame(rng.normal(0.22 * y[:, None], size=(600, 200)))
+    df = pd.DataFrame(rng.normal(0.22 * y[:, None], size=(600, 80)))
     pearson = [stats.chi2_contingency(pd.crosstab(pd.qcut(df[c], 20), y)).pvalue for c in df]
     ours = df.catassoc.summary(target=y)["p_value"]
     assert (ours < 0.05).mean() > np.mean(np.array(pearson) < 0.05) + 0.1

@@ -170,10 +170,19 @@ class TestAlpha:
         groups = [reader.merge(target="y", alpha=a)["x"].nunique() for a in (p * 0.99, p * 1.01)]
         assert groups == [1, 2]
 
-    def test_without_the_test_noise_still_gets_few_groups(self):
+    def test_without_the_test_half_of_noise_is_still_one_group(self):
         fit = noise(2000, 10, seed=0, columns=60).catassoc.fit_merge(target="y", alpha=1)
-        assert 0.5 < (fit.summary["groups"] == 1).mean() < 0.95
-        assert fit.summary["groups"].max() <= 4
+        assert 0.4 < (fit.summary["groups"] == 1).mean() < 0.8
+        assert fit.summary["groups"].mean() < 3
+
+    @pytest.mark.parametrize("ordered", [False, True])
+    def test_without_the_test_weak_groups_are_kept(self, ordered):
+        reader = as_cells([[55, 45], [55, 45], [45, 55], [45, 55]], ordered).catassoc(counts="n")
+        assert reader.merge(target="y")["x"].nunique() == 1
+        assert partition(reader.fit_merge(target="y", alpha=1)) == {
+            frozenset([0, 1]),
+            frozenset([2, 3]),
+        }
 
 
 class TestScales:

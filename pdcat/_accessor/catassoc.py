@@ -874,7 +874,8 @@ class CatAssoc:
         event : class, optional
             Which of two classes is the event; by default the second.
         alpha : float
-            The level of the test that a column must pass in the default merge; 1 turns it off.
+            The level of the test that a column must pass in the default merge; 1 turns it off. The
+            higher it is, the weaker the groups that are kept, for a model to weigh.
 
         Returns
         -------

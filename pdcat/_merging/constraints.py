@@ -23,6 +23,7 @@ class Limits:
     min_size: int = 0
     trend: str | None = None  # of the event's rate along an ordered feature of two classes
     event: int = 1  # its place among them
+    leniency: float = 0  # from 0 to 1: how weak a group may be and still count as holding
 
 
 def check_min_size(name: str, min_size: Any) -> None:

@@ -23,7 +23,10 @@ from pdcat._merging.settings import (
     CODES_EVIDENCE,
     CODES_GAIN,
     DEFAULT_GROUPS,
+    FALSE_ALARMS,
     GRID_CLEARANCE,
+    LENIENT_P,
+    LENIENT_TRUST,
     MERGE_LEAVES,
     POOL_SIZES,
     RUN_BLOCKS,
@@ -47,8 +50,18 @@ class Cut(NamedTuple):
     grid: Array | None = None  # of finely cut numbers: the coarser bin to keep for each
 
 
-def default_cut(table: CountTable, limits: Limits, *, refinable: bool) -> Cut:
-    """Choose the groups of a table that has shown evidence."""
+def default_cut(
+    table: CountTable, limits: Limits, alpha: float, freedom: float, *, refinable: bool
+) -> Cut:
+    """One group, unless the table passes the test of independence at the level `alpha`."""
+    # Fine bins are tested as coarse ones, so that the p-value is that of `summary`.
+    tested = table.in_blocks(table.stretches(DEFAULT_BINS))[0] if refinable else table
+    [p] = p_value(tested.tables(), np.array([tested.in_sequence * tested.ordered]), freedom)
+    if alpha < 1 and not p < alpha:
+        return Cut(np.zeros(len(table), np.intp))
+    # Whoever loosens the test wants weak columns too, and these have only weak groups.
+    if alpha > FALSE_ALARMS and p < LENIENT_P:
+        limits = replace(limits, leniency=(alpha - FALSE_ALARMS) / (1 - FALSE_ALARMS))
     # In units of independent, equally weighted rows, which is what a group's price is in.
     worth = table.mass.sum() / table.squares.sum()
     if table.weighted:
@@ -57,17 +70,14 @@ def default_cut(table: CountTable, limits: Limits, *, refinable: bool) -> Cut:
     return _cut_runs(table, limits, refinable) if table.ordered else _cut_sets(table, limits)
 
 
-def shows_evidence(table: CountTable, alpha: float, freedom: float, *, refinable: bool) -> bool:
-    """Whether a table passes the test of independence. Fine bins are tested as coarse ones."""
-    if refinable:
-        table = table.in_blocks(table.stretches(DEFAULT_BINS))[0]
-    in_sequence = np.array([table.in_sequence * table.ordered])
-    return alpha == 1 or bool(p_value(table.tables(), in_sequence, freedom)[0] < alpha)
+def _trusting(table: CountTable, expected: Array, limits: Limits) -> Array:
+    """Under leniency, take back part of the shrinking, which flattens a weak column altogether."""
+    return expected + LENIENT_TRUST * limits.leniency * (table.mass - expected)
 
 
 def _cut_sets(table: CountTable, limits: Limits) -> Cut:
     """Choose the pool size and the cut of Ward's tree together."""
-    sizes, expected = table.effective_sizes, expected_of_sets(table)
+    sizes, expected = table.effective_sizes, _trusting(table, expected_of_sets(table), limits)
     # Levels with equal counts go together, in an order that owes nothing to their names.
     mixture = np.sqrt(np.random.default_rng(0).random((2, len(table.classes))))
     keys = (table.mass * mixture[0] + table.squares * mixture[1]).sum(axis=1)
@@ -87,7 +97,7 @@ def _cut_sets(table: CountTable, limits: Limits) -> Cut:
     groups = reassign(new, renumber(groups[pool_of == best]), pooled.sizes)
     if np.bincount(groups, pooled.sizes).min() < limits.min_size:
         cuts = best_cuts(pooled.with_mass(new), replace(limits, max_groups=int(groups.max()) + 1))
-        groups = cut_that_holds(cuts, pooled, new)[1]
+        groups = cut_that_holds(cuts, pooled, new, limits.leniency)[1]
     rare = sizes < pools[best]
     return Cut(groups[units[best]], int(rare.argmax()) if rare.any() else UNSEEN)
 
@@ -95,14 +105,16 @@ def _cut_sets(table: CountTable, limits: Limits) -> Cut:
 def _cut_runs(table: CountTable, limits: Limits, refinable: bool) -> Cut:
     """For each number of runs take those that fit best, and of these the ones that will hold."""
     blocks, block = _in_few_blocks(table)
-    expected = expected_of_runs(blocks)
+    expected = _trusting(blocks, expected_of_runs(blocks), limits)
     grid = None
     if refinable or len(blocks) < len(table):
         blocks, coarse = blocks.in_blocks(_grid(blocks, expected, limits))
         block, expected = coarse[block], sum_rows(expected, coarse)
         grid = block[: table.in_sequence] if refinable else None
     options = [
-        cut_that_holds(best_cuts(blocks, replace(limits, trend=trend)), blocks, expected)
+        cut_that_holds(
+            best_cuts(blocks, replace(limits, trend=trend)), blocks, expected, limits.leniency
+        )
         for trend in _trends_to_try(limits)
     ]
     return Cut(_fewest_turns(options, blocks)[block], grid=grid)
@@ -114,7 +126,7 @@ def fixed_cut_with_any_trend(table: CountTable, limits: Limits) -> Array:
     shares = shares_of(expected_of_runs(blocks))[block]
     expected = shares * table.mass.sum(axis=1, keepdims=True)
     cuts = (best_groups(table, replace(limits, trend=trend)) for trend in _trends_to_try(limits))
-    return _fewest_turns([cut_that_holds([cut], table, expected) for cut in cuts], table)
+    return _fewest_turns([cut_that_holds([cut], table, expected, 0) for cut in cuts], table)
 
 
 def _trends_to_try(limits: Limits) -> list[str | None]:
@@ -142,7 +154,8 @@ def _grid(table: CountTable, expected: Array, limits: Limits) -> Array:
     n, smooth = table.in_sequence, table.with_mass(expected)
     is_cut = np.zeros(max(n - 1, 0), bool)
     for each in {Limits(max(DEFAULT_GROUPS, limits.max_groups)), replace(limits, trend=None)}:
-        is_cut |= np.diff(cut_that_holds(best_cuts(smooth, each), table, expected)[1][:n]) != 0
+        groups = cut_that_holds(best_cuts(smooth, each), table, expected, each.leniency)[1]
+        is_cut |= np.diff(groups[:n]) != 0
     places = table.sizes[:n].cumsum()[:-1] / table.sizes[:n].sum()
     distance = np.abs(places[:, None] - places[is_cut]).min(axis=1, initial=1)
     is_cut |= (np.diff(table.stretches(DEFAULT_BINS)) != 0) & (distance > GRID_CLEARANCE)

@@ -21,6 +21,7 @@ from pdcat._merging.settings import (
     EXACT_LEVELS,
     FIXED_LEAVES,
     GROUP_PRICE,
+    LENIENT_PRICE,
     MERGE_LEAVES,
     PRIOR_ROWS,
     RUN_BLOCKS,
@@ -69,15 +70,29 @@ def groups_that_hold(
     def error(fitted: Array, held_out: Array) -> Array:
         return criterion.error(ratio(fitted, fitted.sum(axis=0)), held_out)
 
-    errors = forest.score_cuts(error, items.fitted, items.held_out, limits.max_groups)
+    fitted = _as_used(items.fitted, items.held_out, limits.leniency)
+    errors = forest.score_cuts(error, fitted, items.held_out, limits.max_groups)
     errors = np.maximum(errors, 0).reshape(len(errors), -1, copies).sum(axis=2)
     prior = ratio(items.held_out.sum(axis=1), items.held_out.sum())
     row_error = criterion.error(prior, prior)
-    counts = np.array([fewest_groups(own, row_error, tolerance, group_share) for own in errors.T])
+    counts = np.array(
+        [fewest_groups(own, row_error, tolerance, group_share, limits.leniency) for own in errors.T]
+    )
     return forest.groups(counts.repeat(copies)), errors[counts - 1, np.arange(len(counts))]
 
 
-def fewest_groups(errors: Array, row_error: Any, tolerance: float, group_share: float = 0) -> int:
+def _as_used(counts: Array, expected: Array, leniency: float) -> Array:
+    """The counts behind a group's predicted shares.
+
+    Weak groups lose on new rows if their shares are taken as counted, yet help a model that
+    shrinks them, as a regression on weights of evidence does. Leniency judges them that way.
+    """
+    return counts + leniency * (expected - counts) if leniency else counts
+
+
+def fewest_groups(
+    errors: Array, row_error: Any, tolerance: float, group_share: float = 0, leniency: float = 0
+) -> int:
     """The fewest groups that do about as well as any, given the errors of 1, 2, 3 ... groups.
 
     Each group must save `group_share` of the whole gain, unless its saving is beyond doubt. Then
@@ -85,23 +100,25 @@ def fewest_groups(errors: Array, row_error: Any, tolerance: float, group_share: 
     """
     left = float(ratio(errors.min(), errors[0]))
     price = min(group_share * (errors[0] - errors.min()), SURE_GROUP * row_error * left)
-    net = errors[0] - errors - max(price, GROUP_PRICE * row_error) * np.arange(len(errors))
+    least = GROUP_PRICE + leniency * (LENIENT_PRICE - GROUP_PRICE)
+    net = errors[0] - errors - max(price, least * row_error) * np.arange(len(errors))
     # Near a perfect fit, a small difference between groups is much of what is left to predict.
     tolerance *= left
     return int(np.argmax(net >= net.max() - tolerance * abs(net.max()))) + 1
 
 
 def cut_that_holds(
-    cuts: Sequence[Array | None], table: CountTable, held_out: Array
+    cuts: Sequence[Array | None], table: CountTable, held_out: Array, leniency: float
 ) -> tuple[float, Array]:
     """Of the cuts into 1, 2, 3 ... groups, the one that other rows choose, with its error."""
     prior, errors = table.prior[:, None], np.full(len(cuts), np.inf)
+    fitted = _as_used(table.mass, held_out, leniency)
     for place, groups in enumerate(cuts):
         if groups is not None:
-            shares = shrink(sum_rows(table.mass, groups).T, prior, PRIOR_ROWS)
+            shares = shrink(sum_rows(fitted, groups).T, prior, PRIOR_ROWS)
             errors[place] = BRIER.error(shares, sum_rows(held_out, groups).T).sum()
     group_share = RUN_SHARE if table.ordered else SET_SHARE
-    best = fewest_groups(errors, BRIER.error(prior, prior)[0], 0, group_share) - 1
+    best = fewest_groups(errors, BRIER.error(prior, prior)[0], 0, group_share, leniency) - 1
     chosen = cuts[best]
     assert chosen is not None  # one group is always allowed
     return errors[best], chosen

@@ -23,7 +23,6 @@ from pdcat._merging.default import (
     default_cut,
     fixed_cut_with_any_trend,
     looks_like_codes,
-    shows_evidence,
 )
 from pdcat._merging.engine import best_groups
 from pdcat._merging.settings import DEFAULT_GROUPS, FALSE_ALARMS, RUN_BLOCKS
@@ -233,9 +232,9 @@ def _cut(
         return Cut(
             (fixed_cut_with_any_trend if limits.trend == "auto" else best_groups)(table, limits)
         )
-    if _is_identifier(table) or not shows_evidence(table, rule.alpha, freedom, refinable=refinable):
+    if _is_identifier(table):
         return whole
-    return default_cut(table, limits, refinable=refinable)
+    return default_cut(table, limits, rule.alpha, freedom, refinable=refinable)
 
 
 def _missing_row(table: CountTable) -> Array:

@@ -55,7 +55,24 @@ def test_missing_values_read_as_gaps_do(held, missing, dropna):
 
 def test_a_mark_matches_its_own_type_alone():
     assert book_of([True, False], missing=[0, 1, "True"]).levels.tolist() == [False, True]
-    assert book_of([1.0, 2.0, 3.0], missing=[True, 2, "3"]).values.tolist() == [1, 3]
+    assert book_of([1.0, 2.0, 3.0], missing=[True, 2]).values.tolist() == [1, 3]
+
+
+@pytest.mark.parametrize("option", ["missing", "special"])
+@pytest.mark.parametrize(
+    ("values", "marks", "cell"),
+    [(["1", "-9", "refused"], ["refused", -9], "-9"), ([1.0, -9.0], ["-9"], -9.0)],
+)
+def test_a_mark_that_misses_by_its_type_alone(held, option, values, marks, cell):
+    with pytest.warns(DataWarning, match=f"does not match its text.*'x' has {cell!r}"):
+        assert book_of(values, held, **{option: marks}).in_sequence == 2
+    assert book_of(values, held, **{option: [*marks, cell]}).in_sequence == 1
+
+
+def test_numbers_are_still_text_once_the_words_among_them_are_marked():
+    with pytest.warns(DataWarning, match="Numbers stored as text"):
+        book_of([*map(str, range(99)), "refused"], missing=["refused"])
+    book_of([*map(str, range(1000, 1099)), "refused"], missing=["refused"])  # postcodes
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,15 @@ def one_warning(call, match):
         ([f"${amount}" for amount in AMOUNTS], "'$1004.5'"),
         ([f"{share}%" for share in range(100)], "'0%'"),
         (list(map(str, AMOUNTS)), ""),
+        ([*map(str, AMOUNTS), "007"], ""),
+        ([*map(str, range(200)), *"abcdefgh"], "'a', 'b', 'c'"),
+        ([*map(str, range(15)), "n/a"], "'n/a'"),
+        ([f"{share}%" for share in range(5, 100, 5)], "'10%'"),
+        ([f"{amount} kg" for amount in AMOUNTS], "'1004.5 kg'"),
+        ([f"EUR {amount}" for amount in AMOUNTS], "'EUR 1004.5'"),
+        ([f"{amount * 4:,.0f}".replace(",", " ") for amount in AMOUNTS], "'1 029'"),
+        ([f"{amount}-" for amount in AMOUNTS], "'1004.5-'"),
+        ([*range(50), *map(str, range(50, 99))], ""),
     ],
 )
 def test_amounts_stored_as_text(texts, in_the_way):
@@ -56,7 +65,18 @@ def test_amounts_stored_as_text(texts, in_the_way):
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%Y", "%b %d, %Y", "%d-%b-%y", "%Y-%m-%dT%H:%MZ"]
+    "form",
+    [
+        "%Y-%m-%d",
+        "%d/%m/%Y",
+        "%d.%m.%Y",
+        "%b %d, %Y",
+        "%d-%b-%y",
+        "%Y-%m-%dT%H:%MZ",
+        "%d.%m.%y",
+        "%d%b%Y",
+        "%a %b %d %H:%M:%S %Y",
+    ],
 )
 def test_dates_stored_as_text(form):
     texts = [*DAYS.strftime(form), "unknown"]
@@ -75,6 +95,10 @@ def test_dates_stored_as_text(form):
         [f"1.{i // 9 + 1}.{i % 9 + 1}" for i in range(60)],
         [f"Room {i}" for i in range(1990, 2030)],
         ["1", "2", "3", "4+"],
+        [f"{200 + i}.555.{1000 + i}" for i in range(60)],
+        [f"{i}th" for i in range(4, 21)],
+        [f"{i}{'ABC'[i % 3]}" for i in range(60)],
+        [f"Market {i}" for i in range(10, 70)],
     ],
 )
 def test_codes_are_neither_numbers_nor_dates(texts):
@@ -109,6 +133,17 @@ def test_no_bin_is_spent_on_the_few_rows_between_heaps():
     assert (len(sizes), sizes.min() > 50) == (20, True)
     quantiles = df.assign(x=pd.qcut(x, 20, duplicates="drop"))
     assert df.catassoc.tau("x", target="y") >= quantiles.catassoc.tau("x", target="y")
+
+
+@pytest.mark.parametrize(("rows", "has_a_bin"), [(2, False), (12, True)])
+def test_a_lone_sliver_keeps_its_bin_unless_it_is_a_handful(rows, has_a_bin):
+    x = np.concatenate([[0] * 900, [0.5] * rows, [1] * 900, np.linspace(2, 40, 3000)])
+    assert (rows in np.bincount(book_of(x).encode_column(pd.Series(x)))) == has_a_bin
+
+
+def test_edges_of_float32_are_as_short_as_any():
+    x = np.random.default_rng(0).normal(size=500).astype(np.float32)
+    assert max(len(level_text(edge).lstrip("-0.")) for edge in book_of(x).cuts) <= 7
 
 
 @pytest.mark.parametrize(
@@ -169,6 +204,8 @@ def check_labels(values, **options):
         np.arange(30) * 0.1,
         [-np.inf] * 50 + list(np.arange(50) / 7),
         1e15 + np.arange(50) / 2,
+        [-np.inf] * 9 + [-1e308] * 9 + list(np.arange(50) / 7),
+        [-np.inf] * 9 + [np.finfo(float).min] * 9 + list(np.arange(50) / 7),
     ],
 )
 def test_labels_are_true(values):
@@ -214,7 +251,46 @@ def test_spellings_and_their_cure(texts):
 def test_sparse_numbers_are_no_row_number():
     x = np.append(np.arange(120), [np.nan] * 1180)
     assert not one_warning(lambda: book_of(x), "Whole numbers").serial
-    assert one_warning(lambda: book_of(x[:130]), "Whole numbers").serial
+    assert one_warning(lambda: book_of(x[:130]), "Whole numbers.*identifiers.*exclude=").serial
+
+
+@pytest.mark.parametrize(
+    ("name", "even", "ids"),
+    [("x", True, True), ("customer", False, True), ("UserID", False, True), ("paid", False, False)],
+)
+def test_bins_may_hide_the_ids_of_a_panel(name, even, ids):
+    rows = 4 if even else np.random.default_rng(0).geometric(0.25, 500)
+    df = frame(np.arange(500).repeat(rows)).rename(columns={"x": name})
+    source = one_warning(lambda: open_source(df, name, "y", Options()), "Whole numbers")
+    assert source.codebook(0).ids == ids
+    assert not open_source(df, name, "y", Options(bins=20)).codebook(0).ids
+
+
+def customers(levels, columns, rows=500):
+    cells = np.random.default_rng(0).integers(0, levels, (rows, columns))
+    return pd.DataFrame(cells).add_prefix("x").assign(y=np.arange(rows) % 2)
+
+
+@pytest.mark.parametrize(("levels", "columns"), [(2, 10), (3, 5), (10, 3)])
+def test_customers_repeat_even_in_small_columns(levels, columns):
+    options, once = Options(evidence=True), customers(levels, columns)
+    one_warning(lambda: open_source(pd.concat([once] * 5), None, "y", options), "rows repeat")
+    for rows in (500, 2_500, 20_000):
+        open_source(customers(levels, columns, rows), None, "y", options)
+
+
+def test_a_sample_of_the_rows_does_not_miss_a_few_copies():
+    once = customers(10, 9, 30_000)
+    df = pd.concat([once, once[:6_100]])
+    one_warning(lambda: open_source(df, "x0", "y", Options(evidence=True)), "17% of those")
+
+
+def test_arrow_views_of_text():
+    pa = pytest.importorskip("pyarrow", "18")
+    texts, y = ["a", "b", None, "a", "b"], [0, 1, 1, None, 1]
+    views = pd.arrays.ArrowExtensionArray(pa.array(texts, pa.string_view()))
+    arrow, plain = (pd.DataFrame({"x": x, "y": y}).catassoc for x in (views, texts))
+    pd.testing.assert_frame_equal(arrow.summary(target="y"), plain.summary(target="y"))
 
 
 @pytest.mark.parametrize("ordered", [False, True])

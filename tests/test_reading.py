@@ -162,7 +162,7 @@ def test_a_target_may_be_values_or_a_joint():
         (lambda df: df.catassoc.tau([["job", "age"]], target="y"), "pdcat.joint"),
         (lambda df: df.catassoc.tau([], target="y"), "no features"),
         (lambda df: df.catassoc.summary(target=["y", "job"]), "one column label"),
-        (lambda df: df.catassoc.summary(target=None), "got None"),
+        (lambda df: df.catassoc.merge(target=None), "got None"),
         (lambda df: df.catassoc.phi(["job"], target="y"), "one column label"),
         (lambda df: df.catassoc.merge(["job", "y"], target="y"), "'y' is the target"),
         (lambda df: df.catassoc.merge(joint("job", "y"), target="y"), "'y' is the target"),

@@ -21,7 +21,10 @@ Bins: TypeAlias = Literal["auto"] | int | Mapping[Any, int | Sequence[Any] | Non
 MOST_UNCUT_VALUES = 25
 DEFAULT_BINS = 20
 SLIVER = 0.2  # of a bin's fair share: so few rows between two heaps are not worth a bin
+SPARE_BINS = 2  # so many slivers hardly starve the other values, and keep their bins,
+HANDFUL = 5  # unless they have only this many rows
 DIGITS = 6  # of an edge in a label, unless it takes more to part two rows
+LOWEST = float(np.finfo(float).min)
 FAR_INTEGER = np.iinfo(np.int64).max
 FAR_YEARS = (1700, 2200)
 FAR_DURATION = pd.Timedelta(days=100_000)
@@ -108,6 +111,7 @@ class BinRule:
         ticks = points.asi8 if points.dtype.kind in "mM" else points.to_numpy()
         last = _last_of_each_bin(mass, self.bins)[:-1]
         last = last[ticks[last] < ticks[last + 1]]  # Decimals may be equal as floats
+        last = last[ticks[last + 1] > LOWEST]  # no edge lies between it and -inf
         down, up = _leeway(last, len(points)) if self.fine else (0, 0)
         low, high = last - down, last + 1 + up
         if points.dtype == float:
@@ -125,12 +129,12 @@ class BinRule:
         low, high = (readings(last)[1], readings(following)[1]) if single else (last, following)
         edge = low
         if low == -np.inf:
-            edge = 0.0 if high > 0 else min(float(np.floor(high)) - 1, 2 * high)
+            edge = 0.0 if high > 0 else max(min(float(np.floor(high)) - 1, 2 * high), LOWEST)
         elif self.fine and high < np.inf:
             edge = _rounded_up(low, high, Decimal(high - low).adjusted() + 1)
         elif low <= float(usual_text(low)) < high:
             edge = float(usual_text(low))
-        elif not single:
+        else:
             edge = _rounded_up(low, high, min(Decimal(low).adjusted() + 1 - DIGITS, -2))
         if not single:
             return edge
@@ -263,9 +267,7 @@ def _last_of_each_bin(mass: Array, bins: int) -> Array:
     while True:
         runs = [(a + 1, b) for a, b in pairwise([-1, *sorted(heavy), len(mass)]) if a + 1 < b]
         sizes = np.array([mass[start:stop].sum() for start, stop in runs])
-        # A sliver between two heavy values goes with the second. The extremes keep their bins.
-        is_wide = sizes >= SLIVER * sizes.sum() / max(bins - len(heavy), len(runs))
-        is_wide |= np.array([start == 0 or stop == len(mass) for start, stop in runs], bool)
+        is_wide = ~_slivers(runs, sizes, mass, bins - len(heavy))
         runs, sizes = [run for run, wide in zip(runs, is_wide, strict=True) if wide], sizes[is_wide]
         if len(heavy) + len(runs) <= bins:
             break
@@ -279,6 +281,15 @@ def _last_of_each_bin(mass: Array, bins: int) -> Array:
         bin_of = np.floor(np.round(middles * share, 9))
         ends.extend([*(start + np.flatnonzero(np.diff(bin_of))), stop - 1])
     return np.sort(ends)
+
+
+def _slivers(runs: list[tuple[int, int]], sizes: Array, mass: Array, bins: int) -> Array:
+    """Which runs between two heavy values are not worth a bin, and so go with the upper value."""
+    is_thin = sizes < SLIVER * sizes.sum() / max(bins, len(runs))
+    is_thin &= np.array([start > 0 and stop < len(mass) for start, stop in runs], bool)
+    if is_thin.sum() > SPARE_BINS:
+        return is_thin
+    return is_thin & (sizes <= HANDFUL * mass.min())  # the rarest value stands for one row
 
 
 def _heavy_values(mass: Array, bins: int) -> list[int]:

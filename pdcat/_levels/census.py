@@ -12,8 +12,9 @@ from pandas.api.types import is_hashable
 from pdcat._levels.bins import BinRule, are_whole
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import UNSEEN, Array, translate
-from pdcat._levels.doubts import Doubt, near_duplicates, stored_as_text
-from pdcat._levels.hints import number_hints
+from pdcat._levels.disguises import stored_as_text
+from pdcat._levels.doubts import Doubt, near_duplicates
+from pdcat._levels.hints import may_be_ids, number_hints
 from pdcat._levels.marks import Marks, among
 from pdcat._levels.values import (
     as_measurements,
@@ -84,10 +85,8 @@ class Census:
             if not repeated and np.count_nonzero(counted) == np.count_nonzero(~is_special):
                 once = int(np.count_nonzero(counted))
         ordered = categorical and bool(column.dtype.ordered)
-        rows = len(column)
-        return cls(
-            rule, marks, values, mass, missing, rows, once, single, categorical, ordered
-        ), codes
+        census = cls(rule, marks, values, mass, missing, len(column), once, single)
+        return replace(census, categorical=categorical, ordered=ordered), codes
 
     def ordinary(self) -> tuple[pd.Index, Array]:
         """The values that are not special, and their frequencies."""
@@ -105,7 +104,15 @@ class Census:
         if self.rule.is_target and len(self.values) <= 2 and self.marks.special:
             # Two classes have no scale to stand outside, and their order names the event.
             return replace(self, marks=Marks(self.marks.missing)).read()
-        (values, mass), label = self.ordinary(), self.rule.label
+        values, mass = self.ordinary()
+        book, doubt = self._levels(values, mass)
+        # The groups of a merge are a Categorical, whose labels may well read as numbers.
+        return book, doubt._replace(
+            unmarked=() if self.categorical else self.marks.near_misses(values)
+        )
+
+    def _levels(self, values: pd.Index, mass: Array) -> tuple[Codebook, Doubt]:
+        label = self.rule.label
         special: tuple[Any, ...] = ()
         if len(values) < len(self.values):
             special = tuple(in_order(without(self.values, ~among(self.values, self.marks.special))))
@@ -130,7 +137,9 @@ class Census:
             is_number = len(points) > 0 and bool((points[1:] > points[:-1]).all())
             return replace(book, values=values, is_number=is_number), Doubt(label, classes=amounts)
         are_codes = self.rule.explicit and self.rule.bins is None
-        kind, in_the_way = ("", []) if are_codes else stored_as_text(values)
+        marked = [*special, *self.marks.missing * self.missing]
+        had_words = any(isinstance(mark, str) for mark in marked)
+        kind, in_the_way = ("", []) if are_codes else stored_as_text(values, had_words=had_words)
         book = replace(book, values=values, stored_as_text=kind)
         if kind:
             return book, Doubt(label, stored_as_text=kind, in_the_way=in_the_way)
@@ -147,7 +156,8 @@ class Census:
         # A key is there for most rows. Where it is not, having one may well be the signal.
         serial = 2 * self.distinct_rows > self.rows
         serial &= self.distinct_rows**2 / (2 * span) > CHANCE_REPEATS
-        return replace(book, serial=serial), Doubt(book.name, cut_whole_numbers=True)
+        book = replace(book, serial=serial, ids=may_be_ids(book.name, book.hints, self.rows))
+        return book, Doubt(book.name, cut_whole_numbers=True, serial=serial)
 
 
 def _may_be_measured(values: pd.Index, is_special: Array) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ from pdcat._levels.values import (
     as_single,
     factorize,
     holds_plain_numbers,
+    identities,
     identity,
     readings,
     without,
@@ -47,6 +49,7 @@ class Codebook:
     tick: bool = False  # a tick box as a target: `values` are NaN and the tick
     # What the census found, for notes on the column. It is not saved.
     hints: Hints = field(default_factory=Hints)
+    ids: bool = False  # the bins hide many small levels, which may name customers
     spellings: bool = False  # some texts are near duplicates
     stored_as_text: str = ""  # "numbers" or "dates", if the text looks like them
 
@@ -77,8 +80,8 @@ class Codebook:
     @property
     def apart(self) -> Array:
         """The codes that stay groups of their own."""
-        count = len(self.special) + (self.missing and self.marks.missing_apart)
-        return self.in_sequence + np.arange(count)
+        size = len(self.special) + (self.missing and self.marks.missing_apart)
+        return self.in_sequence + np.arange(size)
 
     @property
     def is_tick_box(self) -> bool:
@@ -170,14 +173,13 @@ class Codebook:
 
     def _look_up_exactly(self, values: pd.Index) -> Array:
         if self.single and values.dtype == float:
-            values = as_single(values)
-        known = self._code_of
-        return np.array([known.get(identity(v), UNSEEN) for v in values.tolist()], np.intp)
+            values = pd.Index(as_single(values))
+        codes = map(self._code_of.get, identities(values), repeat(UNSEEN))
+        return np.fromiter(codes, np.intp, len(values))
 
     @cached_property
     def _code_of(self) -> dict[Hashable, int]:
-        values = [*self.values.tolist(), *self.special]
-        return {identity(value): code for code, value in enumerate(values)}
+        return dict(zip([*identities(self.values), *map(identity, self.special)], count()))
 
 
 def _is_present(column: pd.Series, name: Hashable) -> Array:
@@ -198,7 +200,7 @@ class JointCodebook:
     combinations: Array
     missing: bool = False  # under dropna=True, a last code for the rows with any gap
 
-    ordered = binned = is_number = nearest = refinable = tick = is_tick_box = False
+    ordered = binned = is_number = nearest = refinable = tick = is_tick_box = ids = False
     hints, spellings, stored_as_text = Hints(), False, ""
 
     @classmethod

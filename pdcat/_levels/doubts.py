@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
-import warnings
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from pdcat._errors import Verbatim, listing, quoted, warn
-from pdcat._levels.bins import MOST_UNCUT_VALUES
 from pdcat._levels.codebook import AnyCodebook, Codebook
-
-SAMPLE = 100  # distinct values that are tried before all are
-# Amounts have a few stray cells, such as "n/a". Codes, as of diseases, have many with a letter.
-MOST_STRAYS, MOST_STRAY_SHARE = 5, 0.01
-_TEXT = {"string", "mixed", "mixed-integer"}
-_MAY_BE_EITHER = re.compile(r"\W*\d|.*\d{4}|.*\d,")  # spares names the slower tests
-_ORNAMENTS = r"[%$€£¥₹()−]|[.,'’\xa0\u202f](?=\d{3}\b)| (?=\d{3}(?: \d{3})*,\d)"
-# pandas takes "10-19" and "1.2.3" for dates, so only text of these shapes is put to it.
-_DATE_SHAPE = re.compile(
-    r"\s*(?:\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\d\d?[-/]\d\d|\d\d?\.\d\d?\.\d{4}|(?:19|20)\d\d-\d\d$"
-    r"|(?:\w+,? )?(?:\d\d?[- ])?[A-Za-z]{3,9}\.?[- ](?:\d\d?,? \d{4}|(?:19|20)\d\d\b)"
-    r"|\d\d?[- ][A-Za-z]{3}[- ]\d\d)"
-)
+from pdcat._levels.disguises import TEXT_TYPES
+from pdcat._levels.values import as_list
 
 
 class Doubt(NamedTuple):
@@ -39,69 +24,44 @@ class Doubt(NamedTuple):
     in_the_way: Sequence[str] = ()  # cells that are neither
     classes: int = 0  # of a target that looks like an amount
     tick_box: bool = False
+    serial: bool = False  # the whole numbers never repeat
+    unmarked: Sequence[Any] = ()  # cells that a mark misses by its type alone
 
 
 def near_duplicates(values: pd.Index) -> list[str]:
     """The texts that differ from another only in case, white space or the coding of accents."""
-    if values.inferred_type not in _TEXT:
+    if values.inferred_type not in TEXT_TYPES:
         return []
-    texts = [value for value in values.tolist() if isinstance(value, str)]
-    keys = [" ".join(unicodedata.normalize("NFC", text).casefold().split()) for text in texts]
-    if len(set(keys)) == len(keys):
+    texts = as_list(values)
+    if values.inferred_type != "string":
+        texts = [value for value in texts if isinstance(value, str)]
+    # Most columns have none, and it is far quicker to clean all their texts as one.
+    cleaned = _cleaned(" \0 ".join(["", *texts, ""])).split("\0")[1:]
+    if len(set(cleaned)) == len(cleaned):
         return []
     spellings: dict[str, list[str]] = {}
-    for key, text in zip(keys, texts, strict=True):
-        spellings.setdefault(key, []).append(text)
+    for text in texts:
+        spellings.setdefault(_cleaned(text), []).append(text)
     return [text for alike in spellings.values() if len(alike) > 1 for text in alike]
 
 
-def stored_as_text(values: pd.Index) -> tuple[str, list[str]]:
-    """Whether texts, too many to be levels, are "numbers" or "dates"; and cells in the way."""
-    if len(values) <= MOST_UNCUT_VALUES or values.inferred_type not in _TEXT:
-        return "", []
-    sample = _texts(values[:: max(len(values) // SAMPLE, 1)])
-    if not _are_few(np.array([_MAY_BE_EITHER.match(text) is None for text in sample.tolist()])):
-        return "", []
-    if _are_few(np.array([_DATE_SHAPE.match(text) is None for text in sample])):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of unknown time zones
-            dates = pd.to_datetime(sample, errors="coerce", format="mixed", utc=True)
-        return ("dates" if _are_few(dates.isna()) else ""), []
-    if not _are_few(_are_not_numbers(sample)):
-        return "", []
-    texts = _texts(values)
-    is_digits = np.array([text.strip().removeprefix("+").isdigit() for text in texts])
-    if is_digits.all() or any(re.match(r"0\d", text) for text in texts[is_digits]):
-        return "", []  # codes, such as postcodes
-    others = texts[~is_digits]
-    strays = others[_are_not_numbers(others)]
-    if len(strays) > max(MOST_STRAYS, MOST_STRAY_SHARE * len(texts)):
-        return "", []
-    adorned = others[:SAMPLE][pd.to_numeric(others[:SAMPLE], errors="coerce").isna()]
-    return "numbers", list(dict.fromkeys([*strays, *adorned]))[:3]
-
-
-def _texts(values: pd.Index) -> pd.Index:
-    return pd.Index([str(value) for value in values.tolist()], object)
-
-
-def _are_few(is_stray: np.ndarray) -> bool:
-    return int(is_stray.sum()) <= MOST_STRAYS
-
-
-def _are_not_numbers(texts: pd.Index) -> np.ndarray:
-    bare = texts.str.replace(_ORNAMENTS, "", regex=True).str.replace(",", ".").str.strip()
-    return pd.to_numeric(bare, errors="coerce").isna()
+def _cleaned(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def warn_of_doubts(doubts: Sequence[Doubt]) -> None:
     """Give one warning for each kind of doubt."""
     if cut := [d.name for d in doubts if d.cut_whole_numbers]:
-        key = _as_key(cut[0])
+        keys = [d.name for d in doubts if d.serial]
+        key = _as_key(next((name for name in cut if name not in keys), cut[0]))
+        names = listing(cut, 20, room=80 if keys else 150)
+        advice = (
+            f" Leave out identifiers, such as {quoted(keys[0])}, with exclude=." if keys else ""
+        )
         warn(
-            f"Whole numbers were cut into bins: {listing(cut, 20)}. Say which they are, as in "
+            f"Whole numbers were cut into bins: {names}. Say which they are, as in "
             f"df.catassoc(bins={{{key}: None}}) for codes, or {{{key}: 20}} for amounts. "
-            "bins=20 says that all are amounts."
+            f"bins=20 says that all are amounts.{advice}"
         )
     if amounts := [d for d in doubts if d.classes]:
         found = (Verbatim(f"{quoted(d.name)} was read as {d.classes:,} classes") for d in amounts)
@@ -113,8 +73,8 @@ def warn_of_doubts(doubts: Sequence[Doubt]) -> None:
     if numbers := [d for d in doubts if d.stored_as_text == "numbers"]:
         warn(
             f"Numbers stored as text are read as unrelated levels: {_cases(numbers, 'in_the_way')}"
-            '. Convert them with pd.to_numeric(column, errors="coerce"), after removing any signs '
-            "such as % and separators of thousands. If they are codes, use "
+            '. Convert them with pd.to_numeric(column, errors="coerce"), once units and thousands '
+            "separators are gone; see thousands= and decimal= in pd.read_csv. For codes, use "
             '.astype("category").'
         )
     if dates := [d.name for d in doubts if d.stored_as_text == "dates"]:
@@ -128,6 +88,12 @@ def warn_of_doubts(doubts: Sequence[Doubt]) -> None:
             "Levels that differ only in case, spaces or the coding of accents are kept apart: "
             f"{_cases(spelt, 'spellings')}. If they mean the same, clean the column with "
             '.str.normalize("NFC").str.casefold().str.split().str.join(" ").'
+        )
+    if missed := [d for d in doubts if d.unmarked]:
+        warn(
+            "In missing= and special=, a number does not match its text, so some cells were read "
+            f"as ordinary values: {_cases(missed, 'unmarked')}. List them as they are shown here. "
+            "If they are ordinary, give the option as a dict by column."
         )
     if ticks := [d.name for d in doubts if d.tick_box]:
         warn(
@@ -147,7 +113,7 @@ def _cases(doubts: Sequence[Doubt], field: str) -> str:
     for doubt in doubts:
         # Accents that are coded apart look no different unless they are spelt out.
         cells = [
-            cell if unicodedata.is_normalized("NFC", cell) else Verbatim(ascii(cell)[:40])
+            cell if unicodedata.is_normalized("NFC", str(cell)) else Verbatim(ascii(cell)[:40])
             for cell in getattr(doubt, field)
         ]
         shown = f" has {listing(cells, 6, room=50)}" if cells else ""

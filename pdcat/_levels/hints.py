@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Hashable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +21,12 @@ SPIKE_SHARE = 0.2  # of the rows, beyond those of the neighbouring values
 ROUNDED_SHARE = 0.75
 EVEN_DISPERSION = 0.35  # variance over mean; values that repeat by chance have 0.6 or more
 MOST_EVEN_VALUES = 5_000  # a thinned census is even by construction, but has more values
+LEAST_IDS, MOST_ROWS_OF_AN_ID = 30, 20
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|nbr|nr)$|^(id[\W_]|p?id\d*$)|^(cust|customer|client|account|user|member"
+    r"|patient|person|subject|respondent|household|hh|employee|student|firm)[\W_]?(id|no|num|number)?$)"
+    r"|[a-z](ID|Id)$"
+)
 
 Sentinels: TypeAlias = tuple[tuple[int, float], ...]  # values such as -1 or 999, with their shares
 
@@ -46,6 +54,15 @@ def number_hints(values: Array, mass: Array) -> Hints:
         spiky=_is_spiky(np.sort(values, kind="stable"), in_order),
         even=bool(is_whole_list and _is_even(in_order)),
     )
+
+
+def may_be_ids(name: Hashable, hints: Hints, rows: int) -> bool:
+    """Whether whole numbers, each in a few rows, look like the ids of a panel.
+
+    Amounts repeat too. Only their evenness, or the column's name, tells them apart.
+    """
+    are_small = hints.distinct >= max(LEAST_IDS, rows / MOST_ROWS_OF_AN_ID)
+    return are_small and (hints.even or bool(_ID_NAME.search(str(name))))
 
 
 def sentinels(values: Array, mass: Array) -> Sentinels:

@@ -13,7 +13,15 @@ from pandas.api.types import is_hashable, is_list_like
 
 from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, level_text
-from pdcat._levels.values import as_single, decoded, factorize, identity, is_single
+from pdcat._levels.values import (
+    as_single,
+    decoded,
+    factorize,
+    identities,
+    identity,
+    index_of,
+    is_single,
+)
 
 
 def check_marks(name: str, option: Any) -> None:
@@ -71,6 +79,20 @@ class Marks:
         missing, special = [*self.missing, *other.missing], [*self.special, *other.special]
         return replace(self, missing=_known(missing), special=_known(special))
 
+    def near_misses(self, values: pd.Index) -> list[Any]:
+        """Those of some unmarked values that read as a mark does, as "-9" and -9 do."""
+        marks = [*self.missing, *self.special]
+        if not marks:
+            return []
+        numbers = [mark for mark in marks if type(mark) in (int, float)]
+        texts = index_of(mark for mark in marks if isinstance(mark, str)).astype(object)
+        twins = [
+            *map(level_text, numbers),
+            *(f"{number:.1f}" for number in numbers if number % 1 == 0),
+        ]
+        twins += pd.to_numeric(texts, errors="coerce").dropna().tolist()
+        return values[among(values, twins)].tolist()
+
     def gaps(self, column: pd.Series) -> Array:
         """Which rows are missing."""
         if not self.missing:
@@ -92,7 +114,7 @@ def among(values: pd.Index, marks: Sequence[Any]) -> Array:
                     found |= values.to_numpy() == mark
     elif marks:
         keys = set(map(identity, marks))
-        found[:] = [identity(value) in keys for value in values.tolist()]
+        found[:] = list(map(keys.__contains__, identities(values)))
     return found
 
 

@@ -13,7 +13,8 @@ from pdcat._levels.census import Census
 from pdcat._levels.marks import Marks, among
 from pdcat._levels.values import factorize, in_order, in_shared_order
 
-MOST_EXACT_VALUES = 10_000  # past this, a column to be cut is summed up by as many quantiles
+MOST_EXACT_VALUES = 100_000  # past this, a column to be cut is summed up by quantiles
+KEPT_QUANTILES = 10_000
 MOST_LEVELS = 5_000_000
 
 
@@ -45,14 +46,15 @@ def thinned(census: Census) -> Census:
     if points is None:
         if len(census.values) > MOST_LEVELS:
             raise ValueError(
-                f"{census.rule.label!r} has over {MOST_LEVELS:,} levels, the limit for a Dask "
-                "frame. If it is an identifier, drop it or name the other features."
+                f"{census.rule.label!r} has over {MOST_LEVELS:,} levels, the limit for Parquet "
+                "files or a Dask frame. If it is an identifier, drop it or name the other features."
             )
         return census
     is_special = among(census.values, census.marks.special)
     order = np.flatnonzero(~is_special)[points.argsort()]
     total = census.mass[order].cumsum()
-    quantiles = np.linspace(0, total[-1], MOST_EXACT_VALUES - 1 - is_special.sum())
+    size = min(MOST_EXACT_VALUES, KEPT_QUANTILES) - 1 - is_special.sum()
+    quantiles = np.linspace(0, total[-1], size)
     kept = np.unique([0, *np.searchsorted(total, quantiles)])
     values = census.values[np.append(order[kept], np.flatnonzero(is_special))]
     mass = np.append(np.diff(total[kept], prepend=0), census.mass[is_special])

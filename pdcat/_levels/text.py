@@ -89,6 +89,8 @@ def run_text(levels: Sequence[Any]) -> str:
 
 def told_apart(levels: Sequence[Any]) -> list[Any]:
     """The levels, with distinct texts in place of those that would read alike: 1 and "1"."""
+    if set(map(type, levels)) == {str} and all(map(str.strip, levels)):
+        return list(levels)  # each is its own text
     texts = [level_text(level) for level in levels]
     times = Counter(texts)
     return [

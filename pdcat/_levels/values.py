@@ -17,6 +17,7 @@ from pdcat._levels.codes import UNSEEN, Array, translate
 BOOLEANS = pd.Index([False, True])
 EXACT_IN_FLOAT = 2**53  # past this, floats skip whole numbers
 _TEXT_DTYPE = pd.Index(["text"]).dtype
+_VIEWS = {"string_view": "large_string", "binary_view": "large_binary"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"date", "datetime", "datetime64"}
 
@@ -33,6 +34,18 @@ def index_of(items: Iterable[Any], name: Hashable = None) -> pd.Index:
 def identity(value: Hashable) -> Hashable:
     """A dict key under which 1 and 1.0 are one level, and True another."""
     return (bool, bool(value)) if isinstance(value, bool | np.bool_) else value
+
+
+def as_list(values: pd.Index) -> list[Any]:
+    """The values as Python objects. For text held by Arrow, `tolist` is several times slower."""
+    is_text = isinstance(values.dtype, pd.StringDtype)
+    return (values.to_numpy() if is_text else values).tolist()
+
+
+def identities(values: pd.Index) -> list[Hashable]:
+    """The same for many values. Text and numbers are their own keys."""
+    cells = as_list(values)
+    return cells if values.inferred_type in {"string", *_NUMBERS} else list(map(identity, cells))
 
 
 def factorize(column: pd.Series, label: Hashable) -> tuple[Array, pd.Index]:
@@ -61,15 +74,17 @@ def factorize(column: pd.Series, label: Hashable) -> tuple[Array, pd.Index]:
 def decoded(column: pd.Series) -> pd.Series:
     """An Arrow dictionary as its plain values, or if ordered as a Categorical; others as they are.
 
-    Each chunk has a dictionary of its own, which pandas mixes up.
+    Each chunk has a dictionary of its own, which pandas mixes up. Arrow's views of text, from
+    which it cannot take rows, become plain too.
     """
     arrow_type = getattr(column.dtype, "pyarrow_dtype", None)
-    if not hasattr(arrow_type, "index_type"):
+    is_dictionary = hasattr(arrow_type, "index_type")
+    if arrow_type is None or not (is_dictionary or str(arrow_type) in _VIEWS):
         return column
-    assert arrow_type is not None
     chunked = column.array.__arrow_array__()
-    plain = pd.arrays.ArrowExtensionArray(chunked.cast(arrow_type.value_type))
-    if arrow_type.ordered:
+    value_type = arrow_type.value_type if is_dictionary else arrow_type
+    plain = pd.arrays.ArrowExtensionArray(chunked.cast(_VIEWS.get(str(value_type), value_type)))
+    if is_dictionary and arrow_type.ordered:
         chains = [chunk.dictionary.drop_null().to_pylist() for chunk in chunked.chunks]
         listed = index_of(dict.fromkeys(value for chain in chains for value in chain))
         categories = in_shared_order(listed, [index_of(chain) for chain in chains], column.name)

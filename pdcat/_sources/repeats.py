@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from pdcat._errors import warn
 from pdcat._levels.codes import Array
-from pdcat._levels.values import UnhashableCellsError, factorize
+from pdcat._levels.values import UnhashableCellsError, decoded, factorize
 
 MOST_ROWS = 50_000  # the first rows, where a customer's are most likely to lie together
 LEAST_REPEATED = 25  # distinct rows; fewer may be the few kinds of row that there are
 LEAST_SHARE = 0.2  # of the distinct rows; fewer copies do little harm
+# A sample of 12 √N rows holds 24 copies on average at that share, and under 6 once in 300,000.
+SCREENED, LEAST_SCREENED_COPIES = 12, 6
+MIXER = 1_000_003  # a prime above every code in that sample
 BEYOND_CHANCE = 5
 LEAST_LONE = 10  # rows that chance would leave unrepeated, for the lack of them to tell
+LEAST_IN_SETS = 100  # distinct rows; fewer may be the cells of a balanced experiment
+LARGEST_SET = 24  # rows, as of two years by the month
 
 
 def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
@@ -26,10 +32,10 @@ def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
     """
     frame = frame.iloc[:MOST_ROWS]
     rng = np.random.default_rng(0)
+    if _surely_few_copies(frame, exclude, rng):
+        return 0.0
     hashes, parts = np.zeros(len(frame), np.uint64), []
     for label, column in frame.items():
-        if isinstance(column.dtype, pd.SparseDtype):
-            return 0.0  # words: too many columns to hash
         if label in exclude:
             continue
         try:
@@ -38,24 +44,53 @@ def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
             continue
         parts.append((codes, rng.integers(0, 2**64, len(values) + 1, np.uint64)))
         hashes += parts[-1][1][codes]
-        # Most tables are cleared by their first few columns. Ask after 1, 2, 4, 8... of them.
-        if len(parts).bit_count() == 1:
-            distinct = len(pd.unique(hashes))
-            if len(frame) - distinct < LEAST_SHARE * distinct:
-                return 0.0
     _, first, times = np.unique(hashes, return_index=True, return_counts=True)
     repeated = np.count_nonzero(times > 1)
     if repeated < max(LEAST_REPEATED, LEAST_SHARE * len(first)):
         return 0.0
     # However rows are drawn, about this many occur just once, or more: Poisson's law.
     lone = len(frame) * np.exp(-times.mean())
-    if lone >= max(LEAST_LONE, BEYOND_CHANCE * (len(first) - repeated)):
+    too_few_alone = lone >= max(LEAST_LONE, BEYOND_CHANCE * (len(first) - repeated))
+    if too_few_alone or (len(parts) > 2 and _in_equal_sets(times) >= LEAST_IN_SETS):
         return 1 - len(first) / len(frame)
     for codes, hash_of in parts:
         own = hash_of[codes[first]]
         if repeated < BEYOND_CHANCE * _repeats_by_chance(hashes[first] - own, own):
             return 0.0
     return 1 - len(first) / len(frame)
+
+
+def _surely_few_copies(
+    frame: pd.DataFrame, exclude: Collection[Hashable], rng: np.random.Generator
+) -> bool:
+    """Clear most tables from a small sample of their rows, and from as few columns as it takes."""
+    size = min(len(frame), int(SCREENED * len(frame) ** 0.5))
+    rows, hashes = np.sort(rng.choice(len(frame), size, replace=False)), np.zeros(size, np.int64)
+    for place, (label, column) in enumerate(frame.items(), 1):
+        if isinstance(column.dtype, pd.SparseDtype):
+            return True  # words: too many columns to hash
+        if label not in exclude:
+            with suppress(TypeError, NotImplementedError):  # lists
+                hashes = hashes * MIXER + decoded(column).array.take(rows).factorize()[0]
+        if place % 4 == 0 or place == frame.shape[1]:
+            kinds, distinct = pd.factorize(hashes)
+            if len(rows) - len(distinct) < LEAST_SCREENED_COPIES:
+                return True
+            has_copy = np.bincount(kinds)[kinds] > 1
+            rows, hashes = rows[has_copy], hashes[has_copy]
+    return False
+
+
+def _in_equal_sets(times: Array) -> int:
+    """How many distinct rows occur just k times, for a k far commoner than k - 1 and k + 1.
+
+    In a random draw, k! times the number of rows that occur k times is log-convex in k, as in any
+    mixture of Poisson laws. Five rows for every customer break that, however small the columns.
+    """
+    rows = np.bincount(np.minimum(times, LARGEST_SET + 2), minlength=LARGEST_SET + 3)
+    k = np.arange(2, LARGEST_SET + 1)
+    most = np.sqrt((rows[k - 1] + 1.0) * (rows[k + 1] + 1.0) * (k + 1) / k)
+    return int(rows[k][rows[k] > BEYOND_CHANCE * most].sum())
 
 
 def _repeats_by_chance(others: Array, own: Array) -> float:

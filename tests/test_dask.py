@@ -1,4 +1,6 @@
 import os
+from datetime import date, timedelta
+from decimal import Decimal
 from functools import partial
 from itertools import pairwise
 
@@ -184,3 +186,86 @@ def test_dask_values_never_stand_in_for_the_column_of_their_name():
         pd.testing.assert_frame_equal(found, expected)
     with pytest.raises(TypeError, match="Compute it first"):
         FRAME.catassoc.tau(target=partitioned()["y"])
+
+
+@pytest.fixture(scope="module")
+def unindexed(tmp_path_factory):
+    """Files whose rows all count from 0, and so wide that Dask would join narrow reads."""
+    folder = tmp_path_factory.mktemp("unindexed")
+    wide = FRAME.assign(**{f"extra {i}": FRAME["age"] for i in range(9)})
+    dd.from_pandas(wide, npartitions=6).to_parquet(folder, write_index=False)
+    return folder
+
+
+def test_series_are_matched_by_partition_where_the_index_repeats(unindexed):
+    frame = dd.read_parquet(unindexed)
+    expected = FRAME.catassoc(weights="w").tau("job", target="y")
+    for data, other in [(frame.persist(), frame), (frame, frame.persist()), (frame, frame)]:
+        found = data.catassoc(weights=other["w"]).tau("job", target=other["y"])
+        assert found == pytest.approx(expected)
+    grouping = FRAME.catassoc.fit_merge("job", target="y")
+    found = grouping.evaluate(frame.persist(), frame["y"])
+    pd.testing.assert_frame_equal(found, grouping.evaluate(FRAME))
+
+
+def test_series_of_other_rows_are_refused(unindexed):
+    frame = dd.read_parquet(unindexed)
+    with pytest.raises(ValueError, match="has 2 partitions and the frame 6"):
+        frame.catassoc.tau("job", target=frame["y"].repartition(npartitions=2))
+    for target in (frame["y"][frame["w"] > 0], frame["y"].sample(frac=1, random_state=0)):
+        with pytest.raises(ValueError, match="does not have the frame's index"):
+            frame.catassoc.tau("job", target=target)
+
+
+def test_series_with_known_divisions_are_cut_as_the_frame_is():
+    found = dd.from_pandas(FRAME, 3).catassoc.tau("job", target=dd.from_pandas(FRAME["y"], 7))
+    assert found == pytest.approx(FRAME.catassoc.tau("job", target="y"))
+
+
+def test_a_pass_reads_only_its_columns_and_one_often_serves():
+    reads = []
+
+    def read(_, columns=None):
+        reads.append(set(part := FRAME[columns or FRAME.columns]))
+        return part
+
+    def passes(call):
+        reads.clear()
+        call(dd.from_map(read, [0], meta=FRAME[:0]).catassoc)
+        return reads
+
+    assert passes(lambda r: r.summary("job", target="y")) == [{"job", "y"}]
+    assert passes(lambda r: r.fit_merge("job", target=lambda d: d["w"] > 1, groups=2)) == [
+        {"job", "w"}
+    ]
+    assert passes(lambda r: r.compare("job", target="y", by="w")) == [{"job", "y", "w"}]
+    assert passes(lambda r: r.cramers_v(["job", "w"], target=["y", "noise"])) == [
+        set(FRAME) - {"age"}
+    ]
+    assert passes(lambda r: r.tau(target="y")) == [set(FRAME), {"age", "y"}]
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        [date(2024, 1, 1) + timedelta(int(age)) for age in FRAME["age"]],
+        [Decimal(int(age)) / 4 for age in FRAME["age"]],
+        pd.arrays.SparseArray(FRAME["age"].round() * (FRAME["age"] > 60), fill_value=0),
+    ],
+    ids=["dates", "decimals", "sparse"],
+)
+def test_types_read_as_in_pandas(x):
+    frame = FRAME[["job", "y"]].assign(x=x)
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = partitioned(frame)
+    for call in (lambda r: r.summary(target="y"), lambda r: r.forward_select(target="y").steps):
+        pd.testing.assert_frame_equal(call(lazy.catassoc), call(frame.catassoc))
+
+
+def test_multiindex_columns_beside_a_series():
+    frame = FRAME.set_axis(pd.MultiIndex.from_product([["a"], FRAME.columns]), axis=1)
+    found, expected = (
+        each.catassoc(weights=each["a", "w"]).tau(target=each["a", "y"])
+        for each in (dd.from_pandas(frame, 3), frame)
+    )
+    pd.testing.assert_series_equal(found, expected)

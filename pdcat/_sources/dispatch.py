@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,9 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from pdcat._errors import quoted
+from pdcat._errors import quoted, require
 from pdcat._sources.frame import open_frame
 from pdcat._sources.matrix import Matrix, open_matrix
+from pdcat._sources.partitions import open_partitions
 from pdcat._sources.request import (
     ROW_OPTIONS,
     Given,
@@ -52,30 +54,66 @@ def from_polars(data: Any) -> Any:
     return frame
 
 
+def is_parquet(data: Any) -> bool:
+    """Whether `data` is the table behind some paths. PyArrow is not imported to find out."""
+    module = sys.modules.get("pdcat._sources.parquet")
+    return module is not None and isinstance(data, module.ParquetTable)
+
+
+def from_paths(data: Any) -> Any:
+    """The table behind a Parquet path, or a list of them; anything else as it is."""
+    paths = data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        return data
+    if not paths:
+        raise ValueError("The list of Parquet paths is empty. Did a pattern match no file?")
+    require("pyarrow.parquet", package="pyarrow", extra="parquet")
+    from pdcat._sources.parquet import ParquetTable
+
+    return ParquetTable.of(paths)
+
+
+def check_has_frame(data: Any, method: str) -> None:
+    """Refuse a method that returns the rows, if they are in files."""
+    if is_parquet(data):
+        raise TypeError(
+            f"{method} returns the rows, and those of a Parquet path stay in their files. Use "
+            "fit_merge, then its transform on a frame, or its to_sql."
+        )
+
+
+def with_progress(data: Any, progress: bool | None) -> Any:
+    """The data, with a method's `progress` argument applied to any reading of files."""
+    return replace(data, progress=progress) if is_parquet(data) else data
+
+
 def open_source(
     data: Any, features: Any, target: Any, options: Options, beside: Sequence[Any] = ()
 ) -> Source:
-    """Get ready to count the features of a pandas frame, a Dask frame or a Matrix.
+    """Get ready to count the features of a pandas or Dask frame, a Matrix or Parquet files.
 
     `beside` names further variables, to condition or split on.
     """
-    whole = data
-    data, target = attach(data, target, "target")
+    target, given = _resolve(data, target, "target")
     for name in ROW_OPTIONS:
-        data, values = attach(data, getattr(options, name), name)
+        values, lazy = _resolve(data, getattr(options, name), name)
+        given |= lazy
         if values is not getattr(options, name):
-            options = replace(options, **{name: values[0] if isinstance(values, list) else values})
+            options = replace(options, **{name: values[0] if lazy else values})
     if isinstance(data, Matrix):
         return open_matrix(data, features, target, options, beside)
+    if is_parquet(data):
+        index = pd.RangeIndex(data.rows)
+        return data.open(Plan.of(data.columns, index, features, target, options, beside))
     try:
         if not is_dask(data):
             return open_frame(data, features, target, options, beside)
-        from pdcat._sources.partitions import open_partitions
+        from pdcat._sources.lazy import DaskPartitions
 
-        plan = Plan.of(whole.columns, None, features, target, options, beside)
-        return open_partitions(data, plan)
+        plan = Plan.of(data.columns, None, features, target, options, beside)
+        return open_partitions(DaskPartitions(data, given), plan)
     except UnknownLabelError as error:
-        _check_header(whole, error.label)
+        _check_header(data, error.label)
         raise
 
 
@@ -97,16 +135,13 @@ def _check_header(data: Any, label: Any) -> None:
             ) from None
 
 
-def attach(data: Any, values: Any, argument: str) -> tuple[Any, Any]:
-    """Return the data, and what stands for values that are given as a function, in polars or Dask.
-
-    Dask values join the frame as private columns.
-    """
+def _resolve(data: Any, values: Any, argument: str) -> tuple[Any, dict[Given, Any]]:
+    """Return what stands for values given as a function, in polars or Dask, and any Dask Series."""
     if callable(values) and not is_every(values):
         if isinstance(data, Matrix):
             raise TypeError(f"With a sparse matrix, {argument} must be values, not a function.")
         # A copy, since the function might assign to its argument.
-        values = values(data.copy(deep=False))
+        values = data.apply(values) if is_parquet(data) else values(data.copy(deep=False))
         if getattr(values, "ndim", 0) != 1:
             raise TypeError(
                 f"The function given as {argument} must return a Series or an array, with a value "
@@ -114,10 +149,23 @@ def attach(data: Any, values: Any, argument: str) -> tuple[Any, Any]:
             )
     values = from_polars(values)
     if not (is_dask(data) and hasattr(values, "map_partitions")):
-        return data, values
+        return values, {}
     variables = Given.each_of(values, argument)
     columns = [values] if values.ndim == 1 else [values[name] for name in values.columns]
-    return data.assign(**{v.key: c for v, c in zip(variables, columns, strict=True)}), variables
+    return variables, dict(zip(variables, columns, strict=True))
+
+
+def attach(data: Any, values: Any, argument: str) -> tuple[Any, Any]:
+    """Return the data, and what stands for values that are given as a function, in polars or Dask.
+
+    Dask values join the frame as private columns, for `open_source` alone to compute.
+    """
+    values, given = _resolve(data, values, argument)
+    if not given:
+        return data, values
+    from pdcat._sources.lazy import with_values
+
+    return with_values(data, given), values
 
 
 def map_rows(data: Any, function: Callable[[pd.DataFrame], Any]) -> Any:

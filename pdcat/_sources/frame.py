@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,13 +13,13 @@ import pandas as pd
 from pdcat._errors import warn
 from pdcat._levels.census import Census, Glance
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
-from pdcat._levels.codes import Array, combine
+from pdcat._levels.codes import Array, blocks, combine, translate
 from pdcat._levels.doubts import Doubt, warn_of_doubts
 from pdcat._levels.joint import Joint
 from pdcat._levels.values import BOOLEANS, UnhashableCellsError, decoded, index_of
 from pdcat._sources.design import Design, Roll, check_labels
 from pdcat._sources.kernel import CodedRows
-from pdcat._sources.presence import Presence
+from pdcat._sources.presence import Presence, holds_values, warn_of_lost_values
 from pdcat._sources.repeats import copied_share, warn_of_copies
 from pdcat._sources.request import Column, Given, Options, Plan, name_of
 from pdcat._sources.source import Counter, Source, Weights
@@ -37,13 +37,8 @@ class UsedRows:
     weights: Weights
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, plan: Plan) -> UsedRows:
-        """Find the rows, and check their weights."""
-        return cls.among(read_columns(frame, plan), len(frame), plan)
-
-    @classmethod
     def among(cls, series: Mapping[Column, pd.Series], length: int, plan: Plan) -> UsedRows:
-        """The same, given the plan's columns."""
+        """Find the rows, and check their weights."""
         used, weights = np.ones(length, bool), Weights()
         for column in plan.required:
             used &= ~plan.marks(column).suited_to(series[column]).gaps(series[column])
@@ -68,7 +63,18 @@ class UsedRows:
         frequencies = None if self.weights.survey else self.weights.values
         repeated = frequencies is not None and bool(frequencies.max(initial=0) > 1)
         rule, marks = plan.bin_rule(column), plan.marks(column)
-        return Census.take(self.column(column), rule, marks, self.weights.values, repeated=repeated)
+        values, is_text = self.column(column), column in plan.coded_text
+        values = _observed(values) if is_text else values
+        census, places = Census.take(values, rule, marks, self.weights.values, repeated=repeated)
+        return replace(census, categorical=False, marks=marks) if is_text else census, places
+
+    def presence(self, sparse: Mapping[int, Column], variables: int) -> Presence | None:
+        """Where some sparse columns, given by variable, are present in these rows."""
+        if not sparse:
+            return None
+        columns = {variable: self.series[column] for variable, column in sparse.items()}
+        presence = Presence.of_columns(columns, len(next(iter(columns.values()))), variables)
+        return presence if self.positions is None else presence.take(self.positions)
 
     def roll(self, plan: Plan) -> tuple[Roll, Array]:
         """Return the clusters and strata of all the rows, used or not, and each used row's unit."""
@@ -88,9 +94,21 @@ class UsedRows:
         return roll, units[used]
 
 
-def read_columns(frame: pd.DataFrame, plan: Plan) -> dict[Column, pd.Series]:
-    """The whole of each column that a plan reads."""
-    wanted = dict.fromkeys([*plan.columns, *plan.row_columns])
+def _observed(column: pd.Series) -> pd.Series:
+    """A Categorical less its unused categories, found without the sort that pandas makes."""
+    codes, categories = column.array.codes, column.dtype.categories
+    seen = np.zeros(len(categories) + 1, bool)
+    for rows in blocks(len(codes)):
+        seen[codes[rows].astype(np.intp)] = True
+        if seen[:-1].all():
+            return column
+    codes = translate(codes, np.cumsum(seen[:-1]) - 1)
+    return pd.Series(pd.Categorical.from_codes(codes, categories[seen[:-1]], validate=False))
+
+
+def read_columns(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[Column, pd.Series]:
+    """The whole of some columns."""
+    wanted = dict.fromkeys(columns)
     series = {label: column for label, column in frame.items() if label in wanted}
     series |= {column: column.read(frame) for column in wanted if isinstance(column, Given)}
     return {column: decoded(values) for column, values in series.items()}
@@ -101,7 +119,7 @@ def glance_at_targets(series: Mapping[Column, pd.Series], plan: Plan) -> dict[Co
     glances = {}
     for column in plan.possible_ticks:
         glances[column] = Glance((), gaps=False)
-        if column in plan.target_columns or not is_presence_column(series[column]):
+        if not reads_as_presence(series[column], column, plan):
             with suppress(UnhashableCellsError):  # the census will speak of it
                 glances[column] = Glance.at(series[column], plan.marks(column))
     return glances
@@ -151,9 +169,14 @@ def open_frame(
 ) -> Source:
     """Encode the columns that a call names, each once."""
     plan = Plan.of(frame.columns, frame.index, features, target, options, beside)
-    source = read_rows(*find_rows(read_columns(frame, plan), len(frame), plan))
-    if options.watches_for_copies:
-        warn_of_copies(copied_share(frame, options.excluded(frame.columns)))
+    return read_frame(frame, plan, excluded=options.excluded(frame.columns))
+
+
+def read_frame(frame: pd.DataFrame, plan: Plan, excluded: Collection[Hashable] = ()) -> Source:
+    """The same, given the plan. Rows that differ only in the `excluded` columns are copies."""
+    source = read_rows(*find_rows(read_columns(frame, plan.all_columns), len(frame), plan))
+    if plan.options.watches_for_copies:
+        warn_of_copies(copied_share(frame, excluded))
     return source
 
 
@@ -183,15 +206,13 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
         if variable in codes:
             columns[number] = codes[variable]
         else:
-            sparse[number] = rows.series[variable]
-    design = presence = None
+            sparse[number] = variable
+    design = None
     if plan.has_design:
         roll, columns[len(codebooks)] = rows.roll(plan)
         design = roll.design(unit=len(codebooks))
-    if sparse:
-        length = len(next(iter(sparse.values())))
-        presence = Presence.of_columns(sparse, length, len(codebooks) + plan.has_design)
-        presence = presence if rows.positions is None else presence.take(rows.positions)
+    presence = rows.presence(sparse, len(codebooks) + plan.has_design)
+    warn_of_lost_values([name_of(c) for c in sparse.values() if holds_values(rows.series[c])])
     moments = rows.weights.moments()
     warn_of_uneven_weights(rows.length, moments, plan.options)
     weights = rows.weights.scaled(moments)
@@ -209,7 +230,7 @@ def _encode_columns(
     """Return the codebooks, the codes of all but sparse columns, and the unreadable columns."""
     books, codes, unreadable, doubts = {}, {}, [], []
     for column in plan.columns:
-        if is_presence_column(rows.series[column]) and column not in plan.target_columns:
+        if reads_as_presence(rows.series[column], column, plan):
             books[column] = presence_codebook(column)
             continue
         try:
@@ -230,11 +251,12 @@ def _encode_columns(
     return books, codes, unreadable
 
 
-def is_presence_column(column: pd.Series) -> bool:
-    """Whether a column is sparse numbers or booleans, of which only the non-zeros are stored."""
-    dtype = column.dtype
+def reads_as_presence(values: pd.Series, column: Column, plan: Plan) -> bool:
+    """Whether a feature is sparse numbers or booleans, of which only the non-zeros are stored."""
+    dtype = values.dtype
     return (
         isinstance(dtype, pd.SparseDtype)
+        and column not in plan.target_columns
         and dtype.subtype.kind in "biuf"
         and (pd.isna(dtype.fill_value) or not dtype.fill_value)
     )

@@ -1,13 +1,13 @@
-"""Open a Dask frame as a source. Partitions are read as pandas frames; only counts come back."""
+"""Open a table that is too large to hold. Its partitions are read as pandas frames, in passes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-import dask
 import numpy as np
 import pandas as pd
 
@@ -17,110 +17,131 @@ from pdcat._levels.codes import Array, combine, compact, split
 from pdcat._levels.doubts import warn_of_doubts
 from pdcat._levels.joint import Joint
 from pdcat._levels.pooling import pooled, thinned
-from pdcat._levels.values import UnhashableCellsError
+from pdcat._levels.values import UnhashableCellsError, factorize
 from pdcat._sources.design import Design, Roll
+from pdcat._sources.early import EarlyTables, KnownTables, are_few
+from pdcat._sources.folds import Stretch
 from pdcat._sources.frame import (
     UsedRows,
     assemble,
     check_some_rows,
     glance_at_targets,
     joint_codebook,
+    presence_codebook,
     read_census,
+    read_columns,
+    reads_as_presence,
     warn_of_uneven_weights,
     with_ticks,
 )
 from pdcat._sources.kernel import CodedRows
+from pdcat._sources.presence import holds_values, warn_of_lost_values
 from pdcat._sources.repeats import copied_share, warn_of_copies
-from pdcat._sources.request import Column, Given, Plan, name_of
+from pdcat._sources.request import Column, Plan, columns_of, name_of
 from pdcat._sources.source import Cells, Context, Folds, Recoding, Source, sum_by
 
-FAN_IN = 4
+FAN_IN = 4  # results that are pooled at once
 
+Result = TypeVar("Result")
 _Packed = tuple[Array, Array]  # cells as they travel: one key each, and their layers
 
 
-def open_partitions(frame: Any, plan: Plan) -> Source:
+class Partitions(Protocol):
+    """All that a back end for a large table has to do."""
+
+    def reduce(
+        self,
+        columns: Sequence[Column],
+        read: Callable[[pd.DataFrame, int], Result],
+        pool: Callable[..., Result],
+    ) -> Result:
+        """Read some columns of every partition, and pool the results in order.
+
+        `read` also gets the partition's number. Numbers rise from 0, not always by one.
+        """
+
+
+def open_partitions(partitions: Partitions, plan: Plan) -> Source:
     """Find the levels in one pass, and the combinations of any joints in a second."""
-    columns = [*plan.columns, *plan.row_columns]
-    needed = dict.fromkeys(
-        column.key if isinstance(column, Given) else column for column in columns
-    )
-    # Fixed once, so that every pass sees the same partitions and deals the same folds.
-    partitions = frame[list(needed)].to_delayed()
-    stock = _reduce(partitions, partial(_take_stock, plan), _pool_stock)
+    stock = partitions.reduce(plan.all_columns, partial(_take_stock, plan), _pool_stock)
     required, plan = plan.required, with_ticks(plan, stock.glances)
     if plan.required != required:  # the rows that were left out are a tick box's first class
-        stock = _reduce(partitions, partial(_take_stock, plan), _pool_stock)
-    check_some_rows(stock.rows, plan)
-    censuses = {column: census for column, census in stock.censuses.items() if census is not None}
-    plan = plan.without([column for column in plan.columns if column not in censuses])
-    read = {column: read_census(census, column, plan) for column, census in censuses.items()}
+        stock = partitions.reduce(plan.all_columns, partial(_take_stock, plan), _pool_stock)
+    stops = list(accumulate(stock.rows.values()))
+    check_some_rows(stops[-1], plan)
+    asked = plan.variables
+    plan = plan.without([column for column, census in stock.censuses.items() if census is None])
+    read = {c: read_census(census, c, plan) for c, census in stock.censuses.items() if census}
     books = {column: book for column, (book, _) in read.items()}
+    books |= {column: presence_codebook(column) for column in stock.sparse}
     warn_of_doubts([doubt for _, doubt in read.values()])
+    warn_of_lost_values([name_of(column) for column, lost in stock.sparse.items() if lost])
+    warn_of_uneven_weights(stops[-1], stock.moments, plan.options)
     warn_of_copies(stock.copied)
-    warn_of_uneven_weights(stock.rows, stock.moments, plan.options)
 
-    codebook_of: dict[Any, AnyCodebook] = dict(books)
-    if joints := [variable for variable in plan.variables if isinstance(variable, Joint)]:
-        found = _reduce(partitions, partial(_combinations, plan, books, joints), _pool_combinations)
-        for joint, combinations in zip(joints, found, strict=True):
-            codebook_of[joint] = joint_codebook(joint, books, combinations, plan)
-    codebooks = [codebook_of[variable] for variable in plan.variables]
+    codebooks = _codebooks(partitions, plan, books)
     design = None if stock.roll is None else stock.roll.design(unit=len(codebooks))
+    number = {variable: i for i, variable in enumerate(plan.variables)}
+    early = stock.early.renumbered({i: number[v] for i, v in enumerate(asked) if v in number})
+    stretches = {
+        partition: Stretch(stop - rows, stop, stops[-1])
+        for (partition, rows), stop in zip(stock.rows.items(), stops, strict=True)
+    }
 
     def counter(sizes: Array) -> _PartitionCounter:
-        encoder = _Encoder(plan, codebooks, sizes, stock.moments, stock.roll, design)
-        return _PartitionCounter(partitions, encoder)
+        encoder = _Encoder(plan, codebooks, sizes, stock.moments, stretches, stock.roll, design)
+        return _PartitionCounter(partitions, encoder, early)
 
     return assemble(plan, codebooks, counter, design)
 
 
-def _reduce(
-    partitions: Sequence[Any], read: Callable[[pd.DataFrame, int], Any], pool: Callable[..., Any]
-) -> Any:
-    """Read every partition with its number, and pool the results in a tree."""
-    shipped = dask.delayed(_Job(read), traverse=False)  # one copy in the graph for all the tasks
-    results = [dask.delayed(_read)(shipped, part, i) for i, part in enumerate(partitions)]
-    while len(results) > 1:
-        starts = range(0, len(results), FAN_IN)
-        results = [dask.delayed(pool)(*results[start : start + FAN_IN]) for start in starts]
-    return results[0].compute()
-
-
-class _Job:
-    """Holds a function so that Dask ships it as data."""
-
-    def __init__(self, read: Callable[[pd.DataFrame, int], Any]):
-        self.read = read
-
-
-def _read(job: _Job, partition: pd.DataFrame, number: int) -> Any:
-    return job.read(partition, number)
-
-
 class _Stock(NamedTuple):
-    rows: int
+    rows: dict[int, int]  # those that count, by partition
     moments: Array
     censuses: dict[Column, Census | None]  # None for a column that cannot be read
+    sparse: dict[Column, bool]  # whether reading each as present or absent loses its values
     glances: dict[Column, Glance]
+    early: EarlyTables
     roll: Roll | None
     copied: float  # the share of copied rows in the first partition
 
 
+def _used_rows(partition: pd.DataFrame, columns: Sequence[Column], plan: Plan) -> UsedRows:
+    return UsedRows.among(read_columns(partition, columns), len(partition), plan)
+
+
 def _take_stock(plan: Plan, partition: pd.DataFrame, number: int) -> _Stock:
-    rows = UsedRows.of(partition, plan)
+    rows = _used_rows(partition, plan.all_columns, plan)
+    variables = {variable: i for i, variable in enumerate(plan.variables)}
     censuses: dict[Column, Census | None] = {}
+    sparse, coded = {}, {}
     for column in plan.columns:
+        if reads_as_presence(rows.series[column], column, plan):
+            sparse[column] = holds_values(rows.series[column])
+            continue
         try:
-            censuses[column] = thinned(rows.census(column, plan)[0])
+            census, places = rows.census(column, plan)
         except UnhashableCellsError:
             if column not in plan.optional:
                 raise
             censuses[column] = None
-    roll = rows.roll(plan)[0] if plan.has_design else None
-    copied = copied_share(partition, ()) if plan.options.watches_for_copies and not number else 0
-    glances = glance_at_targets(rows.series, plan)
-    return _Stock(rows.length, rows.weights.moments(), censuses, glances, roll, copied)
+            continue
+        censuses[column] = thinned(census)
+        if column in variables and are_few(census.values):
+            values = census.values
+            if places is None:
+                places, values = factorize(rows.column(column), column)
+            coded[variables[column]] = places.astype(np.int16, copy=False), values
+    return _Stock(
+        {number: rows.length},
+        rows.weights.moments(),
+        censuses,
+        sparse,
+        glance_at_targets(rows.series, plan),
+        EarlyTables.count(plan, coded, rows.weights),
+        rows.roll(plan)[0] if plan.has_design else None,
+        copied_share(partition, ()) if plan.options.watches_for_copies and not number else 0,
+    )
 
 
 def _pool_stock(*stocks: _Stock) -> _Stock:
@@ -128,12 +149,37 @@ def _pool_stock(*stocks: _Stock) -> _Stock:
     for column in stocks[0].censuses:
         parts = [census for stock in stocks if (census := stock.censuses[column]) is not None]
         censuses[column] = pooled(parts) if len(parts) == len(stocks) else None
-    moments = np.sum([stock.moments for stock in stocks], axis=0)
-    glances = {c: Glance.pooled(*(stock.glances[c] for stock in stocks)) for c in stocks[0].glances}
     rolls = [stock.roll for stock in stocks if stock.roll is not None]
-    roll = Roll.pooled(rolls) if rolls else None
-    rows = sum(stock.rows for stock in stocks)
-    return _Stock(rows, moments, censuses, glances, roll, stocks[0].copied)
+    return _Stock(
+        {number: rows for stock in stocks for number, rows in stock.rows.items()},
+        np.sum([stock.moments for stock in stocks], axis=0),
+        censuses,
+        {c: any(stock.sparse[c] for stock in stocks) for c in stocks[0].sparse},
+        {c: Glance.pooled(*(stock.glances[c] for stock in stocks)) for c in stocks[0].glances},
+        EarlyTables.pooled([stock.early for stock in stocks]),
+        Roll.pooled(rolls) if rolls else None,
+        stocks[0].copied,
+    )
+
+
+def _columns_for(variables: Sequence[Column | Joint], plan: Plan) -> list[Column]:
+    """The columns of some variables, and those that say which rows count."""
+    weighting = [] if plan.weighting is None else [plan.weighting]
+    own = [column for variable in variables for column in columns_of(variable)]
+    return list(dict.fromkeys([*own, *plan.required, *weighting]))
+
+
+def _codebooks(
+    partitions: Partitions, plan: Plan, books: Mapping[Column, Codebook]
+) -> list[AnyCodebook]:
+    """The codebook of every variable, given those of the columns."""
+    codebook_of: dict[Any, AnyCodebook] = dict(books)
+    if joints := [variable for variable in plan.variables if isinstance(variable, Joint)]:
+        read = partial(_combinations, plan, books, joints)
+        found = partitions.reduce(_columns_for(joints, plan), read, _pool_combinations)
+        for joint, combinations in zip(joints, found, strict=True):
+            codebook_of[joint] = joint_codebook(joint, books, combinations, plan)
+    return [codebook_of[variable] for variable in plan.variables]
 
 
 def _combinations(
@@ -143,12 +189,20 @@ def _combinations(
     partition: pd.DataFrame,
     _: int,
 ) -> list[Array]:
-    rows = UsedRows.of(partition, plan)
+    rows = _used_rows(partition, _columns_for(joints, plan), plan)
     return [combine([books[c].encode(rows.column) for c in joint.columns])[0] for joint in joints]
 
 
 def _pool_combinations(*found: list[Array]) -> list[Array]:
     return [combine(list(np.vstack(parts).T))[0] for parts in zip(*found, strict=True)]
+
+
+class _Request(NamedTuple):
+    features: Array
+    contexts: Sequence[Context]
+    folds: Folds | None
+    variables: list[int]  # those to encode
+    columns: list[Column]  # those to read
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,34 +213,55 @@ class _Encoder:
     codebooks: Sequence[AnyCodebook]
     sizes: Array
     moments: Array
+    stretches: Mapping[int, Stretch]
     roll: Roll | None
     design: Design | None
 
-    def count(
-        self,
-        features: Array,
-        contexts: Sequence[Context],
-        folds: Folds | None,
-        partition: pd.DataFrame,
-        number: int,
-    ) -> list[_Packed]:
-        rows = UsedRows.of(partition, self.plan)
-        needed = {*features.tolist(), *(c.target for c in contexts if c.target is not None)}
-        needed |= {variable for context in contexts for variable, _ in context.path}
-        if folds is not None and self.design is not None and self.design.clustered:
-            needed.add(self.design.unit)
-        columns = {variable: self._encode(variable, rows) for variable in needed}
-        coded = CodedRows(rows.length, columns, self.sizes, rows.weights.scaled(self.moments))
-        coded = replace(coded, partition=number, design=self.design)
-        counted = coded.count(features, contexts, folds)
+    def request(
+        self, features: Array, contexts: Sequence[Context], folds: Folds | None
+    ) -> _Request:
+        """Work out what a pass has to read."""
+        plan, design = self.plan, self.design
+        needed = {*features.tolist(), *(v for context in contexts for v in context.variables)}
+        if folds is not None and design is not None and design.clustered:
+            design.deal(folds.count, folds.seed)  # once, here, and not on every worker
+            needed.add(design.unit)
+        variables = [variable for v, variable in enumerate(plan.variables) if v in needed]
+        variables += plan.row_columns if design is not None and design.unit in needed else []
+        # Dask may cut and order the rows otherwise for other columns, which would move the folds.
+        columns = _columns_for(variables, plan) if folds is None else plan.all_columns
+        return _Request(features, contexts, folds, sorted(needed), columns)
+
+    def count(self, request: _Request, partition: pd.DataFrame, number: int) -> list[_Packed]:
+        """Count one partition."""
+        features, contexts, folds, variables, columns = request
+        rows, stretch = _used_rows(partition, columns, self.plan), self.stretches.get(number)
+        if folds is not None and (stretch is None or stretch.stop - stretch.start != rows.length):
+            raise _changed("The number of rows")
+        sparse = {v: self.plan.variables[v] for v in variables if self._is_sparse(v)}
+        coded = CodedRows(
+            rows.length,
+            {v: self._encode(v, rows) for v in variables if v not in sparse},
+            self.sizes,
+            rows.weights.scaled(self.moments),
+            rows.presence(sparse, len(self.sizes)),
+            stretch,
+            self.design,
+        )
+        if not rows.length:
+            return [(np.zeros(0, np.intp), np.zeros((rows.weights.depth, 0)))] * len(contexts)
         starts = self.starts(features)
         return [
             (
                 (starts[cells.table] + cells.row) * context.width(self.sizes) + cells.column,
                 cells.layers,
             )
-            for context, cells in zip(contexts, counted, strict=True)
+            for context, cells in zip(contexts, coded.count(features, contexts, folds), strict=True)
         ]
+
+    def _is_sparse(self, number: int) -> bool:
+        book = self.codebooks[number] if number < len(self.codebooks) else None
+        return isinstance(book, Codebook) and book.presence
 
     def _encode(self, number: int, rows: UsedRows) -> Array:
         if self.roll is not None and number == len(self.codebooks):
@@ -198,10 +273,7 @@ class _Encoder:
             name, is_joint = book.name, isinstance(variable, Joint)
             codes = book.encode(rows.column if is_joint else lambda _: rows.column(variable))
         if codes.min(initial=0) < 0:
-            raise ValueError(
-                f"{name!r} changed between two passes over the Dask frame. "
-                "Call .persist() on it, or write it to Parquet, first."
-            )
+            raise _changed(repr(name))
         return codes
 
     def starts(self, features: Array) -> Array:
@@ -209,10 +281,23 @@ class _Encoder:
         return np.cumsum(self.sizes[features]) - self.sizes[features]
 
 
+def _changed(what: str) -> ValueError:
+    return ValueError(
+        f"{what} changed between two passes over the Dask frame. "
+        "Call .persist() on it, or write it to Parquet, first."
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class _PartitionCounter:
-    partitions: Sequence[Any]
+    partitions: Partitions
     encoder: _Encoder
+    early: EarlyTables
+
+    @cached_property
+    def _known(self) -> KnownTables:
+        total, squares = self.encoder.moments
+        return self.early.coded(self.encoder.codebooks, self.encoder.sizes, total / squares)
 
     def recoded(self, recoding: Recoding, sizes: Array) -> _PartitionCounter:
         books = list(self.encoder.codebooks)
@@ -223,11 +308,25 @@ class _PartitionCounter:
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None
     ) -> Iterator[Cells]:
-        design = self.encoder.design
-        if folds is not None and design is not None and design.clustered:
-            design.deal(folds.count, folds.seed)  # once, here, and not on every worker
-        read = partial(self.encoder.count, features, contexts, folds)
-        counted = _reduce(self.partitions, read, _pool_counts)
+        known = self._known
+        is_served = folds is None and all(known.serving(c) is not None for c in contexts)
+        if not is_served or len(np.unique(features)) < len(features):
+            yield from self._count_in_a_pass(features, contexts, folds)
+            return
+        others = np.flatnonzero(~known.has[features])
+        counted = self._count_in_a_pass(features[others], contexts, None)
+        for context in contexts:
+            parts = [known.count(features, context)]
+            if len(others):
+                parts.append(replace(cells := next(counted), table=others[cells.table]))
+            yield Cells.concatenate(parts)
+
+    def _count_in_a_pass(
+        self, features: Array, contexts: Sequence[Context], folds: Folds | None
+    ) -> Iterator[Cells]:
+        request = self.encoder.request(features, contexts, folds)
+        read = partial(self.encoder.count, request)
+        counted = self.partitions.reduce(request.columns, read, _pool_counts)
         starts = self.encoder.starts(features)
         for context, (keys, layers) in zip(contexts, counted, strict=True):
             line, column = split(keys, context.width(self.encoder.sizes))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -27,18 +27,7 @@ class Presence:
         """Read pandas columns of SparseDtype, given by variable."""
         from scipy import sparse
 
-        rows, doubtful = [], []
-        for column in columns.values():
-            stored = column.array.sp_values
-            rows.append(column.array.sp_index.indices[(stored != 0) & (stored == stored)])
-            is_full = len(rows[-1]) == length and (stored != stored[0]).any()
-            if is_full or (pd.isna(column.dtype.fill_value) and (stored != 1).any()):
-                doubtful.append(column.name)
-        if doubtful:
-            warn(
-                f"Sparse columns are read as present or absent, and NaN as absent: "
-                f"{listing(doubtful)}. To read their values, use .sparse.to_dense()."
-            )
+        rows = [c.array.sp_index.indices[_is_present(c.array.sp_values)] for c in columns.values()]
         starts = np.cumsum([0, *map(len, rows)])
         entries = (np.ones(starts[-1], bool), np.concatenate(rows), starts)
         column_of = np.full(variables, -1)
@@ -73,6 +62,28 @@ class Presence:
         layers = weights.layers(slice(None))
         totals = np.array([(ones if w is None else w) @ matrix for w in layers])
         return lambda context, width: _count(matrix, totals, weights, context, width)
+
+
+def _is_present(stored: Array) -> Array:
+    return (stored != 0) & (stored == stored)
+
+
+def holds_values(column: pd.Series) -> bool:
+    """Whether a sparse column seems to say more than where something is present."""
+    stored = column.array.sp_values
+    is_full = len(stored) == len(column) and _is_present(stored).all()
+    if is_full and (stored != stored[:1]).any():
+        return True
+    return bool(pd.isna(column.dtype.fill_value) and (stored != 1).any())
+
+
+def warn_of_lost_values(names: Sequence[Hashable]) -> None:
+    """Name the sparse columns of which `holds_values` is true, if there are any."""
+    if names:
+        warn(
+            f"Sparse columns are read as present or absent, and NaN as absent: "
+            f"{listing(names)}. To read their values, use .sparse.to_dense()."
+        )
 
 
 def where_present(matrix: Any) -> Any:

@@ -118,7 +118,7 @@ class Given:
     """A target, weights or design labels passed as values, not as a label."""
 
     name: Hashable
-    key: str  # tells it from every other; with Dask, the column that holds the values
+    key: str  # tells it from every other; in a partition, the column that holds the values
     values: pd.Series | None = field(default=None, compare=False)
     named: bool = True  # by the user, so that a column of that name is the same variable
 
@@ -132,7 +132,7 @@ class Given:
 
     def read(self, frame: pd.DataFrame) -> pd.Series:
         """The values for the rows of a frame or a partition."""
-        return frame[self.key] if self.values is None else self.values
+        return frame[self.key] if self.values is None or self.key in frame else self.values
 
 
 Column: TypeAlias = Hashable  # a label, or a Given
@@ -321,6 +321,7 @@ class Plan:
     beside: Sequence[Column | Joint] = ()  # read as features are, to condition or split on
     symmetric: bool = False  # features follow the target's rule for gaps
     ticks: Mapping[Column, Any] = field(default_factory=dict)  # each tick box's one value
+    coded_text: frozenset[Column] = frozenset()  # plain text that arrives as Categoricals
 
     @classmethod
     def of(
@@ -347,7 +348,7 @@ class Plan:
             targets = chosen if target is EachOther else others
             symmetric = is_every(target, Symmetric)
             plan = replace(plan, targets=targets, named_target=False, symmetric=symmetric)
-        wanted = [*plan.columns, *plan.row_columns]
+        wanted = plan.all_columns
         locate(columns, [column for column in wanted if not isinstance(column, Given)])
         options.check_columns(columns, [c.name for c in wanted if isinstance(c, Given)])
         check_features(chosen)
@@ -395,6 +396,11 @@ class Plan:
     def row_columns(self) -> list[Column]:
         """The columns of weights, strata and clusters."""
         return [c for c in (self.weighting, self.strata, self.clusters) if c is not None]
+
+    @property
+    def all_columns(self) -> list[Column]:
+        """Every column that the call reads, once."""
+        return list(dict.fromkeys([*self.columns, *self.row_columns]))
 
     @property
     def has_design(self) -> bool:

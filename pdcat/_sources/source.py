@@ -157,6 +157,19 @@ class Folds:
     seed: int
 
 
+class Unmerged(Link):
+    """A link that keeps every level apart, without listing them: clusters may number millions."""
+
+    def __init__(self, levels: int, groups_so_far: int = 1):
+        none = np.zeros(0, np.intp)
+        super().__init__(levels, none, none)
+        object.__setattr__(self, "size", groups_so_far * levels)
+
+    def follow(self, groups: Array, codes: Array) -> Array:
+        """Each row's new group; negative for a row that is already lost."""
+        return groups.astype(np.intp) * self.levels + codes
+
+
 @dataclass(frozen=True)
 class Context:
     """What features are counted against: the columns of their tables.
@@ -169,6 +182,11 @@ class Context:
     target: int | None = None
     path: tuple[tuple[int, Link], ...] = ()  # (variable, link) for each step
     fold: int | None = None
+
+    @property
+    def variables(self) -> list[int]:
+        """The variables that decide a row's column."""
+        return [v for v in (*(step[0] for step in self.path), self.target) if v is not None]
 
     @property
     def groups(self) -> int:
@@ -253,7 +271,7 @@ class Source:
 
     def unmerged(self, variable: int, groups_so_far: int = 1) -> tuple[int, Link]:
         """A step of a path that keeps every level of a variable apart."""
-        return variable, Link.unmerged(int(self.sizes[variable]), groups_so_far)
+        return variable, Unmerged(int(self.sizes[variable]), groups_so_far)
 
     def recoded(self, recoding: Recoding) -> Source:
         """The same rows, with coarser codebooks for some variables, at no cost to later passes."""

@@ -1,0 +1,97 @@
+"""A Dask frame as partitions. The workers read them, and only counts come back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+
+from pdcat._sources.partitions import FAN_IN, Result
+from pdcat._sources.request import Column, Given
+
+_WAY_OUT = "Pass a column's label, or a function of the frame such as lambda d: d['days'] > 90."
+
+
+@dataclass(frozen=True, eq=False)
+class DaskPartitions:
+    """The partitions of a frame, and of the Series that were given beside it."""
+
+    frame: Any
+    given: Mapping[Given, Any]
+    _delayed: dict[tuple[Column, ...], list[Any]] = field(default_factory=dict, init=False)
+
+    def reduce(
+        self,
+        columns: Sequence[Column],
+        read: Callable[[pd.DataFrame, int], Result],
+        pool: Callable[..., Result],
+    ) -> Result:
+        """Read every partition with its number, and pool the results in a tree."""
+        shipped = dask.delayed(_Job(read), traverse=False)  # one copy in the graph for all tasks
+        partitions = self._partitions(tuple(columns))
+        results = [dask.delayed(_read)(shipped, part, i) for i, part in enumerate(partitions)]
+        while len(results) > 1:
+            starts = range(0, len(results), FAN_IN)
+            results = [dask.delayed(pool)(*results[start : start + FAN_IN]) for start in starts]
+        return results[0].compute()
+
+    def _partitions(self, columns: tuple[Column, ...]) -> list[Any]:
+        if columns not in self._delayed:
+            labels = [column for column in columns if not isinstance(column, Given)]
+            frame = self.frame[labels or self.frame.columns[:1].tolist()]
+            frame = with_values(frame, {c: self.given[c] for c in columns if isinstance(c, Given)})
+            # Simplifying hands the columns and filters to the reader. Optimizing would also join
+            # the partitions of a narrow read, and leave them unpaired with those of the values.
+            self._delayed[columns] = frame.simplify().to_delayed(optimize_graph=False)
+        return self._delayed[columns]
+
+
+class _Job:
+    """Holds a function so that Dask ships it as data."""
+
+    def __init__(self, read: Callable[[pd.DataFrame, int], Any]):
+        self.read = read
+
+
+def _read(job: _Job, partition: pd.DataFrame, number: int) -> Any:
+    return job.read(partition, number)
+
+
+def with_values(frame: Any, given: Mapping[Given, Any]) -> Any:
+    """The frame with some Series as private columns, matched partition by partition.
+
+    Dask's own `assign` joins on the index, which scrambles the rows where labels repeat, as they do
+    in Parquet files that have no index.
+    """
+    for variable, values in given.items():
+        known = frame.known_divisions and values.known_divisions
+        if known and values.divisions != frame.divisions:
+            span, own = ((each.divisions[0], each.divisions[-1]) for each in (frame, values))
+            values = values.repartition(divisions=frame.divisions) if own == span else values
+        if values.npartitions != frame.npartitions:
+            raise ValueError(
+                f"The Dask Series {variable.name!r} has {values.npartitions:,} partitions and the "
+                f"frame {frame.npartitions:,}, so their rows cannot be matched. {_WAY_OUT}"
+            )
+        assign = partial(_assign, variable)
+        meta = assign(frame._meta, values._meta.iloc[:0].set_axis(frame._meta.index))
+        frame = dd.map_partitions(
+            assign, frame, values, meta=meta, align_dataframes=False, enforce_metadata=False
+        )
+    return frame
+
+
+def _assign(variable: Given, partition: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
+    if not values.index.equals(partition.index):
+        raise ValueError(
+            f"The Dask Series {variable.name!r} does not have the frame's index in every "
+            f"partition, so their rows cannot be matched. {_WAY_OUT}"
+        )
+    partition, depth = partition.copy(deep=False), partition.columns.nlevels
+    partition[(variable.key, *[""] * (depth - 1)) if depth > 1 else variable.key] = values.array
+    return partition

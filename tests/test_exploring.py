@@ -277,6 +277,13 @@ def test_clusters_are_the_planted_families():
         assert df.catassoc.cluster_features(n_clusters=count)["representative"].sum() == count
 
 
+def test_columns_that_share_few_rows_for_their_levels_are_no_family():
+    df = survey(1000)[["job"]].assign(other=lambda df: df["job"] + (df.index % 3).astype(str))
+    assert df.catassoc.cluster_features()["cluster"].tolist() == [0, 0]
+    df.loc[40:, "other"] = None
+    assert df.catassoc.cluster_features()["cluster"].tolist() == [0, 1]
+
+
 @pytest.mark.parametrize("threshold", [0.3, 0.44, 0.6])
 def test_a_threshold_cuts_scipys_average_linkage(threshold):
     df = families(1000)

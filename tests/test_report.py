@@ -151,6 +151,12 @@ def test_noise_gives_no_findings():
     assert [line[:5] for line in said.splitlines() if line.startswith("-")] == ["- No "] * 4
 
 
+def test_chance_likeness_in_a_small_table_makes_no_family():
+    df = noise(40, 2, seed=0, columns=40)
+    assert df.catassoc.cluster_features()["cluster"].duplicated().any()
+    assert "of their information" not in str(df.catassoc.report())
+
+
 def test_a_rare_level_is_not_named_for_its_extreme_share():
     df = pd.DataFrame({"x": list("aabbc"), "y": list("pqpqq"), "n": [70, 30, 30, 70, 1]})
     assert "Where x is b, y is q in 70% of the rows" in str(df.catassoc(counts="n").report("y"))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_number, check_whole
-from pdcat._explore.pairs import FEW_ROWS, identifiers_and_rows, measure_pairs
+from pdcat._explore.pairs import FEW_ROWS, ROWS_A_LEVEL, identifiers_and_rows, measure_pairs
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Source
 from pdcat._stats.similarity import similarity
@@ -86,10 +86,11 @@ class Tree:
 def _similarities(source: Source) -> Array:
     """Of every pair, in condensed order; 0 for an identifier, which fits any column."""
     is_identifier, rows = identifiers_and_rows(source)
-    # Two sparse columns can agree on the few rows that they share, and differ in all else.
-    least_rows = min(FEW_ROWS, rows / 2)
 
     def measure(tables: Tables) -> list[Array]:
+        # Two sparse columns can agree on the few rows that they share, and differ in all else.
+        levels = np.maximum(tables.x.lines, tables.y.lines)
+        least_rows = np.minimum(np.maximum(FEW_ROWS, ROWS_A_LEVEL * levels), rows / 2)
         return [similarity(tables) * (tables.sum_cells(tables.cells.rows) >= least_rows)]
 
     [alike] = measure_pairs(source, measure)

@@ -240,8 +240,8 @@ class _Look:
         book, x = self.source.codebook(self.source.target), self._classes.x
         rows = self._classes.cells.rows.sum()
         if self._pairs and self._pairs.all_rows > rows:
-            others = counted(self._pairs.all_rows - rows, "more row")
-            ending = f" Comparisons between columns use {others} without it.{ending}"
+            others = f"Rows without it ({self._pairs.all_rows - rows:,.0f})"
+            ending = f" {others} count only where columns are compared with each other.{ending}"
         scope = f"{counted(rows, 'row')}, and {columns} beside the target.{ending}"
         classes = self.target.classes(book.levels[x.code], x.share)
         return say("A first look at {}", self.name(book.name)), say(scope), classes
@@ -331,7 +331,7 @@ class _Look:
         source, reading = self._without_target
         findings = [
             *self.columns.repeats(self._pairs, reading),
-            *self.columns.families(Tree.of(source).table(), reading),
+            *self.columns.families(Tree.of(source).table(), self._pairs, reading),
         ]
         if not findings:
             nothing = say("No two columns go together clearly more than chance would.")

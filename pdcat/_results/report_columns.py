@@ -18,7 +18,7 @@ from pdcat._explore.summary import Summary
 from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, level_text, run_text
 from pdcat._results.report_parts import (
-    PARTLY_SKIPPED,
+    WITH_SKIPS,
     Bar,
     Calls,
     Finding,
@@ -42,6 +42,7 @@ LEVELS_A_CARD = 5
 LONGEST_ARGUMENT = 100  # characters; past this, a line asks for every column, not for some
 MOSTLY = 0.5
 WEAK_V = 0.3
+NONE_OPTION = re.compile(r"- (None|N/A|NA)$")  # a tick box whose one text pandas reads as missing
 
 
 class Caution(NamedTuple):
@@ -133,6 +134,11 @@ CAUTIONS = {  # gravest first
         "Mostly missing", "{} [is|are] missing in most rows.", "Rows missing"
     ),
     "empty": Caution("Empty", "{} [has|have] no value in any of the rows counted."),
+    "read as gaps": Caution(
+        "Empty",
+        "{} [has|have] no value, perhaps because pd.read_csv took the ticked text for a gap: see "
+        "its keep_default_na=.",
+    ),
     "constant": Caution("Constant", "{} [has|have] the same value in all the rows counted."),
     "nearly constant": Caution(
         "Nearly constant",
@@ -158,7 +164,7 @@ class ColumnFindings:
         table = summary.table
         for label, missing, notes in zip(table.index, table["missing"], summary.notes, strict=True):
             if np.isclose(missing, 1, rtol=0, atol=1e-12):
-                notes = [Note.plain("empty")]
+                notes = [Note.plain("read as gaps" if NONE_OPTION.search(str(label)) else "empty")]
             elif missing > MOSTLY and not notes:
                 notes = [Note.plain("mostly missing", missing)]
             for note in notes:
@@ -339,7 +345,7 @@ class ColumnFindings:
             named.append(two[::-1] if pairs.b_fixes_a[i] and not pairs.a_fixes_b[i] else two)
             label, v = say(f"{{}} {arrow} {{}}", *map(self.name, named[-1])), pairs.cramers_v[i]
             is_skip = self._skip_of(two) is not None
-            aside = PARTLY_SKIPPED if is_skip else counted(pairs.rows[i], "row")
+            aside = WITH_SKIPS if is_skip else counted(pairs.rows[i], "row")
             bars.append(Bar(label, [v], f"{v:.2f}", aside, faint=is_skip))
         caption = say("Cramér's V, from 0 for unrelated columns to 1")
         picture = Picture(caption, bars, footnote=and_more(len(places), len(shown)))
@@ -349,9 +355,15 @@ class ColumnFindings:
             say(pattern + "{}", *map(self.name, named[0]), ending), [picture], [line], tag
         )
 
-    def families(self, table: pd.DataFrame, reading: Mapping[str, Any]) -> Iterator[Finding]:
+    def families(
+        self, table: pd.DataFrame, pairs: Pairs, reading: Mapping[str, Any]
+    ) -> Iterator[Finding]:
         """The clusters of three columns or more, largest first, and then those of two."""
-        sizes, call = np.bincount(table["cluster"]), self.among("cluster_features", reading)
+        clusters, call = table["cluster"].to_numpy(), self.among("cluster_features", reading)
+        # In a small table, some of many columns are alike by chance.
+        sure = clusters[pairs.a[pairs.holds & (clusters[pairs.a] == clusters[pairs.b])]]
+        sizes = np.bincount(clusters)
+        sizes *= np.isin(np.arange(len(sizes)), sure)
         leaders = table[table["representative"]].sort_values("cluster").index
         others = table[~table["representative"]].sort_values(
             "similarity", ascending=False, kind="stable"
@@ -380,7 +392,7 @@ class ColumnFindings:
             pattern += f", the most of {len(own):,} such families{{}}" if len(own) > 1 else "{}"
             ending = self._because_skipped(leaders[own["cluster"].iloc[0]], own.index[:1])
             picture = _shared(say("Information shared"), own, (say("{} ↔ {}", *c) for c in couples))
-            line = f"{call}.query('{own['cluster'].min()} <= cluster <= {own['cluster'].max()}')"
+            line = f"{call}.query('cluster in {own['cluster'].tolist()[:MOST_BARS]}')"
             yield Finding(say(pattern, *couples[0], ending), [picture], [line], "Families of two")
 
     def among(self, method: str, reading: Mapping[str, Any]) -> str:

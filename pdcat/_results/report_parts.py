@@ -21,7 +21,7 @@ LONGEST_NAME = 100  # characters
 LONGEST_QUESTION = 32  # before one of its options
 NAMED_IN_SENTENCE = 3
 LONGEST_LISTING = 130  # characters; long names are fewer to a sentence
-PARTLY_SKIPPED = "partly a skip"
+WITH_SKIPS = "includes skips"
 
 
 class Piece(NamedTuple):

@@ -19,7 +19,7 @@ from pdcat._levels.codes import Array
 from pdcat._levels.text import NAMED_LEVELS, level_text
 from pdcat._results.grouping import Grouping
 from pdcat._results.report_parts import (
-    PARTLY_SKIPPED,
+    WITH_SKIPS,
     Bar,
     Calls,
     Finding,
@@ -113,7 +113,7 @@ class TargetFindings:
 
     def _aside(self, place: int) -> str:
         aside = next((ASIDES[kind] for kind in ASIDES if kind in self._kinds[place]), "")
-        return aside or PARTLY_SKIPPED * (self.summary.table.index[place] in self._fillers)
+        return aside or WITH_SKIPS * (self.summary.table.index[place] in self._fillers)
 
     def ranking(self) -> Finding:
         """Which columns tell most."""
@@ -164,6 +164,7 @@ class TargetFindings:
         named = _extremes(shares[:, focus], crosstab.sizes, is_gap | is_filler, ample)
         labels = [_level_in(book, value) for value in levels[named]]
         figures = [percent(share) for share in shares[named, focus]]
+        groups = None if ranges is None else _Groups.of(ranges, book, crosstab)
         if "gaps" in self._kinds[place] and is_gap.any():
             values = shares[~is_gap, focus]
             if (is_sure := crosstab.sizes[~is_gap] >= FEW_ROWS).any():
@@ -173,13 +174,16 @@ class TargetFindings:
                 [say("missing"), say("not")],
                 [percent(shares[is_gap, focus][0]), span],
             )
-            named = np.flatnonzero(is_gap)
-        elif ranges is not None and len(groups := _Groups.of(ranges, book, crosstab)) > 1:
+            picture = self._levels(book, crosstab, np.flatnonzero(is_gap))
+        elif groups is not None and len(groups) > 1:
             two = _extremes(groups.shares[:, focus], groups.rows, groups.is_gap, FEW_ROWS)
             labels = [groups.labels[i] for i in two]
             figures = [percent(share) for share in groups.shares[two, focus]]
             keywords = ", ".join(f"{name}={value}" for name, value in RANGES.items())
             lines.insert(0, self._table_line(book, keywords))
+            picture = self._ranges(book, crosstab, groups)
+        else:
+            picture = self._levels(book, crosstab, named)
         sentence = say(
             "Where {} is {}, {} is {} in {} of the rows, against {} where it is {}.",
             self.name(book.name),
@@ -189,8 +193,19 @@ class TargetFindings:
             *figures,
             labels[1],
         )
-        picture = self._levels(book, crosstab, named)
         return Finding(sentence, [picture], lines, self._aside(place).capitalize())
+
+    def _ranges(self, book: AnyCodebook, crosstab: Crosstab, groups: _Groups) -> Picture:
+        """The levels in order, drawn upright, above the ranges that the sentence speaks of."""
+        upright = int((crosstab.tables.x.code < book.in_sequence).sum())
+        upright *= 2 < upright <= MOST_IN_ORDER
+        picture = self._shares(
+            [*map(level, crosstab.levels[:upright]), *groups.labels],
+            np.vstack([crosstab.view("shares")[:upright], groups.shares]),
+            np.append(crosstab.rows[:upright], groups.rows),
+            crosstab,
+        )
+        return replace(picture, profile=picture.bars[:upright], bars=picture.bars[upright:])
 
     def _levels(self, book: AnyCodebook, crosstab: Crosstab, named: Array) -> Picture:
         """Every level's shares; of very many, those of the `named` and the largest."""

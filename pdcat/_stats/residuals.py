@@ -41,7 +41,7 @@ def _variances(tables: Tables, units: Units) -> tuple[Array, Array]:
     def squared_totals(
         group: Array, cell: Array, mass: Array, factor: Array, excess: Array
     ) -> Array:
-        """Over some groups of rows, the sum of factor × (their total move, less the excess of so many rows)²."""
+        """Over groups of rows, the sum of factor × (their total move - their size × excess)²."""
         pairs, pair = combine([group, x.of_cell[cell]])
         (owner, level), size = pairs.T, np.bincount(group, mass, len(factor))
         totals = np.empty((len(x.mass), len(y.mass)))

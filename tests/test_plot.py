@@ -577,6 +577,13 @@ def test_a_tree_puts_each_node_under_its_parent_beside_its_own_rate():
     assert beside(ax) == ["A1", "A2", "B"]
 
 
+def test_a_shortened_condition_shows_no_part_of_a_level():
+    levels = [str(100_000 + 7 * level) for level in range(200)]
+    nodes = chain_of([f"id in {', '.join(levels)}", "other"])
+    text = plot.tree(nodes, pd.DataFrame([[0.5, 0.5]] * 3)).texts[1].get_text()
+    assert set(text.replace(",", "").split()) - set(levels) == {"id", "in", "…"}
+
+
 def test_a_deep_tree_keeps_its_long_conditions_whole():
     written = [text.get_text().replace("\n", " ") for text in draw("tree", LONG).texts[1:31]]
     assert written == LONG[:30]

@@ -22,6 +22,7 @@ PLOTS = {
     "compare": lambda df, x, y, **ax: df.catassoc.plot.compare(df.columns[2], target=y, by=x, **ax),
     "dendrogram": lambda df, x, y, **ax: df.catassoc.plot.dendrogram(**ax),
     "merge_path": lambda df, x, y, **ax: df.catassoc.plot.merge_path(x, target=y, **ax),
+    "rates": lambda df, x, y, **ax: df.catassoc.fit_merge(x, target=y, groups=4).plot(x, **ax),
     "selection": lambda df, x, y, **ax: df.catassoc.forward_select(target=y).plot(**ax),
 }
 

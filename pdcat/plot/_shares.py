@@ -240,7 +240,7 @@ def tree(
     wanted = min((indents + canvas.CHARACTER * np.array([*map(len, conditions)])).max() + 1, 54)
     lines = _wrapped(conditions, wanted - indents)
     width = max(1.85 * wanted, wanted + 46) + canvas.label_width(names)
-    ax = canvas.axes_for(ax, width, 11 + shares.shape[1] / 3 + 1.05 * _heights(lines).sum())
+    ax = canvas.axes_for(ax, width, 11 + shares.shape[1] / 3 + 1.05 * max(_heights(lines).sum(), 6))
     # In Axes too small for it, the outline takes smaller type, and then fewer lines.
     width, height = canvas.room(ax) * [OUTLINE, 1]
     scale = np.clip(min(width / wanted, (height - 3) / _heights(lines).sum()), 0.6, 1)
@@ -270,7 +270,9 @@ def _wrapped(conditions: list[str], ems: np.ndarray, most: int = MOST_LINES) -> 
         own = textwrap.wrap(text, int(length), break_on_hyphens=False) or [""]
         if len(own) > most:
             rest, half = " ".join(own[most - 1 :]), int(length) // 2
-            own[most - 1 :] = [f"{rest[: half - 1]}…{rest[-half:]}"]
+            # A piece of a word or a number could be read as another level.
+            start, end = rest[:half].rsplit(" ", 1)[0], rest[-half:].split(" ", 1)[-1]
+            own[most - 1 :] = [f"{start} … {end}"]
         lines.append(own)
     return lines
 

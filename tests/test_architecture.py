@@ -85,7 +85,14 @@ def test_the_package_is_marked_as_typed():
 def test_every_public_function_and_method_has_an_example():
     modules = [pdcat, pdcat.measures, pdcat.plot]
     public = [getattr(module, name) for module in modules for name in module.__all__]
-    owners = [pdcat.CatAssoc, pdcat.Grouping, pdcat.Selection, type(pdcat.CatAssoc(None).plot)]
+    owners = [
+        pdcat.CatAssoc,
+        pdcat.Grouping,
+        pdcat.Selection,
+        pdcat.Segmentation,
+        pdcat.Report,
+        type(pdcat.CatAssoc(None).plot),
+    ]
     for owner in owners:
         members = inspect.getmembers(owner, inspect.isfunction)
         public += [member for name, member in members if not name.startswith("_")]

@@ -39,11 +39,13 @@ def run(tmp_path, monkeypatch):
     return run_script
 
 
-def test_quickstart_prints_its_results_and_writes_three_plots(run, capsys):
+def test_quickstart_prints_its_results_and_writes_a_report_and_three_plots(run, capsys):
     assert run("quickstart.py") == {"phi.png", "entropy.png", "uc.png"}
     printed = capsys.readouterr().out
     assert all(part in printed for part in ["tau_held_out", " | ", "Selection for happy"])
     assert "vhappy" not in printed
+    assert "divorce" not in printed
+    assert "income" in Path("report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

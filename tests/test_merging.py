@@ -102,6 +102,15 @@ class TestPath:
             assert path.loc[count, "tau"] == pytest.approx(fit.summary.loc[feature, "tau_after"])
         assert 2 < path["tau_held_out"].idxmax() < len(path)
 
+    def test_the_best_path_of_many_classes_and_of_an_identifier(self):
+        reader = as_cells(np.random.default_rng(0).integers(1, 30, (9, 4))).catassoc(counts="n")
+        for row in reader.merge_path("x", target="y", method="best").itertuples():
+            fit = reader.fit_merge(target="y", groups=row.groups)
+            assert row.tau == pytest.approx(fit.summary.loc["x", "tau_after"])
+        keys = noise(2000, 2, seed=0, shares=[0.2, 0.3, 0.5]).assign(x=pd.Categorical(range(2000)))
+        path = keys.catassoc.merge_path("x", target="y", method="best")
+        assert path.loc[0, ["groups", "tau", "tau_held_out"]].tolist() == pytest.approx([3, 1, 0])
+
     @pytest.mark.parametrize("method", ["threshold", "best"])
     def test_special_values_stay_apart_to_the_end(self, method):
         df = survey(1000)

@@ -163,6 +163,17 @@ def best_groups(table: CountTable, limits: Limits) -> Array:
     return groups
 
 
+def best_groups_of_each_number(table: CountTable, most: int) -> list[Array]:
+    """`best_groups` for 1, 2, 3 ... groups, sharing the work where one search finds them all."""
+    counts = range(1, min(most, len(table)) + 1)
+    if table.ordered:
+        return [runs for runs in best_runs(table, counts) if runs is not None]
+    if len(table.classes) == 2:
+        return [best_groups(table, Limits(count)) for count in counts]
+    starts = _ward_cuts(table.mass, counts, FIXED_LEAVES)
+    return [reassign(table.mass, start, table.sizes) for start in starts]
+
+
 def _most_kept(table: CountTable, cuts: Iterable[Array | None]) -> Array | None:
     found = (groups for groups in cuts if groups is not None)
     return max(found, key=lambda groups: kept(table.mass, groups), default=None)

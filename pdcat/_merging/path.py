@@ -11,9 +11,15 @@ import pandas as pd
 
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
-from pdcat._merging.engine import best_cuts, best_groups
-from pdcat._merging.settings import BEST_PATH_GROUPS, PATH_CUTS, PATH_FOLDS, PRIOR_ROWS
-from pdcat._merging.table import CountTable, check_varies, count_tables, sum_rows
+from pdcat._merging.engine import best_cuts, best_groups_of_each_number
+from pdcat._merging.settings import (
+    BEST_PATH_GROUPS,
+    EXACT_LEVELS,
+    PATH_CUTS,
+    PATH_FOLDS,
+    PRIOR_ROWS,
+)
+from pdcat._merging.table import CountTable, check_varies, count_tables, shares_of, sum_rows
 from pdcat._merging.threshold import Linkage
 from pdcat._sources.source import Source
 from pdcat._stats.criteria import BRIER, held_out_score
@@ -37,8 +43,8 @@ def merge_path(source: Source, thresholds: Iterable[float] | None, method: str) 
     free, path = table.take(np.flatnonzero(is_free)), {}
     cuts: Iterable[Array]
     if method == "best":
-        counts = range(min(len(free), BEST_PATH_GROUPS), 0, -1)
-        block, cuts = np.arange(len(free)), [best_groups(free, Limits(count)) for count in counts]
+        blocks, block = _equal_levels_joined(free)
+        cuts = best_groups_of_each_number(blocks, BEST_PATH_GROUPS)[::-1]
     else:
         tree = Linkage.of(free)
         path["threshold"] = (
@@ -87,9 +93,18 @@ def _cuts_into(counts: list[int], table: CountTable) -> Cuts:
     return _of_profiles(tree, (heights[bisect_left(heights, -k, key=fewer_groups)] for k in counts))
 
 
+def _equal_levels_joined(table: CountTable) -> tuple[CountTable, Array]:
+    """Of very many nominal levels, take those of equal shares as one; and each level's new row."""
+    if table.ordered or len(table) <= EXACT_LEVELS:
+        return table, np.arange(len(table))
+    profile = np.unique(shares_of(table.mass).round(12), axis=0, return_inverse=True)[1].ravel()
+    return table.grouped(profile), profile
+
+
 def _best_cuts_into(counts: list[int], table: CountTable) -> Cuts:
-    cuts = [cut for cut in best_cuts(table, Limits(max(counts))) if cut is not None]
-    return np.arange(len(table)), (cuts[min(count, len(cuts)) - 1] for count in counts)
+    blocks, block = _equal_levels_joined(table)
+    cuts = [cut for cut in best_cuts(blocks, Limits(max(counts))) if cut is not None]
+    return block, (cuts[min(count, len(cuts)) - 1] for count in counts)
 
 
 def _tau_held_out(table: CountTable, is_free: Array, merge: Callable[[CountTable], Cuts]) -> Array:

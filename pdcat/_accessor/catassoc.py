@@ -32,7 +32,16 @@ from pdcat._selection.problem import with_fine_bins
 from pdcat._selection.search import forward_search
 from pdcat._selection.step import SelectRule
 from pdcat._selection.tree import SegmentRule, find_segments
-from pdcat._sources.dispatch import from_polars, is_dask, is_sparse, open_source
+from pdcat._sources.dispatch import (
+    check_has_frame,
+    from_paths,
+    from_polars,
+    is_dask,
+    is_parquet,
+    is_sparse,
+    open_source,
+    with_progress,
+)
 from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import (
     Everything,
@@ -738,7 +747,8 @@ class CatAssoc:
         ...
         """
         check_choice("progress", progress, [None, True, False])
-        return make_report(self._data, target, self._options, self.fit_merge, progress)
+        reader = self._showing(progress)
+        return make_report(reader._data, target, self._options, reader.fit_merge, progress)
 
     def rank(
         self,
@@ -895,6 +905,7 @@ class CatAssoc:
         rule = MergeRule(
             threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
         )
+        check_has_frame(self._data, "merge")
         return merged_frame(self._fit_merge(features, target, rule, suffix), self._data)
 
     def with_merged(
@@ -939,6 +950,7 @@ class CatAssoc:
         rule = MergeRule(
             threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
         )
+        check_has_frame(self._data, "with_merged")
         merged = merged_frame(self._fit_merge(features, target, rule, suffix), self._data)
         return CatAssoc(merged, self._options)
 
@@ -1104,7 +1116,7 @@ class CatAssoc:
         kept = _as_list(keep, self._data.columns)
         if features is not None:
             features = list(dict.fromkeys([*kept, *read_features(features)]))
-        reader = self if folds is None else self._weighing
+        reader = (self if folds is None else self._weighing)._showing(progress)
         source = reader._open_to_search("forward_select", features, target, fine=rule.is_default)
         search = forward_search(source, rule, [name_of(feature) for feature in kept], progress)
         return selection_of(search, self._data, self._options)
@@ -1158,6 +1170,7 @@ class CatAssoc:
     @property
     def frame(self) -> Any:
         """The data itself, as at the end of a chain of :meth:`with_merged`."""
+        check_has_frame(self._data, "frame")
         return self._data.values if isinstance(self._data, Matrix) else self._data
 
     @property
@@ -1226,6 +1239,10 @@ class CatAssoc:
         options = with_fine_bins(self._options, features) if fine else self._options
         return CatAssoc(self._data, options)._open_to_fit(features, target)
 
+    def _showing(self, progress: bool | None) -> CatAssoc:
+        """The accessor for a call whose `progress` also holds for the reading of files."""
+        return CatAssoc(with_progress(self._data, progress), self._options)
+
     @property
     def _weighing(self) -> CatAssoc:
         """The accessor for a call that weighs evidence, which repeated rows would mislead."""
@@ -1290,8 +1307,9 @@ def catassoc(
 
     Parameters
     ----------
-    data : pandas, Dask or polars DataFrame, or SciPy sparse matrix
-        A matrix is read as present or absent, and is never made dense.
+    data : pandas, Dask or polars DataFrame, SciPy sparse matrix, path or list of paths
+        A matrix is read as present or absent, and is never made dense. A path names a Parquet
+        file or a folder of them, which is read batch by batch; that needs PyArrow.
     columns : list of labels, optional
         The names of a matrix's columns; by default their positions.
     counts : label, Series or array, optional
@@ -1329,13 +1347,13 @@ def catassoc(
     >>> pdcat.catassoc(stories, columns=["wheat", "said"]).rank(target=on_grain).to_dict()
     {'wheat': 1.0, 'said': 0.0}
     """
-    data = from_polars(data)
+    data = from_paths(from_polars(data))
     if is_sparse(data):
         data = Matrix.of(data, columns)
-    elif not (isinstance(data, pd.DataFrame) or is_dask(data)):
+    elif not (isinstance(data, pd.DataFrame) or is_dask(data) or is_parquet(data)):
         raise TypeError(
-            "data must be a pandas, Dask or polars DataFrame or a SciPy sparse matrix; got "
-            f"{type(data).__name__}. Convert it first, as with pd.DataFrame(data)."
+            "data must be a pandas, Dask or polars DataFrame, a SciPy sparse matrix or Parquet "
+            f"paths; got {type(data).__name__}. Convert it first, as with pd.DataFrame(data)."
         )
     elif columns is not None:
         raise TypeError("columns names the columns of a sparse matrix; a frame has its own.")

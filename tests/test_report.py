@@ -159,7 +159,9 @@ def test_chance_likeness_in_a_small_table_makes_no_family():
 
 def test_a_rare_level_is_not_named_for_its_extreme_share():
     df = pd.DataFrame({"x": list("aabbc"), "y": list("pqpqq"), "n": [70, 30, 30, 70, 1]})
-    assert "Where x is b, y is q in 70% of the rows" in str(df.catassoc(counts="n").report("y"))
+    said = str(df.catassoc(counts="n").report("y"))
+    assert "Where x is b, y is q in 70% of the rows" in said
+    assert "In x, only rare levels join others" in said
 
 
 @pytest.mark.parametrize(
@@ -201,6 +203,15 @@ def test_dask_gives_the_same_report(target):
     with dask.config.set(scheduler="synchronous"):
         found = pdcat.catassoc(dd.from_pandas(df, npartitions=2)).report(target)
     assert str(found) == str(df.catassoc.report(target))
+
+
+def test_a_parquet_path_gives_the_same_report_and_lines_that_run(tmp_path):
+    df = filtered().assign(age=survey(900)["age"])
+    df.to_parquet(path := tmp_path / "poll.parquet")
+    report = pdcat.catassoc(path).report("y")
+    assert str(report) == str(df.catassoc.report("y"))
+    for line in set(lines_of(report)):
+        assert eval(line, {"df": path, "pdcat": pdcat}) is not None
 
 
 def test_a_wide_matrix_is_compared_among_its_best_columns():

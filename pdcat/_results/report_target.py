@@ -242,19 +242,23 @@ class TargetFindings:
             return None
         order = np.arange(len(groups))
         if book.ordered or book.is_number:
+            if book.in_sequence <= len(groups) - groups.is_gap.sum():  # only the gaps were merged
+                return None
             pattern = f"For guessing {{}}, the values of {{}} come down to {len(groups)} groups."
             sentence = say(pattern, self._subject, column)
         else:
             order = np.argsort(-groups.shares[:, _focus(crosstab)].round(9), kind="stable")
-            sentence = say(
-                f"In {{}}, {{}} are alike for guessing {{}}: its {len(crosstab.levels):,} levels "
-                f"come down to {len(groups)} groups.",
-                column,
-                listed([level(value) for value in _surest(groups, crosstab)]),
-                self._subject,
-            )
+            fewer = f"{len(crosstab.levels):,} levels come down to {len(groups)} groups."
+            if surest := _surest(groups, crosstab):
+                pattern = f"In {{}}, {{}} are alike for guessing {{}}: its {fewer}"
+                sentence = say(pattern, column, listed([*map(level, surest)]), self._subject)
+            else:
+                sentence = say(f"In {{}}, only rare levels join others: its {fewer}", column)
         labels = [groups.labels[i] for i in order]
         picture = self._shares(labels, groups.shares[order], groups.rows[order], crosstab)
+        if len(crosstab.classes) > MOST_COLOURS:
+            footnote = f"{picture.footnote} The other classes count too, but are not drawn."
+            picture = replace(picture, footnote=footnote.strip())
         return Finding(sentence, [picture], [self._table_line(book)])
 
     def _shares(
@@ -323,14 +327,15 @@ class _Groups:
 
 
 def _surest(groups: _Groups, crosstab: Crosstab) -> list[Any]:
-    """A rare level is alike any other, so take the group whose second level is the largest."""
+    """A rare level is alike any other, so take the group with the largest second level, if any."""
     rows = dict(zip(map(level_text, crosstab.levels), crosstab.rows, strict=True))
 
     def size(value: Any) -> float:
         return rows[level_text(value)]
 
     by_size = [sorted(own, key=size, reverse=True) for own in groups.members if len(own) > 1]
-    return max(by_size, key=lambda own: size(own[1]))
+    surest = max(by_size, key=lambda own: size(own[1]))
+    return surest if size(surest[1]) >= FEW_ROWS else []
 
 
 def wants_ranges(book: AnyCodebook, crosstab: Crosstab) -> bool:

@@ -1,6 +1,7 @@
 """By simulation: how often intervals cover the truth, and how often noise passes for signal."""
 
 import warnings
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -27,45 +28,75 @@ SAMPLES = {
     "1,000 rows, 99 levels": (CLEAR.repeat(33, axis=0) / 33, np.ones((99, 3)), 0, 1000),
     "1,000 rows, faint association": (0.1 * CLEAR + 0.9 * INDEPENDENT, EVEN, 0, 1000),
 }
-# Rows, levels, class shares, and the spread of the weights.
+# Strata, the clusters in each, and the rows in a cluster.
+CLUSTERED = {
+    "500 customers, 5 rows each": (1, 500, 5),
+    "100 villages, 30 rows each": (1, 100, 30),
+    "15 strata of 2 villages, 100 rows each": (15, 2, 100),
+}
+ALIKE = 4  # Dirichlet's concentration: two rows of a cluster have a correlation of 1 / (1 + this)
+# Cases, levels, class shares, the spread of the weights, and the rows of a case.
 NOISE = {
-    "60 rows, 3 levels": (60, 3, [0.5, 0.5], 0),
-    "2,000 rows, 20 levels, 5 classes": (2000, 20, [0.2] * 5, 0),
-    "3,000 rows, 600 levels, a class of 3%": (3000, 600, [0.97, 0.03], 0),
-    "1,000 rows, 5 levels, uneven weights": (1000, 5, [0.5, 0.5], 1),
+    "60 rows, 3 levels": (60, 3, [0.5, 0.5], 0, 1),
+    "2,000 rows, 20 levels, 5 classes": (2000, 20, [0.2] * 5, 0, 1),
+    "3,000 rows, 600 levels, a class of 3%": (3000, 600, [0.97, 0.03], 0, 1),
+    "1,000 rows, 5 levels, uneven weights": (1000, 5, [0.5, 0.5], 1, 1),
+    "500 customers, 5 like rows each, `clusters=`": (500, 6, [0.7, 0.3], 0, 5),
 }
 
 
-def coverage(
-    runs: int, population: np.ndarray, chance: np.ndarray, spread: float, rows: int
-) -> dict:
-    rng, covered = np.random.default_rng(0), []
+def coverage(population: np.ndarray, readers: Iterable[pdcat.CatAssoc]) -> dict:
     truth = pd.Series({name: getattr(pdcat.measures, name)(population) for name in MEASURES})
-    drawn = (population * chance).ravel()
-    for _ in range(runs):
-        cell = rng.choice(drawn.size, rows, p=drawn / drawn.sum())
-        weights = rng.lognormal(0, spread, rows) / chance.ravel()[cell]
-        reader = pd.DataFrame({"x": cell // 3}).catassoc(weights=weights, bins=None)
-        bounds = reader.inference(target=cell % 3).loc["x"]
-        covered.append(truth.between(bounds["low"], bounds["high"]))
+    intervals = (reader.inference("x", target="y").loc["x"] for reader in readers)
+    covered = [truth.between(bounds["low"], bounds["high"]) for bounds in intervals]
     return {name: f"{share:.1%}" for name, share in pd.DataFrame(covered).mean().items()}
 
 
-def false_alarms(runs: int, rows: int, levels: int, shares: list[float], spread: float) -> dict:
-    rng, alarms = np.random.default_rng(0), []
+def rows_of(cell: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"x": cell // 3, "y": cell % 3})
+
+
+def weighted_samples(
+    runs: int, population: np.ndarray, chance: np.ndarray, spread: float, rows: int
+) -> Iterator[pdcat.CatAssoc]:
+    rng, drawn = np.random.default_rng(0), (population * chance).ravel()
     for _ in range(runs):
-        weights = rng.lognormal(0, spread, rows) if spread else None
-        reader = pd.DataFrame(rng.integers(levels, size=(rows, 10))).catassoc(
-            weights=weights, bins=None
+        cell = rng.choice(drawn.size, rows, p=drawn / drawn.sum())
+        weights = rng.lognormal(0, spread, rows) / chance.ravel()[cell]
+        yield rows_of(cell).catassoc(weights=weights, bins=None)
+
+
+def clustered_samples(
+    runs: int, strata: int, clusters: int, rows: int, *, named: bool
+) -> Iterator[pdcat.CatAssoc]:
+    """Each cluster has cell shares of its own, whose mean is the population's."""
+    rng = np.random.default_rng(0)
+    cluster = np.arange(strata * clusters).repeat(rows)
+    design = {"clusters": cluster, "strata": cluster // clusters} if named else {}
+    for _ in range(runs):
+        counts = rng.multinomial(rows, rng.dirichlet(ALIKE * CLEAR.ravel(), strata * clusters))
+        cell = np.tile(np.arange(CLEAR.size), len(counts)).repeat(counts.ravel())
+        yield rows_of(cell).catassoc(**design)
+
+
+def false_alarms(
+    runs: int, cases: int, levels: int, shares: list[float], spread: float, copies: int
+) -> dict:
+    rng, case, alarms = np.random.default_rng(0), np.arange(cases).repeat(copies), []
+    for _ in range(runs):
+        frame = pd.DataFrame(rng.integers(levels, size=(cases, 10))[case]).astype("category")
+        reader = frame.catassoc(
+            weights=rng.lognormal(0, spread, cases)[case] if spread else None,
+            clusters=case if copies > 1 else None,
         )
-        y = rng.choice(len(shares), rows, p=shares)
-        splits = reader.fit_merge(target=y).summary["groups"] > 1
-        alarms.append([splits.mean(), bool(reader.forward_select(target=y).selected)])
-    split, picked = np.mean(alarms, axis=0)
-    return {
-        "`merge` splits a column": f"{split:.1%}",
-        "`forward_select` picks any": f"{picked:.1%}",
-    }
+        y = rng.choice(len(shares), cases, p=shares)[case]
+        alarms.append({
+            "`p_value` under 0.05": (reader.summary(target=y)["p_value"] < 0.05).mean(),
+            "`merge` splits a column": (reader.fit_merge(target=y).summary["groups"] > 1).mean(),
+            "`forward_select` picks any": bool(reader.forward_select(target=y).selected),
+            "`segment` splits": len(reader.segment(target=y).rules) > 1,
+        })  # fmt: skip
+    return {name: f"{share:.1%}" for name, share in pd.DataFrame(alarms).mean().items()}
 
 
 def main() -> None:
@@ -77,7 +108,23 @@ def main() -> None:
     harness.print_setup("pandas", "numpy")
     harness.print_table(
         "Coverage of 95% intervals",
-        [{"sample": name, **coverage(arguments.samples, *case)} for name, case in SAMPLES.items()],
+        [
+            {"sample": name, **coverage(case[0], weighted_samples(arguments.samples, *case))}
+            for name, case in SAMPLES.items()
+        ],
+    )
+    harness.print_table(
+        "Coverage under clusters",
+        [
+            {
+                "sample": name,
+                "design": "named" if named else "ignored",
+                **coverage(CLEAR, clustered_samples(arguments.samples, *case, named=named)),
+            }
+            for name, case in CLUSTERED.items()
+            for named in (True, False)
+        ],
+        labels=2,
     )
     harness.print_table(
         "Ten columns of pure noise",

@@ -19,9 +19,9 @@ assert plain.steps["gini_reliability"].is_monotonic_increasing
 assert comparison["tau"].idxmax() == comparison["gini_reliability"].idxmin() == "three, merged"
 """,
     "modelling": """
-assert restored.transform(test).equals(grouping.transform(test))
-sizes = grouping.transform(test)["debt_to_income"].value_counts()
-assert by_group.set_index("debt")["loans"].to_dict() == sizes.to_dict()
+assert 60 < (test["approve"] == 0).sum() < 80
+sizes = segments.transform(test)["segment"].value_counts()
+assert by_segment.set_index("segment")["loans"].to_dict() == sizes.to_dict()
 """,
 }
 

@@ -326,3 +326,10 @@ class TestDefault:
 def test_bad_arguments_are_named(rule, problem):
     with pytest.raises(ValueError, match=problem):
         survey(50).catassoc.merge(target="y", **rule)
+
+
+def test_phi_of_many_levels_and_classes_is_that_of_the_formula():
+    table = np.random.default_rng(0).integers(0, 9, (600, 300))
+    shares, prior = table / table.sum(axis=1, keepdims=True), table.sum(axis=0) / table.sum()
+    expected = ((shares[:5, None] - shares) ** 2) @ prior
+    np.testing.assert_allclose(measures.phi(table)[:5], expected, rtol=1e-9)

@@ -55,11 +55,10 @@ class Linkage(ABC):
 class _AnyPair(Linkage):
     def __init__(self, points: Array, profile: Array):
         from scipy.cluster.hierarchy import linkage
-        from scipy.spatial.distance import pdist
 
         self.profile, self.tree = profile, np.zeros((0, 4))
         if len(points) > 1:
-            self.tree = linkage(pdist(points, "sqeuclidean"), "complete")
+            self.tree = linkage(_each_pair(points), "complete")
         self.heights = self.tree[:, 2]
 
     def cut(self, threshold: float) -> Array:
@@ -90,6 +89,16 @@ class _Neighbours(Linkage):
             fits = farthest.min() <= _with_slack(threshold)
             groups = np.append(groups, farthest.argmin() if fits else len(farthest))
         return groups[self.profile]
+
+
+def _each_pair(points: Array) -> Array:
+    """The phi of each pair, in the order of SciPy's `pdist`."""
+    phi, end = np.empty(len(points) * (len(points) - 1) // 2), 0
+    for rows in blocks(len(points), 256):
+        for place, row in enumerate(squared_distances(points[rows], points[rows.start :]), 1):
+            start, end = end, end + len(row) - place
+            phi[start:end] = row[place:]
+    return phi
 
 
 def _closing_heights(points: Array) -> Array:

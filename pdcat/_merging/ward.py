@@ -102,7 +102,10 @@ def _gather(points: Array, mass: Array, sizes: Array, leaves: int) -> Array:
             break
         tied = np.flatnonzero(loss >= (largest * (1 - 1e-9)).repeat(sizes))
         seeds = tied[np.searchsorted(tied, starts)]
-        distance = np.einsum("cn,cn->n", points, (-2 * points[:, seeds]).repeat(sizes, axis=1))
+        if len(sizes) == 1:  # one product, which matters with many classes
+            distance = -2 * points[:, seeds[0]] @ points
+        else:
+            distance = np.einsum("cn,cn->n", points, (-2 * points[:, seeds]).repeat(sizes, axis=1))
         distance += lengths + lengths[seeds].repeat(sizes)
         closer = np.flatnonzero(distance < nearest - _ROUNDING)
         leaf[closer], nearest[closer] = number, distance[closer] * (distance[closer] > _ROUNDING)

@@ -12,6 +12,7 @@ from pdcat._stats.tables import Margin, Tables, largest_by, ratio
 
 Measure: TypeAlias = Callable[[Tables], Array]
 MOST_PHI_LEVELS = 10_000
+DIRECT_CLASSES, DIRECT_TERMS = 32, 10**8  # up to either, distances are summed term by term
 
 
 def tau(tables: Tables) -> Array:
@@ -151,10 +152,19 @@ def squared_distances(points: Array, others: Array) -> Array:
     """From every point to every other."""
     from scipy.spatial.distance import cdist
 
-    return cdist(points, others, "sqeuclidean")
+    if points.shape[1] <= DIRECT_CLASSES or points.size * len(others) <= DIRECT_TERMS:
+        return cdist(points, others, "sqeuclidean")
+    # A matrix product is far faster with many classes. Centring keeps its rounding small.
+    points, others = points - others[0], others - others[0]
+    distances = -2 * points @ others.T
+    distances += (points**2).sum(axis=1)[:, None]
+    distances += (others**2).sum(axis=1)
+    return np.maximum(distances, 0, out=distances)
 
 
 def phi(counts: Array) -> Array:
     """The matrix of phi over the rows of a table."""
     points = phi_points(counts)
-    return squared_distances(points, points)
+    distances = squared_distances(points, points)
+    np.fill_diagonal(distances, 0)
+    return distances

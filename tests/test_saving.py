@@ -237,6 +237,12 @@ def test_new_methods_work_on_a_grouping_of_format_1(tmp_path):
     }
 
 
+def test_an_empty_selection_of_format_1_keeps_its_shares_when_saved_again(round_trip):
+    selection = round_trip(load_fixture("nothing-selected-1.json"))
+    found = selection.evaluate(pd.DataFrame({"y": list("pppq")})).iloc[0]
+    assert found[["tau_held_out", "target_psi"]].tolist() == [0, 0]
+
+
 @pytest.mark.parametrize("name", ["grouping-1.json", "selection-1.json", "whole-floats-1.json"])
 def test_a_reformatted_file_of_format_1_opens_unless_it_was_edited(name, tmp_path):
     text, path = as_javascript_writes((SAVED / name).read_bytes()), tmp_path / name

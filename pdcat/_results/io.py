@@ -58,13 +58,9 @@ class Saveable(ABC):
 
 def layers_state(layers: Array) -> State:
     """A tally, with whole numbers where the rows were not weighted."""
-    return dict(
-        zip(
-            _LAYERS,
-            (layers.astype(np.int64) if len(layers) == 1 else layers).tolist(),
-            strict=False,
-        )
-    )
+    are_counts = len(layers) == 1 and not (layers % 1).any()
+    plain = layers.astype(np.int64) if are_counts else layers
+    return dict(zip(_LAYERS, plain.tolist(), strict=False))
 
 
 def layers_from(state: State) -> Array:

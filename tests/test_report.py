@@ -131,6 +131,17 @@ def test_skipped_questions_are_named_and_not_taken_for_findings():
     assert eval(cure, {"df": df})["rows"].max() == (df["owns"] == "yes").sum()
 
 
+@pytest.mark.parametrize("target", ["owns", "radio"])
+def test_a_target_may_be_the_filter_or_be_skipped(target):
+    report = filtered().drop(columns=["leased", "insured", "y"]).catassoc.report(target)
+    assert "have no value wherever owns is no" in str(report)
+    assert "tells most, but is flagged above" in str(report)
+
+
+def test_a_target_cut_from_a_column_does_not_take_its_name():
+    assert "the target is True in" in str(survey(900).catassoc.report(lambda df: df["age"] > 40))
+
+
 def test_copies_dummies_and_chance_gaps_are_no_skips():
     df, rng = survey(900)[["noise"]], np.random.default_rng(0)
     df["copy"] = df["again"] = df["noise"] = df["noise"].replace("b", "never")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,9 +34,31 @@ class Skip(NamedTuple):
     filler: str | None  # None for a gap
 
 
-def find_skips(source: Source) -> list[Skip]:
-    """Among the features of a source, the widest first. Each names columns that no other does."""
-    source, books = replace(source, dropna=False), [source.codebook(f) for f in source.features]
+@dataclass(frozen=True, eq=False)
+class Skips:
+    """Those of a table, the widest first. Each names columns that no other does."""
+
+    found: list[Skip]
+    with_gaps: set[Hashable]  # the columns whose gaps count when they are compared
+
+    @classmethod
+    def of(cls, source: Source) -> Skips:
+        """Look among the features that `open_pairs` gave."""
+        books = [source.codebook(feature) for feature in source.features]
+        with_gaps = {book.name for book in books if book.parts[0].tick or not source.dropna}
+        return cls(_find(replace(source, dropna=False), books), with_gaps)
+
+    def counted_in(self, skip: Skip) -> list[Hashable]:
+        """The columns in whose measures the skipped rows count."""
+        return [column for column in skip.columns if skip.filler or column in self.with_gaps]
+
+    def tie(self, labels: Iterable[Hashable]) -> bool:
+        """Whether skipped rows count toward the association of all these columns."""
+        labels = set(labels)
+        return any(labels <= {skip.question, *self.counted_in(skip)} for skip in self.found)
+
+
+def _find(source: Source, books: list[AnyCodebook]) -> list[Skip]:
     filters = [place for place, book in enumerate(books) if _may_filter(book)]
     if not filters:
         return []

@@ -16,7 +16,7 @@ from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.families import Tree
 from pdcat._explore.notes import Profile
 from pdcat._explore.pairs import Pairs, open_pairs
-from pdcat._explore.skips import Skip, find_skips
+from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
@@ -202,13 +202,17 @@ class _Look:
 
     @cached_property
     def columns(self) -> ColumnFindings:
-        books = map(self._without_target[0].codebook, self._without_target[0].features)
-        ticks = {book.name for book in books if book.is_tick_box}
-        return ColumnFindings(self.name, self.calls, self._skips, ticks)
+        return ColumnFindings(self.name, self.calls, self._skips)
 
     @cached_property
-    def _skips(self) -> list[Skip]:
-        return find_skips(self._without_target[0])
+    def _skips(self) -> Skips:
+        """Among the columns that are compared, and the target, which may be a filter or skipped."""
+        source, reading = self._without_target
+        if self.calls.target is not None and is_label(self.calls.target):
+            features = reading.get("features")
+            features = features and [*features, self.calls.target]
+            source = open_pairs(self.data, features, self.calls.options)
+        return Skips.of(source)
 
     @cached_property
     def target(self) -> TargetFindings:

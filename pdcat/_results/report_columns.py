@@ -13,7 +13,7 @@ import pandas as pd
 
 from pdcat._explore.notes import Note, Profile, percent
 from pdcat._explore.pairs import Pairs
-from pdcat._explore.skips import Skip
+from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, level_text, run_text
@@ -155,8 +155,7 @@ class ColumnFindings:
 
     name: Names
     call: Calls
-    skips: Sequence[Skip]
-    ticks: Collection[Hashable]
+    skips: Skips
 
     def cautions(self, summary: Summary, telling: Collection[Hashable]) -> Iterator[Finding]:
         """A finding for each kind of note, over all the columns that have it."""
@@ -198,11 +197,11 @@ class ColumnFindings:
 
     def skipped(self, all_rows: float) -> Iterator[Finding]:
         """Answers after which other questions were not asked."""
-        for skip in self.skips[:MOST_SKIPS]:
+        for skip in self.skips.found[:MOST_SKIPS]:
             question, answer = self.name(skip.question), level(skip.answer)
             line = replace(self.call, target=skip.columns[0])
             lines, ending = [line("crosstab(show='counts'", skip.question, dropna=False)], "."
-            if self._skip_of(skip.columns[:2]) or len(set(self.ticks) & set(skip.columns)) > 1:
+            if len(self.skips.counted_in(skip)) > 1:
                 ending = ", and those rows make some of them look related."
                 if reader := self.call.without_rows(skip.question, skip.answer):
                     lines.append(f"# Without those rows:\n{reader}.pairs(top={MOST_BARS})")
@@ -218,18 +217,9 @@ class ColumnFindings:
             picture = Picture(say(f"Rows that skip {len(skip.columns):,} columns"), [bar])
             yield Finding(sentence, [picture], lines, "Skipped questions")
 
-    def _skip_of(self, labels: Iterable[Hashable]) -> Skip | None:
-        """The skip whose rows count toward the association of all these columns, if any does."""
-        keeps_gaps = self.call.options.dropna is False
-        for skip in self.skips:
-            tied = [c for c in skip.columns if skip.filler or keeps_gaps or c in self.ticks]
-            if tied and {skip.question, *tied}.issuperset(labels):
-                return skip
-        return None
-
     def _because_skipped(self, leader: Hashable, others: Iterable[Hashable]) -> Text:
         """The end of a sentence on columns that go together."""
-        is_skip = any(self._skip_of([leader, other]) for other in others)
+        is_skip = any(self.skips.tie([leader, other]) for other in others)
         return say(", but that counts the rows that were not asked." if is_skip else ".")
 
     def cautions_on_target(self, target: Profile) -> Iterator[Finding]:
@@ -344,7 +334,7 @@ class ColumnFindings:
             two = pairs.names.take([pairs.a[i], pairs.b[i]]).tolist()
             named.append(two[::-1] if pairs.b_fixes_a[i] and not pairs.a_fixes_b[i] else two)
             label, v = say(f"{{}} {arrow} {{}}", *map(self.name, named[-1])), pairs.cramers_v[i]
-            is_skip = self._skip_of(two) is not None
+            is_skip = self.skips.tie(two)
             aside = WITH_SKIPS if is_skip else counted(pairs.rows[i], "row")
             bars.append(Bar(label, [v], f"{v:.2f}", aside, faint=is_skip))
         caption = say("Cramér's V, from 0 for unrelated columns to 1")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.notes import percent
-from pdcat._explore.skips import Skip
+from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
@@ -32,6 +32,7 @@ from pdcat._results.report_parts import (
     listed,
     say,
 )
+from pdcat._sources.request import is_label
 
 CHANCE = 0.05  # of calling any column telling, when none is
 MOST_RANKED = 15
@@ -73,7 +74,7 @@ class TargetFindings:
     call: Calls
     target: AnyCodebook
     summary: Summary
-    skips: Sequence[Skip]
+    skips: Skips
 
     @cached_property
     def _kinds(self) -> list[set[str]]:
@@ -82,7 +83,7 @@ class TargetFindings:
     @cached_property
     def _fillers(self) -> dict[Hashable, str]:
         """The level that a column has where it was skipped."""
-        return {c: skip.filler for skip in self.skips if skip.filler for c in skip.columns}
+        return {c: skip.filler for skip in self.skips.found if skip.filler for c in skip.columns}
 
     @cached_property
     def _judged(self) -> Array:
@@ -97,9 +98,10 @@ class TargetFindings:
 
     @property
     def _subject(self) -> Text:
-        """The target, unless its name would swamp every sentence."""
+        """The target, unless its name would swamp every sentence, or is that of `age > 40`."""
         name = self.name(self.target.name)
-        return name if len(str(name)) <= LONGEST_SUBJECT else say("the target")
+        is_apt = len(str(name)) <= LONGEST_SUBJECT and is_label(self.call.target)
+        return name if is_apt else say("the target")
 
     def is_sound(self, place: int) -> bool:
         """Whether a column is no likely leak, skipped question or misread code."""
@@ -113,7 +115,9 @@ class TargetFindings:
 
     def _aside(self, place: int) -> str:
         aside = next((ASIDES[kind] for kind in ASIDES if kind in self._kinds[place]), "")
-        return aside or WITH_SKIPS * (self.summary.table.index[place] in self._fillers)
+        label = self.summary.table.index[place]
+        is_skip = label in self._fillers or self.skips.tie([label, self.target.name])
+        return aside or WITH_SKIPS * is_skip
 
     def ranking(self) -> Finding:
         """Which columns tell most."""
@@ -135,7 +139,7 @@ class TargetFindings:
             "{}{} tells most{}: knowing it removes {} of the error in guessing {}.",
             say("Apart from {}, flagged above, ", self.name.all(above)) if len(above) else "",
             self.name(table.index[lead]),
-            "" if self.is_sound(lead) else ", but is flagged above",
+            ", but is flagged above" * bool(self._aside(lead)),
             "only " * bool(score < WEAK) + percent(score),
             self._subject,
         )

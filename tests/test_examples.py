@@ -18,6 +18,21 @@ assert plain.steps["tau"].is_monotonic_increasing
 assert plain.steps["gini_reliability"].is_monotonic_increasing
 assert comparison["tau"].idxmax() == comparison["gini_reliability"].idxmin() == "three, merged"
 """,
+    "scorecard": """
+assert fitted.summary["trend"].tolist() == ["rising"] * 4 + ["falling"]
+assert fitted.summary["iv"].idxmax() == "credit_history"
+debt, card = fitted.table("debt_to_income")[1], review(fitted.table())
+assert debt.iloc[-1] > 2 * debt.iloc[:-1].max()
+smallest = "loan_to_price", fitted.table("loan_to_price").index[0]
+assert card["woe"].idxmax() == card["rejections"].idxmin() == smallest
+assert (check["tau_held_out"] > 0).all() and (check["psi"] < 0.03).all()
+assert bands["later", "woe"].iloc[0] < 0.6 * bands["fitted", "woe"].iloc[0]
+assert bands["later", "woe"].groupby(level=0).is_monotonic_decreasing.all()
+assert np.allclose(*bands.loc["as edited"].xs("woe", axis=1, level=1).T.to_numpy(), atol=0.1)
+assert later["rejected"].sum() == 71
+assert gini.loc["difference", "low"] < 0 < gini.loc["difference", "high"]
+assert np.allclose(in_sql, scores)
+""",
     "modelling": """
 assert 60 < (test["approve"] == 0).sum() < 80
 sizes = segments.transform(test)["segment"].value_counts()

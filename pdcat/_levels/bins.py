@@ -19,6 +19,7 @@ from pdcat._levels.values import EXACT_IN_FLOAT, as_measurements, index_of, read
 Bins: TypeAlias = Literal["auto"] | int | Mapping[Any, int | Sequence[Any] | None] | None
 
 MOST_UNCUT_VALUES = 25
+MOST_NUMBERED_CLASSES = 100  # more are as likely to be days or scores
 DEFAULT_BINS = 20
 SLIVER = 0.2  # of a bin's fair share: so few rows between two heaps are not worth a bin
 SPARE_BINS = 2  # so many slivers hardly starve the other values, and keep their bins,
@@ -93,7 +94,8 @@ class BinRule:
         """Whether a target's sorted values were left uncut, though they do not number classes."""
         if not (self.automatic and self.is_target and len(points) > MOST_UNCUT_VALUES):
             return False
-        return not (points[0] in (0, 1) and len(points) >= 0.9 * points[-1])
+        counts_up = points[0] in (0, 1) and len(points) >= 0.9 * points[-1]
+        return not counts_up or len(points) > MOST_NUMBERED_CLASSES
 
     def cut(self, points: pd.Index, mass: Array, *, single: bool = False) -> pd.IntervalIndex:
         """Make the bins for distinct measurements with the given frequencies."""

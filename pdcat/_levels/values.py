@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date, datetime
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from numbers import Number
@@ -16,7 +17,6 @@ from pdcat._levels.codes import UNSEEN, Array, translate
 
 BOOLEANS = pd.Index([False, True])
 EXACT_IN_FLOAT = 2**53  # past this, floats skip whole numbers
-_TEXT_DTYPE = pd.Index(["text"]).dtype
 _VIEWS = {"string_view": "large_string", "binary_view": "large_binary"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"date", "datetime", "datetime64"}
@@ -138,9 +138,15 @@ def readings(number: float) -> tuple[float, float]:
     return float(single), float(str(single))
 
 
+@cache
+def _text_dtype() -> Any:
+    """pandas' default for text. Asking at import would load more of PyArrow."""
+    return pd.Index(["text"]).dtype
+
+
 def _plain(values: pd.Index) -> pd.Index:
     """The same values in the dtype that pandas gives them by default."""
-    is_plain = isinstance(values.dtype, np.dtype) or (len(values) and values.dtype == _TEXT_DTYPE)
+    is_plain = isinstance(values.dtype, np.dtype) or (len(values) and values.dtype == _text_dtype())
     if is_plain and values.dtype != object:
         return values.rename(None)
     return index_of(values.tolist())

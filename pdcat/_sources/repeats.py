@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 
@@ -20,8 +21,7 @@ SCREENED, LEAST_SCREENED_COPIES = 12, 6
 MIXER = 1_000_003  # a prime above every code in that sample
 BEYOND_CHANCE = 5
 LEAST_LONE = 10  # rows that chance would leave unrepeated, for the lack of them to tell
-LEAST_IN_SETS = 100  # distinct rows; fewer may be the cells of a balanced experiment
-LARGEST_SET = 24  # rows, as of two years by the month
+LEAST_IN_SETS, SHARE_IN_SETS = 100, 0.95  # of the distinct rows; chance gives a half at most
 
 
 def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
@@ -51,7 +51,7 @@ def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
     # However rows are drawn, about this many occur just once, or more: Poisson's law.
     lone = len(frame) * np.exp(-times.mean())
     too_few_alone = lone >= max(LEAST_LONE, BEYOND_CHANCE * (len(first) - repeated))
-    if too_few_alone or (len(parts) > 2 and _in_equal_sets(times) >= LEAST_IN_SETS):
+    if too_few_alone or (_come_in_sets(times) and not _is_full_grid(parts, hashes)):
         return 1 - len(first) / len(frame)
     for codes, hash_of in parts:
         own = hash_of[codes[first]]
@@ -81,16 +81,20 @@ def _surely_few_copies(
     return False
 
 
-def _in_equal_sets(times: Array) -> int:
-    """How many distinct rows occur just k times, for a k far commoner than k - 1 and k + 1.
+def _come_in_sets(times: Array) -> bool:
+    """Whether rows come in fives, say, and so in tens where two customers happen to be alike."""
+    size = np.bincount(times).argmax()
+    is_whole = times % size == 0
+    return bool(size > 1 and len(times) >= LEAST_IN_SETS and is_whole.mean() > SHARE_IN_SETS)
 
-    In a random draw, k! times the number of rows that occur k times is log-convex in k, as in any
-    mixture of Poisson laws. Five rows for every customer break that, however small the columns.
-    """
-    rows = np.bincount(np.minimum(times, LARGEST_SET + 2), minlength=LARGEST_SET + 3)
-    k = np.arange(2, LARGEST_SET + 1)
-    most = np.sqrt((rows[k - 1] + 1.0) * (rows[k + 1] + 1.0) * (k + 1) / k)
-    return int(rows[k][rows[k] > BEYOND_CHANCE * most].sum())
+
+def _is_full_grid(parts: list[tuple[Array, Array]], hashes: Array) -> bool:
+    """Whether all the columns but one meet in every combination, as in a designed experiment."""
+    sizes = [len(pd.unique(codes)) for codes, _ in parts]
+    return any(
+        len(pd.unique(hashes - hash_of[codes])) * size == math.prod(sizes)
+        for size, (codes, hash_of) in zip(sizes, parts, strict=True)
+    )
 
 
 def _repeats_by_chance(others: Array, own: Array) -> float:

@@ -96,6 +96,7 @@ def test_dates_stored_as_text(form):
         [f"Room {i}" for i in range(1990, 2030)],
         ["1", "2", "3", "4+"],
         [f"{200 + i}.555.{1000 + i}" for i in range(60)],
+        [f"{i} bedrooms" for i in range(1, 15)],
         [f"{i}th" for i in range(4, 21)],
         [f"{i}{'ABC'[i % 3]}" for i in range(60)],
         [f"Market {i}" for i in range(10, 70)],
@@ -264,7 +265,18 @@ def test_bins_may_hide_the_ids_of_a_panel(name, even, ids):
     df = frame(np.arange(500).repeat(rows)).rename(columns={"x": name})
     source = one_warning(lambda: open_source(df, name, "y", Options()), "Whole numbers")
     assert source.codebook(0).ids == ids
-    assert not open_source(df, name, "y", Options(bins=20)).codebook(0).ids
+    as_amounts = open_source(df, name, "y", Options(bins=20)).codebook(0)
+    assert (as_amounts.ids, as_amounts.hints.even) == (False, False)
+
+
+@pytest.mark.parametrize(("name", "steps"), [("RespondentID", 0), ("income", 1)])
+def test_a_key_from_a_wide_range_is_known_by_its_name(name, steps):
+    df = pd.DataFrame({name: np.arange(600) ** 3, "y": np.arange(600) < 300})
+    with pytest.warns(DataWarning) as caught:
+        assert len(df.catassoc.forward_select(target="y").steps) == steps
+    assert ("exclude=" in str(caught[0].message)) == (not steps)
+    with pytest.warns(DataWarning):
+        assert len(df.catassoc.forward_select(target="y", folds=None).steps) == 1
 
 
 def customers(levels, columns, rows=500):

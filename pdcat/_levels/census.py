@@ -149,15 +149,22 @@ class Census:
         bins = self.rule.cut(points, mass, single=self.single)
         book = replace(book, values=bins, ordered=True, binned=True, refinable=self.rule.fine)
         if points.dtype == float:
-            book = replace(book, hints=number_hints(points.to_numpy(), mass))
+            hints = number_hints(points.to_numpy(), mass)
+            if not self.rule.automatic:  # the user has said that they are amounts
+                hints = hints._replace(whole=False, spiky=False, even=False)
+            book = replace(book, hints=hints)
         if not (self.rule.automatic and are_whole(points)):
             return book, Doubt(book.name)
         span = float(points.max()) - float(points.min()) + 1
         # A key is there for most rows. Where it is not, having one may well be the signal.
-        serial = 2 * self.distinct_rows > self.rows
-        serial &= self.distinct_rows**2 / (2 * span) > CHANCE_REPEATS
-        book = replace(book, serial=serial, ids=may_be_ids(book.name, book.hints, self.rows))
-        return book, Doubt(book.name, cut_whole_numbers=True, serial=serial)
+        never_repeats = 2 * self.distinct_rows > self.rows
+        serial = never_repeats and self.distinct_rows**2 / (2 * span) > CHANCE_REPEATS
+        ids = may_be_ids(book.name, book.hints, self.rows)
+        # Keys from a wide range are known only by their name. That is enough for the default
+        # searches, which ask for fine bins, but does not alter a plain measure or a ranking.
+        is_key = serial or (never_repeats and ids)
+        book = replace(book, serial=is_key if self.rule.fine else serial, ids=ids)
+        return book, Doubt(book.name, cut_whole_numbers=True, serial=is_key)
 
 
 def _may_be_measured(values: pd.Index, is_special: Array) -> bool:

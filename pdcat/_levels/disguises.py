@@ -56,7 +56,8 @@ def stored_as_text(values: pd.Index, *, had_words: bool = False) -> tuple[str, l
     clean = values.inferred_type == "string" and not had_words
     if clean and "".join(sample).isdigit() and "".join(as_list(values)).isdigit():
         return "", []  # the usual codes, found quickly
-    unit = _shared_unit(sample)
+    # A few labels such as "2 bedrooms" make good levels.
+    unit = _shared_unit(sample) if len(values) > MOST_UNCUT_VALUES else ""
     if not _are_most(_are_amounts(sample, unit)):
         return "", []
     texts = _texts(values)

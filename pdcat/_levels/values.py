@@ -140,7 +140,7 @@ def readings(number: float) -> tuple[float, float]:
 
 @cache
 def _text_dtype() -> Any:
-    """pandas' default for text. Asking at import would load more of PyArrow."""
+    """The default for text. Asking at import would load more of PyArrow."""
     return pd.Index(["text"]).dtype
 
 

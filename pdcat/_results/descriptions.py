@@ -96,10 +96,10 @@ class Typical(NamedTuple):
         return f"{' | '.join(names)} ({self.part:.0%})"
 
 
-def typical_levels(cells: Cells, book: AnyCodebook, segments: int) -> list[Typical]:
+def typical_levels(cells: Cells, book: AnyCodebook) -> list[Typical]:
     """What is typical of each segment, from the counts of a column's levels against them."""
     order = np.lexsort([cells.row, cells.column])
-    bounds = np.searchsorted(cells.column[order], np.arange(1, segments))
+    bounds = np.flatnonzero(np.diff(cells.column[order])) + 1
     return [_typical(cells.row[own], cells.mass[own], book) for own in np.split(order, bounds)]
 
 

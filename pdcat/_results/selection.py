@@ -24,7 +24,7 @@ from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
 from pdcat._results.tables import group_table, members_of
 from pdcat._selection.search import Search
 from pdcat._sources.request import Options
-from pdcat._sources.source import Cells, Context, Tally
+from pdcat._sources.source import Cells, Tally
 from pdcat._stats.measures import MEASURES, trade_off
 from pdcat._stats.tables import Tables
 
@@ -393,20 +393,13 @@ class Step:
         return cls(book, link, seen, shares, tally, state["tau_held_out"], typical)
 
 
-def selection_of(search: Search, data: Any, options: Options | None = None) -> Selection:
+def selection_of(search: Search, data: Any, options: Options) -> Selection:
     """Keep what a finished search found on all the rows."""
-    source, steps = search.source, []
-    variables = [trial.variable for trial in search.taken]
-    books = [source.codebook(variable) for variable in variables]
-    final = Context(path=search.chains[0].context.path)
-    by_segment = source.count_once(variables, final) if variables else None
-    for place, (trial, held_out) in enumerate(
-        zip(search.taken, search.tau_held_out(), strict=True)
-    ):
-        assert by_segment is not None
-        book, chain = books[place], trial.chains[0]
-        typical = typical_levels(by_segment.where(by_segment.table == place), book, final.groups)
+    steps, taus = [], search.tau_held_out().tolist()
+    for place, trial in enumerate(search.taken):
+        book, chain = search.source.codebook(trial.variable), trial.chains[0]
+        typical = typical_levels(search.review().by_group(place), book)
         link, tally = chain.context.path[-1][1], Tally(trial.layers)
-        steps.append(Step(book, link, trial.seen, chain.shares.T, tally, float(held_out), typical))
-    fitted = Fitted.of(search.problem, books, data, options or Options())
+        steps.append(Step(book, link, trial.seen, chain.shares.T, tally, taus[place], typical))
+    fitted = Fitted.of(search.problem, [step.book for step in steps], data, options)
     return Selection(steps, fitted, search.stop_reason, search.rule.measure)

@@ -56,6 +56,7 @@ class Search:
         self.stop_reason = ""
         self._unchecked: list[int] = []  # chosen columns whose twins are still candidates
         self._too_large: list[int] = []
+        self._review: tuple[Trial, Contest] | None = None  # and the step that it came after
         problem.least_rows(rule.min_size)
 
     @property
@@ -102,6 +103,12 @@ class Search:
         )
         return held_out_score(np.cumsum([trial.tau_gain for trial in self.taken]), baseline)
 
+    def review(self) -> Contest:
+        """The chosen columns, counted against the segments that they led to."""
+        if self._review is None or self._review[0] is not self.taken[-1]:
+            self._review = self.taken[-1], self._count(self.chains, self._chosen())
+        return self._review[1]
+
     def _merge_again(self, keep: Sequence[int]) -> bool:
         """If early merges lost what later columns needed, redo the steps with a tree as guide.
 
@@ -110,13 +117,12 @@ class Search:
         if not self.rule.is_default or self.rule.max_gini is not None:
             return False
         chosen, gain = self._chosen(), sum(trial.gain for trial in self.taken)
-        earlier = np.array(chosen[:-1])  # nothing came after the last one
-        if not len(earlier := earlier[self._fits(earlier)]):
+        earlier = np.flatnonzero(self._fits(np.array(chosen[:-1])))  # nothing came after the last
+        if not len(earlier):
             return False
-        regained, evidence = self._count(self.chains, earlier.tolist()).screen()
-        if not (
-            (regained > REGRET * gain) & (evidence > self._bar(len(earlier), FALSE_NEXT))
-        ).any():
+        regained, evidence = self.review().screen(earlier)
+        is_real = evidence > self._bar(len(earlier), FALSE_NEXT)
+        if not (is_real & (regained > REGRET * gain)).any():
             return False
         trials = guided_trials(self.problem, self.rule, self.first_chains, chosen, keep)
         if not self._is_gain(sum(trial.gain for trial in trials) - gain):
@@ -136,7 +142,7 @@ class Search:
         if contest is None:
             self.stop_reason = "no candidates are left"
             return
-        gains, evidence = contest.screen()
+        gains, evidence = contest.screen(np.arange(len(contest.candidates)))
         places = places[np.lexsort([-evidence[places].round(9), -gains[places].round(9)])]
         bar = self._bar(len(self.candidates), FALSE_NEXT if self.taken else FALSE_FIRST)
         hopeful = places[evidence[places] > bar]

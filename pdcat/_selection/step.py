@@ -117,13 +117,13 @@ class Contest:
         counted = list(problem.source.count(candidates, contexts, problem.folds))
         return cls(problem, rule, chains, candidates, counted)
 
-    def screen(self) -> tuple[Array, Array]:
-        """The gain and the evidence of every candidate, before merging."""
+    def screen(self, places: Array) -> tuple[Array, Array]:
+        """The gain and the evidence of the candidates at these places, before merging."""
         gains, evidence = [], []
         judged = slice(None) if self.rule.folds is None else slice(1, None)
-        for places in self._batches(np.arange(len(self.candidates))):
-            pairs = self._pairs(self._cells(places)[judged], self.chains[judged])
-            shares = self._shares(pairs, self.candidates[places])
+        for batch in self._batches(places):
+            pairs = self._pairs(self._cells(batch)[judged], self.chains[judged])
+            shares = self._shares(pairs, self.candidates[batch])
             gains.append(pairs.gains(self.rule.criterion, shares))
             evidence.append(pairs.evidence(shares))
         return np.concatenate(gains), np.concatenate(evidence)
@@ -140,6 +140,11 @@ class Contest:
         """Join and merge one of the candidates."""
         [trial] = self.trials(np.flatnonzero(self.candidates == variable), role)
         return trial
+
+    def by_group(self, place: int) -> Cells:
+        """The rows of one candidate's levels in each group of the first chain."""
+        cells = self.counted[0].where(self.counted[0].table == place)
+        return cells.summed(column=cells.column // len(self.problem.class_of))
 
     def joined(self, places: Array) -> tuple[Pairs, Array]:
         """The pairs of some candidates with every chain, and their estimated shares."""

@@ -205,14 +205,14 @@ def _size_that_holds(by_size: Sequence[Sequence[Tree]]) -> tuple[int, float]:
     errors, evidence = [], []
     for trees in by_size:
         judged = [
-            (leaf.held_out.layers, tree.root.shares, leaf.shares)
+            (leaf.held_out.mass, leaf.held_out.squares, tree.root.shares, leaf.shares)
             for tree in trees[1:]
             for leaf in tree.leaves
         ]
-        layers, before, after = (np.stack(part, axis=-1) for part in zip(*judged, strict=True))
-        errors.append(BRIER.error(after, Tally(layers).mass).sum())
-        saved = LOG_LOSS.loss(before) - LOG_LOSS.loss(after)
-        evidence.append(evidence_in(Tally(layers), saved, np.zeros(len(judged), np.intp))[0])
+        mass, squares, before, after = np.array(judged).transpose(1, 2, 0)
+        errors.append(BRIER.error(after, mass).sum())
+        saved, owner = LOG_LOSS.loss(before) - LOG_LOSS.loss(after), np.zeros(len(judged), np.intp)
+        evidence.append(evidence_in(Tally(np.array([mass, squares])), saved, owner)[0])
     size, prior = 1, by_size[0][0].root.shares
     if max(evidence) > -np.log(FALSE_TREE):  # by Markov's inequality, as in the forward search
         size = fewest_groups(np.array(errors), BRIER.error(prior, prior), TREE_TOLERANCE)
@@ -298,7 +298,7 @@ def _best_splits(
             if (total := gain + apart_gain[table]) > 0:
                 parts = _children_of(upper, batch, own, fitted.rows[:, own].sum(axis=0))
                 members = np.arange(parts[0].max() + 1)[:, None] == parts[0]
-                tallies = np.moveaxis(sides[..., own] @ members.T, -1, 0)
+                tallies = (sides[..., own] @ members.T).transpose(3, 0, 1, 2)
                 yield Split(node, int(batch.variables[table]), *parts, tallies, total)
 
 
@@ -326,12 +326,11 @@ def _children_of(upper: Array, batch: _Batch, own: slice, rows: Array) -> tuple[
     """Each code's child, whether it has rows, and the child for those that have none."""
     apart, seen = batch.apart[own], rows > 0
     key = np.where(apart, 2 + np.arange(len(rows)), upper)
-    keys = np.unique(key[seen])
-    child_of = np.searchsorted(keys, key)
-    sizes = np.bincount(child_of[seen], rows[seen])
-    larger = int(np.argmax(sizes + sizes.sum() * (keys < 2)))  # special only if all of them are
-    follows_order = batch.levels.in_sequence[own] & np.isin(key, keys)
-    return np.where(seen | follows_order, child_of, larger).astype(np.int16), seen, larger
+    sizes = np.bincount(key, rows, 2)
+    number = (sizes > 0).cumsum() - 1
+    larger = int(number[(sizes[:2] if sizes[:2].any() else sizes).argmax()])  # special at a pinch
+    follows_order = batch.levels.in_sequence[own] & (sizes[key] > 0)
+    return np.where(seen | follows_order, number[key], larger).astype(np.int16), seen, larger
 
 
 def _parts(

@@ -99,10 +99,11 @@ class Pairs:
         """Each pair's shares as counted."""
         return np.where(self.mass > 0, ratio(self.fitted.mass, self.mass), self.before)
 
-    def estimated_shares(self, in_order: Array) -> Array:
+    def estimated_shares(self, in_order: Array, *, interacting: bool = True) -> Array:
         """Each pair's shares, shrunk toward its group's times its level's effect.
 
-        `in_order` is the number of ordered levels of each candidate, or 0.
+        `in_order` is the number of ordered levels of each candidate, or 0. Unless `interacting`,
+        they are shrunk all the way.
         """
         counts, squares = self.fitted.mass, self.fitted.squares
         group, joint_of = self._within_joints(self.group)
@@ -115,7 +116,7 @@ class Pairs:
             )
             centres = self._with_effects(centres, *self._within_joints(stretch))
         centres = self._with_effects(centres, *self._levels)
-        shares = shrink_to_fit(counts, squares, centres, self.joint)
+        shares = shrink_to_fit(counts, squares, centres, self.joint) if interacting else centres
         # The groups were chosen on these rows, so their counted shares flatter them. Taking only
         # the change from those keeps the chain's calibration, and a useless column changes nothing.
         shares = _normalised(self.before * shares / group_shares)

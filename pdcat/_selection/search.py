@@ -35,6 +35,7 @@ from pdcat._stats.tables import Tables
 PATIENCE_SECONDS = 2  # before the progress bar appears
 CLOSE_RIVAL = 0.75  # of the best gain before merging: a candidate with less is not worth merging
 REGRET = 0.01  # of the gain so far: if a chosen column would add this much again, merging lost much
+INTERACTION = 0.05
 MOST_JOINT_CELLS = 25_000_000  # pairs × classes × chains of one candidate: about 4 GB to try it
 MOST_STEP_CELLS = 60_000_000  # counted for all the candidates of a step: about 3 GB
 
@@ -56,6 +57,9 @@ class Search:
         self.stop_reason = ""
         self._unchecked: list[int] = []  # chosen columns whose twins are still candidates
         self._too_large: list[int] = []
+        self._interaction = 0.0  # its part in the gain of the steps since a tree was last tried
+        self._is_unreviewed = False  # whether there are such steps
+        self._is_guided = False  # whether a tree has done better
         self._review: tuple[Trial, Contest] | None = None  # and the step that it came after
         problem.least_rows(rule.min_size)
 
@@ -79,14 +83,11 @@ class Search:
             for variable in keep:
                 self._check_size(variable)
                 self._take([self._count(self.chains, [variable]).trial(variable, "kept")])
-            settled = 1  # so many steps have been checked for what their merges lost
             while not self.stop_reason:
                 self._advance()
                 bar.update(len(self.taken) - bar.n)
-                if self.stop_reason and len(self.taken) > settled:
-                    settled = len(self.taken)
-                    if self._merge_again(keep):
-                        self.stop_reason = ""
+                if self._may_have_lost():
+                    self._merge_again(keep)
         notes = [self.stop_reason, self.problem.note_of_identifiers(keep)]
         if self._too_large:
             notes.append(f"too large to join: {listing(self.source.names(self._too_large))}")
@@ -109,28 +110,39 @@ class Search:
             self._review = self.taken[-1], self._count(self.chains, self._chosen())
         return self._review[1]
 
-    def _merge_again(self, keep: Sequence[int]) -> bool:
-        """If early merges lost what later columns needed, redo the steps with a tree as guide.
+    def _may_have_lost(self) -> bool:
+        """Whether early merges may have joined what later columns needed apart.
 
-        Returns whether that did better on held-out rows, and so took their place.
+        While each column scales the odds of every segment alike, shares are all that a segment has
+        to remember. So a loss takes interactions, or shows when a chosen column gains again.
         """
-        if not self.rule.is_default or self.rule.max_gini is not None:
+        if not self._may_be_guided or not self._is_unreviewed:
             return False
-        chosen, gain = self._chosen(), sum(trial.gain for trial in self.taken)
-        earlier = np.flatnonzero(self._fits(np.array(chosen[:-1])))  # nothing came after the last
-        if not len(earlier):
+        if self._interaction > INTERACTION * self._gain or (self.stop_reason and self._is_guided):
+            return True
+        earlier = np.flatnonzero(self._fits(np.array(self._chosen()[:-1])))
+        if not (self.stop_reason and len(earlier)):
             return False
         regained, evidence = self.review().screen(earlier)
         is_real = evidence > self._bar(len(earlier), FALSE_NEXT)
-        if not (is_real & (regained > REGRET * gain)).any():
-            return False
+        return bool((is_real & (regained > REGRET * self._gain)).any())
+
+    def _merge_again(self, keep: Sequence[int]) -> None:
+        """Redo the steps with a tree as guide, and go on from there if held-out rows prefer it."""
+        chosen, self._interaction, self._is_unreviewed = self._chosen(), 0.0, False
         trials = guided_trials(self.problem, self.rule, self.first_chains, chosen, keep)
-        if not self._is_gain(sum(trial.gain for trial in trials) - gain):
-            return False
-        self.taken = trials
-        dropped = np.setdiff1d(chosen, self._chosen())
-        self.candidates = np.union1d(self.candidates, dropped).astype(np.intp)
-        return True
+        if self._is_gain(sum(trial.gain for trial in trials) - self._gain):
+            self.taken, self.stop_reason, self._is_guided = trials, "", True
+            dropped = np.setdiff1d(chosen, self._chosen())
+            self.candidates = np.union1d(self.candidates, dropped).astype(np.intp)
+
+    @property
+    def _may_be_guided(self) -> bool:
+        return self.rule.is_default and self.rule.max_gini is None and len(self.taken) > 1
+
+    @property
+    def _gain(self) -> float:
+        return sum(trial.gain for trial in self.taken)
 
     def _advance(self) -> None:
         """Take the next column or pair of columns, or set the reason to stop."""
@@ -154,6 +166,8 @@ class Search:
         best = max(trials, key=lambda t: (round(t.gain, 9), round(t.evidence, 9)), default=None)
         if best is not None and self._is_gain(best.gain):
             self._take([best])
+            if self._may_be_guided:
+                self._interaction += contest.interaction(best)
         elif (
             room > 1 and self.rule.threshold is None and (pair := self._best_pair(contest, places))
         ):
@@ -253,8 +267,7 @@ class Search:
         least = 1e-10 * overall.mass.sum()
         if self.rule.is_default:
             loss = overall.mass[0] @ self.rule.criterion.loss(overall.prior)
-            saved = sum(trial.gain for trial in self.taken)
-            least = max(least, JOINT_TOLERANCE * saved * (1 - saved / loss))
+            least = max(least, JOINT_TOLERANCE * self._gain * (1 - self._gain / loss))
         return bool(gain > least)
 
     def _take(self, trials: list[Trial]) -> None:
@@ -262,6 +275,7 @@ class Search:
         self.taken += trials
         self.candidates = self.candidates[~np.isin(self.candidates, variables)]
         self._unchecked += variables
+        self._is_unreviewed = True
 
 
 def forward_search(

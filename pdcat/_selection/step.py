@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -141,6 +141,13 @@ class Contest:
         [trial] = self.trials(np.flatnonzero(self.candidates == variable), role)
         return trial
 
+    def interaction(self, trial: Trial) -> float:
+        """What a trial gains beyond its levels having the same effect in every group."""
+        places = np.flatnonzero(self.candidates == trial.variable)
+        pairs = self._pairs(self._cells(places)[1:], self.chains[1:])
+        shares = pairs.estimated_shares(self._in_order([trial.variable]), interacting=False)
+        return trial.gain - pairs.gains(self.rule.criterion, shares).item()
+
     def by_group(self, place: int) -> Cells:
         """The rows of one candidate's levels in each group of the first chain."""
         cells = self.counted[0].where(self.counted[0].table == place)
@@ -271,5 +278,8 @@ class Contest:
     def _shares(self, pairs: Pairs, variables: Array) -> Array:
         if self.rule.folds is None:
             return pairs.observed_shares()
+        return pairs.estimated_shares(self._in_order(variables))
+
+    def _in_order(self, variables: Iterable[int]) -> Array:
         books = map(self.problem.source.codebook, variables)
-        return pairs.estimated_shares(np.array([b.ordered * b.in_sequence for b in books]))
+        return np.array([book.ordered * book.in_sequence for book in books])

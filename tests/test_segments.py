@@ -1,4 +1,5 @@
 import pickle
+from functools import cache
 from itertools import combinations
 
 import dask.dataframe as dd
@@ -70,6 +71,13 @@ def with_strangers(df):
     new["days"] = new["days"].mask(new.index % 5 == 0)
     new["size"] = new["size"].mask(new.index % 7 == 0)
     return pd.concat([df.head(300), new], ignore_index=True)
+
+
+@cache
+def awkward_fit(seed):
+    df = awkward(seed=seed)
+    fit = df.catassoc(**MARKS).segment(target="y", max_segments=12)
+    return fit.rename({fit.rules.index[0]: "it's"}), with_strangers(df)
 
 
 def meets(condition, column, known):
@@ -171,9 +179,7 @@ def test_marked_values_count_as_missing():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_sql_gives_the_segments_of_transform(engine, seed):
-    df = awkward(seed=seed)
-    fit = df.catassoc(**MARKS).segment(target="y", max_segments=12).rename({"S01": "it's"})
-    new = with_strangers(df)
+    fit, new = awkward_fit(seed)
     expected = fit.transform(new)["segment"].tolist()
     assert len(set(expected)) > 7
     assert engine.run(fit.to_sql(engine.dialect), new) == expected
@@ -182,10 +188,8 @@ def test_sql_gives_the_segments_of_transform(engine, seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_saved_or_pickled_fit_is_the_same(tmp_path, seed):
-    df = awkward(seed=seed)
-    fit = df.catassoc(**MARKS).segment(target="y").rename({"S1": "calm"})
+    fit, new = awkward_fit(seed)
     fit.save(tmp_path / "fit.json")
-    new = with_strangers(df)
     for copy in (pdcat.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit))):
         assert isinstance(copy, pdcat.Segmentation)
         assert (repr(copy), copy.to_sql()) == (repr(fit), fit.to_sql())
@@ -209,7 +213,7 @@ def test_rename_gives_a_copy_and_refuses_clashes():
 
 
 def test_evaluate_scores_the_predictions_on_new_rows():
-    df, new = customers(), customers(20_000, seed=1)
+    df, new = (rows.astype({"left": str}) for rows in (customers(), customers(20_000, seed=1)))
     fit = df.catassoc.segment(target="left")
     tau = brier_tau(fit.predict_proba(new), new["left"], df["left"].value_counts(normalize=True))
     assert fit.evaluate(new)["tau_held_out"].item() == pytest.approx(tau)
@@ -313,7 +317,7 @@ def test_weights_move_the_shares_and_rows_stay_rows():
     fit = df.catassoc(weights="w").segment(target="left")
     segments = fit.transform(df)["segment"]
     shares = pd.crosstab(segments, df["left"], df["w"], aggfunc="sum", normalize="index")
-    np.testing.assert_allclose(fit.rules[[False, True]], shares)
+    np.testing.assert_allclose(fit.rules.iloc[:, 3:5], shares)
     assert fit.rules["rows"].sum() == len(df)
 
 

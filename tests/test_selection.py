@@ -1,8 +1,12 @@
+import pickle
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from pdcat import DataWarning, joint
+from pdcat import DataWarning, joint, load
 from tests.tools import brier_tau, noise, survey
 
 RULES = [{}, {"folds": None}, {"merge": False}, {"threshold": 0.01}, {"max_gini": 0.6}]
@@ -248,3 +252,265 @@ def test_a_pair_stays_within_max_groups():
     steps = df.catassoc.forward_select(target="y", max_groups=6).steps
     assert set(steps["feature"]) == {"main", "x3", "x11"}
     assert steps["groups"].max() <= 6
+
+
+def two_rivals(seed=0):
+    """`rare` rules out a class for a few rows, which log loss prizes; `common` tilts them all."""
+    rng = np.random.default_rng(seed)
+    rare, common = rng.random(20_000) < 0.3, rng.random(20_000) < 0.5
+    y = np.where(rng.random(20_000) < 0.4 + 0.2 * common, "p", "q")
+    y[~rare & (rng.random(20_000) < 0.12)] = "r"
+    return pd.DataFrame({"rare": rare, "common": common, "y": y})
+
+
+@pytest.mark.parametrize("rule", [{}, {"merge": False, "folds": None}])
+@pytest.mark.parametrize(
+    ("measure", "first"),
+    [("tau", "common"), ("lam", "common"), ("theils_u", "rare"), ("mutual_info", "rare")],
+)
+def test_the_measure_decides_between_rivals_and_is_reported(measure, first, rule):
+    reader = two_rivals().catassoc
+    values = getattr(reader, measure)(target="y")
+    steps = reader.forward_select(target="y", measure=measure, max_features=1, **rule).steps
+    assert steps.loc[1, "feature"] == values.idxmax() == first
+    assert steps.loc[1, measure] == pytest.approx(values[first])
+    assert steps.columns[-1] == ("tau_held_out" if measure in ("tau", "lam") else measure)
+
+
+def test_held_out_rows_keep_only_the_groups_that_differ():
+    df = noise(6000, 30, seed=0)
+    df["y"] = np.random.default_rng(1).random(6000) < 0.1 + 0.4 * (df["x0"].astype(int) % 3)
+    table = df.catassoc.forward_select(target="y").table()
+    assert table["levels"].tolist() == [list(range(first, 30, 3)) for first in range(3)]
+
+
+def additive(rows, levels, seed):
+    """Two columns that each scale the odds, and the true share of every row."""
+    df, effects = noise(rows, levels, seed, columns=2), np.linspace(-1.5, 1.5, levels)
+    share = 1 / (1 + np.exp(-effects[df["x0"].astype(int)] - effects[df["x1"].astype(int)]))
+    return df.assign(y=1 * (np.random.default_rng(seed + 1).random(rows) < share)), share
+
+
+def test_a_thin_cell_borrows_from_its_level_and_is_shrunk():
+    df, _ = additive(1500, 20, seed=0)
+    new, share = additive(5000, 20, seed=5)
+    selection = df.catassoc.forward_select(target="y")
+    assert len(selection.selected) == 2
+    assert np.sqrt(np.mean((selection.predict_proba(new)[1] - share) ** 2)) < 0.095
+
+
+def test_a_real_interaction_is_not_shrunk_away():
+    df = noise(4000, 2, seed=0, columns=2)
+    share = np.array([[0.1, 0.3], [0.9, 0.5]])[df["x0"].astype(int), df["x1"].astype(int)]
+    df["y"] = 1 * (np.random.default_rng(1).random(4000) < share)
+    selection = df.catassoc.forward_select(target="y", max_gini=1)  # so that no tree steps in
+    assert np.abs(selection.predict_proba(df)[1] - share).max() < 0.04
+
+
+def by_rules(rows, seed):
+    """Heavy users leave unless they have mail; callers leave if they are light users."""
+    rng = np.random.default_rng(seed)
+    df = pd.DataFrame({
+        "use": rng.normal(size=rows),
+        "calls": rng.random(rows) < 0.12,
+        "abroad": rng.random(rows) < 0.12,
+        "mail": rng.random(rows) < 0.4,
+        "roams": rng.random(rows) < 0.45,
+    })  # fmt: skip
+    leaves = ((df["use"] > 1.1) & ~df["mail"]) | (df["calls"] & (df["use"] < 0))
+    leaves |= df["abroad"] & df["roams"]
+    return df.assign(y=np.where(rng.random(rows) < np.where(leaves, 0.95, 0.03), "yes", "no"))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_later_column_may_matter_within_part_of_an_earlier_segment(seed):
+    selection = by_rules(3000, seed).catassoc.forward_select(target="y")
+    held = selection.evaluate(by_rules(20_000, seed=9))["tau_held_out"].item()
+    assert held > 0.73  # the true shares give 0.79
+    assert selection.steps["tau_held_out"].iloc[-1] == pytest.approx(held, abs=0.05)
+
+
+def test_a_sharp_edge_is_found_between_the_usual_quantiles():
+    x = np.random.default_rng(0).uniform(0, 100, 4000)
+    selection = pd.DataFrame({"x": x, "y": x > 97.5}).catassoc.forward_select(target="y")
+    assert selection.steps.loc[1, "tau"] > 0.85
+
+
+def humped(rows=4000):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 12, rows)
+    return pd.DataFrame({"x": x, "y": rng.random(rows) < 0.8 - 0.12 * np.abs(x - 5.5)})
+
+
+@pytest.mark.parametrize("rule", [{}, {"keep": "x"}, {"min_size": 900}, {"max_gini": 0.7}])
+def test_the_segments_of_one_ordered_column_are_ranges(rule):
+    runs = sorted(humped().catassoc.forward_select(target="y", **rule).table()["levels"])
+    assert len(runs) > 2
+    assert [level for run in runs for level in run] == list(range(12))
+
+
+def test_a_new_number_goes_to_the_nearest_range(engine):
+    selection = humped().catassoc.forward_select(target="y")
+    new, nearest = (pd.DataFrame({"x": x}) for x in ([-4, 2.4, 2.6, 99], [0, 2, 3, 11]))
+    expected = selection.transform(nearest)["segment"].tolist()
+    assert selection.transform(new)["segment"].tolist() == expected
+    assert engine.run(selection.to_sql(engine.dialect), new) == expected
+
+
+def test_numbers_that_are_clearly_codes_merge_as_sets():
+    df = humped()
+    df["y"] = np.random.default_rng(1).random(len(df)) < 0.1 + 0.5 * (df["x"] % 2)
+    levels = df.catassoc.forward_select(target="y").table()["levels"]
+    assert levels.tolist() == [list(range(0, 12, 2)), list(range(1, 12, 2))]
+
+
+@pytest.mark.parametrize("rule", [{}, {"threshold": 0.001}, {"folds": None}])
+@pytest.mark.parametrize("min_size", [450, 0.15])
+def test_min_size_holds_at_every_step(min_size, rule):
+    selection = survey().catassoc.forward_select(target="y", min_size=min_size, **rule)
+    assert selection.selected[:2] == ["job", "age"]
+    assert min(selection.table(step)["rows"].min() for step in (0, 1, -1)) >= 450
+
+
+def test_special_values_share_no_segment_with_others():
+    df = survey().assign(age=lambda d: d["age"].mask(d.index % 9 == 0, -1))
+    selection = df.catassoc(special={"age": [-1]}).forward_select(target="y", keep=["age", "job"])
+    is_special = (df["age"] == -1).groupby(selection.transform(df)["segment"], observed=True)
+    assert is_special.nunique().max() == 1
+
+
+def test_rules_say_which_rows_a_segment_has():
+    df = pd.DataFrame({"x": list("aabb") * 30, "z": [1, 2, 3] * 40})
+    df["y"] = np.where(df["x"] == "b", "r", np.where(df["z"] > 1, "q", "p"))
+    rules = df.catassoc.forward_select(target="y").table()["rule"]
+    assert rules.tolist() == ["x = a and z = 1", "x = a and z ≥ 2", "x = b"]
+
+
+def test_profile_gives_the_commonest_levels_and_their_part():
+    df = survey().assign(job=lambda d: d["job"].where(d["job"] < "job 03", "job 01"))
+    selection = df.catassoc.forward_select(target="y")
+    profile, segments = selection.profile(), selection.transform(df)["segment"]
+    assert profile.columns.tolist() == ["rows", "no", "yes", *selection.selected]
+    for name, rows in df.groupby(segments, observed=True):
+        levels, part = profile.loc[name, "job"].removesuffix(")").split(" (")
+        assert levels.split(" | ")[0] == rows["job"].mode()[0]
+        assert part == f"{rows['job'].isin(levels.split(' | ')).mean():.0%}"
+        assert profile.loc[name, "rows"] == len(rows)
+
+
+def test_against_unmerged_sets_the_segments_beside_the_whole_joint():
+    df = survey().assign(age=lambda d: d["age"] // 10, w=lambda d: 1 + d.index % 3)
+    reader = df.catassoc(weights="w")
+    selection = reader.forward_select(target="y", max_features=2)
+    table = selection.against_unmerged(df)
+    assert table["levels"].tolist() == selection.steps["groups"].tolist()
+    assert table["levels_unmerged"].tolist() == [12, len(df.groupby(["job", "age"]))]
+    for name in ["tau", "lam", "gini_reliability"]:
+        whole = getattr(reader, name)(["job", joint("job", "age")], target="y")
+        np.testing.assert_allclose(table[f"{name}_unmerged"], whole)
+        np.testing.assert_allclose(table[name], selection.steps[name])
+
+
+def test_evaluate_scores_what_predict_proba_gives():
+    df, new = survey(), survey(seed=1).assign(job=lambda d: d["job"].mask(d.index < 300, "new"))
+    selection = df.catassoc.forward_select(target="y")
+    tau = brier_tau(selection.predict_proba(new), new["y"], df["y"].value_counts(normalize=True))
+    found = selection.evaluate(new).iloc[0]
+    assert (found["tau_held_out"], found["unseen"]) == pytest.approx((tau, 0.1))
+    assert len(selection.evaluate(new, by="noise")) == 5
+
+
+@cache
+def ten_steps():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.normal(size=(3000, 10))).add_prefix("x")
+    df["y"] = rng.logistic(size=3000) < df.sum(axis=1)
+    df = df.assign(x1=df["x1"].round().astype(str), x2=df["x2"].mask(df["x2"] > 1))
+    df["x3"] = df["x3"].mask(df["x3"] < -1, -99)
+    reader = df.catassoc(special={"x3": [-99]})
+    new = df.head(200).assign(x1=lambda d: d["x1"].mask(d.index < 10, "new"))
+    return reader.forward_select(target="y", keep=df.columns[:10].tolist(), folds=2), new
+
+
+def test_the_sql_of_ten_steps_is_small_and_agrees(engine):
+    selection, new = ten_steps()
+    with pytest.warns(DataWarning, match="'x1' has 'new'"):
+        segments = selection.transform(new)["segment"]
+    sql = selection.to_sql(engine.dialect)
+    assert len(sql) < 500_000
+    assert engine.run(sql, new) == [None if pd.isna(name) else name for name in segments]
+
+
+def test_a_saved_selection_keeps_its_tables(tmp_path):
+    selection, new = ten_steps()
+    selection.save(tmp_path / "fit.json")
+    for copy in (load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(selection))):
+        pd.testing.assert_frame_equal(copy.profile(), selection.profile())
+        pd.testing.assert_frame_equal(copy.evaluate(new), selection.evaluate(new))
+
+
+def test_an_empty_selection_has_every_table(engine):
+    df = noise(200, 3, seed=0, columns=3)
+    selection = df.catassoc.forward_select(target="y")
+    assert selection.profile()["rows"].tolist() == [200]
+    assert selection.against_unmerged(df).empty
+    assert selection.evaluate(df)["tau_held_out"].item() == pytest.approx(0)
+    assert engine.run(selection.to_sql(engine.dialect), df.head(1)) == ["S1"]
+
+
+def test_a_selection_of_format_1_has_the_new_methods_or_asks_for_a_refit(engine):
+    selection = load(Path(__file__).parent / "saved" / "selection-1.json")
+    levels = [step.book.levels for step in selection._steps]
+    df = pd.MultiIndex.from_product(levels, names=selection.selected).to_frame(index=False)
+    df = df.map(lambda level: level.right if isinstance(level, pd.Interval) else level)
+    predicted = selection.predict(df)
+    df[predicted.name] = predicted
+    assert selection.evaluate(df)["tau"].item() == pytest.approx(1)
+    assert selection.against_unmerged(df)["tau_unmerged"].iloc[-1] == pytest.approx(1)
+    expected = selection.transform(df)["segment"].tolist()
+    assert engine.run(selection.to_sql(engine.dialect), df) == expected
+    assert "<table" in selection._repr_html_()
+    with pytest.raises(ValueError, match="Refit"):
+        selection.profile()
+
+
+def panel(seed, effect=0.0):
+    """300 customers with five like rows each."""
+    df = noise(300, 6, seed, columns=4).assign(customer=range(300))
+    df["y"] = np.random.default_rng(seed + 1).random(300) < 0.3 + effect * (df["x0"].cat.codes % 2)
+    return df.loc[df.index.repeat(5)]
+
+
+def test_repeated_customers_select_noise_once_in_20_runs_at_most():
+    def selected(df):
+        return df.catassoc(clusters="customer").forward_select(target="y").selected
+
+    assert sum(bool(selected(panel(seed))) for seed in range(20)) <= 1
+    assert selected(panel(0, effect=0.4)) == ["x0"]
+
+
+def test_repeated_rows_and_ids_draw_warnings():
+    df = noise(400, 9, seed=0, columns=8)
+    with pytest.warns(DataWarning, match="clusters="):
+        df.loc[df.index.repeat(5)].catassoc.forward_select(target="y", max_features=1)
+    ids = panel(0)[["customer", "y"]].astype({"customer": str})
+    with pytest.warns(DataWarning, match="holds only for the same ids"):
+        ids.catassoc.forward_select(target="y")
+
+
+@pytest.mark.parametrize(
+    ("clusters", "folds", "problem"),
+    [(3, 2, "3 clusters"), (8, 10, "10 folds need at least 10 clusters"), (50, 10**6, "1,000")],
+)
+def test_folds_that_cannot_be_filled_are_refused(clusters, folds, problem):
+    with pytest.raises(ValueError, match=problem):
+        survey(100).catassoc(clusters=np.arange(100) % clusters).forward_select(
+            target="y", folds=folds
+        )
+
+
+def test_a_joint_too_large_for_memory_is_refused():
+    codes = np.arange(45_000)
+    df = pd.DataFrame({"x": codes % 15_000, "y": codes % 499}).astype("category")
+    with pytest.raises(ValueError, match="'x' gives 15,000 levels against 499 classes"):
+        df.catassoc.forward_select(target="y")

@@ -160,18 +160,12 @@ def grow_trees(
     splitter = _Splitter(problem, candidates, limits)
     roots = [Node({}, start.fitted, start.held_out, start.shares) for start in problem.starts]
     widths = [width] + [1] * (len(roots) - 1)
-    while True:
-        # Nodes that are not counted yet stay leaves, so each pass lets all the trees go deeper.
-        searches = [
-            _beam(root, its_width, limits.max_groups, max_depth)
-            for root, its_width in zip(roots, widths, strict=True)
-        ]
-        if not any(wanted for _, wanted in searches):
-            break
-        splitter.find_splits([wanted for _, wanted in searches], widths)
-    by_size = list(zip(*(trees for trees, _ in searches), strict=True))
-    size, tau = _size_that_holds(by_size)
-    return Grown(problem, list(by_size[size - 1]), tau)
+    # A narrow beam shares its passes with the folds. A wide one waits to learn its size from them.
+    sizes = [limits.max_groups if each <= LEAST_BEAM else 1 for each in widths]
+    by_size = splitter.grow(roots, widths, sizes, max_depth)
+    size, tau = _size_that_holds(by_size[1:])
+    [best] = splitter.grow(roots[:1], [width], [size], max_depth)
+    return Grown(problem, [best[-1], *(trees[size - 1] for trees in by_size[1:])], tau)
 
 
 def _beam(
@@ -200,20 +194,20 @@ def _beam(
     return best, list(wanted)
 
 
-def _size_that_holds(by_size: Sequence[Sequence[Tree]]) -> tuple[int, float]:
+def _size_that_holds(by_fold: Sequence[Sequence[Tree]]) -> tuple[int, float]:
     """The number of leaves that does best on the folds, if it beats noise; and its tau there."""
     errors, evidence = [], []
-    for trees in by_size:
+    for trees in zip(*by_fold, strict=True):
         judged = [
             (leaf.held_out.mass, leaf.held_out.squares, tree.root.shares, leaf.shares)
-            for tree in trees[1:]
+            for tree in trees
             for leaf in tree.leaves
         ]
         mass, squares, before, after = np.array(judged).transpose(1, 2, 0)
         errors.append(BRIER.error(after, mass).sum())
         saved, owner = LOG_LOSS.loss(before) - LOG_LOSS.loss(after), np.zeros(len(judged), np.intp)
         evidence.append(evidence_in(Tally(np.array([mass, squares])), saved, owner)[0])
-    size, prior = 1, by_size[0][0].root.shares
+    size, prior = 1, by_fold[0][0].root.shares
     if max(evidence) > -np.log(FALSE_TREE):  # by Markov's inequality, as in the forward search
         size = fewest_groups(np.array(errors), BRIER.error(prior, prior), TREE_TOLERANCE)
     return size, float(held_out_score(errors[0] - errors[size - 1], errors[0]))
@@ -242,12 +236,23 @@ class _Splitter:
             if len(variables)
         ]
 
-    def find_splits(self, wanted: Sequence[Sequence[Node]], widths: Sequence[int]) -> None:
+    def grow(
+        self, roots: Sequence[Node], widths: list[int], sizes: list[int], max_depth: int | None
+    ) -> list[list[Tree]]:
+        """For each fit, its best tree within each number of leaves up to its size."""
+        while True:
+            # Nodes that are not counted yet stay leaves, so each pass lets every tree go deeper.
+            searches = [_beam(*fit, max_depth) for fit in zip(roots, widths, sizes, strict=True)]
+            if not any(wanted for _, wanted in searches):
+                return [trees for trees, _ in searches]
+            self._find_splits([wanted for _, wanted in searches], widths)
+
+    def _find_splits(self, wanted: Sequence[Sequence[Node]], widths: Sequence[int]) -> None:
         """Give splits to the wanted nodes of each fit, in one pass for each batch."""
         problem = self.problem
         jobs = [
             (some, replace(start.context, path=path), members, width)
-            for nodes, start, width in zip(wanted, problem.starts, widths, strict=True)
+            for nodes, start, width in zip(wanted, problem.starts, widths, strict=False)
             for some, path, members in _parts(nodes)
         ]
         found: dict[Node, list[Split]] = {node: [] for nodes in wanted for node in nodes}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pdcat import DataWarning, joint, load
+from pdcat import DataWarning, Selection, joint, load
 from tests.tools import brier_tau, noise, survey
 
 RULES = [{}, {"folds": None}, {"merge": False}, {"threshold": 0.01}, {"max_gini": 0.6}]
@@ -392,6 +392,9 @@ def test_profile_gives_the_commonest_levels_and_their_part():
     profile, segments = selection.profile(), selection.transform(df)["segment"]
     assert profile.columns.tolist() == ["rows", "no", "yes", *selection.selected]
     for name, rows in df.groupby(segments, observed=True):
+        if profile.loc[name, "job"] == "any":
+            assert rows["job"].value_counts(normalize=True).min() > 0.2
+            continue
         levels, part = profile.loc[name, "job"].removesuffix(")").split(" (")
         assert levels.split(" | ")[0] == rows["job"].mode()[0]
         assert part == f"{rows['job'].isin(levels.split(' | ')).mean():.0%}"
@@ -474,6 +477,17 @@ def test_a_selection_of_format_1_has_the_new_methods_or_asks_for_a_refit(engine)
         selection.profile()
 
 
+def test_a_weighted_selection_of_format_1_does_not_score_rows_unweighted():
+    df = survey(600).assign(w=lambda d: 1 + d.index % 3)
+    pickled = df.catassoc(weights="w").forward_select(target="y").__getstate__()
+    kept = ["target", "classes", "prior", "stop_reason", "matrix", "steps"]
+    old = object.__new__(Selection)
+    old.__setstate__({"version": 1, "content": {key: pickled["content"][key] for key in kept}})
+    for method in (old.evaluate, pickle.loads(pickle.dumps(old)).against_unmerged):
+        with pytest.raises(ValueError, match="not the name of their column"):
+            method(df)
+
+
 def panel(seed, effect=0.0):
     """300 customers with five like rows each."""
     df = noise(300, 6, seed, columns=4).assign(customer=range(300))
@@ -493,7 +507,7 @@ def test_repeated_rows_and_ids_draw_warnings():
     df = noise(400, 9, seed=0, columns=8)
     with pytest.warns(DataWarning, match="clusters="):
         df.loc[df.index.repeat(5)].catassoc.forward_select(target="y", max_features=1)
-    ids = panel(0)[["customer", "y"]].astype({"customer": str})
+    ids = panel(0)[["customer", "y"]].astype({"customer": str}).assign(month=[*range(5)] * 300)
     with pytest.warns(DataWarning, match="holds only for the same ids"):
         ids.catassoc.forward_select(target="y")
 

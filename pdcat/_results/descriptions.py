@@ -87,7 +87,9 @@ class Typical(NamedTuple):
     part: float  # of the segment's rows
 
     def text(self, book: AnyCodebook) -> str:
-        """As in ``a | b (85%)``."""
+        """As in ``a | b (85%)``; or ``any``, if that would name every level."""
+        if len(self.codes) + (self.run[1] - self.run[0] + 1 if self.run else 0) == len(book):
+            return "any"
         names = [level_text(level) for level in told_apart(book.levels[self.codes].tolist())]
         if self.run:
             first, last = self.run

@@ -155,15 +155,15 @@ class Segmentation(Segments, Saveable):
         writer = Writer(dialect)
 
         def expression(node: Branch | int) -> Any:
-            if isinstance(node, int):
-                return writer.case([], self._names[node])
-            book, results = self._books[node.variable], [*map(expression, node.children)]
-            branches = [
-                (writer.condition(book, np.flatnonzero(node.child_of == child)), result)
-                for child, result in enumerate(results)
-                if child != node.larger
-            ]
-            return writer.case(branches, results[node.larger])
+            branches = []
+            while isinstance(node, Branch):  # the larger side takes the rest, so it just goes on
+                for number, child in enumerate(node.children):
+                    if number != node.larger:
+                        codes = np.flatnonzero(node.child_of == number)
+                        test = writer.condition(self._books[node.variable], codes)
+                        branches.append((test, expression(child)))
+                node = node.children[node.larger]
+            return writer.case(branches, self._names[node])
 
         return writer.text(expression(self._root))
 

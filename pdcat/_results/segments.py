@@ -34,7 +34,7 @@ class Fitted:
     classes: pd.Index
     codes: Array  # of the classes, in the target's codebook
     prior: Array
-    overall: Tally  # layers × 1 × classes
+    overall: Tally | None  # layers × 1 × classes; version 1 did not keep it
     reading: FittedTarget
     layout: MatrixLayout | None
 
@@ -60,7 +60,7 @@ class Fitted:
             "classes": self.classes.tolist(),
             "class_codes": self.codes.tolist(),
             "prior": self.prior.tolist(),
-            "overall": layers_state(self.overall.layers),
+            "overall": self.overall and layers_state(self.overall.layers),
             "reading": self.reading.state(),
             "matrix": None if self.layout is None else self.layout._asdict(),
         }
@@ -75,9 +75,8 @@ class Fitted:
         else:
             codes = np.array(state["class_codes"], np.intp)
             reading = FittedTarget.from_state(state["reading"])
-        prior = np.array(state["prior"], float)
-        layers = layers_from(state["overall"]) if state.get("overall") else prior[None, None]
-        return cls(classes, codes, prior, Tally(layers), reading, layout)
+        overall = state.get("overall") and Tally(layers_from(state["overall"]))
+        return cls(classes, codes, np.array(state["prior"], float), overall, reading, layout)
 
     def share_columns(self, tally: Tally, index: pd.Index, taken: list[Any]) -> pd.DataFrame:
         """Each segment's rows and counted class shares, under labels other than those taken."""
@@ -252,7 +251,12 @@ class Segments(ABC):
         """
         fitted, index = self._fitted, pd.Index(["segment"], name="feature")
         predictor = Predictor(self._lines_of, self._lines, self._counts, fitted.codes)
-        return evaluate([predictor], index, fitted.reading, fitted.as_frame(df), target, by)
+        return evaluate([predictor], index, self._reading, fitted.as_frame(df), target, by)
+
+    @property
+    def _reading(self) -> FittedTarget:
+        """How to read the target and the weights of new rows."""
+        return self._fitted.reading
 
     def _lines_of(self, frame: pd.DataFrame) -> tuple[Array, Array]:
         placed = self._place(frame)

@@ -17,7 +17,7 @@ from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
 from pdcat._results.descriptions import Typical, rules_of, typical_levels
-from pdcat._results.evaluation import Counted, count_rows
+from pdcat._results.evaluation import Counted, FittedTarget, count_rows
 from pdcat._results.io import Saveable, layers_from, layers_state
 from pdcat._results.recoder import Stage, chain_sql, recode
 from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _STEP_COLUMNS = ["feature", "levels", "groups", "tau", "lam", "gini_reliability", "tau_held_out"]
+_REFIT = "This Selection was saved by a release that kept {}. Refit it with forward_select."
 
 
 class Selection(Segments, Saveable):
@@ -126,24 +127,22 @@ class Selection(Segments, Saveable):
         -------
         DataFrame
             A row for each segment. Each chosen column gives the commonest levels, up to three, or
-            the narrowest range, that hold 80% of the segment; and the part that they hold.
+            the narrowest range, that hold 80% of the segment; and the part that they hold. Where
+            that takes all its levels, it says ``any``.
 
         Examples
         --------
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("aabb") * 9, "z": list("uvuv") * 9, "y": list("pqrr") * 9})
         >>> df.catassoc.forward_select(target="y").profile()
-                 rows    p    q    r         x             z
+                 rows    p    q    r         x         z
         segment
-        S1          9  1.0  0.0  0.0  a (100%)      u (100%)
-        S2          9  0.0  1.0  0.0  a (100%)      v (100%)
-        S3         18  0.0  0.0  1.0  b (100%)  u | v (100%)
+        S1          9  1.0  0.0  0.0  a (100%)  u (100%)
+        S2          9  0.0  1.0  0.0  a (100%)  v (100%)
+        S3         18  0.0  0.0  1.0  b (100%)       any
         """
-        if any(step.typical is None for step in self._steps):
-            raise ValueError(
-                "This Selection was saved by a release that kept no profile. Refit it with "
-                "forward_select."
-            )
+        if self._is_of_version_1:
+            raise ValueError(_REFIT.format("no profile"))
         index = pd.Index(self._labels, name="segment")
         table = self._fitted.share_columns(self._tally, index, self.selected)
         for step in self._steps:
@@ -181,23 +180,16 @@ class Selection(Segments, Saveable):
         1          x       2                2  0.6           0.6
         2          z       3                4  1.0           1.0
         """
-        stages, fitted, count = self._stages, self._fitted, len(self._steps)
+        stages, count = self._stages, len(self._steps)
         alone = [[Stage(stage.book, Link.unmerged(len(stage.book)))] for stage in stages]
         chains = [*alone, *(stages[:end] for end in range(1, count + 1))]
         places = [partial(_last_groups, chain) for chain in chains]
         joints = [range(end) for end in range(2, count + 1)]
-        counted, _ = (
-            count_rows(
-                places,
-                fitted.reading,
-                fitted.as_frame(df),
-                target,
-                target_needed=True,
-                joints=joints,
+        frame, counted = self._fitted.as_frame(df), []
+        if count:
+            counted, _ = count_rows(
+                places, self._reading, frame, target, target_needed=True, joints=joints
             )
-            if count
-            else ([], None)
-        )
         merged = [self._measured(rows) for rows in counted[count : 2 * count]]
         unmerged = [self._measured(rows) for rows in counted[:1] + counted[2 * count :]]
         table = self.steps[["feature"]].copy()
@@ -263,7 +255,7 @@ class Selection(Segments, Saveable):
 
     def _repr_html_(self) -> str:
         details = []
-        if self._steps and self._steps[-1].typical is not None:
+        if self._steps and not self._is_of_version_1:
             details.append(("Segments", self.profile()))
         elif self._steps:
             details.append(("Segments", self.table().drop(columns="levels")))
@@ -280,7 +272,19 @@ class Selection(Segments, Saveable):
     @property
     def _tally(self) -> Tally:
         """Layers × segments × classes. With no step, there is one segment of all the rows."""
-        return self._steps[-1].tally if self._steps else self._fitted.overall
+        if self._steps:
+            return self._steps[-1].tally
+        return self._fitted.overall or Tally(self._fitted.prior[None, None])
+
+    @property
+    def _is_of_version_1(self) -> bool:
+        return self._fitted.overall is None
+
+    @property
+    def _reading(self) -> FittedTarget:
+        if self._is_of_version_1 and self._tally.weighted:
+            raise ValueError(_REFIT.format("its weights, but not the name of their column"))
+        return self._fitted.reading
 
     @property
     def _labels(self) -> list[Any]:

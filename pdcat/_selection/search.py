@@ -131,7 +131,7 @@ class Search:
         """Redo the steps with a tree as guide, and go on from there if held-out rows prefer it."""
         chosen, self._interaction, self._is_unreviewed = self._chosen(), 0.0, False
         trials = guided_trials(self.problem, self.rule, self.first_chains, chosen, keep)
-        if self._is_gain(sum(trial.gain for trial in trials) - self._gain):
+        if trials and self._is_gain(sum(trial.gain for trial in trials) - self._gain):
             self.taken, self.stop_reason, self._is_guided = trials, "", True
             dropped = np.setdiff1d(chosen, self._chosen())
             self.candidates = np.union1d(self.candidates, dropped).astype(np.intp)

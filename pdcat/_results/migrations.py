@@ -21,7 +21,9 @@ def _grouping_from_1(content: State) -> State:
 
 
 def _selection_from_1(content: State) -> State:
-    return content
+    not_kept = {"reading": None, "class_codes": None, "overall": None}
+    steps = [step | {"typical": None} for step in content["steps"]]
+    return content | not_kept | {"measure": "tau", "steps": steps}
 
 
 # Under each version: how each kind of result becomes that of the next.

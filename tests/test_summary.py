@@ -96,6 +96,16 @@ def test_the_cure_ends_the_note():
     assert note(AMOUNTS // 10, "branch_id", bins=None) == note(AMOUNTS // 10, "paid") == ""
 
 
+def test_the_ids_of_an_uneven_panel_are_known_by_their_name():
+    ids = np.random.default_rng(0).integers(0, 500, ROWS)
+    assert note(ids, "customer").startswith("many small levels")
+    assert note(ids, "paid") == ""
+
+
+def test_a_tick_box_that_pandas_read_as_empty_names_the_cure():
+    assert note(np.full(ROWS, np.nan), "Which pies? - None").endswith("keep_default_na=")
+
+
 def test_a_column_cut_from_the_target_is_noted():
     df = pd.DataFrame({"mood": RNG.integers(0, 4, 400)}).assign(glad=lambda df: df["mood"] == 3)
     assert df.catassoc.summary(target="mood").loc["glad", "note"] == "follows from the target"

@@ -24,6 +24,7 @@ PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|nbr|key|zip|zipcode|postcode))$|[a-z](ID|Id|Code)$")
+NONE_OPTION = re.compile(r"- (None|N/A|NA)$")  # a tick box whose text pandas reads as missing
 SEARCHED_LEVELS = 100  # the commonest, for placeholders
 SMALL_LEVEL = 20  # rows
 MANY_LEVELS = 30
@@ -145,7 +146,7 @@ class Profile:
             )
         else:
             levels, is_small = len(rows), 2 * rows[rows <= SMALL_LEVEL].sum() > rows.sum()
-        if is_small and levels >= MANY_LEVELS:
+        if (is_small or self.book.ids) and levels >= MANY_LEVELS:
             text = f"many small levels ({rows.sum() / levels:.2g} rows each)"
             yield Note("many small levels", text, distinct=levels)
 

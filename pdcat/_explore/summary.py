@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._explore import intervals
-from pdcat._explore.notes import Note, Profile, percent
+from pdcat._explore.notes import NONE_OPTION, Note, Profile, percent
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Context, Source
@@ -169,6 +169,8 @@ def _own_notes(
     for book, lines, is_identifier in zip(books, _lines_of_each(tables), flags, strict=True):
         if lines.stop - lines.start < 2:
             notes.append([Note.plain("constant")])
+            if not book.parts[0].in_sequence and NONE_OPTION.search(str(book.name)):
+                notes[-1].append(Note("read as gaps", "no values: see read_csv's keep_default_na="))
         elif len(book.parts) > 1 or book.parts[0].presence:
             notes.append([Note.plain("identifier")] if is_identifier else [])
         else:

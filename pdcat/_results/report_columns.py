@@ -42,7 +42,6 @@ LEVELS_A_CARD = 5
 LONGEST_ARGUMENT = 100  # characters; past this, a line asks for every column, not for some
 MOSTLY = 0.5
 WEAK_V = 0.3
-NONE_OPTION = re.compile(r"- (None|N/A|NA)$")  # a tick box whose one text pandas reads as missing
 
 
 class Caution(NamedTuple):
@@ -163,7 +162,7 @@ class ColumnFindings:
         table = summary.table
         for label, missing, notes in zip(table.index, table["missing"], summary.notes, strict=True):
             if np.isclose(missing, 1, rtol=0, atol=1e-12):
-                notes = [Note.plain("read as gaps" if NONE_OPTION.search(str(label)) else "empty")]
+                notes = [n for n in notes if n.kind == "read as gaps"] or [Note.plain("empty")]
             elif missing > MOSTLY and not notes:
                 notes = [Note.plain("mostly missing", missing)]
             for note in notes:

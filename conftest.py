@@ -4,6 +4,7 @@ import matplotlib.pyplot as plt
 import pytest
 from hypothesis import settings
 
+import pdcat  # noqa: F401  (registers the accessor)
 from tests.engines import ENGINES
 
 plt.switch_backend("agg")

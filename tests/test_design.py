@@ -134,6 +134,13 @@ class TestRepeatedCustomers:
         p_values = wide.catassoc(clusters=df["customer"]).summary(target=df["y"])["p_value"]
         assert 0.005 < (p_values < 0.05).mean() < 0.09
 
+    def test_few_clusters_keep_the_level_of_the_first_order_test(self):
+        rng, village = np.random.default_rng(0), np.arange(8).repeat(40)
+        df = pd.DataFrame(rng.integers(0, 3, (8, 400))[village]).astype("category")
+        reader = df.catassoc(clusters=village)
+        fit = reader.fit_merge(target=village % 2, alpha=0.05)
+        assert (fit.summary["groups"] > 1).mean() < 0.02
+
     def test_a_drifting_number_does_not_pass_for_signal(self):
         rng, df = np.random.default_rng(0), panel(0, columns=1)
         balances = rng.normal(size=(300, 100)).repeat(5, axis=0) + rng.normal(0, 0.2, (1500, 100))

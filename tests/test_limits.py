@@ -89,6 +89,15 @@ class TestTrends:
         assert count > 1
         assert fit.summary.loc["x", "tau_after"] == pytest.approx(best)
 
+    def test_missing_rows_count_in_the_rate_of_the_run_that_they_join(self):
+        # They are too few to stand alone, and would lift the middle run above the last.
+        cells = as_cells([[90, 10], [55, 45], [200, 200], [0, 40]], ordered=True)
+        cells["x"] = cells["x"].cat.remove_categories(3)
+        fit = cells.catassoc(counts="n").fit_merge(
+            target="y", groups=3, trend="rising", min_size=50
+        )
+        assert fit.mapping("x").cat.codes.tolist() == [0, 1, 2, 2]
+
     def test_the_trend_is_that_of_the_event(self):
         reader = rates_by_value([0.1, 0.3, 0.5], 500).catassoc
         falling = reader.fit_merge(target="y", trend="falling", event=False)

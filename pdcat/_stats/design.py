@@ -169,14 +169,20 @@ def _effects_of(tables: Tables, units: Units, level_of_line: Array) -> Array:
     squares = tables.cells.squares
     independent = np.bincount(level_of_cell, squares * (1 / y.share - 1)[y.of_cell])
     independent = independent * (1 / level_share - 1)
+    # Rows are centred as the clusters are, or a strong association would hide the design effect.
+    whole = spread(np.zeros_like(units.unit), np.ones(1))
+    explained = ratio(
+        whole,
+        tables.sum_cells(tables.cells.rows) * np.bincount(table_of, independent, tables.count),
+    )
+    independent *= np.maximum(1 - explained, 0).round(9)[table_of]
     (whose, _), sums = _totals([level, units.unit], units.mass)
     companions = np.maximum(
         np.bincount(whose, sums**2) / np.bincount(level_of_cell, squares) - 1, 0
     )
     excess = clustered - np.bincount(table_of, independent, tables.count)
-    rho = ratio(
-        np.maximum(excess, 0), np.bincount(table_of, independent * companions, tables.count)
-    )
+    room = np.bincount(table_of, independent * companions, tables.count)
+    rho = ratio(np.maximum(excess, 0), room, otherwise=1)
     return 1 + rho[table_of] * companions
 
 

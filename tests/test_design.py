@@ -86,6 +86,16 @@ def test_p_value_is_rao_and_scotts_second_order_f(design):
     assert found == pytest.approx(stats.f.sf(statistic, top, top * freedom))
 
 
+@pytest.mark.filterwarnings("ignore:Merged into one group")
+@pytest.mark.parametrize("design", DESIGNS)
+def test_the_same_p_value_gates_the_merge(design):
+    df = household_survey()
+    reader = read(df.assign(y=df["y"] | (df["x"] == "2") & (df.index % 3 == 0)), design)
+    p = reader.summary(["x"], target="y").loc["x", "p_value"]
+    groups = [reader.merge("x", target="y", alpha=p * step)["x"].nunique() for step in (0.99, 1.01)]
+    assert groups[0] == 1 < groups[1]
+
+
 def test_a_stratum_with_one_cluster_is_named():
     df = household_survey()
     df["strata"] = df["strata"].astype(str).mask(df.index < 9, "island")

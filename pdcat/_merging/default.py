@@ -50,13 +50,17 @@ class Cut(NamedTuple):
     grid: Array | None = None  # of finely cut numbers: the coarser bin to keep for each
 
 
-def default_cut(
-    table: CountTable, limits: Limits, alpha: float, freedom: float, *, refinable: bool
-) -> Cut:
-    """One group, unless the table passes the test of independence at the level `alpha`."""
-    # Fine bins are tested as coarse ones, so that the p-value is that of `summary`.
+def chance_of(table: CountTable, freedom: float, *, refinable: bool) -> float:
+    """The p-value of a table. Fine bins are tested as coarse ones, as `summary` tests them."""
     tested = table.in_blocks(table.stretches(DEFAULT_BINS))[0] if refinable else table
-    [p] = p_value(tested.tables(), np.array([tested.in_sequence * tested.ordered]), freedom)
+    in_sequence = np.array([tested.in_sequence * tested.ordered])
+    return float(p_value(tested.tables(), in_sequence, freedom)[0])
+
+
+def default_cut(
+    table: CountTable, limits: Limits, alpha: float, p: float, *, refinable: bool
+) -> Cut:
+    """One group, unless the table's p-value is under `alpha`."""
     if alpha < 1 and not p < alpha:
         return Cut(np.zeros(len(table), np.intp))
     # Whoever loosens the test wants weak columns too, and these have only weak groups.

@@ -20,6 +20,7 @@ from pdcat._levels.values import identity
 from pdcat._merging.constraints import Limits, absorb_small_groups, check_min_size, least_rows
 from pdcat._merging.default import (
     Cut,
+    chance_of,
     default_cut,
     fixed_cut_with_any_trend,
     looks_like_codes,
@@ -37,6 +38,8 @@ from pdcat._stats.design import (
     degrees_of_freedom,
     warn_of_small_levels,
 )
+from pdcat._stats.inference import p_value
+from pdcat._stats.tables import each_batch, ordered_levels
 
 TRENDS = [None, "auto", "monotone", *SHAPES]
 BY_COLUMN = ("groups", "max_groups", "min_size", "ordered", "trend")
@@ -149,15 +152,26 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
         if (clustered := allowing_for_clusters(source)) is not source:
             weighed = list(count_tables(clustered))
     target, freedom, results = source.codebook(source.target), degrees_of_freedom(source), []
-    for (book, table), (_, evidence) in zip(tables, weighed, strict=True):
+    design_ps = _design_ps(source) if rule.is_default else [None] * len(tables)
+    for (book, table), (_, evidence), design_p in zip(tables, weighed, design_ps, strict=True):
         check_varies(table, target)
         own, event = rule.of_feature(book.name), rule.event_of(target.levels[table.classes])
         book, ordered = _with_order(book, evidence, own, named=isinstance(rule.trend, Mapping))
         table, evidence = (replace(each, ordered=ordered) for each in (table, evidence))
-        results.append(_merge_one(book, table, evidence, own, event, freedom))
+        results.append(_merge_one(book, table, evidence, own, event, freedom, design_p))
     warn_of_sorted_text(book for book, _ in tables if rule.of_feature(book.name).ordered)
     _warn_of_doubts([r for r in results if rule.of_feature(r.book.name).is_default], source)
     return results
+
+
+def _design_ps(source: Source) -> Sequence[float | None]:
+    """Under clusters or strata, each feature's p-value as `summary` gives it."""
+    if source.design is None:
+        return [None] * len(source.features)
+    batches = each_batch(source, [source.target], by_unit=True)
+    return [
+        p for batch, [tables] in batches for p in p_value(tables, ordered_levels(source, batch))
+    ]
 
 
 def _with_order(
@@ -191,6 +205,7 @@ def _merge_one(
     rule: MergeRule,
     event: int,
     freedom: float,
+    design_p: float | None,
 ) -> Merged:
     """Merge the ordinary levels; `evidence` is the same table, allowing for any clusters."""
     rows = table.sizes.sum()
@@ -205,7 +220,9 @@ def _merge_one(
         most = rule.groups or rule.max_groups or DEFAULT_GROUPS
         limits = Limits(most, min_size, rule.trend if table.ordered else None, event)
         refinable = isinstance(book, Codebook) and book.refinable
-        cut = _cut(evidence.take(free), rule, limits, freedom, refinable)
+        if refinable or len(free) < len(table):  # that p-value is of another table
+            design_p = None
+        cut = _cut(evidence.take(free), rule, limits, freedom, design_p, refinable)
     groups[free] = cut.groups
     groups = renumber(groups)
     pool = UNSEEN if cut.pooled == UNSEEN else int(groups[free[cut.pooled]])
@@ -217,7 +234,12 @@ def _merge_one(
 
 
 def _cut(
-    table: CountTable, rule: MergeRule, limits: Limits, freedom: float, refinable: bool
+    table: CountTable,
+    rule: MergeRule,
+    limits: Limits,
+    freedom: float,
+    design_p: float | None,
+    refinable: bool,
 ) -> Cut:
     """Choose among the three ways to merge."""
     whole = Cut(np.zeros(len(table), np.intp))
@@ -234,7 +256,8 @@ def _cut(
         )
     if _is_identifier(table):
         return whole
-    return default_cut(table, limits, rule.alpha, freedom, refinable=refinable)
+    p = chance_of(table, freedom, refinable=refinable) if design_p is None else design_p
+    return default_cut(table, limits, rule.alpha, p, refinable=refinable)
 
 
 def _missing_row(table: CountTable) -> Array:

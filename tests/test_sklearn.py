@@ -246,6 +246,8 @@ def test_polars_columns_keep_their_types():
     assert merger.grouping_.summary.loc["age", "trend"] == "falling"  # "no" is the event
     selector = RankSelector(top=None).set_output(transform="polars")
     assert selector.fit_transform(POLARS, Y).schema == POLARS.schema
+    ages = RankSelector(["age"]).fit_transform(POLARS, Y)
+    assert (type(ages), ages.dtype, ages[:, 0].tolist()) == (np.ndarray, float, X["age"].tolist())
 
 
 def test_added_columns_are_named_after_the_input_features():

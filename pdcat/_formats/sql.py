@@ -244,6 +244,8 @@ class Writer:
         if isinstance(value, datetime.date | datetime.time | UUID):
             text = exp.Literal.string(str(value))
             return text if self._name in _READ_DATES_FROM_TEXT else exp.cast(text, _type_of(value))
+        if isinstance(value, bytes) and self._name == "postgres":  # older SQLGlot writes bits
+            return exp.var(f"DECODE('{value.hex()}', 'hex')")
         # Standard SQL writes bytes as SQLite does. Where there are none, SQLGlot writes a number.
         dialect = self._name or "sqlite"
         if isinstance(value, bytes) and not exp.HexString(this="ff").sql(dialect).isdigit():

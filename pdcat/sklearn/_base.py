@@ -43,8 +43,8 @@ class Adapter(BaseEstimator):
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """X as a pandas frame, or a sparse matrix where the estimator takes one."""
-        if is_frame(X):
-            return from_polars(validate_data(self, X, reset=reset, skip_check_array=True))
+        if is_frame(X):  # as pandas, since older scikit-learn finds no names in newer polars
+            return validate_data(self, from_polars(X), reset=reset, skip_check_array=True)
         if isinstance(X, list | tuple):
             X = np.array(X, object)  # or one text among numbers would make text of them all
         takes_sparse = self.__sklearn_tags__().input_tags.sparse

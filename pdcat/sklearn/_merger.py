@@ -199,8 +199,8 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         if isinstance(self.cv, Integral):
             kind = StratifiedKFold if clusters is None else GroupKFold
             splitter = kind(self.cv, shuffle=True, random_state=self.seed)
-        units = None if clusters is None else pd.factorize(clusters, sort=True)[0]
-        folds = list(splitter.split(data, pd.factorize(target)[0], units))
+        units = None if clusters is None else pd.Series(clusters).factorize(sort=True)[0]
+        folds = list(splitter.split(data, pd.Series(target).factorize()[0], units))
         if not np.array_equal(
             np.sort(np.concatenate([test for _, test in folds])), range(len(data))
         ):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from pdcat._explore.ranking import Aggregate
 from pdcat._levels.bins import Bins
@@ -21,10 +21,12 @@ class _Selector(SelectorMixin, Adapter):
         """Keep the chosen columns, unchanged and in their own order; a frame stays a frame."""
         check_is_fitted(self, "support_")
         if is_polars(X, "DataFrame") and self._container == "polars":
-            validate_data(self, X, reset=False, skip_check_array=True)
+            self._checked(X.head(0), reset=False)
             return X[:, np.flatnonzero(self.support_).tolist()]
-        if isinstance(X, pd.DataFrame) or (is_frame(X) and self._container == "pandas"):
-            return self._checked(X, reset=False).iloc[:, self.support_]
+        if is_frame(X):
+            kept = self._checked(X, reset=False).iloc[:, self.support_]
+            is_wanted = isinstance(X, pd.DataFrame) or self._container == "pandas"
+            return kept if is_wanted else kept.to_numpy()
         if isinstance(X, list | tuple):
             X = self._checked(X, reset=False).infer_objects().to_numpy()
         return super().transform(X)

@@ -58,8 +58,7 @@ class Saveable(ABC):
 
 def layers_state(layers: Array) -> State:
     """A tally, with whole numbers where the rows were not weighted."""
-    are_counts = len(layers) == 1 and not (layers % 1).any()
-    plain = layers.astype(np.int64) if are_counts else layers
+    plain = layers.astype(np.int64) if len(layers) == 1 else layers
     return dict(zip(_LAYERS, plain.tolist(), strict=False))
 
 

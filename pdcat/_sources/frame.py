@@ -63,7 +63,8 @@ class UsedRows:
         frequencies = None if self.weights.survey else self.weights.values
         repeated = frequencies is not None and bool(frequencies.max(initial=0) > 1)
         rule, marks = plan.bin_rule(column), plan.marks(column)
-        values, is_text = self.column(column), column in plan.coded_text
+        values = self.column(column)
+        is_text = column in plan.coded_text and isinstance(values.dtype, pd.CategoricalDtype)
         values = _observed(values) if is_text else values
         census, places = Census.take(values, rule, marks, self.weights.values, repeated=repeated)
         return replace(census, categorical=False, marks=marks) if is_text else census, places

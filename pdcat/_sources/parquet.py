@@ -23,6 +23,7 @@ from pdcat._sources.source import Source
 
 BATCH_CELLS = 2**23  # rows times columns that a thread holds: some tens of megabytes
 BATCH_ROWS = (2**12, 2**20)  # the least and the most
+MOST_CODED_TEXTS = 2**14  # distinct ones in a batch
 MOST_WHOLE_CELLS = 250_000_000  # that are read at once for a function of the frame
 PATIENCE_SECONDS = 2  # before the progress bar appears
 
@@ -97,9 +98,13 @@ class ParquetTable:
         """The batches of a piece, each as an array for every label."""
         names = [self._field_of[label] for label in labels]
         schema = self._schema_of(names, coded=True)
+        text = {name for name in names if is_text(self.schema.field(name).type)}
+        coded = [field.name for field in schema if pa.types.is_dictionary(field.type)]
         for table in _tables(piece, schema, size, threads=threads):
-            coded = [f.name for f in schema if pa.types.is_dictionary(f.type)]
-            arrays = {name: _categorical(table[name], name) for name in coded}
+            arrays = {
+                name: _text(table[name]) if name in text else _categorical(table[name], name)
+                for name in coded
+            }
             if plain := [name for name in names if name not in arrays]:
                 frame = table.select(plain).to_pandas(split_blocks=True, use_threads=False)
                 arrays |= {name: frame.iloc[:, i].array for i, name in enumerate(plain)}
@@ -196,6 +201,14 @@ def _conformed(table: pa.Table, file: File, schema: pa.Schema) -> pa.Table:
             column = column.cast(field.type.value_type).dictionary_encode()
         columns.append(column.cast(field.type))
     return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _text(column: pa.ChunkedArray) -> Any:
+    """Text as a Categorical, unless it has so many values that pandas is slow to make one."""
+    column = column.unify_dictionaries()
+    if column.num_chunks and len(column.chunk(0).dictionary) > MOST_CODED_TEXTS:
+        return column.cast(pa.large_string()).to_pandas().array
+    return column.to_pandas().array
 
 
 def _categorical(column: pa.ChunkedArray, name: str) -> pd.Categorical:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from pdcat._levels.census import Census, Glance
 from pdcat._levels.codebook import AnyCodebook, Codebook
-from pdcat._levels.codes import Array, combine, compact, split
+from pdcat._levels.codes import Array, code_type, combine, compact, split
 from pdcat._levels.doubts import warn_of_doubts
 from pdcat._levels.joint import Joint
 from pdcat._levels.pooling import pooled, thinned
@@ -131,7 +131,7 @@ def _take_stock(plan: Plan, partition: pd.DataFrame, number: int) -> _Stock:
             values = census.values
             if places is None:
                 places, values = factorize(rows.column(column), column)
-            coded[variables[column]] = places.astype(np.int16, copy=False), values
+            coded[variables[column]] = places.astype(code_type(len(values)), copy=False), values
     return _Stock(
         {number: rows.length},
         rows.weights.moments(),

@@ -321,7 +321,7 @@ class Plan:
     beside: Sequence[Column | Joint] = ()  # read as features are, to condition or split on
     symmetric: bool = False  # features follow the target's rule for gaps
     ticks: Mapping[Column, Any] = field(default_factory=dict)  # each tick box's one value
-    coded_text: frozenset[Column] = frozenset()  # plain text that arrives as Categoricals
+    coded_text: frozenset[Column] = frozenset()  # plain text that may arrive as Categoricals
 
     @classmethod
     def of(

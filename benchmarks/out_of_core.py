@@ -23,10 +23,10 @@ PARTITION_ROWS = 500_000
 LEVELS = [12, 50, 5, 200, 8, 3, 1_000, 30]
 TEXT = ["x1", "x3", "x5", "x7"]
 JOBS = {
-    "tau": lambda frame: frame.catassoc.tau(target="y"),
-    "summary": lambda frame: frame.catassoc.summary(target="y"),
-    "fit_merge": lambda frame: frame.catassoc.fit_merge(target="y"),
-    "forward_select": lambda frame: frame.catassoc.forward_select(
+    "tau": lambda data: pdcat.catassoc(data).tau(target="y"),
+    "summary": lambda data: pdcat.catassoc(data).summary(target="y"),
+    "fit_merge": lambda data: pdcat.catassoc(data).fit_merge(target="y"),
+    "forward_select": lambda data: pdcat.catassoc(data).forward_select(
         target="y", max_features=3, progress=False
     ),
 }

@@ -1,29 +1,38 @@
-"""Time five everyday jobs in pdcat and in the tools that people otherwise use for them.
+"""Time everyday jobs in pdcat and in the tools that people otherwise use for them.
 
 The tools take turns for five rounds, so that a busy spell of the machine falls on all of them.
 Each time is the fastest seen.
 """
 
+import itertools
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import dask
+import dask.dataframe as dd
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 from dython.nominal import associations
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SequentialFeatureSelector, chi2, mutual_info_classif
 from sklearn.tree import DecisionTreeClassifier
 
 import harness
-import pdcat
+import pdcat.dask
 from harness import best_seconds, duration, times
 
 ROWS = 1_000_000
 LEVELS = [2, 3, 5, 8, 12, 20, 50, 100, 7, 4] * 3
 WORDS = 5_000
+PAIR_ROWS = 200_000
+FILES = 4
 ROUNDS = 5
 
 
@@ -77,6 +86,69 @@ def pairs(tables: Path) -> Race:
     )
 
 
+def all_pairs(levels: list[int]) -> Race:
+    rng = np.random.default_rng(0)
+    codes = [rng.integers(count, size=PAIR_ROWS) for count in levels]
+    frame = pd.DataFrame({f"x{i}": harness.categorical(codes[i], k) for i, k in enumerate(levels)})
+    pairs = list(itertools.combinations(range(len(levels)), 2))
+    return Race(
+        f"τ of all pairs of {len(levels)} columns of up to {max(levels)} levels, {PAIR_ROWS:,} rows",
+        lambda: frame.catassoc.tau(),
+        {
+            "a `np.bincount` for each pair, counts only": lambda: [
+                np.bincount(codes[a] * levels[b] + codes[b]) for a, b in pairs
+            ]
+        },
+    )
+
+
+def few_levels(_: Path) -> Race:
+    return all_pairs([2, 3, 4, 5, 7] * 20)
+
+
+def many_levels(_: Path) -> Race:
+    return all_pairs(LEVELS * 2)
+
+
+@cache
+def text_files() -> tempfile.TemporaryDirectory:
+    """Ten text columns and a target in Parquet. From here on, PyArrow has one thread."""
+    folder, part = tempfile.TemporaryDirectory(), random_categories().iloc[:, -11:].astype(str)
+    for number in range(FILES):
+        part.to_parquet(Path(folder.name, f"{number}.parquet"), index=False)
+    pa.set_cpu_count(1)
+    return folder
+
+
+def parquet(_: Path) -> Race:
+    folder, database = text_files().name, duckdb.connect(config={"threads": 1})
+    features = pdcat.catassoc(folder).entropy().index.drop("y")
+    counting = f"count(*) FROM '{folder}/*.parquet' GROUP BY"
+    sets = ", ".join(f"({name}, y)" for name in features)
+    return Race(
+        f"τ of {len(features)} text columns, {FILES * ROWS:,} rows of Parquet, one thread",
+        lambda: pdcat.catassoc(folder).tau(target="y"),
+        {
+            "DuckDB `GROUPING SETS`, counts only": lambda: database.sql(
+                f"SELECT {counting} GROUPING SETS ({sets})"
+            ).fetchall(),
+            "DuckDB, a query for each column, counts only": lambda: [
+                database.sql(f"SELECT {counting} {name}, y").fetchall() for name in features
+            ],
+        },
+    )
+
+
+def through_dask(_: Path) -> Race:
+    frame = dd.read_parquet(text_files().name)
+    encoded = frame.map_partitions(lambda rows: len([pd.factorize(rows[name]) for name in rows]))
+    return Race(
+        f"τ of {frame.shape[1] - 1} text columns, {FILES * ROWS:,} rows through Dask, one thread",
+        lambda: frame.catassoc.tau(target="y"),
+        {"reading and `pd.factorize` only": encoded.compute},
+    )
+
+
 def words(tables: Path) -> Race:
     stories = pd.read_csv(tables / "reuters.csv.gz", keep_default_na=False)
     matrix = CountVectorizer(binary=True, max_features=WORDS).fit_transform(stories["text"])
@@ -107,7 +179,8 @@ def selection(tables: Path) -> Race:
     )
 
 
-JOBS = {job.__name__: job for job in (categories, text, pairs, words, selection)}
+RACES = (categories, text, pairs, few_levels, many_levels, words, selection, parquet, through_dask)
+JOBS = {job.__name__: job for job in RACES}
 
 
 def run(race: Race) -> Iterator[dict[str, str]]:
@@ -129,7 +202,8 @@ def main() -> None:
     harness.add_choice(parser, "--jobs", JOBS)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    harness.print_setup("scikit-learn", "polars", "pyarrow", "dython")
+    dask.config.set(scheduler="synchronous")
+    harness.print_setup("scikit-learn", "polars", "pyarrow", "dython", "duckdb", "dask")
     rows = (row for job in args.jobs for row in run(JOBS[job](args.tables)))
     harness.print_table("Speed", rows, labels=2)
 

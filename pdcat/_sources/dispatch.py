@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from pdcat._errors import quoted, require
+from pdcat._levels.values import EXACT_IN_FLOAT
 from pdcat._sources.frame import open_frame
 from pdcat._sources.matrix import Matrix, open_matrix
 from pdcat._sources.partitions import open_partitions
@@ -51,6 +52,9 @@ def from_polars(data: Any) -> Any:
         if dtype == sys.modules["polars"].Categorical:  # whose categories come in no set order
             column = frame[name].cat.remove_unused_categories()
             frame[name] = column.cat.set_categories(sorted(column.cat.categories), ordered=False)
+        has_become_float = dtype.is_integer() and frame[name].dtype == float  # for its gaps
+        if has_become_float and frame[name].abs().max() >= EXACT_IN_FLOAT:
+            frame[name] = data[name].to_pandas(use_pyarrow_extension_array=True)
     return frame
 
 
@@ -142,6 +146,8 @@ def _resolve(data: Any, values: Any, argument: str) -> tuple[Any, dict[Given, An
             raise TypeError(f"With a sparse matrix, {argument} must be values, not a function.")
         # A copy, since the function might assign to its argument.
         values = data.apply(values) if is_parquet(data) else values(data.copy(deep=False))
+        if isinstance(values, list):
+            values = pd.Series(values).array
         if getattr(values, "ndim", 0) != 1:
             raise TypeError(
                 f"The function given as {argument} must return a Series or an array, with a value "
@@ -175,5 +181,7 @@ def map_rows(data: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
         return data.map_partitions(function, meta=function(data._meta))
     if not isinstance(data, pd.DataFrame):
         kind = "a sparse matrix" if isinstance(data, Matrix) else type(data).__name__
-        raise TypeError(f"Only a pandas or Dask DataFrame can be recoded; got {kind}.")
+        is_path = isinstance(data, str | os.PathLike)
+        way_out = " Read the files first, as with dask.dataframe.read_parquet." * is_path
+        raise TypeError(f"Only a pandas or Dask DataFrame can be recoded; got {kind}.{way_out}")
     return function(data)

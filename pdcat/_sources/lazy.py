@@ -69,6 +69,7 @@ def with_values(frame: Any, given: Mapping[Given, Any]) -> Any:
     in Parquet files that have no index.
     """
     for variable, values in given.items():
+        values = values.to_series() if isinstance(values, dd.Index) else values
         known = frame.known_divisions and values.known_divisions
         if known and values.divisions != frame.divisions:
             span, own = ((each.divisions[0], each.divisions[-1]) for each in (frame, values))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+from pandas.arrays import ArrowExtensionArray
 from tqdm import tqdm
 
 from pdcat._levels.values import in_order, in_shared_order, index_of
@@ -105,6 +106,7 @@ class ParquetTable:
                 name: _text(table[name]) if name in text else _categorical(table[name], name)
                 for name in coded
             }
+            arrays |= {n: ArrowExtensionArray(table[n]) for n in names if _stays_in_arrow(table[n])}
             if plain := [name for name in names if name not in arrays]:
                 frame = table.select(plain).to_pandas(split_blocks=True, use_threads=False)
                 arrays |= {name: frame.iloc[:, i].array for i, name in enumerate(plain)}
@@ -201,6 +203,13 @@ def _conformed(table: pa.Table, file: File, schema: pa.Schema) -> pa.Table:
             column = column.cast(field.type.value_type).dictionary_encode()
         columns.append(column.cast(field.type))
     return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _stays_in_arrow(column: pa.ChunkedArray) -> bool:
+    """Whether pandas would make a Python object of every cell, or round big integers to floats."""
+    if column.type in (pa.int64(), pa.uint64()):
+        return bool(column.null_count)
+    return bool(pa.types.is_date32(column.type) or pa.types.is_decimal128(column.type))
 
 
 def _text(column: pa.ChunkedArray) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +17,7 @@ import pyarrow.parquet as pq
 from pdcat._errors import listing
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}")
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # a leading zero makes a code, as in 02134
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,11 @@ def _files_in(path: Path, as_given: Any) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
+    if (path / "_delta_log").exists():
+        raise ValueError(
+            f"{str(path)!r} is a Delta table, whose folder keeps the files of old versions too. "
+            "Pass the list of its current files."
+        )
     for entry in sorted(path.iterdir()):
         if not entry.name.startswith(("_", ".")):  # as _SUCCESS, _metadata and checksums are
             yield from _files_in(entry, entry)
@@ -123,7 +129,6 @@ def _common_schema(kinds: Sequence[tuple[File, pa.Schema]], files: Sequence[File
         for file, schema in kinds
     ]
     (first, schema), common = kinds[0], types[0]
-    notes = schema.pandas_metadata or {}
     index = {name for _, own in kinds for name in index_fields(own)}
     witness = dict.fromkeys(common, first)
     for (file, _), own in zip(kinds[1:], types[1:], strict=True):
@@ -144,7 +149,14 @@ def _common_schema(kinds: Sequence[tuple[File, pa.Schema]], files: Sequence[File
                     "with one type, or pass only the files that agree."
                 ) from error
             witness[name] = witness[name] if common[name] == before else file
-    return pa.schema(common.items(), schema.metadata if notes else None)
+    if not (notes := schema.pandas_metadata):
+        return pa.schema(common.items())
+    # pandas' note on a column's dtype holds only while the column has the type that was written.
+    changed = {name for name, kind in common.items() if name in keys or kind != types[0][name]}
+    notes["columns"] = [
+        note for note in notes["columns"] if note.get("field_name") not in changed - index
+    ]
+    return pa.schema(common.items(), {"pandas": json.dumps(notes)})
 
 
 def index_fields(schema: pa.Schema) -> list[str]:

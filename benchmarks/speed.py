@@ -92,7 +92,7 @@ def all_pairs(levels: list[int]) -> Race:
     frame = pd.DataFrame({f"x{i}": harness.categorical(codes[i], k) for i, k in enumerate(levels)})
     pairs = list(itertools.combinations(range(len(levels)), 2))
     return Race(
-        f"τ of all pairs of {len(levels)} columns of up to {max(levels)} levels, {PAIR_ROWS:,} rows",
+        f"τ of all pairs of {len(levels)} columns, up to {max(levels)} levels, {PAIR_ROWS:,} rows",
         lambda: frame.catassoc.tau(),
         {
             "a `np.bincount` for each pair, counts only": lambda: [

@@ -9,7 +9,7 @@ from pdcat._sources.folds import Stretch
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.source import Context, Folds, Weights
 
-SIZES = np.array([2, 3, 1, 7, 2, 40, 256, 300, 5, 1, 2, 4])
+SIZES = np.array([2, 3, 1, 7, 2, 40, 256, 300, 5, 128, 2, 120])
 
 
 @pytest.mark.parametrize("cells", [2**22, 1], ids=["at once", "in batches"])
@@ -23,7 +23,7 @@ def test_all_pairs_equal_one_table_at_a_time(features, survey, cells, monkeypatc
     rng, rows = np.random.default_rng(0), 40_000
     columns = {v: rng.integers(0, size, rows).astype(np.int16) for v, size in enumerate(SIZES)}
     weights = Weights(rng.random(rows), True) if survey else Weights()
-    contexts = [Context(target) for target in [3, 0, 6, 7, 2, 5, 3, 1, 11]]
+    contexts = [Context(target) for target in [3, 0, 6, 7, 2, 9, 5, 3, 11, 1]]
     counted = CodedRows(rows, columns, SIZES, weights).count(np.array(features), contexts, None)
     for context, found in zip(contexts, counted, strict=True):
         for place, feature in enumerate(features):

@@ -15,7 +15,7 @@ from pdcat._sources.source import ROWS, Cells, Weights
 BYTE = 256
 BUNDLE_CELLS = 2**15
 LEAST_BLOCK_ROWS = 2**14
-PAIR_CELLS = 2**22  # of the tables that `count_pairs` holds at once
+PAIR_CELLS = 2**21  # of the tables that `count_pairs` holds at once
 
 
 class ColumnCounter:

@@ -92,7 +92,8 @@ class CodedRows:
         if self.length < LEAST_PAIR_ROWS or any(c.path or c.fold is not None for c in contexts):
             return []
         targets = [c.target for c in contexts if c.target is not None and c.target in self.columns]
-        targets = [target for target in targets if self.sizes[target] <= BYTE]
+        # A target that fills a byte alone would gain little, for the memory that its tables take.
+        targets = [target for target in targets if 2 * self.sizes[target] <= BYTE]
         return targets if len(targets) >= LEAST_PAIR_TARGETS else []
 
     def _codes(self, variable: int) -> Array:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from pdcat import DataWarning
 from tests.tools import slow_measures
 
 DESIGNS = [["clusters"], ["strata"], ["clusters", "strata"]]
@@ -156,3 +157,24 @@ class TestRepeatedCustomers:
         balances = rng.normal(size=(300, 100)).repeat(5, axis=0) + rng.normal(0, 0.2, (1500, 100))
         fit = pd.DataFrame(balances).catassoc(clusters=df["customer"]).fit_merge(target=df["y"])
         assert (fit.summary["groups"] > 1).mean() < 0.08
+
+
+class TestIds:
+    @pytest.mark.parametrize("dtype", [str, int])
+    def test_a_fit_on_a_customers_number_says_that_it_holds_for_the_same_ids(self, dtype):
+        df = panel(0, columns=1, customers=500).astype({"customer": dtype})
+        with pytest.warns(DataWarning) as caught:
+            df.rename(columns={"customer": "id"}).catassoc.fit_merge("id", target="y", alpha=1)
+        assert any("only for the same ids" in str(warning.message) for warning in caught)
+
+    def test_a_key_that_follows_the_target_is_one_group(self):
+        keys = np.sort(np.random.default_rng(0).choice(10**6, 800, replace=False)) + 4 * 10**9
+        df = pd.DataFrame({"RespondentID": keys, "y": np.arange(800) < 300})
+        with pytest.warns(DataWarning) as caught:
+            assert df.catassoc.merge(target="y")["RespondentID"].nunique() == 1
+        assert any("identifiers: 'RespondentID'" in str(warning.message) for warning in caught)
+
+    def test_rare_answers_to_a_mostly_skipped_question_are_not_ids(self):
+        x = [f"other {i % 40}" if i < 100 else None for i in range(1000)]
+        fit = pd.DataFrame({"x": x, "y": np.arange(1000) < 150}).catassoc.fit_merge(target="y")
+        assert fit.summary.loc["x", "groups"] == 2

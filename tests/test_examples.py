@@ -17,6 +17,14 @@ CLAIMS = {
 assert plain.steps["tau"].is_monotonic_increasing
 assert plain.steps["gini_reliability"].is_monotonic_increasing
 assert comparison["tau"].idxmax() == comparison["gini_reliability"].idxmin() == "three, merged"
+assert summary.index[:2].tolist() == ["vhappy", "divorce"]
+assert summary.loc["divorce", "tau_answered"] < 0.001
+assert steps["very happy"].is_monotonic_increasing
+assert (signs["low"] > 0).tolist() == (signs["high"] > 0).tolist() == [True, True, False, False]
+assert (reader.compare("attend", target="happy", by="year", measure="gamma")["low"] > 0).all()
+assert (within["low"] > 0).all()
+assert (within["estimate"].groupby("feature").max() < signs["estimate"].iloc[:2].to_numpy()).all()
+assert reader.cluster_features()["cluster"].duplicated().sum() == 2
 """,
     "scorecard": """
 assert fitted.summary["trend"].tolist() == ["rising"] * 4 + ["falling"]

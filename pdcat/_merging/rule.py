@@ -216,7 +216,9 @@ def _merge_one(
     groups = np.arange(len(table)) + len(table)  # special values stay apart
     free = np.flatnonzero(~np.isin(table.codes, book.apart))
     cut = Cut(np.zeros(0, np.intp))
-    if len(free):
+    if book.serial and book.ids and rule.is_default and rule.ordered is None:  # a binned key
+        cut = Cut(np.zeros(len(free), np.intp))
+    elif len(free):
         most = rule.groups or rule.max_groups or DEFAULT_GROUPS
         limits = Limits(most, min_size, rule.trend if table.ordered else None, event)
         refinable = isinstance(book, Codebook) and book.refinable
@@ -271,15 +273,22 @@ def _is_identifier(table: CountTable) -> bool:
 
 def _warn_of_doubts(results: Sequence[Merged], source: Source) -> None:
     if whole := [each for each in results if not each.groups.any()]:
-        keys = [each.book.name for each in whole if _is_identifier(each.table)]
+        keys = [each.book.name for each in whole if _is_key(each)]
         warn(
             f"Merged into one group: {listing((each.book.name for each in whole), 20)}. No split "
             f"held on held-out rows{f' (identifiers: {listing(keys, room=60)})' if keys else ''}. "
             "To merge regardless, pass groups= or threshold=."
         )
-    split = [each for each in results if each.groups.any() and not each.table.ordered]
-    split = [each for each in split if len(each.book.parts) == 1]  # a joint's cells name nobody
-    warn_of_small_levels(
-        source,
-        [r.book.name for r in split if r.table.tables().small_levels(_missing_row(r.table))[0]],
-    )
+    warn_of_small_levels(source, [r.book.name for r in results if r.groups.any() and _has_ids(r)])
+
+
+def _is_key(merged: Merged) -> bool:
+    book = merged.book
+    return (book.serial and book.ids) or (_is_identifier(merged.table) and not book.stored_as_text)
+
+
+def _has_ids(merged: Merged) -> bool:
+    """Whether the levels may name customers. Those of a joint or of a scale do not."""
+    if merged.table.ordered or len(merged.book.parts) > 1:
+        return merged.book.ids
+    return bool(merged.table.tables().small_levels(_missing_row(merged.table))[0])

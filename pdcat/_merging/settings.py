@@ -11,7 +11,7 @@ GROUP_PRICE = 0.5
 # At full leniency, just enough to keep levels of equal shares together.
 LENIENT_PRICE = 0.02
 # Splitting levels that are truly alike seldom seems to save this many rows' error.
-SURE_GROUP = 8
+SURE_GROUP = 12
 # A group's counted shares are pulled toward the overall ones by this many rows, so none is 0 or 1.
 PRIOR_ROWS = 1
 
@@ -22,7 +22,7 @@ LENIENT_P = 0.5  # past it, levels differ less than noise usually does, and leni
 LENIENT_TRUST = 0.4  # at full leniency, shrinking leaves at least this much of what was counted
 DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better
 # Of the whole gain: a group that adds less is not worth reading. Smoothing already holds runs back.
-SET_SHARE, RUN_SHARE = 0.004, 0.003
+SET_SHARE, RUN_SHARE = 0.006, 0.003
 MERGE_LEAVES = 48  # half as many again as the groups: Ward's tree is cubic in its leaves
 POOL_SIZES = (0, 2, 4, 8, 16, 32)  # levels under so many rows may be pooled; 32 can stand alone
 BAND_LEVELS = 20  # the shares of the levels of one size are trusted halfway at this many levels

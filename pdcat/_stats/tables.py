@@ -170,7 +170,9 @@ class Tables:
         """Which features have most of their rows in many small levels, as customers' ids do."""
         rows = self.x.sum_cells(self.cells.rows) * (self.x.code != missing[self.x.table])
         in_small = self.x.sum_lines(rows * (rows <= SMALL_LEVEL))
-        return (self.x.sum_lines(rows > 0) >= MANY_LEVELS) & (2 * in_small > self.x.sum_lines(rows))
+        return (self.x.sum_lines(rows > 0) >= MANY_LEVELS) & (
+            2 * in_small > self.sum_cells(self.cells.rows)
+        )
 
 
 def largest_by(groups: Array, values: Array, size: int) -> Array:

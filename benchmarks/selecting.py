@@ -1,23 +1,22 @@
 """Compare the default forward selection of five columns with other models, on held-out rows.
 
 The merged variable is set beside a decision tree that has as many leaves and may use every column.
-The chosen columns are set beside those of four mutual-information filters, with boosted trees as
-the judge. The other models read every column as unordered levels. Figures are means over three
-splits, each fitted on 70% of the rows.
+The tree is a fair one: it sees the raw numbers, and minimises the squared error that τ scores, with
+20 rows a leaf. The chosen columns are set beside those of four mutual-information filters, with
+boosted trees as the judge; those read every column as unordered levels. Figures are means over
+three splits, each fitted on 70% of the rows.
 """
 
 import warnings
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import mutual_info_score
-from sklearn.preprocessing import OneHotEncoder
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 import harness
@@ -28,17 +27,43 @@ CASES = [
     ("adult", "income"),
     ("bank_marketing", "y"),
     ("gss_cat", "partyid"),
+    ("hmeq", "BAD"),
     ("income_survey", "OCCUPATION"),
     ("income_survey", "HOME.TYPE"),
     ("kr_vs_kp", "class"),
     ("mushroom", "class"),
     ("nursery", "class"),
     ("splice", "Class"),
+    ("synthetic_rules", "y"),
+    ("telco", "Churn"),
 ]
 LEFT_OUT = {
     "adult": ["education_num", "fnlwgt"],  # a copy of education, and a survey weight
     "bank_marketing": ["duration"],  # known only once the outcome is
+    "telco": ["customerID"],
 }
+
+
+def read_case(folder: Path, table: str, target: str) -> pd.DataFrame:
+    frame = harness.read_table(folder, table, target).drop(columns=LEFT_OUT.get(table, []))
+    if table == "telco":  # eleven of these amounts are a space
+        frame["TotalCharges"] = pd.to_numeric(frame["TotalCharges"], errors="coerce")
+    return frame
+
+
+def fair_tree(leaves: int) -> DecisionTreeRegressor:
+    """A tree to fit to indicators of the classes, so that it minimises the error that τ scores."""
+    return DecisionTreeRegressor(max_leaf_nodes=max(leaves, 2), min_samples_leaf=20, random_state=0)
+
+
+def tree_tau(train: pd.DataFrame, test: pd.DataFrame, target: str, leaves: int) -> float:
+    """The fair tree's held-out τ. Numbers stay raw; each level, and missing, is a column."""
+    inputs = pd.get_dummies(pd.concat([train, test]).drop(columns=target), dummy_na=True)
+    seen, new = inputs.iloc[: len(train)], inputs.iloc[len(train) :]
+    classes = pd.get_dummies(train[target], dtype=float)
+    tree = fair_tree(leaves).fit(seen.to_numpy(float), classes)
+    shares = pd.DataFrame(tree.predict(new.to_numpy(float)), columns=classes.columns)
+    return harness.held_out_tau(shares, train[target], test[target])
 
 
 def encode(column: pd.Series) -> np.ndarray:
@@ -86,10 +111,6 @@ def score_split(
     def tau(predicted: pd.DataFrame) -> float:
         return harness.held_out_tau(predicted, train[target], test[target])
 
-    def tau_of(model: BaseEstimator, fit_on: ArrayLike, apply_to: ArrayLike) -> float:
-        shares = model.fit(fit_on, y).predict_proba(apply_to)
-        return tau(pd.DataFrame(shares, columns=model.classes_))
-
     @cache  # the filters often agree
     def boosted(*columns: str) -> float:
         model = HistGradientBoostingClassifier(
@@ -99,21 +120,20 @@ def score_split(
             l2_regularization=3,
             early_stopping=False,
             random_state=0,
-        )
-        return tau_of(model, seen[list(columns)].to_numpy(), new[list(columns)].to_numpy())
+        ).fit(seen[list(columns)].to_numpy(), y)
+        shares = model.predict_proba(new[list(columns)].to_numpy())
+        return tau(pd.DataFrame(shares, columns=model.classes_))
 
     selection = pdcat.catassoc(train).forward_select(
         target=target, max_features=PICKS, progress=False
     )
     groups = int(selection.steps["groups"].iloc[-1])
-    tree = DecisionTreeClassifier(max_leaf_nodes=max(groups, 2), random_state=0)
-    one_hot = OneHotEncoder().fit(codes).transform
     picks = {"pdcat": selection.selected, **filter_picks(seen, y)}
     return {
         ("size", "columns"): len(selection.selected),
         ("size", "groups"): groups,
         ("alone", "pdcat"): tau(selection.predict_proba(test.drop(columns=target))),
-        ("alone", "tree"): tau_of(tree, one_hot(seen), one_hot(new)),
+        ("alone", "tree"): tree_tau(train, test, target, groups),
         **{("boosted", picker): boosted(*sorted(columns)) for picker, columns in picks.items()},
     }
 
@@ -139,10 +159,12 @@ def print_results(results: pd.DataFrame) -> None:
     print_scores("Held-out τ of boosted trees on the chosen columns", boosted, sizes[["columns"]])
     over_tree = alone["pdcat"] / alone["tree"]
     over_boosting = alone["pdcat"] / boosted.max(axis=1)
+    over_own = alone["pdcat"] / boosted["pdcat"]
     over_filters = boosted["pdcat"] / boosted.drop(columns="pdcat").max(axis=1)
     print(
         f"The merged variable has {over_tree.median():.2f} times the τ of the tree at the median, "
-        f"and {over_boosting.mean():.3f} times that of the best boosted trees on average. Its "
+        f"and {over_boosting.mean():.3f} times that of the best boosted trees on average; at "
+        f"worst it has {over_own.min():.2f} of what they get from the same columns. Its "
         f"columns score {over_filters.mean():.3f} times those of each case's best filter."
     )
 
@@ -157,8 +179,7 @@ def main() -> None:
     results = {}
     for table, target in CASES:
         if table in args.cases:
-            frame = harness.read_table(args.tables, table, target)
-            frame = frame.drop(columns=LEFT_OUT.get(table, []))
+            frame = read_case(args.tables, table, target)
             results[f"{table}: `{target}`"] = score_case(frame, target)
     print_results(pd.DataFrame(results).T)
 

@@ -364,6 +364,13 @@ def test_the_plot_keeps_sixteen_long_rules_apart():
     assert all(box.x0 >= 0 for box in boxes)
 
 
+def test_a_long_set_is_cut_short_in_print_only():
+    df = pd.DataFrame({"x": np.arange(3000) % 60}).assign(y=lambda d: d["x"] < 25)
+    fit = df.astype({"x": "category"}).catassoc.segment(target="y")
+    assert repr(fit).count("19, … 5 more}") == 2
+    assert fit.rules["rule"].str.endswith("23, 24}").all()
+
+
 def test_html_escapes_the_users_text():
     df = pd.DataFrame({"x": ["<b>", "c"] * 30, "y": list("pq") * 30})
     assert "x = &lt;b&gt;" in df.catassoc.segment(target="y")._repr_html_()

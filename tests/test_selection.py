@@ -510,6 +510,16 @@ def test_repeated_rows_and_ids_draw_warnings():
     ids = panel(0)[["customer", "y"]].astype({"customer": str}).assign(month=[*range(5)] * 300)
     with pytest.warns(DataWarning, match="holds only for the same ids"):
         ids.catassoc.forward_select(target="y")
+    numbered = ids.astype({"customer": int}).rename(columns={"customer": "customer_id"})
+    with pytest.warns(DataWarning) as caught:
+        numbered.assign(y=numbered["customer_id"] < 90).catassoc.forward_select(target="y")
+    assert any("holds only for the same ids" in str(each.message) for each in caught)
+
+
+def test_amounts_stored_as_text_are_not_called_identifiers():
+    with pytest.warns(DataWarning, match="Numbers stored as text"):
+        selection = survey(300).astype({"age": str}).catassoc.forward_select(target="y")
+    assert selection.stop_reason.endswith("left out as numbers stored as text: 'age'")
 
 
 @pytest.mark.parametrize(

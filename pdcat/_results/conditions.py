@@ -27,6 +27,7 @@ class Condition:
     seen: Array  # which codes are worth naming, because the fit had rows of them
     takes_unseen: bool = False  # it also holds for what has no code
     names: Sequence[Any] = ()  # the levels told apart, where many conditions can share that work
+    most_listed: int | None = None  # of its levels; the rest are only counted
 
     def __str__(self) -> str:
         name = level_text(self.book.name)
@@ -115,7 +116,10 @@ class Condition:
         )
         if self.book.binned:  # bins are never listed: here it holds for all of them or for none
             is_negated = bool(self._runs)
-        levels = self._texts(outside if is_negated else inside)
+        codes = outside if is_negated else inside
+        levels = self._texts(codes[: self.most_listed])
+        if len(levels) < len(codes):
+            levels.append(f"… {len(codes) - len(levels):,} more")
         if levels == [MISSING]:
             return f"{name} is {'not ' * is_negated}missing"
         if len(levels) == 1 and not is_negated:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 EVERY_ROW = "all rows"
+MOST_SHOWN_LEVELS = 20  # of one condition, in print and in the plot
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,11 @@ class Segmentation(Segments, Saveable):
         `up_to` another (None for no bound; with neither, any number if `unseen`), with one of its
         `levels`, with a gap if `missing`, or with a new level if `unseen`.
         """
-        leaves = {v.node: v.conditions.values() for v in self._visits() if isinstance(v.node, int)}
+        return self._table(most_listed=None)
+
+    def _table(self, most_listed: int | None) -> pd.DataFrame:
+        visits = self._visits(most_listed)
+        leaves = {v.node: v.conditions.values() for v in visits if isinstance(v.node, int)}
         conditions = [leaves[segment] for segment in range(len(self._names))]
         index = pd.Index(self._names, name="segment")
         table = self._fitted.share_columns(self._tally, index, ["rule", "conditions", "lift"])
@@ -220,7 +225,7 @@ class Segmentation(Segments, Saveable):
         """
         from pdcat import plot
 
-        visits = self._visits()
+        visits = self._visits(MOST_SHOWN_LEVELS)
         tally = Tally(np.stack([self._layers_below(visit.node) for visit in visits], axis=1))
         nodes = pd.DataFrame({
             "parent": [visit.parent for visit in visits],
@@ -234,7 +239,7 @@ class Segmentation(Segments, Saveable):
 
     def __repr__(self) -> str:
         """The numbers as a table, each line followed by its whole rule."""
-        rules = self.rules
+        rules = self._table(MOST_SHOWN_LEVELS)
         table = rules.iloc[:, 2:]
         title, header, *lines = views.as_text(self._title, table).splitlines()
         shown = min(len(rules), views.MOST_ROWS)
@@ -244,7 +249,7 @@ class Segmentation(Segments, Saveable):
         return "\n".join([title, f"{header}  rule", *ruled, *lines[shown:], self._footnote])
 
     def _repr_html_(self) -> str:
-        table = self.rules.drop(columns="conditions")
+        table = self._table(MOST_SHOWN_LEVELS).drop(columns="conditions")
         return views.as_html(self._title, table, self._footnote, wrapped=["rule"])
 
     @property
@@ -263,20 +268,20 @@ class Segmentation(Segments, Saveable):
             return self._tally.layers[:, node]
         return np.sum([self._layers_below(child) for child in node.children], axis=0)
 
-    def _visits(self) -> list[_Visit]:
+    def _visits(self, most_listed: int | None) -> list[_Visit]:
         """Every node, parents first. Conditions on one column are folded into one."""
         visits = [_Visit(self._root, -1, None, {})]
         for place, visit in enumerate(visits):  # the list grows as it is read
-            visits += self._children(visit, place)
+            visits += self._children(visit, place, most_listed)
         return visits
 
-    def _children(self, visit: _Visit, place: int) -> Iterator[_Visit]:
+    def _children(self, visit: _Visit, place: int, most_listed: int | None) -> Iterator[_Visit]:
         if isinstance(node := visit.node, int):
             return
-        earlier = visit.conditions.get(node.variable)
+        book, earlier = self._books[node.variable], visit.conditions.get(node.variable)
         for number, child in enumerate(node.children):
             holds, takes_unseen = node.child_of == number, number == node.larger
-            last = Condition(self._books[node.variable], holds, node.seen, takes_unseen)
+            last = Condition(book, holds, node.seen, takes_unseen, most_listed=most_listed)
             if earlier is not None:
                 last = replace(
                     last,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -108,17 +108,21 @@ class Problem:
 
     def note_of_identifiers(self, kept: Iterable[int] = ()) -> str:
         """Name the columns that were never tried, if there are any."""
-        skipped = np.setdiff1d(self.identifiers, list(kept))
-        return f"left out as identifiers: {listing(self.source.names(skipped))}" * bool(
-            len(skipped)
-        )
+        skipped: dict[str, list[Hashable]] = {}
+        for book in map(self.source.codebook, np.setdiff1d(self.identifiers, list(kept))):
+            kind = f"{book.stored_as_text} stored as text" if book.stored_as_text else "identifiers"
+            skipped.setdefault(kind, []).append(book.name)
+        return "; ".join(f"left out as {kind}: {listing(names)}" for kind, names in skipped.items())
 
     def warn_of_ids(self, used: Iterable[int]) -> None:
         """Warn if a fit rests on what may be a customer's number."""
-        books = map(self.source.codebook, np.intersect1d(self.like_ids, list(used)))
-        warn_of_small_levels(
-            self.source, [b.name for b in books if not b.ordered and len(b.parts) == 1]
-        )
+        names = []
+        for variable in used:
+            book = self.source.codebook(variable)
+            is_label = not book.ordered and len(book.parts) == 1  # a joint's cells name nobody
+            if book.ids or (is_label and variable in self.like_ids):
+                names.append(book.name)
+        warn_of_small_levels(self.source, names)
 
 
 def _starts(source: Source, folds: Folds | None) -> tuple[CountTable, list[Start]]:

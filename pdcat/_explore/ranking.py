@@ -123,7 +123,7 @@ def _yes_mass(source: Source, label: int, levels: Margin) -> float:
             f"Several targets must each be yes or no, but {book.name!r} has {len(answers)} "
             "classes. Pass it alone, or split it with pd.get_dummies."
         )
-    if len(answers) == 1 and own.sum() == 2 and source.dropna:
+    if len(answers) == 1 and book.missing_code >= 0 and source.dropna:
         raise ValueError(
             f"The label {book.name!r} is either {answers.tolist()[0]!r} or missing. If missing "
             "means no, use .notna() or dropna=False; otherwise leave the label out."

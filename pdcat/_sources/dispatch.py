@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from pdcat._sources.matrix import Matrix, open_matrix
 from pdcat._sources.partitions import open_partitions
 from pdcat._sources.request import (
     ROW_OPTIONS,
+    Column,
     Given,
     Options,
     Plan,
@@ -61,7 +62,7 @@ def from_polars(data: Any) -> Any:
 def is_parquet(data: Any) -> bool:
     """Whether `data` is the table behind some paths. PyArrow is not imported to find out."""
     module = sys.modules.get("pdcat._sources.parquet")
-    return module is not None and isinstance(data, module.ParquetTable)
+    return module is not None and isinstance(data, module.ParquetTable | module.DerivedTable)
 
 
 def from_paths(data: Any) -> Any:
@@ -98,17 +99,16 @@ def open_source(
 
     `beside` names further variables, to condition or split on.
     """
-    target, given = _resolve(data, target, "target")
+    target, given = resolve(data, target, "target")
     for name in ROW_OPTIONS:
-        values, lazy = _resolve(data, getattr(options, name), name)
+        values, lazy = resolve(data, getattr(options, name), name)
         given |= lazy
         if values is not getattr(options, name):
             options = replace(options, **{name: values[0] if lazy else values})
     if isinstance(data, Matrix):
         return open_matrix(data, features, target, options, beside)
     if is_parquet(data):
-        index = pd.RangeIndex(data.rows)
-        return data.open(Plan.of(data.columns, index, features, target, options, beside))
+        return data.open(Plan.of(data.columns, data.index, features, target, options, beside))
     try:
         if not is_dask(data):
             return open_frame(data, features, target, options, beside)
@@ -139,7 +139,7 @@ def _check_header(data: Any, label: Any) -> None:
             ) from None
 
 
-def _resolve(data: Any, values: Any, argument: str) -> tuple[Any, dict[Given, Any]]:
+def resolve(data: Any, values: Any, argument: str) -> tuple[Any, dict[Given, Any]]:
     """Return what stands for values given as a function, in polars or Dask, and any Dask Series."""
     if callable(values) and not is_every(values):
         if isinstance(data, Matrix):
@@ -166,12 +166,36 @@ def attach(data: Any, values: Any, argument: str) -> tuple[Any, Any]:
 
     Dask values join the frame as private columns, for `open_source` alone to compute.
     """
-    values, given = _resolve(data, values, argument)
+    values, given = resolve(data, values, argument)
     if not given:
         return data, values
     from pdcat._sources.lazy import with_values
 
     return with_values(data, given), values
+
+
+def derive(
+    data: Any,
+    columns: Sequence[Column],
+    given: Mapping[Given, Any],
+    function: Callable[[pd.DataFrame], pd.DataFrame],
+) -> Any:
+    """Like `map_rows`, for `open_source` alone. Of a large table, it reads only these columns.
+
+    Those that the table lacks are for the function to miss. `given` is as `resolve` returns it.
+    """
+    if not (is_dask(data) or is_parquet(data)):
+        return map_rows(data, function)
+    labels = set(data.columns.tolist())
+    columns = [c for c in dict.fromkeys(columns) if isinstance(c, Given) or c in labels]
+    if is_parquet(data):
+        from pdcat._sources.parquet import DerivedTable
+
+        return DerivedTable(data, columns, function)
+    from pdcat._sources.lazy import DaskPartitions, with_values
+
+    meta = function(with_values(data, given)._meta)
+    return DaskPartitions(data, given).narrowed(columns).map_partitions(function, meta=meta)
 
 
 def map_rows(data: Any, function: Callable[[pd.DataFrame], Any]) -> Any:

@@ -40,11 +40,15 @@ class DaskPartitions:
             results = [dask.delayed(pool)(*results[start : start + FAN_IN]) for start in starts]
         return results[0].compute()
 
+    def narrowed(self, columns: Sequence[Column]) -> Any:
+        """A Dask frame of some columns alone."""
+        labels = [column for column in columns if not isinstance(column, Given)]
+        frame = self.frame[labels or self.frame.columns[:1].tolist()]
+        return with_values(frame, {c: self.given[c] for c in columns if isinstance(c, Given)})
+
     def _partitions(self, columns: tuple[Column, ...]) -> list[Any]:
         if columns not in self._delayed:
-            labels = [column for column in columns if not isinstance(column, Given)]
-            frame = self.frame[labels or self.frame.columns[:1].tolist()]
-            frame = with_values(frame, {c: self.given[c] for c in columns if isinstance(c, Given)})
+            frame = self.narrowed(columns)
             # Simplifying hands the columns and filters to the reader. Optimizing would also join
             # the partitions of a narrow read, and leave them unpaired with those of the values.
             self._delayed[columns] = frame.simplify().to_delayed(optimize_graph=False)

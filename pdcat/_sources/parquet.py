@@ -59,6 +59,11 @@ class ParquetTable:
         """The number of rows."""
         return sum(sum(file.row_groups) for file in self.files)
 
+    @property
+    def index(self) -> pd.Index:
+        """The rows' positions, by which any values are matched with them."""
+        return pd.RangeIndex(self.rows)
+
     @cached_property
     def columns(self) -> pd.Index:
         """The labels that pandas stored, which need not be text. An index is no column."""
@@ -70,13 +75,15 @@ class ParquetTable:
         names = [name for name in self.schema.names if name not in index]
         return dict(zip(self.columns.tolist(), names, strict=True))
 
+    def text_among(self, columns: Sequence[Column]) -> frozenset[Column]:
+        """Those of some columns that hold plain text."""
+        labels = [column for column in columns if not isinstance(column, Given)]
+        return frozenset(c for c in labels if is_text(self.schema.field(self._field_of[c]).type))
+
     def open(self, plan: Plan) -> Source:
         """Get ready to count. What fits in one batch is read once, and kept."""
-        labels = [column for column in plan.all_columns if not isinstance(column, Given)]
-        text = frozenset(c for c in labels if is_text(self.schema.field(self._field_of[c]).type))
-        plan = replace(plan, coded_text=text)
-        least, most = BATCH_ROWS
-        batches = _Batches(self, min(max(BATCH_CELLS // len(plan.all_columns), least), most))
+        plan = replace(plan, coded_text=self.text_among(plan.all_columns))
+        batches = _Batches.of(self, len(plan.all_columns))
         if self.rows > batches.size:
             return open_partitions(batches, plan)
         return read_frame(batches.only(plan.all_columns), plan)
@@ -241,6 +248,11 @@ class _Batches:
     table: ParquetTable
     size: int
 
+    @classmethod
+    def of(cls, table: ParquetTable, columns: int) -> _Batches:
+        least, most = BATCH_ROWS
+        return cls(table, min(max(BATCH_CELLS // max(columns, 1), least), most))
+
     @cached_property
     def _pieces(self) -> list[Piece]:
         return self.table.pieces(self.size)
@@ -290,6 +302,51 @@ class _Batches:
         with bar:
             each = _in_threads(lambda piece: _in_a_tree(results(piece), pool), self._pieces)
             return _in_a_tree(each, pool)
+
+
+@dataclass(frozen=True, eq=False)
+class DerivedTable:
+    """What a function that treats each row on its own makes of some columns of a table."""
+
+    table: ParquetTable
+    inputs: Sequence[Column]
+    function: Callable[[pd.DataFrame], pd.DataFrame]
+
+    @property
+    def index(self) -> pd.Index:
+        """The rows' positions."""
+        return self.table.index
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        """The labels of the result. Any complaint of the function's comes before a row is read."""
+        empty = replace(self.table, files=[])
+        given = [column for column in self.inputs if isinstance(column, Given)]
+        frame = _Batches.of(empty, 1).only([*empty.columns, *given])
+        return self.function(frame).columns
+
+    def open(self, plan: Plan) -> Source:
+        """Get ready to count."""
+        return open_partitions(self, plan)
+
+    def reduce(
+        self,
+        columns: Sequence[Column],
+        read: Callable[[pd.DataFrame, int], Result],
+        pool: Callable[..., Result],
+    ) -> Result:
+        """Read the batches of the result, all of whose columns are made at once."""
+        batches = _Batches.of(self.table, len(self.inputs))
+        return batches.reduce(self.inputs, lambda rows, at: read(self._derive(rows), at), pool)
+
+    def _derive(self, rows: pd.DataFrame) -> pd.DataFrame:
+        # Text may pass through to the result, where the order of its codes would be taken as meant.
+        for label in self.table.text_among(self.inputs):
+            if isinstance(rows[label].dtype, pd.CategoricalDtype):
+                rows[label] = rows[label].cat.reorder_categories(
+                    in_order(rows[label].cat.categories)
+                )
+        return self.function(rows)
 
 
 def _in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterator[Result]:

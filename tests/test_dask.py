@@ -115,6 +115,13 @@ def test_results_for_rows_stay_lazy():
     pd.testing.assert_frame_equal(grouping.evaluate(frame), grouping.evaluate(FRAME))
 
 
+def test_shares_of_a_missing_class_have_their_meta():
+    selection = FRAME.catassoc(dropna=False).forward_select("job", target="y")
+    lazy, expected = selection.predict_proba(partitioned()), selection.predict_proba(FRAME)
+    pd.testing.assert_series_equal(lazy.dtypes, expected.dtypes)
+    pd.testing.assert_frame_equal(lazy.compute(), expected, check_index_type=False)
+
+
 def test_one_pass_serves_a_whole_step():
     reads = []
 

@@ -202,7 +202,8 @@ def map_rows(data: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
     """Apply a function that treats each row on its own: now for pandas, lazily for Dask."""
     data = from_polars(data)
     if is_dask(data):
-        return data.map_partitions(function, meta=function(data._meta))
+        # Dask's check of the labels fails on NaN, which names a class where the target has gaps.
+        return data.map_partitions(function, meta=function(data._meta), enforce_metadata=False)
     if not isinstance(data, pd.DataFrame):
         kind = "a sparse matrix" if isinstance(data, Matrix) else type(data).__name__
         is_path = isinstance(data, str | os.PathLike)

@@ -267,3 +267,9 @@ def test_polars_keeps_big_integers_too():
     x = [None, *(2**60 + i % 20 for i in range(299))]
     frame = pl.DataFrame({"x": x, "y": [bool(value and value % 2) for value in x]})
     assert pdcat.catassoc(frame).tau("x", target="y") == pytest.approx(1)
+
+
+def test_text_in_rows_without_a_target_is_no_level(write):
+    frame = FRAME.copy()
+    frame.loc[::50, ["job", "y"]] = ["JOB 01", None]  # as a level, it would get a warning
+    same_summary(write(frame), frame)

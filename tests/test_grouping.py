@@ -15,8 +15,8 @@ def with_rare_levels():
 
 def test_merge_is_fit_then_transform():
     df = survey(1000)
-    grouping = df.catassoc(bins=20).fit_merge(["job", "age"], target="y")
-    merged = df.catassoc(bins=20).merge(["job", "age"], target="y")
+    grouping = df.catassoc.fit_merge(["job", "age"], target="y")
+    merged = df.catassoc.merge(["job", "age"], target="y")
     pd.testing.assert_frame_equal(grouping.transform(df), merged)
     assert merged["job"].tolist() == df["job"].map(grouping.mapping("job")).tolist()
     assert (merged["job"].cat.ordered, merged["age"].cat.ordered) == (False, True)

@@ -181,7 +181,6 @@ def test_min_size_overrules_a_threshold(table, threshold, ordered, missing, min_
     assert not ordered or are_runs(groups[: len(table) - missing])
 
 
-@pytest.mark.filterwarnings("ignore:Most rows of 'x' are in many small levels")
 @pytest.mark.parametrize(("classes", "ordered"), [(2, False), (3, False), (3, True)])
 @pytest.mark.parametrize("rule", [{}, {"groups": 4}])
 def test_100_000_levels_take_little_memory(classes, ordered, rule):

@@ -57,6 +57,7 @@ class BinRule:
     is_target: bool = False
     may_be_derived: bool = False  # values that only share the column's name, as `age > 40` does
     fine: bool = False  # many bins with round edges, for a merge to choose among
+    with_usual: bool = False  # the fine bins also part the rows wherever the usual ones do
 
     @classmethod
     def of(
@@ -109,12 +110,24 @@ class BinRule:
             edges = self._quantile_edges(points, mass[order], single=single)
         return pd.IntervalIndex.from_breaks(_with_open_ends(edges))
 
+    def usual_bins(self, points: pd.Index, mass: Array, cuts: pd.Index) -> Array | None:
+        """For the fine bins between these cuts, the usual bin that each lies in."""
+        if not (self.fine and self.with_usual):
+            return None
+        order = points.argsort()
+        order = order[mass[order] > 0] if mass.any() else order
+        ends = place_in_bins(
+            points[order[_last_of_each_bin(mass[order], DEFAULT_BINS)]], cuts, self.label
+        )
+        return np.unique(ends).searchsorted(np.arange(len(cuts) + 1))
+
     def _quantile_edges(self, points: pd.Index, mass: Array, *, single: bool) -> pd.Index:
         ticks = points.asi8 if points.dtype.kind in "mM" else points.to_numpy()
-        last = _last_of_each_bin(mass, self.bins)[:-1]
+        usual = _last_of_each_bin(mass, DEFAULT_BINS) if self.with_usual else np.zeros(0, np.intp)
+        last = np.union1d(_last_of_each_bin(mass, self.bins), usual)[:-1]
         last = last[ticks[last] < ticks[last + 1]]  # Decimals may be equal as floats
         last = last[ticks[last + 1] > LOWEST]  # no edge lies between it and -inf
-        down, up = _leeway(last, len(points)) if self.fine else (0, 0)
+        down, up = _leeway(last, len(points), usual) if self.fine else (0, 0)
         low, high = last - down, last + 1 + up
         if points.dtype == float:
             gaps = zip(ticks[low].tolist(), ticks[high].tolist(), strict=True)
@@ -161,13 +174,13 @@ class BinRule:
         return edges[(np.diff(below, prepend=0) > 0) & (below < len(points))]
 
 
-def _leeway(last: Array, values: int) -> tuple[Array, Array]:
+def _leeway(last: Array, values: int, fixed: Array) -> tuple[Array, Array]:
     """How many values each edge of a fine grid may pass, down and up, to reach a round number.
 
     The grid is arbitrary, so that is under half a bin; but a value that fills a bin keeps it.
     """
     widths = np.diff(last, prepend=-1, append=values - 1)
-    is_free = (widths[:-1] > 1) & (widths[1:] > 1)
+    is_free = (widths[:-1] > 1) & (widths[1:] > 1) & ~np.isin(last, fixed)
     return (widths[:-1] - 1) // 2 * is_free, (widths[1:] - 1) // 2 * is_free
 
 

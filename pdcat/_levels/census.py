@@ -148,6 +148,7 @@ class Census:
     def _binned(self, book: Codebook, points: pd.Index, mass: Array) -> tuple[Codebook, Doubt]:
         bins = self.rule.cut(points, mass, single=self.single)
         book = replace(book, values=bins, ordered=True, binned=True, refinable=self.rule.fine)
+        book = replace(book, usual=self.rule.usual_bins(points, mass, book.cuts))
         if points.dtype == float:
             hints = number_hints(points.to_numpy(), mass)
             if not self.rule.automatic:  # the user has said that they are amounts

@@ -49,6 +49,7 @@ class Codebook:
     tick: bool = False  # a tick box as a target: `values` are NaN and the tick
     # What the census found, for notes on the column. It is not saved.
     hints: Hints = field(default_factory=Hints)
+    usual: Array | None = None  # of fine bins, the usual bin that each lies in
     ids: bool = False  # the bins hide many small levels, which may name customers
     spellings: bool = False  # some texts are near duplicates
     stored_as_text: str = ""  # "numbers" or "dates", if the text looks like them
@@ -109,7 +110,9 @@ class Codebook:
         """A copy with neighbouring bins joined, given the new bin of each."""
         ends = np.flatnonzero(np.diff(bin_of[: self.in_sequence], append=np.inf))
         breaks = self.values.left[:1].append(self.values.right[ends])
-        return replace(self, values=pd.IntervalIndex.from_breaks(breaks), refinable=False)
+        return replace(
+            self, values=pd.IntervalIndex.from_breaks(breaks), refinable=False, usual=None
+        )
 
     def forms(self, value: Any) -> list[Any]:
         """The values that stand for a level: a float32 has two in double precision."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from pdcat._merging.settings import (
     DEFAULT_GROUPS,
     FALSE_ALARMS,
     GRID_CLEARANCE,
+    GRID_PRICE,
     LENIENT_P,
     LENIENT_TRUST,
     MERGE_LEAVES,
@@ -41,6 +42,8 @@ from pdcat._stats.inference import p_value
 from pdcat._stats.shrinkage import held_out_saving
 from pdcat._stats.tables import ratio
 
+T = TypeVar("T")
+
 
 class Cut(NamedTuple):
     """The groups of a table's levels."""
@@ -50,17 +53,20 @@ class Cut(NamedTuple):
     grid: Array | None = None  # of finely cut numbers: the coarser bin to keep for each
 
 
-def chance_of(table: CountTable, freedom: float, *, refinable: bool) -> float:
-    """The p-value of a table. Fine bins are tested as coarse ones, as `summary` tests them."""
-    tested = table.in_blocks(table.stretches(DEFAULT_BINS))[0] if refinable else table
+def chance_of(table: CountTable, freedom: float, usual: Array | None) -> float:
+    """The p-value of a table. Fine bins are tested as the `usual` ones, as `summary` tests them."""
+    tested = table if usual is None else table.in_blocks(usual)[0]
     in_sequence = np.array([tested.in_sequence * tested.ordered])
     return float(p_value(tested.tables(), in_sequence, freedom)[0])
 
 
 def default_cut(
-    table: CountTable, limits: Limits, alpha: float, p: float, *, refinable: bool
+    table: CountTable, limits: Limits, alpha: float, p: float, usual: Array | None
 ) -> Cut:
-    """One group, unless the table's p-value is under `alpha`."""
+    """One group, unless the table's p-value is under `alpha`.
+
+    Of finely cut numbers, `usual` is the usual bin that each fine one lies in.
+    """
     if alpha < 1 and not p < alpha:
         return Cut(np.zeros(len(table), np.intp))
     # Whoever loosens the test wants weak columns too, and these have only weak groups.
@@ -71,7 +77,7 @@ def default_cut(
     if table.weighted:
         layers = np.array([table.mass * worth, table.squares * worth**2, table.rows])
         table = replace(table, layers=layers)
-    return _cut_runs(table, limits, refinable) if table.ordered else _cut_sets(table, limits)
+    return _cut_runs(table, limits, usual) if table.ordered else _cut_sets(table, limits)
 
 
 def _trusting(table: CountTable, expected: Array, limits: Limits) -> Array:
@@ -106,22 +112,27 @@ def _cut_sets(table: CountTable, limits: Limits) -> Cut:
     return Cut(groups[units[best]], int(rare.argmax()) if rare.any() else UNSEEN)
 
 
-def _cut_runs(table: CountTable, limits: Limits, refinable: bool) -> Cut:
-    """For each number of runs take those that fit best, and of these the ones that will hold."""
+def _cut_runs(table: CountTable, limits: Limits, usual: Array | None) -> Cut:
+    """Cut an ordered feature. Numbers keep their usual bins, unless finer cuts clearly gain."""
     blocks, block = _in_few_blocks(table)
     expected = _trusting(blocks, expected_of_runs(blocks), limits)
-    grid = None
-    if refinable or len(blocks) < len(table):
-        blocks, coarse = blocks.in_blocks(_grid(blocks, expected, limits))
-        block, expected = coarse[block], sum_rows(expected, coarse)
-        grid = block[: table.in_sequence] if refinable else None
-    options = [
-        cut_that_holds(
-            best_cuts(blocks, replace(limits, trend=trend)), blocks, expected, limits.leniency
-        )
-        for trend in _trends_to_try(limits)
-    ]
-    return Cut(_fewest_turns(options, blocks)[block], grid=grid)
+    if usual is None and len(blocks) == len(table):
+        return Cut(_runs_that_hold(table, expected, limits)[1])
+    grids = [_grid(blocks, expected, limits)[block[: table.in_sequence]]]
+    expected = shares_of(expected)[block] * table.mass.sum(axis=1, keepdims=True)
+    options = []
+    for grid in grids if usual is None else [usual, *grids]:
+        coarse, row = table.in_blocks(grid)
+        error, groups = _runs_that_hold(coarse, sum_rows(expected, row), limits)
+        options.append((error, Cut(groups[row], grid=grid)))
+    return _first_unless_beaten(options, GRID_PRICE, table)[1]
+
+
+def _runs_that_hold(table: CountTable, expected: Array, limits: Limits) -> tuple[float, Array]:
+    """For each number of runs take those that fit best, and of these the ones that will hold."""
+    cuts = (best_cuts(table, replace(limits, trend=trend)) for trend in _trends_to_try(limits))
+    options = [cut_that_holds(each, table, expected, limits.leniency) for each in cuts]
+    return _first_unless_beaten(options, TURN_PRICE, table)
 
 
 def fixed_cut_with_any_trend(table: CountTable, limits: Limits) -> Array:
@@ -130,18 +141,21 @@ def fixed_cut_with_any_trend(table: CountTable, limits: Limits) -> Array:
     shares = shares_of(expected_of_runs(blocks))[block]
     expected = shares * table.mass.sum(axis=1, keepdims=True)
     cuts = (best_groups(table, replace(limits, trend=trend)) for trend in _trends_to_try(limits))
-    return _fewest_turns([cut_that_holds([cut], table, expected, 0) for cut in cuts], table)
+    options = [cut_that_holds([cut], table, expected, 0) for cut in cuts]
+    return _first_unless_beaten(options, TURN_PRICE, table)[1]
 
 
 def _trends_to_try(limits: Limits) -> list[str | None]:
     return ["monotone", "peak", "valley"] if limits.trend == "auto" else [limits.trend]
 
 
-def _fewest_turns(options: list[tuple[float, Array]], table: CountTable) -> Array:
-    """The first of some (error, groups), unless another is better by the price of a turn."""
-    price = TURN_PRICE * BRIER.error(table.prior, table.prior)
+def _first_unless_beaten(
+    options: list[tuple[float, T]], rows: float, table: CountTable
+) -> tuple[float, T]:
+    """The first of some (error, choice), unless another is better by so many rows' error."""
+    price = rows * BRIER.error(table.prior, table.prior)
     errors = [error + price * (place > 0) for place, (error, _) in enumerate(options)]
-    return options[int(np.argmin(errors))][1]
+    return options[int(np.argmin(errors))]
 
 
 def _in_few_blocks(table: CountTable) -> tuple[CountTable, Array]:

@@ -114,8 +114,10 @@ class MergeRule:
         coarse += [
             name for name, is_ordered in self._by_column("ordered").items() if is_ordered is False
         ]
-        fine_bins = None if self.ordered is False else RUN_BLOCKS
-        return replace(options, evidence=True, fine_bins=fine_bins, unrefined=tuple(coarse))
+        fine_bins = None if self.ordered is False else RUN_BLOCKS - DEFAULT_BINS
+        return replace(
+            options, evidence=True, fine_bins=fine_bins, with_usual=True, unrefined=tuple(coarse)
+        )
 
     def event_of(self, classes: pd.Index) -> int:
         """The event's place among the target's observed classes."""
@@ -215,21 +217,22 @@ def _merge_one(
         )
     groups = np.arange(len(table)) + len(table)  # special values stay apart
     free = np.flatnonzero(~np.isin(table.codes, book.apart))
-    cut = Cut(np.zeros(0, np.intp))
+    cut, usual = Cut(np.zeros(0, np.intp)), None
+    if isinstance(book, Codebook) and book.usual is not None:
+        usual = book.usual[table.codes[: table.in_sequence]]
     if book.serial and book.ids and rule.is_default and rule.ordered is None:  # a binned key
         cut = Cut(np.zeros(len(free), np.intp))
     elif len(free):
         most = rule.groups or rule.max_groups or DEFAULT_GROUPS
         limits = Limits(most, min_size, rule.trend if table.ordered else None, event)
-        refinable = isinstance(book, Codebook) and book.refinable
-        if refinable or len(free) < len(table):  # that p-value is of another table
+        if usual is not None or len(free) < len(table):  # that p-value is of another table
             design_p = None
-        cut = _cut(evidence.take(free), rule, limits, freedom, design_p, refinable)
+        cut = _cut(evidence.take(free), rule, limits, freedom, design_p, usual)
     groups[free] = cut.groups
     groups = renumber(groups)
     pool = UNSEEN if cut.pooled == UNSEEN else int(groups[free[cut.pooled]])
-    if isinstance(book, Codebook) and book.refinable:
-        grid = table.stretches(DEFAULT_BINS) if cut.grid is None else cut.grid
+    if isinstance(book, Codebook) and usual is not None:
+        grid = usual if cut.grid is None else cut.grid
         book, (table, row) = book.coarsened(grid), table.in_blocks(grid)
         groups = groups[np.unique(row, return_index=True)[1]]
     return Merged(book, table, groups, pool, event)
@@ -241,7 +244,7 @@ def _cut(
     limits: Limits,
     freedom: float,
     design_p: float | None,
-    refinable: bool,
+    usual: Array | None,
 ) -> Cut:
     """Choose among the three ways to merge."""
     whole = Cut(np.zeros(len(table), np.intp))
@@ -258,8 +261,8 @@ def _cut(
         )
     if _is_identifier(table):
         return whole
-    p = chance_of(table, freedom, refinable=refinable) if design_p is None else design_p
-    return default_cut(table, limits, rule.alpha, p, refinable=refinable)
+    p = chance_of(table, freedom, usual) if design_p is None else design_p
+    return default_cut(table, limits, rule.alpha, p, usual)
 
 
 def _missing_row(table: CountTable) -> Array:

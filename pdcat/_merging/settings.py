@@ -35,6 +35,7 @@ USUAL_JUMPS = (2, 6, 20)  # how many jumps a column may be expected to have
 BLEND_ROWS = 10  # rows' error that it takes to move the blend of drift and jumps far from half
 MOST_FLATTERY = 20  # bounds what one row, alone in its level, can weigh in that choice
 GRID_CLEARANCE = 0.04  # of the rows, just under a bin: a quantile nearer to a cut is left out
+GRID_PRICE = 2  # rows' error that fine cuts must save over the usual bins: they have seen the noise
 TURN_PRICE = 10  # rows' error that a peak or a valley must save over a monotone trend
 CODES_EVIDENCE = 5  # standard errors: numbers are read as codes only on clear evidence
 CODES_GAIN = 1.5  # or when many values predict this much better apart than in blocks

@@ -296,4 +296,5 @@ def assemble(
         dropna=plan.dropna,
         beside=np.array([number[variable] for variable in plan.beside], np.intp),
         design=design,
+        tallied=plan.options.counts is not None,
     )

@@ -38,6 +38,7 @@ class Options:
     strata: Any = None
     # A method sets these for itself.
     fine_bins: int | None = None  # how many bins "auto" may give a feature
+    with_usual: bool = False  # whether those also hold the edges of the usual bins
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
     evidence: bool = False  # the call weighs evidence, so repeated rows would mislead it
 
@@ -446,4 +447,8 @@ class Plan:
             is_target=is_target,
             fine_bins=None if column in self.options.unrefined else self.options.fine_bins,
         )
-        return replace(rule, may_be_derived=isinstance(column, Given))
+        return replace(
+            rule,
+            may_be_derived=isinstance(column, Given),
+            with_usual=self.options.with_usual and rule.fine,
+        )

@@ -241,7 +241,7 @@ def check_enough_clusters(source: Source) -> None:
 
 def warn_of_small_levels(source: Source, names: Sequence[Hashable]) -> None:
     """Warn of fitted features that may name customers, unless the clusters are allowed for."""
-    if names and not (source.design and source.design.clustered):
+    if names and not (source.tallied or (source.design and source.design.clustered)):
         warn(
             f"Most rows of {listing(names)} are in many small levels, so the fit holds only for "
             "the same ids. If they name customers or households, pass one as clusters=, or leave "

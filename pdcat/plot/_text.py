@@ -13,7 +13,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.text import level_text, made_distinct
+from pdcat._levels.text import level_text, made_distinct, told_apart
 
 LONGEST = 48  # characters in a label
 SHORTEST_PIECE = 4  # characters; a label cut into smaller pieces cannot be read
@@ -59,7 +59,8 @@ def literal(text: str) -> str:
 def short_labels(values: Iterable[Any], most: int = LONGEST) -> list[str]:
     """Write each value on one line of about `most` characters, keeping them all distinct."""
     named = [value if isinstance(value, Noted) else Noted(value, "") for value in values]
-    texts = made_distinct(level_text(name).replace("\n", " ") for name, _ in named)
+    names = told_apart([name for name, _ in named])
+    texts = made_distinct(level_text(name).replace("\n", " ") for name in names)
     notes = [note and f" ({note})" for _, note in named]
     ends = [[word.end() for word in WORD.finditer(text)] for text in texts]
     sharing = Counter(text[:end] for text, own in zip(texts, ends, strict=True) for end in own)

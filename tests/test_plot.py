@@ -208,6 +208,10 @@ def test_short_labels_stay_distinct(values):
     assert max(map(len, labels)) <= 51
 
 
+def test_a_number_and_its_text_are_told_apart():
+    assert short_labels([1, "1"]) == ["1", '"1"']
+
+
 def test_a_short_label_keeps_the_part_that_differs():
     assert short_labels(LONG, 28)[17] == "Profession…17 of the public…"
     poll = [

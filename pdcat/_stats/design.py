@@ -167,8 +167,8 @@ def _effects_of(tables: Tables, units: Units, level_of_line: Array) -> Array:
     clustered = spread(units.unit, factor[design.stratum])
     clustered -= spread(design.stratum[units.unit], factor / design.per_stratum)
     squares = tables.cells.squares
-    independent = np.bincount(level_of_cell, squares * (1 / y.share - 1)[y.of_cell])
-    independent = independent * (1 / level_share - 1)
+    of_classes = np.bincount(level_of_cell, squares * (1 / y.share - 1)[y.of_cell])
+    independent: Array = of_classes * (1 / level_share - 1)
     # Rows are centred as the clusters are, or a strong association would hide the design effect.
     whole = spread(np.zeros_like(units.unit), np.ones(1))
     explained = ratio(

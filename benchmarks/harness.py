@@ -63,12 +63,21 @@ def made_up_frame(rows: int, levels: list[int], seed: int = 0) -> pd.DataFrame:
     return pd.DataFrame(columns | {"y": categorical(np.digitize(propensity, [-1, 1]), 3)})
 
 
-def splits(frame: pd.DataFrame, train_share: float) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+def splits(
+    frame: pd.DataFrame, train_share: float, count: int = SPLITS
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Random (train, test) pairs. RandomState draws the same ones under every NumPy version."""
     cut = int(train_share * len(frame))
-    for seed in range(SPLITS):
+    for seed in range(count):
         shuffled = frame.iloc[np.random.RandomState(seed).permutation(len(frame))]
         yield shuffled.iloc[:cut], shuffled.iloc[cut:]
+
+
+def group_shares(seen: np.ndarray, train_y: pd.Series, new: np.ndarray) -> pd.DataFrame:
+    """For each new row, the class shares of its group among the training rows."""
+    counts, prior = pd.crosstab(seen, train_y.to_numpy()), train_y.value_counts(normalize=True)
+    # One more row in each group, at the overall shares, keeps tiny groups from certainty.
+    return (counts + prior).div(counts.sum(axis=1) + 1, axis=0).reindex(new).fillna(prior)
 
 
 def held_out_tau(predicted: pd.DataFrame, train_y: pd.Series, test_y: pd.Series) -> float:

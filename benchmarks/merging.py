@@ -180,12 +180,9 @@ def score(fit: Tool, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, in
     with time_limit(TIME_LIMIT):
         grouper, seconds = harness.timed(fit, train)
     seen, new = (np.asarray(grouper(rows[["x"]]), dtype=object) for rows in (train, test))
-    counts = pd.crosstab(seen, train["y"].to_numpy())
-    prior = train["y"].value_counts(normalize=True)
-    # One more row in each group, at the overall shares, keeps tiny groups from certainty.
-    shares = (counts + prior).div(counts.sum(axis=1) + 1, axis=0)
-    predicted = shares.reindex(new).fillna(prior)
-    return harness.held_out_tau(predicted, train["y"], test["y"]), len(counts), seconds
+    predicted = harness.group_shares(seen, train["y"], new)
+    groups = pd.Series(seen).nunique()
+    return harness.held_out_tau(predicted, train["y"], test["y"]), groups, seconds
 
 
 def attempt(name: str, fit: Tool, frame: pd.DataFrame) -> Outcome:

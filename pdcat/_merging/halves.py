@@ -14,15 +14,17 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
+from pdcat._merging.settings import (
+    AXIS_ROUNDS,
+    CUT_DOUBT,
+    DISTINCT_CUTS,
+    OPTIMISM,
+    SORTING_ROWS,
+    UNLIKELY_CUT,
+)
 from pdcat._sources.source import Tally, sum_by
 from pdcat._stats.criteria import BRIER, joining_cost
 from pdcat._stats.tables import ratio
-
-# A gain on the fitted rows overstates that on new rows by twice what noise alone gains (Mallows).
-OPTIMISM = 2
-DISTINCT_CUTS = 0.12  # of a table's rows lie between two cuts that are offered as choices
-SORTING_ROWS = 10  # levels are sorted by shares shrunk this far, so rare ones join the larger half
-AXIS_ROUNDS = 3  # of power iteration: the axis only starts the search, which then turns it
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,14 +95,31 @@ def best_halves(tally: Tally, levels: Levels, limits: Limits, choices: int = 1) 
         is_better = (other[levels.first_largest(other)] > gains[cut])[table]
         order, gains = np.where(is_better, other_order, order), np.where(is_better, other, gains)
 
-    cut = levels.first_largest(gains)
+    noise = ratio(levels.total(scatter), levels.total(mass))
+    cut = _likeliest_cuts(gains, noise, levels, levels.cut_price[order])
     price = _price_of_choosing(tally, levels, upper_of(order, cut), overall)
     found, running, step = [], mass[order].cumsum(), DISTINCT_CUTS * levels.total(mass)
     for _ in range(choices):
         found.append(Halves(upper_of(order, cut), gains[cut] - price))
         gains[np.abs(running - running[cut][table]) <= step[table]] = -np.inf
-        cut = levels.first_largest(gains)
+        cut = _likeliest_cuts(gains, noise, levels, levels.cut_price[order])
     return found
+
+
+def _likeliest_cuts(gains: Array, noise: Array, levels: Levels, cut_price: Array) -> Array:
+    """The best cut of each table; along a sequence, a round one amid those that could be the best.
+
+    Where shares change slowly, many cuts gain about as much, and noise decides which gains most.
+    """
+    table, best, is_allowed = levels.table, levels.first_largest(gains), np.isfinite(gains)
+    top = np.where(is_allowed[best], gains[best], 0)[table]
+    likelihood = np.exp(ratio(gains - top, CUT_DOUBT * noise[table])) * is_allowed
+    chance = ratio(likelihood, levels.total(likelihood)[table])
+    below = chance.cumsum() - chance
+    below -= below[levels.starts][table]
+    off_centre = np.maximum(np.abs(2 * below + chance - 1) - chance, 0)  # 1 at either end
+    merit = np.where(likelihood > UNLIKELY_CUT, -cut_price - 2 * off_centre**2, -np.inf)
+    return np.where(levels.ordered, levels.first_largest(merit), best)
 
 
 def _main_axis(residuals: Array, mass: Array, levels: Levels) -> Array:

@@ -69,3 +69,43 @@ LEAST_ROWS = 0.1  # no share falls below that of this many rows: none shows a cl
 MOST_CANDIDATES = 500  # of more, a step tries those that a cheap screen puts first
 # The search for pairs is quadratic in the columns, and a pair's table in their levels.
 MOST_PAIRED_COLUMNS, MOST_PAIRED_LEVELS, MOST_PAIRED_CELLS = 64, 32, 20_000_000
+CLOSE_RIVAL = 0.75  # of the best gain before merging: a candidate with less is not worth merging
+SHARP_CUT = 16  # times what noise gains: four standard errors, beyond the price of choosing the cut
+SHARP_ROUNDS = 2  # of cutting bins in two: enough to set a narrow peak apart
+MOST_KINDS = 8  # combinations of special values that stay apart through all the later steps
+
+# Merging the steps of a search again, with a tree as guide. That takes longer than the search.
+
+INTERACTION = 0.05  # of the gain: additive tables stay well under it, and tables of rules pass it
+REGRET = 0.01  # of the gain: if a chosen column would add this much again, merging lost much
+GUIDE_LEAVES = 32  # with more, the steps between have more states than they may keep apart
+GUIDE_ROWS = 10  # half a segment's: the last merge joins like leaves, so they may be small
+
+# A split in two.
+
+# A gain on the fitted rows overstates that on new rows by twice what noise alone gains (Mallows).
+OPTIMISM = 2
+FINE_BINS = 256  # of a number: each code still fits a byte
+DIGIT_PRICE = 0.5  # of each further digit in a cut, in what noise gains: near ties go to round ones
+# A cut that gains so many times what noise gains less than another is e times less likely. A
+# likelihood would say 2; it is more because a step only approximates a slope.
+CUT_DOUBT = 3
+UNLIKELY_CUT = 0.2  # of the best one's likelihood: below it, a cut is not taken however round
+DISTINCT_CUTS = 0.12  # of a table's rows lie between two cuts that are offered as choices
+SORTING_ROWS = 10  # levels are sorted by shares shrunk this far, so rare ones join the larger half
+AXIS_ROUNDS = 3  # of power iteration: the axis only starts the search, which then turns it
+
+# The tree of segments.
+
+FALSE_TREE = 0.05  # a bound on how often noise may be split
+TREE_FOLDS = 5  # as in the forward search
+ENOUGH_HELD_OUT = 20_000  # rows outside the commonest class: further folds would only cost time
+LEAF_ROWS, LEAF_SHARE = 20, 0.1  # the default `min_size`: so many rows, or that share of a few
+PARENT_ROWS = 2  # a node's shares are pulled toward its parent's, so that none is 0 or 1
+TREE_TOLERANCE = 0.001  # of the held-out gain, given up for fewer: the user's cap does the rest
+BEAM_LEAVES = 320  # in all the trees of a size: 40 trees of eight leaves, and fewer of larger ones
+BEAM_CELLS = 10**6  # in the tables of all those trees' new nodes, which narrows the beam likewise
+BEAM_CODES = 10**8  # read for them, likewise
+BEAM_LEAD = 1  # standard errors by which the beam must beat the greedy tree, as in CART's pruning
+LEAST_BEAM = 4  # trees share their nodes, so a beam this wide reads little more than one tree
+BEAM_VARIABLES, BEAM_CUTS = 5, 3  # a node of a beam offers its best variables, each cut some ways

@@ -13,16 +13,15 @@ import numpy as np
 
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.constraints import Limits
+from pdcat._merging.settings import GUIDE_LEAVES, GUIDE_ROWS
 from pdcat._merging.table import sum_rows
 from pdcat._selection.merges import finest_groups
 from pdcat._selection.pairs import Chain
 from pdcat._selection.problem import Problem
 from pdcat._selection.step import Contest, SelectRule, Trial
-from pdcat._selection.tree import LEAF_ROWS, Tree, grow_trees
+from pdcat._selection.tree import Tree, grow_trees
 from pdcat._sources.source import Context
 from pdcat._stats.tables import ratio
-
-GUIDE_LEAVES = 32  # with more, the steps between have more states than they may keep apart
 
 
 def guided_trials(
@@ -36,7 +35,7 @@ def guided_trials(
 
     Each chain follows a tree grown on its own rows, so held-out rows still judge the result.
     """
-    limits = Limits(min(rule.max_groups, GUIDE_LEAVES), LEAF_ROWS // 2)
+    limits = Limits(min(rule.max_groups, GUIDE_LEAVES), GUIDE_ROWS)
     trees = grow_trees(problem, np.array(chosen), limits, None, 1).trees
     variables = [variable for variable in chosen if variable in {*keep, *trees[0].variables}]
     if len(trees[0].variables) < 2:

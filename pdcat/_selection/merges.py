@@ -13,7 +13,7 @@ from pdcat._merging.constraints import Limits, absorb_small_groups
 from pdcat._merging.engine import Items, fewest_groups, finest_within, groups_that_hold
 from pdcat._merging.engine import _gini as gini_of
 from pdcat._merging.runs import best_runs
-from pdcat._merging.settings import JOINT_LEAVES, JOINT_TOLERANCE, RUN_BLOCKS
+from pdcat._merging.settings import JOINT_LEAVES, JOINT_TOLERANCE, MOST_KINDS, RUN_BLOCKS
 from pdcat._merging.table import CountTable, renumber, sum_rows
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import Forest, nearest_centre, refine
@@ -24,7 +24,6 @@ from pdcat._stats.tables import ratio
 
 FAINT = 1e-6  # the mass that places a pair with no fitted rows in the tree
 SHARES_SECOND = 10_000  # shrinks class shares until any two levels are farther apart than they
-MOST_KINDS = 8  # combinations of special values that stay apart through all the later steps
 
 
 def all_apart(pairs: Pairs) -> Array:

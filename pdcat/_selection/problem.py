@@ -17,6 +17,7 @@ from pdcat._levels.joint import Joint
 from pdcat._merging.constraints import Limits, least_rows
 from pdcat._merging.default import looks_like_codes
 from pdcat._merging.halves import Levels, best_halves
+from pdcat._merging.settings import DIGIT_PRICE, FINE_BINS, SHARP_CUT, SHARP_ROUNDS
 from pdcat._merging.table import CountTable, check_varies
 from pdcat._sources.request import Options, read_features
 from pdcat._sources.source import Context, Folds, Source, Tally, sum_by
@@ -25,10 +26,6 @@ from pdcat._stats.design import allowing_for_clusters, check_enough_clusters, wa
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import each_batch, identifiers, ratio
 
-FINE_BINS = 256  # a tree's cuts: each code still fits a byte
-DIGIT_PRICE = 0.5  # of each further digit in a cut, in what noise gains: near ties go to round ones
-SHARP_CUT = 16  # times what noise gains: four standard errors, beyond the price of choosing the cut
-SHARP_ROUNDS = 2  # of cutting bins in two: enough to set a narrow peak apart
 TRACE = 0.01  # rows of every class in a fit, in case its fold holds all the rows of one
 
 # How to read numbers: as the codebooks have them, or on a scale, with bins fine or about the usual.

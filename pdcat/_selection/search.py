@@ -10,15 +10,18 @@ import numpy as np
 from pdcat._errors import listing
 from pdcat._levels.codes import Array, split
 from pdcat._merging.settings import (
+    CLOSE_RIVAL,
     FALSE_FIRST,
     FALSE_NEXT,
     FALSE_PAIR,
+    INTERACTION,
     JOINT_TOLERANCE,
     MOST_CANDIDATES,
     MOST_PAIRED_CELLS,
     MOST_PAIRED_COLUMNS,
     MOST_PAIRED_LEVELS,
     PAIRS_ON_TRIAL,
+    REGRET,
     SHORTLIST,
 )
 from pdcat._merging.table import check_table_size
@@ -33,9 +36,6 @@ from pdcat._stats.shrinkage import held_out_saving
 from pdcat._stats.tables import Tables
 
 PATIENCE_SECONDS = 2  # before the progress bar appears
-CLOSE_RIVAL = 0.75  # of the best gain before merging: a candidate with less is not worth merging
-REGRET = 0.01  # of the gain so far: if a chosen column would add this much again, merging lost much
-INTERACTION = 0.05
 MOST_JOINT_CELLS = 25_000_000  # pairs × classes × chains of one candidate: about 4 GB to try it
 MOST_STEP_CELLS = 60_000_000  # counted for all the candidates of a step: about 3 GB
 

@@ -16,7 +16,24 @@ from pdcat._errors import check_whole
 from pdcat._levels.codes import Array, Link, split
 from pdcat._merging.constraints import Limits, check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS, fewest_groups
-from pdcat._merging.halves import OPTIMISM, Levels, best_halves
+from pdcat._merging.halves import Levels, best_halves
+from pdcat._merging.settings import (
+    BEAM_CELLS,
+    BEAM_CODES,
+    BEAM_CUTS,
+    BEAM_LEAD,
+    BEAM_LEAVES,
+    BEAM_VARIABLES,
+    ENOUGH_HELD_OUT,
+    FALSE_TREE,
+    LEAF_ROWS,
+    LEAF_SHARE,
+    LEAST_BEAM,
+    OPTIMISM,
+    PARENT_ROWS,
+    TREE_FOLDS,
+    TREE_TOLERANCE,
+)
 from pdcat._merging.table import check_table_size
 from pdcat._selection.problem import Problem, evidence_in, levels_of
 from pdcat._sources.source import Cells, Context, Folds, Source, Tally
@@ -24,20 +41,6 @@ from pdcat._stats.criteria import BRIER, LOG_LOSS, held_out_score
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import ratio
 
-TREE_FOLDS = 5
-ENOUGH_HELD_OUT = 20_000  # rows outside the commonest class: further folds would only cost time
-LEAF_ROWS, LEAF_SHARE = 20, 0.1  # the default `min_size`: so many rows, or that share of a few
-PARENT_ROWS = 2  # a node's shares are pulled toward its parent's by this many rows
-TREE_TOLERANCE = 0.001  # the share of the held-out gain given up for fewer segments
-FALSE_TREE = 0.05  # about how often noise may be split
-BEAM_LEAVES = 320  # in all the trees of a size: 40 trees of eight leaves, and fewer of larger ones
-BEAM_CELLS = 10**6  # in the tables of all those trees' new nodes, which narrows the beam likewise
-BEAM_CODES = 10**8  # read for them, likewise; but a beam of `LEAST_BEAM` costs little more than one
-LEAST_BEAM = 4
-BEAM_VARIABLES, BEAM_CUTS = (
-    5,
-    3,
-)  # a node of a beam offers its best variables, each cut in some ways
 MOST_PARTS = 128  # that one table tells apart; more nodes are counted in several tables
 BATCH_CELLS = 2**22  # in the dense tables of one node
 
@@ -164,8 +167,25 @@ def grow_trees(
     sizes = [limits.max_groups if each <= LEAST_BEAM else 1 for each in widths]
     by_size = splitter.grow(roots, widths, sizes, max_depth)
     size, tau = _size_that_holds(by_size[1:])
-    [best] = splitter.grow(roots[:1], [width], [size], max_depth)
-    return Grown(problem, [best[-1], *(trees[size - 1] for trees in by_size[1:])], tau)
+    best, greedy = (splitter.grow(roots[:1], [w], [size], max_depth)[0][-1] for w in (width, 1))
+    if best.gain <= greedy.gain or not _is_clearly_better(best, greedy, problem):
+        best = greedy
+    return Grown(problem, [best, *(trees[size - 1] for trees in by_size[1:])], tau)
+
+
+def _is_clearly_better(tree: Tree, rival: Tree, problem: Problem) -> bool:
+    """Whether a tree's lead on the fitted rows is more than its standard error.
+
+    The best of many trees leads the greedy one by a little even where it is no better.
+    """
+    leaves = [*tree.leaves, *rival.leaves]
+    [(_, path, members)] = _parts(leaves, most=np.inf)
+    cells = problem.source.count_once(problem.source.targets, Context(path=path))
+    cells = cells.where(problem.class_of[cells.row] >= 0)
+    losses = BRIER.loss(np.array([leaf.shares for leaf in leaves]).T)
+    losses[:, : len(tree.leaves)] *= -1
+    lead = (losses @ members.T)[problem.class_of[cells.row], cells.column]
+    return bool(cells.mass @ lead > BEAM_LEAD * np.sqrt(cells.squares @ lead**2))
 
 
 def _beam(
@@ -339,7 +359,7 @@ def _children_of(upper: Array, batch: _Batch, own: slice, rows: Array) -> tuple[
 
 
 def _parts(
-    nodes: Sequence[Node],
+    nodes: Sequence[Node], most: float = MOST_PARTS
 ) -> Iterator[tuple[Sequence[Node], tuple[tuple[int, Link], ...], Array]]:
     """A path that sorts the rows by which of the nodes they are in, since nodes may overlap.
 
@@ -354,7 +374,7 @@ def _parts(
         kinds, kind_of = _distinct_rows(masks.T)
         both = (members[:, None] & kinds).reshape(-1, len(nodes))
         members, group = _distinct_rows(both)
-        if len(members) > MOST_PARTS:
+        if len(members) > most:
             yield from _parts(nodes[: len(nodes) // 2])
             yield from _parts(nodes[len(nodes) // 2 :])
             return

@@ -245,6 +245,8 @@ def test_a_pass_reads_only_its_columns_and_one_often_serves():
     assert passes(lambda r: r.fit_merge("job", target=lambda d: d["w"] > 1, groups=2)) == [
         {"job", "w"}
     ]
+    grouping = FRAME.catassoc.fit_merge("job", target="y")
+    assert passes(lambda r: grouping.evaluate(r.frame))[0] == {"job", "y"}
     assert passes(lambda r: r.compare("job", target="y", by="w")) == [{"job", "y", "w"}]
     assert passes(lambda r: r.cramers_v(["job", "w"], target=["y", "noise"])) == [
         set(FRAME) - {"age"}

@@ -174,6 +174,25 @@ def test_only_the_columns_needed_are_read_and_once(write, reads):
     assert sum(rows for _, rows, _ in reads) == len(FRAME)
 
 
+def test_fits_are_checked_on_a_path(write, reads):
+    frame = FRAME.assign(w=FRAME["age"] / 40, spare=0)
+    folder, reader = write(frame), frame[:600].catassoc(weights="w")
+    grouping = reader.fit_merge(["job", "age"], target="y")
+    selection = reader.forward_select(["job", "age"], target="y")
+    segmentation = reader.segment(["job", "age"], target="y")
+    for check in [
+        lambda data: grouping.evaluate(data, by="noise"),
+        lambda data: grouping.evaluate(data, lambda d: d["y"].where(d["year"] > 2020)),
+        lambda data: grouping.table(data=data),
+        selection.against_unmerged,
+        segmentation.evaluate,
+    ]:
+        pd.testing.assert_frame_equal(check(folder), check(frame))
+    assert not any("spare" in columns for columns, _, _ in reads)
+    with pytest.raises(KeyError, match="Did you mean 'noise'"):
+        grouping.evaluate(folder, by="nois")
+
+
 def test_a_function_sees_every_row_of_the_columns_that_it_picks(write, reads):
     folder = write(FRAME.set_axis(FRAME.index[::-1].to_numpy() // 2))
     functions = [

@@ -89,7 +89,9 @@ class FittedRows(NamedTuple):
             [column] = locate(frame.columns, [book.name])
             return book.encode_column(frame.iloc[:, column]), np.zeros(len(frame), bool)
 
-        [rows], _ = count_rows([place], self.reading, self.data, self.target, target_needed=True)
+        [rows], _ = count_rows(
+            [place], [book], self.reading, self.data, self.target, target_needed=True
+        )
         return rows.tally(len(book), classes)
 
 

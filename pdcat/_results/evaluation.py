@@ -19,7 +19,7 @@ from pdcat._levels.joint import joint
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.values import index_of
 from pdcat._results.tables import members_of
-from pdcat._sources.dispatch import attach, from_polars, map_rows, open_source
+from pdcat._sources.dispatch import derive, from_paths, from_polars, open_source, resolve
 from pdcat._sources.request import (
     Given,
     Options,
@@ -138,6 +138,7 @@ class Counted(Tally):
 
 def evaluate(
     predictors: Sequence[Predictor],
+    books: Sequence[AnyCodebook],
     index: pd.Index,
     reading: FittedTarget,
     data: Any,
@@ -146,7 +147,7 @@ def evaluate(
 ) -> pd.DataFrame:
     """Compare new rows with the fitted ones: a row for each predictor, in each block of `by`."""
     places = [predictor.place for predictor in predictors]
-    counted, blocks = count_rows(places, reading, data, target, by)
+    counted, blocks = count_rows(places, books, reading, data, target, by)
     measures = np.empty((len(blocks), len(predictors), len(_COLUMNS)))
     for place, (predictor, rows) in enumerate(zip(predictors, counted, strict=True)):
         for block, cells in enumerate(members_of(rows.block, range(len(rows.block)), len(blocks))):
@@ -162,6 +163,7 @@ def evaluate(
 
 def count_rows(
     places: Sequence[Place],
+    books: Sequence[AnyCodebook],
     reading: FittedTarget,
     data: Any,
     target: Any = None,
@@ -172,11 +174,16 @@ def count_rows(
 ) -> tuple[list[Counted], pd.Index]:
     """Recode the rows and count them once. Returns each fit's cells, and the values of `by`.
 
+    `books` are those that the fits read, so that a large table need give no other columns.
     Each of `joints` lists some of the fits, and adds one whose lines are their combinations.
     """
-    data, targets = _columns_named(data, target, "target", len(reading.target.parts))
-    data, blocks = _columns_named(data, by, "by", 1)
-    coded = map_rows(data, partial(_coded, places, reading, targets, blocks))
+    data = from_paths(from_polars(data))
+    targets, given = _columns_named(data, target, "target", len(reading.target.parts))
+    blocks, given_blocks = _columns_named(data, by, "by", 1)
+    columns = [part.name for book in [*books, reading.target] for part in book.parts]
+    columns += [*targets, *blocks, reading.weighting]
+    recode = partial(_coded, places, reading, targets, blocks)
+    coded = derive(data, columns, given | given_blocks, recode)
     options = reading.options(_WEIGHT if _WEIGHT in coded.columns else None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # these columns are not the user's
@@ -204,14 +211,14 @@ def count_rows(
     return counted, values.rename(name_of(blocks[0]) if blocks else None)
 
 
-def _columns_named(data: Any, value: Any, argument: str, parts: int) -> tuple[Any, list[Any]]:
-    """The frame, and the columns that an argument names or holds; none if it was left out."""
-    data, value = attach(from_polars(data), value, argument)
+def _columns_named(data: Any, value: Any, argument: str, parts: int) -> tuple[list[Any], Any]:
+    """The columns that an argument names or holds, if any, and the Dask Series among them."""
+    value, given = resolve(data, value, argument)
     variables = read_targets(value, getattr(data, "index", None), argument)
     if variables and [len(columns_of(variable)) for variable in variables] != [parts]:
         shape = "one column" if parts == 1 else f"a joint of {parts} columns, as in the fit"
         raise ValueError(f"{argument} must be {shape}.")
-    return data, list(columns_of(variables[0])) if variables else []
+    return list(columns_of(variables[0])) if variables else [], given
 
 
 def _coded(

@@ -189,7 +189,7 @@ class Grouping(Saveable):
         ----------
         feature : label, joint or list of them, optional
             By default every feature. A list, too, gives a table indexed by feature and group.
-        data : pandas or Dask DataFrame, optional
+        data : pandas or Dask DataFrame or Parquet path, optional
             Other rows to count in the fitted groups. A group with none has NaN shares.
         target : label, Series, array or function, optional
             The target of `data`, if it is not the fit's column.
@@ -238,7 +238,8 @@ class Grouping(Saveable):
     def _count(self, features: Sequence[MergedFeature], data: Any, target: Any) -> Sequence[Tally]:
         """Count other rows in the groups, and say which features leave some out."""
         places = [feature.place for feature in features]
-        counted, _ = count_rows(places, self._reading, data, target, target_needed=True)
+        books = [feature.book for feature in features]
+        counted, _ = count_rows(places, books, self._reading, data, target, target_needed=True)
         tallies, short = [], []
         for feature, rows in zip(features, counted, strict=True):
             tallies.append(rows.tally(len(feature.labels), feature.table.classes))
@@ -258,7 +259,7 @@ class Grouping(Saveable):
 
         Parameters
         ----------
-        df : pandas or Dask DataFrame
+        df : pandas or Dask DataFrame, or Parquet path
             The new rows, not yet transformed.
         target : label, Series, array or function, optional
             By default the fit's target column. If `df` lacks it, only `psi` and `unseen` are known.
@@ -288,7 +289,8 @@ class Grouping(Saveable):
         x        1.0           1.0  0.0     0.0         0.0          1.0
         """
         predictors = [feature.predictor() for feature in self._features]
-        return evaluate(predictors, self._index, self._reading, df, target, by)
+        books = [feature.book for feature in self._features]
+        return evaluate(predictors, books, self._index, self._reading, df, target, by)
 
     def move(self, feature: Any, level: Any, to: Any) -> Grouping:
         """Return a copy in which some levels have moved to another group.
@@ -370,7 +372,7 @@ class Grouping(Saveable):
         at : value or list of values
             The last value of the lower part. On a scale of few numbers the cut falls midway between
             two that the fit saw, since a new number goes to the nearest.
-        data : pandas or Dask DataFrame, optional
+        data : pandas or Dask DataFrame or Parquet path, optional
             The rows of the fit. They are needed to cut inside a bin, to count each side.
         target : label, Series, array or function, optional
             The target of `data`, if it is not the fit's column.

@@ -303,6 +303,10 @@ class Segmentation(Segments, Saveable):
     def _counts(self) -> Array:
         return self._tally.mass
 
+    @property
+    def _variables(self) -> list[AnyCodebook]:
+        return self._books
+
     def _place(self, frame: pd.DataFrame) -> Placed:
         columns = [
             next(recode([Stage(book, Link.unmerged(len(book)))], frame)) for book in self._books

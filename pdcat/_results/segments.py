@@ -227,7 +227,7 @@ class Segments(ABC):
 
         Parameters
         ----------
-        df : pandas or Dask DataFrame, or sparse matrix
+        df : pandas or Dask DataFrame, sparse matrix or Parquet path
             Read with the fit's counts or weights, if it has that column.
         target : label, joint, Series, array or function, optional
             By default the fit's. Without one, only `psi` and `unseen` have values.
@@ -251,7 +251,13 @@ class Segments(ABC):
         """
         fitted, index = self._fitted, pd.Index(["segment"], name="feature")
         predictor = Predictor(self._lines_of, self._lines, self._counts, fitted.codes)
-        return evaluate([predictor], index, self._reading, fitted.as_frame(df), target, by)
+        data = fitted.as_frame(df)
+        return evaluate([predictor], self._variables, index, self._reading, data, target, by)
+
+    @property
+    @abstractmethod
+    def _variables(self) -> list[AnyCodebook]:
+        """The codebooks of the variables that place a row."""
 
     @property
     def _reading(self) -> FittedTarget:

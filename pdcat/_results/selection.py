@@ -158,7 +158,7 @@ class Selection(Segments, Saveable):
 
         Parameters
         ----------
-        df : pandas or Dask DataFrame, or sparse matrix
+        df : pandas or Dask DataFrame, sparse matrix or Parquet path
             The rows to measure both on. Numbers are cut into the fit's bins, and what the fit never
             saw counts as one more level.
         target : label, joint, Series, array or function, optional
@@ -188,7 +188,13 @@ class Selection(Segments, Saveable):
         frame, counted = self._fitted.as_frame(df), []
         if count:
             counted, _ = count_rows(
-                places, self._reading, frame, target, target_needed=True, joints=joints
+                places,
+                self._variables,
+                self._reading,
+                frame,
+                target,
+                target_needed=True,
+                joints=joints,
             )
         merged = [self._measured(rows) for rows in counted[count : 2 * count]]
         unmerged = [self._measured(rows) for rows in counted[:1] + counted[2 * count :]]
@@ -264,6 +270,10 @@ class Selection(Segments, Saveable):
     @property
     def _title(self) -> str:
         return f"Selection for {level_text(self._fitted.classes.name)}"
+
+    @property
+    def _variables(self) -> list[AnyCodebook]:
+        return [step.book for step in self._steps]
 
     @property
     def _stages(self) -> list[Stage]:

@@ -161,19 +161,6 @@ def resolve(data: Any, values: Any, argument: str) -> tuple[Any, dict[Given, Any
     return variables, dict(zip(variables, columns, strict=True))
 
 
-def attach(data: Any, values: Any, argument: str) -> tuple[Any, Any]:
-    """Return the data, and what stands for values that are given as a function, in polars or Dask.
-
-    Dask values join the frame as private columns, for `open_source` alone to compute.
-    """
-    values, given = resolve(data, values, argument)
-    if not given:
-        return data, values
-    from pdcat._sources.lazy import with_values
-
-    return with_values(data, given), values
-
-
 def derive(
     data: Any,
     columns: Sequence[Column],

@@ -249,6 +249,34 @@ def test_the_beam_finds_what_the_greedy_tree_misses():
     assert fit.predict(df).equals(df["y"])
 
 
+def test_the_greedy_tree_stays_where_the_beam_leads_only_by_luck():
+    rng, first_cuts = np.random.default_rng(0), []
+    for _ in range(6):
+        df = pd.DataFrame({"x": rng.integers(0, 20, 800), "z": rng.integers(0, 20, 800)})
+        df["y"] = rng.random(800) < 0.1 + 0.025 * df["x"] + 0.015 * df["z"]
+        small, large = (df.catassoc.segment(target="y", max_segments=k) for k in (2, 3))
+        segments = small.transform(df)["segment"].groupby(large.transform(df)["segment"].cat.codes)
+        first_cuts.append(segments.nunique().max() == 1)
+    assert sum(first_cuts) >= 5
+
+
+def test_a_cut_on_a_slope_is_steady_and_round():
+    rng, cuts = np.random.default_rng(0), []
+    for _ in range(12):
+        df = pd.DataFrame({"x": rng.uniform(0, 100, 600)})
+        df["y"] = rng.uniform(0, 100, 600) < df["x"]
+        rules = df.catassoc.segment(target="y", max_segments=2).rules
+        cuts.append(rules["conditions"].iloc[0][0]["up_to"])
+    assert np.abs(np.array(cuts) - 50).mean() < 7
+    assert sum(cut % 10 == 0 for cut in cuts) >= 4
+
+
+def test_a_pure_segment_is_pulled_toward_its_parent_by_two_rows():
+    df = pd.DataFrame({"x": list("ab") * 30, "y": list("pq") * 30})
+    shares = df.catassoc.segment(target="y").predict_proba(df.head(1))
+    assert shares["q"].item() == pytest.approx(2 * 0.5 / 32)
+
+
 def test_a_column_of_many_levels_does_not_win_by_chance():
     rng = np.random.default_rng(0)
     df = pd.DataFrame(
@@ -301,6 +329,12 @@ def test_repeated_rows_and_ids_draw_warnings():
 def test_identifiers_are_never_used():
     df = customers(600).assign(row=[f"no. {number}" for number in range(600)])
     assert "left out as identifiers: 'row'" in repr(df.catassoc.segment(target="left"))
+
+
+def test_an_amount_in_few_rows_is_no_identifier():
+    df = pd.DataFrame({"x": np.random.default_rng(0).random(200)}).assign(y=lambda d: d["x"] > 0.5)
+    assert df.catassoc.segment(target="y").rules["rule"].tolist() == ["x ≤ 0.5", "x > 0.5"]
+    assert df.catassoc.forward_select(target="y").selected == ["x"]
 
 
 def test_counts_segment_as_repeated_rows_do():
@@ -399,6 +433,13 @@ def test_tiny_frames(rows):
 def test_bad_arguments_are_named(options, arguments, problem):
     with pytest.raises(ValueError, match=problem):
         survey(50).catassoc(**options).segment(target="y", **arguments)
+
+
+def test_tables_too_large_to_search_are_refused():
+    codes = np.arange(45_000)
+    df = pd.DataFrame({"x": codes % 15_000, "y": codes % 997}).astype("category")
+    with pytest.raises(ValueError, match="15,000 levels in all against 997 classes"):
+        df.catassoc.segment(target="y")
 
 
 @pytest.mark.parametrize("ordered", [False, True])

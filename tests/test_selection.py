@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pdcat import DataWarning, Selection, joint, load
+from pdcat._selection import search
 from tests.tools import brier_tau, noise, survey
 
 RULES = [{}, {"folds": None}, {"merge": False}, {"threshold": 0.01}, {"max_gini": 0.6}]
@@ -308,26 +309,44 @@ def test_a_real_interaction_is_not_shrunk_away():
 
 
 def by_rules(rows, seed):
-    """Heavy users leave unless they have mail; callers leave if they are light users."""
+    """A high bill drives away those without mail; calls drive away those with a low bill."""
     rng = np.random.default_rng(seed)
-    df = pd.DataFrame({
-        "use": rng.normal(size=rows),
-        "calls": rng.random(rows) < 0.12,
-        "abroad": rng.random(rows) < 0.12,
-        "mail": rng.random(rows) < 0.4,
-        "roams": rng.random(rows) < 0.45,
-    })  # fmt: skip
-    leaves = ((df["use"] > 1.1) & ~df["mail"]) | (df["calls"] & (df["use"] < 0))
-    leaves |= df["abroad"] & df["roams"]
+    df = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["day", "night"])
+    for name, share in {"calls": 0.15, "abroad": 0.1, "mail": 0.3}.items():
+        df[name] = rng.random(rows) < share
+    bill = df["day"] + df["night"] / 2
+    leaves = ((bill > 1.3) & ~df["mail"]) | (df["calls"] & (bill < 0))
+    leaves |= df["abroad"] & (rng.random(rows) < 0.45)
     return df.assign(y=np.where(rng.random(rows) < np.where(leaves, 0.95, 0.03), "yes", "no"))
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_later_column_may_matter_within_part_of_an_earlier_segment(seed):
-    selection = by_rules(3000, seed).catassoc.forward_select(target="y")
+@pytest.mark.parametrize("unheeded", ["INTERACTION", "REGRET"])
+def test_a_later_column_may_matter_within_part_of_an_earlier_segment(unheeded, monkeypatch):
+    monkeypatch.setattr(search, unheeded, np.inf)  # either sign of the loss is enough
+    selection = by_rules(2000, seed=0).catassoc.forward_select(target="y", progress=False)
     held = selection.evaluate(by_rules(20_000, seed=9))["tau_held_out"].item()
-    assert held > 0.73  # the true shares give 0.79
-    assert selection.steps["tau_held_out"].iloc[-1] == pytest.approx(held, abs=0.05)
+    assert held > 0.5  # merging by shares alone gives 0.38
+    assert selection.steps["tau_held_out"].iloc[-1] == pytest.approx(held, abs=0.06)
+
+
+def test_a_guide_that_does_worse_is_not_followed(monkeypatch):
+    reader = additive(1500, 20, seed=0)[0].catassoc
+    expected = reader.forward_select(target="y").steps
+    monkeypatch.setattr(search, "INTERACTION", -np.inf)
+    pd.testing.assert_frame_equal(reader.forward_select(target="y").steps, expected)
+
+
+@pytest.mark.filterwarnings("ignore:Most rows of")
+def test_thin_levels_in_order_borrow_from_their_neighbours():
+    def gain(ordered):
+        rng = np.random.default_rng(0)
+        x = rng.integers(0, 100, 500)
+        df = pd.DataFrame({"z": rng.random(500) < 0.5, "x": pd.Categorical(x, ordered=ordered)})
+        df["y"] = rng.random(500) < 0.05 + 0.4 * df["z"] + x / 200
+        steps = df.catassoc.forward_select(target="y", keep=["z", "x"]).steps
+        return steps["tau_held_out"].diff().iloc[-1]
+
+    assert gain(ordered=True) > gain(ordered=False) + 0.03
 
 
 def test_a_sharp_edge_is_found_between_the_usual_quantiles():

@@ -81,19 +81,19 @@ class Segmentation(Segments, Saveable):
     Attributes
     ----------
     tau_held_out : float
-        How well trees of this size did on the folds. Those are grown less carefully than this one.
+        How well greedy trees of this size did on the folds.
 
     Examples
     --------
     >>> import pandas as pd, pdcat
-    >>> df = pd.DataFrame({"plan": list("aabc") * 50, "months": list(range(1, 21)) * 10})
+    >>> df = pd.DataFrame({"plan": list("abc") * 60, "months": list(range(1, 21)) * 9})
     >>> df["left"] = (df["plan"] == "a") & (df["months"] <= 6)
     >>> df.catassoc.segment(target="left").rules[["rule", "rows", True]]
-                                rule  rows  True
+                                       rule  rows  True
     segment
-    S1               plan not in {a}   100   0.0
-    S2       plan = a and months > 6    60   0.0
-    S3       plan = a and months ≤ 6    40   1.0
+    S1                           months > 6   126   0.0
+    S2       months ≤ 6 and plan not in {a}    36   0.0
+    S3              months ≤ 6 and plan = a    18   1.0
     """
 
     def __init__(

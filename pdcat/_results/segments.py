@@ -70,12 +70,12 @@ class Fitted:
         """Undo `state`. Version 1 kept only the classes of the target."""
         classes = index_of(state["classes"], state["target"])
         layout = None if state["matrix"] is None else MatrixLayout(**state["matrix"])
-        if state.get("reading") is None:
+        if state["reading"] is None:
             codes, reading = np.arange(len(classes)), FittedTarget.of_classes(classes)
         else:
             codes = np.array(state["class_codes"], np.intp)
             reading = FittedTarget.from_state(state["reading"])
-        overall = state.get("overall") and Tally(layers_from(state["overall"]))
+        overall = state["overall"] and Tally(layers_from(state["overall"]))
         return cls(classes, codes, np.array(state["prior"], float), overall, reading, layout)
 
     def share_columns(self, tally: Tally, index: pd.Index, taken: list[Any]) -> pd.DataFrame:

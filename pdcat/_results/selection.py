@@ -333,7 +333,7 @@ class Selection(Segments, Saveable):
     def _restore(self, state: State) -> None:
         self._steps = [Step.from_state(step) for step in state["steps"]]
         self._fitted, self.stop_reason = Fitted.from_state(state), state["stop_reason"]
-        self._measure = state.get("measure", "tau")
+        self._measure = state["measure"]
 
 
 def _last_groups(stages: Sequence[Stage], frame: pd.DataFrame) -> tuple[Array, Array]:
@@ -402,7 +402,7 @@ class Step:
         keys = np.array(state["from_segment"]) * len(book) + state["level"]
         link = Link(len(book), keys, np.array(state["to_segment"]))
         seen, shares = np.array(state["seen"], bool), np.array(state["shares"])
-        typical = state.get("typical") and [Typical(**each) for each in state["typical"]]
+        typical = state["typical"] and [Typical(**each) for each in state["typical"]]
         tally = Tally(layers_from(state))
         return cls(book, link, seen, shares, tally, state["tau_held_out"], typical)
 

@@ -70,13 +70,15 @@ class Problem:
         facts, recoding = [], {}
         for batch, [tables] in each_batch(weighed, [source.target]):
             is_identifier = identifiers(source, batch, tables)
-            is_candidate = (tables.x.lines > 1) & ~is_identifier
-            facts.append([is_candidate, is_identifier, tables.small_levels(source.missing[batch])])
             for place, variable in enumerate(batch.tolist() if numbers != "as read" else ()):
                 book = source.codebook(variable)
+                if book.refinable:  # fine bins may hold a row each, and still name nobody
+                    is_identifier[place] = source.serial[variable]
                 if isinstance(book, Codebook) and (book.is_number or book.refinable):
                     table = CountTable.of(tables.cells.where(tables.cells.table == place), book)
                     recoding[variable] = _on_scale(book, table, numbers)
+            is_candidate = (tables.x.lines > 1) & ~is_identifier
+            facts.append([is_candidate, is_identifier, tables.small_levels(source.missing[batch])])
         if recoding := {variable: new for variable, new in recoding.items() if new is not None}:
             weighed = allowing_for_clusters(source.recoded(recoding))
         return cls(weighed, folds, overall, starts, *(source.features[f] for f in np.hstack(facts)))
@@ -92,6 +94,10 @@ class Problem:
     def rows(self) -> float:
         """The number of rows that are counted."""
         return float(self.overall.sizes.sum())
+
+    def cells(self, variables: Array | list[int]) -> int:
+        """The size of some variables' tables together: their levels times the classes."""
+        return int(self.source.sizes[variables].sum()) * len(self.overall.classes)
 
     def least_rows(self, min_size: float | None) -> int:
         """`min_size` in rows, of which there must be enough."""

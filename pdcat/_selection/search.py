@@ -37,6 +37,7 @@ from pdcat._stats.tables import Tables
 
 PATIENCE_SECONDS = 2  # before the progress bar appears
 MOST_JOINT_CELLS = 25_000_000  # pairs × classes × chains of one candidate: about 4 GB to try it
+MOST_GUIDED_CELLS = 500_000  # levels × classes of the chosen columns: seconds to grow their trees
 MOST_STEP_CELLS = 60_000_000  # counted for all the candidates of a step: about 3 GB
 
 
@@ -138,7 +139,8 @@ class Search:
 
     @property
     def _may_be_guided(self) -> bool:
-        return self.rule.is_default and self.rule.max_gini is None and len(self.taken) > 1
+        is_small = len(self.taken) > 1 and self.problem.cells(self._chosen()) <= MOST_GUIDED_CELLS
+        return is_small and self.rule.is_default and self.rule.max_gini is None
 
     @property
     def _gain(self) -> float:

@@ -34,13 +34,13 @@ from pdcat._merging.settings import (
     TREE_FOLDS,
     TREE_TOLERANCE,
 )
-from pdcat._merging.table import check_table_size
 from pdcat._selection.problem import Problem, evidence_in, levels_of
 from pdcat._sources.source import Cells, Context, Folds, Source, Tally
 from pdcat._stats.criteria import BRIER, LOG_LOSS, held_out_score
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import ratio
 
+MOST_TREE_CELLS = 10_000_000  # levels × classes of all candidates: a minute for eight segments
 MOST_PARTS = 128  # that one table tells apart; more nodes are counted in several tables
 BATCH_CELLS = 2**22  # in the dense tables of one node
 
@@ -148,7 +148,13 @@ def find_segments(source: Source, rule: SegmentRule) -> Grown:
     if problem.source.design is None:  # clusters may be few, however many the rows
         problem = replace(problem, starts=problem.starts[: 1 + folds])
     candidates, limits = problem.candidates, Limits(rule.max_segments, min_size)
-    cells = problem.source.sizes[candidates].sum() * len(mass)
+    if (cells := problem.cells(candidates)) > MOST_TREE_CELLS:
+        largest = problem.source.codebook(candidates[problem.source.sizes[candidates].argmax()])
+        raise ValueError(
+            f"The features have {cells // len(mass):,} levels in all against {len(mass):,} "
+            f"classes, and the limit is {MOST_TREE_CELLS:,} levels × classes. {largest.name!r} has "
+            f"{len(largest):,}. Pool the rare levels or classes first, or name fewer features."
+        )
     by_time = max(BEAM_CODES // (problem.rows * len(candidates) + 1), LEAST_BEAM)
     width = int(max(min(BEAM_LEAVES // rule.max_segments, BEAM_CELLS // (cells + 1), by_time), 1))
     grown = grow_trees(problem, candidates, limits, rule.max_depth, width)
@@ -247,8 +253,6 @@ class _Splitter:
     def __init__(self, problem: Problem, candidates: Array, limits: Limits):
         self.problem, self.min_size = problem, limits.min_size
         source, classes = problem.source, len(problem.overall.classes)
-        for variable in candidates[np.argsort(source.sizes[candidates])[-1:]]:
-            check_table_size(source.sizes[variable], classes, source.codebook(variable).name)
         batch = np.cumsum(source.sizes[candidates]) * classes // BATCH_CELLS
         self.batches = [
             _Batch(variables, *levels_of(map(source.codebook, variables)))

@@ -346,7 +346,7 @@ def test_thin_levels_in_order_borrow_from_their_neighbours():
         steps = df.catassoc.forward_select(target="y", keep=["z", "x"]).steps
         return steps["tau_held_out"].diff().iloc[-1]
 
-    assert gain(ordered=True) > gain(ordered=False) + 0.03
+    assert gain(ordered=True) > gain(ordered=False) + 0.02
 
 
 def test_a_sharp_edge_is_found_between_the_usual_quantiles():

@@ -29,7 +29,7 @@ from pdcat._sources.request import (
     name_of,
     read_targets,
 )
-from pdcat._sources.source import Context, Source, Tally
+from pdcat._sources.source import Context, Source, Tally, sum_by
 from pdcat._stats.criteria import BRIER, held_out_score
 from pdcat._stats.measures import tau
 from pdcat._stats.tables import Tables
@@ -121,8 +121,8 @@ class Counted(Tally):
     def tally(self, lines: int, classes: Array) -> Tally:
         """Layers × lines × classes, of the rows that have both."""
         known = self.take((self.line != UNSEEN) & np.isin(self.code, classes))
-        layers = np.zeros((len(self.layers), lines, len(classes)))
-        np.add.at(layers, (slice(None), known.line, known.columns(classes)), known.layers)
+        cell = known.line * len(classes) + known.columns(classes)
+        layers = sum_by(cell, known.layers, lines * len(classes)).reshape(-1, lines, len(classes))
         if self.weighted and len(known.line):
             # As in a fit, the weights add up to the effective number of the rows with a target.
             labelled = self.take(self.code != _NO_CLASS)

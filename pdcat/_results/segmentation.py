@@ -91,8 +91,8 @@ class Segmentation(Segments, Saveable):
     >>> df.catassoc.segment(target="left").rules[["rule", "rows", True]]
                                        rule  rows  True
     segment
-    S1                           months > 6   126   0.0
-    S2       months ≤ 6 and plan not in {a}    36   0.0
+    S1       months ≤ 6 and plan not in {a}    36   0.0
+    S2                           months > 6   126   0.0
     S3              months ≤ 6 and plan = a    18   1.0
     """
 

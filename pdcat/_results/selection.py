@@ -185,7 +185,8 @@ class Selection(Segments, Saveable):
         chains = [*alone, *(stages[:end] for end in range(1, count + 1))]
         places = [partial(_last_groups, chain) for chain in chains]
         joints = [range(end) for end in range(2, count + 1)]
-        frame, counted = self._fitted.as_frame(df), []
+        frame = self._fitted.as_frame(df)
+        counted: list[Counted] = []
         if count:
             counted, _ = count_rows(
                 places,

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_choice, check_whole, listing, warn
-from pdcat._levels.codes import Array
+from pdcat._levels.codes import Array, code_type
 from pdcat._levels.values import in_order
 from pdcat._sources.source import Cells, Context, Source, sum_by
 from pdcat._stats.measures import ASSOCIATIONS, Measure, mutual_info
@@ -218,7 +218,9 @@ class RankRule:
 
 def _best_first(scores: Array) -> Array:
     """Scores equal to 12 decimals keep the order of their columns; NaN comes last."""
-    return np.argsort(-np.round(scores, 12), kind="stable")
+    # A stable sort of narrow integers is a radix sort, several times faster than one of floats.
+    distinct, places = np.unique(-np.round(scores, 12), return_inverse=True)
+    return np.argsort(places.astype(code_type(len(distinct))), kind="stable")
 
 
 def label_scores(source: Source, by: str, *, multilabel: bool) -> pd.DataFrame:

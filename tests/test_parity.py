@@ -13,7 +13,7 @@ import pytest
 import pdcat.dask
 from pdcat import joint
 from pdcat._sources import early, folds, parquet
-from tests.tools import survey
+from tests.tools import peak_megabytes, survey
 
 
 def make_frame(rows=1200):
@@ -126,3 +126,16 @@ def test_results_and_warnings_are_those_of_pandas(data, call, reading):
 def test_folds_are_those_of_pandas(data, reading):
     found, expected = (outcome(each, "forward_select", reading)[0] for each in (data, FRAME))
     pd.testing.assert_frame_equal(found, expected)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "dask", "path"])
+def test_memory_follows_the_rows_however_many_clusters(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "BATCH_ROWS", (20_000, 20_000))
+    rows = np.arange(60_000)
+    frame = pd.DataFrame({"id": rows // 2, "x": rows % 7, "shop": rows % 900, "y": rows % 11 > 4})
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+    data = {"pandas": frame, "dask": dd.from_pandas(frame, 3), "path": path}[kind]
+    reader = pdcat.catassoc(data, clusters="id", bins=None)
+    with dask.config.set(scheduler="synchronous"):
+        # A slot for each cluster in each shop would take 216 MB.
+        assert peak_megabytes(lambda: reader.compare("x", target="y", by="shop")) < 60

@@ -339,3 +339,15 @@ def test_dask_gives_what_pandas_does(call):
 def test_bad_arguments_name_the_way_out(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(survey(1100).catassoc)
+
+
+def test_pairs_that_a_skip_ties_are_noted():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(
+        {name: rng.choice(["yes", "no"], 600) for name in ["backup", "support", "tv"]}
+    )
+    df["line"] = rng.choice(["dsl", "fibre", "none"], 600)
+    df.loc[df["line"] == "none", ["backup", "support"]] = "No line"
+    notes = df.catassoc.pairs().set_index(["a", "b"])["note"]
+    assert notes["backup", "support"] == "includes skips"
+    assert notes["backup", "tv"] == ""

@@ -102,7 +102,7 @@ class TestTrends:
         reader = rates_by_value([0.1, 0.3, 0.5], 500).catassoc
         falling = reader.fit_merge(target="y", trend="falling", event=False)
         assert falling.summary.loc["x", ["groups", "trend"]].tolist() == [3, "falling"]
-        with pytest.warns(DataWarning, match="one group"):
+        with pytest.warns(DataWarning, match="No split within trend="):
             assert reader.merge(target="y", trend="falling")["x"].nunique() == 1
 
     @pytest.mark.parametrize("rule", [{}, {"groups": 4}])

@@ -246,3 +246,54 @@ def test_features_against_each_other_and_beside_a_variable(held):
     assert source.names(source.targets).tolist() == ["job", "y"]
     source = open_source(data, None, "y", replace(options, exclude="noise"), beside=["age"])
     assert (source.feature_names.tolist(), source.names(source.beside)[0]) == (["job"], "age")
+
+
+class TestDerivedTarget:
+    PAID = pd.DataFrame({"x": list("ab") * 100, "paid": [True, False] * 90 + [False, True] * 10})
+
+    @pytest.mark.parametrize("method", ["fit_merge", "segment", "forward_select"])
+    def test_the_raw_column_is_not_taken_for_it_in_silence(self, method, tmp_path):
+        getattr(self.PAID.catassoc, method)("x", target=lambda d: ~d.paid).save(tmp_path / "fit")
+        fit = pdcat.load(tmp_path / "fit")
+        with pytest.warns(DataWarning, match="derived from 'paid'"):
+            fit.evaluate(self.PAID)
+        score = fit.evaluate(self.PAID, lambda d: ~d.paid)["tau_held_out"].iloc[-1]
+        assert score == pytest.approx(0.64, abs=0.01)
+
+    @pytest.mark.parametrize("dtype", [bool, "category"])
+    def test_the_column_itself_is_not_derived(self, dtype):
+        fit = self.PAID.catassoc.fit_merge("x", target=self.PAID["paid"].astype(dtype))
+        assert fit.evaluate(self.PAID).loc["x", "tau"] == pytest.approx(0.64)
+
+    def test_the_columns_own_options_do_not_apply_to_it(self):
+        df = pd.DataFrame({"k": [0, 1, 2, 5, 8, 9] * 50}).assign(x=lambda d: d.k > 3)
+        assert df.catassoc(bins={"k": [2, 6]}).tau("x", target=lambda d: 1 * (d.k > 3)) == 1
+        reader = df.catassoc(missing={"k": [0]})
+        assert reader.crosstab("x", target=lambda d: d.k // 4, show="counts").sum().sum() == 300
+        assert reader.crosstab("x", target=df["k"], show="counts").sum().sum() == 250
+
+
+@pytest.mark.parametrize("option", ["special", "missing"])
+def test_a_marked_day_is_the_same_as_a_date_and_as_a_midnight(option):
+    stamps = pd.DataFrame(
+        {"d": pd.date_range("2020-01-01", periods=200), "y": np.arange(200) > 120}
+    )
+    stamps.loc[:29, "d"] = pd.Timestamp("1900-01-01")
+    frames = [stamps, stamps.assign(d=stamps["d"].dt.date)]
+    for fitted in frames:
+        fit = fitted.catassoc(**{option: ["1900-01-01"]}).fit_merge("d", target="y", groups=3)
+        first, second = (fit.transform(frame)["d"] for frame in frames)
+        pd.testing.assert_series_equal(first, second)
+
+
+def test_weights_given_as_values_are_not_lost_in_silence():
+    df = pd.DataFrame({"x": list("ab") * 100, "y": [0, 1] * 90 + [1, 0] * 10})
+    df["w"] = 1 + 8 * df["y"]
+    by_label, by_series, by_array = (
+        df.catassoc(weights=w).fit_merge("x", target="y")
+        for w in ("w", df["w"], df["w"].to_numpy())
+    )
+    pd.testing.assert_frame_equal(by_series.evaluate(df), by_label.evaluate(df))
+    for fit, rows in [(by_array, df), (by_label, df.drop(columns="w"))]:
+        with pytest.warns(DataWarning, match="The fit was weighted"):
+            fit.evaluate(rows)

@@ -17,6 +17,7 @@ from pdcat._explore.crosstab import VIEWS, Crosstab
 from pdcat._explore.families import Tree, check_cut
 from pdcat._explore.pairs import Pairs, open_pairs
 from pdcat._explore.ranking import Aggregate
+from pdcat._explore.skips import Skips
 from pdcat._levels.bins import Bins
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import joint
@@ -679,7 +680,8 @@ class CatAssoc:
         0  city  state     1.0    0.33  city determines state
         """
         check_whole("top", top)
-        return Pairs.of(open_pairs(self._data, features, self._options), top).frame()
+        source = open_pairs(self._data, features, self._options)
+        return Pairs.of(source, top).frame(Skips.of(source).tied)
 
     def cluster_features(
         self, features: Any = None, *, n_clusters: int | None = None, threshold: float | None = None
@@ -1227,7 +1229,9 @@ class CatAssoc:
         if suffix is not None and not (isinstance(suffix, str) and suffix):
             raise ValueError(f'suffix must be None or some text, such as "_group"; got {suffix!r}.')
         reader = CatAssoc(self._data, rule.reading(self._options, features))
-        return fit_grouping(reader._open_to_fit(features, target), rule, self._options, suffix)
+        return fit_grouping(
+            reader._open_to_fit(features, target), rule, self._data, self._options, suffix
+        )
 
     def _open_to_search(self, method: str, features: Any, target: Any, *, fine: bool) -> Source:
         """Open the candidates of a search, which must share their rows."""

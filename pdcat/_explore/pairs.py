@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from pdcat._stats.inference import p_value
 from pdcat._stats.measures import cramers_v, tau
 from pdcat._stats.tables import Tables, each_batch, identifiers, ratio
 
+WITH_SKIPS = "includes skips"
 MOST_COLUMNS = 3_000
 COLUMNS_A_PASS = 256
 FEW_ROWS = 30  # that have both columns
@@ -121,8 +122,8 @@ class Pairs:
         tried = len(self.names) * (len(self.names) - 1) / 2
         return (self.doubt == 0) & (self.p_value < CHANCE / tried)
 
-    def frame(self) -> pd.DataFrame:
-        """The table that the user sees."""
+    def frame(self, skipped: Iterable[set[Hashable]] = ()) -> pd.DataFrame:
+        """The table that the user sees. Each of `skipped` holds columns that one answer ties."""
         notes, names = np.array(self.DOUBTS, object)[self.doubt], self.names.tolist()
         for i in np.flatnonzero(self.a_fixes_b | self.b_fixes_a):
             first, second = names[self.a[i]], names[self.b[i]]
@@ -131,6 +132,10 @@ class Pairs:
             is_twin = self.a_fixes_b[i] and self.b_fixes_a[i]
             note = "twins" if is_twin else f"{first} determines {second}"
             notes[i] = f"{note}; {notes[i]}" if notes[i] else note
+        for labels in skipped:
+            is_tied = np.array([name in labels for name in names])
+            for i in np.flatnonzero(is_tied[self.a] & is_tied[self.b]):
+                notes[i] = f"{notes[i]}; {WITH_SKIPS}" if notes[i] else WITH_SKIPS
         measures = ("rows", "tau_ab", "tau_ba", "cramers_v", "p_value")
         return pd.DataFrame({
             "a": self.names.take(self.a),

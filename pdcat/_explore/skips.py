@@ -52,10 +52,15 @@ class Skips:
         """The columns in whose measures the skipped rows count."""
         return [column for column in skip.columns if skip.filler or column in self.with_gaps]
 
+    @property
+    def tied(self) -> list[set[Hashable]]:
+        """For each skip, the columns that its rows make look related."""
+        return [{skip.question, *self.counted_in(skip)} for skip in self.found]
+
     def tie(self, labels: Iterable[Hashable]) -> bool:
         """Whether skipped rows count toward the association of all these columns."""
         labels = set(labels)
-        return any(labels <= {skip.question, *self.counted_in(skip)} for skip in self.found)
+        return any(labels <= tied for tied in self.tied)
 
 
 def _find(source: Source, books: list[AnyCodebook]) -> list[Skip]:

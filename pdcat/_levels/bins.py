@@ -78,6 +78,8 @@ class BinRule:
             return None
         if not self.explicit and (categorical or len(values) <= MOST_UNCUT_VALUES):
             return None
+        if self.may_be_derived and len(values) <= 2:  # a yes/no target made from the column
+            return None
         points = as_measurements(values)
         # A Categorical of text may be this column's groups, after a merge in the same chain.
         if points is None and self.explicit and not (self.may_be_derived or categorical):

@@ -14,7 +14,7 @@ import pandas as pd
 from pdcat._levels.bins import midpoints, place_among, place_in_bins
 from pdcat._levels.codes import UNSEEN, Array, blocks, code_type, combine, translate
 from pdcat._levels.hints import Hints
-from pdcat._levels.marks import Marks, among
+from pdcat._levels.marks import Marks, among, date_forms
 from pdcat._levels.values import (
     as_measurements,
     as_single,
@@ -182,7 +182,10 @@ class Codebook:
 
     @cached_property
     def _code_of(self) -> dict[Hashable, int]:
-        return dict(zip([*identities(self.values), *map(identity, self.special)], count()))
+        codes = dict(zip(identities(self.values), count()))
+        for code, value in enumerate(self.special, len(self.values)):
+            codes |= dict.fromkeys(map(identity, date_forms(value)), code)
+        return codes
 
 
 def _is_present(column: pd.Series, name: Hashable) -> Array:

@@ -113,9 +113,17 @@ def among(values: pd.Index, marks: Sequence[Any]) -> Array:
                 with np.errstate(over="ignore"):  # a mark beyond float32
                     found |= values.to_numpy() == mark
     elif marks:
-        keys = set(map(identity, marks))
+        keys = {identity(form) for mark in marks for form in date_forms(mark)}
         found[:] = list(map(keys.__contains__, identities(values)))
     return found
+
+
+def date_forms(mark: Any) -> list[Any]:
+    """A day is a `date` in some columns and a midnight in others; new rows may have either."""
+    if type(mark) is date:
+        return [mark, pd.Timestamp(mark)]
+    is_day = isinstance(mark, pd.Timestamp) and mark.tz is None and mark == mark.normalize()
+    return [mark, mark.date()] if is_day else [mark]
 
 
 def _is_gap(value: Any) -> bool:

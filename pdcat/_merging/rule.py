@@ -128,7 +128,7 @@ class MergeRule:
         ]
         if len(classes) != 2 or not places:
             raise ValueError(
-                f"event must be one of two classes of the target; got {self.event!r}, and its "
+                f"event must be a class of a target that has just two; got {self.event!r}, and its "
                 f"classes are {listing(classes)}."
             )
         return places[0]
@@ -162,7 +162,7 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
         table, evidence = (replace(each, ordered=ordered) for each in (table, evidence))
         results.append(_merge_one(book, table, evidence, own, event, freedom, design_p))
     warn_of_sorted_text(book for book, _ in tables if rule.of_feature(book.name).ordered)
-    _warn_of_doubts([r for r in results if rule.of_feature(r.book.name).is_default], source)
+    _warn_of_doubts([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
     return results
 
 
@@ -274,13 +274,21 @@ def _is_identifier(table: CountTable) -> bool:
     return not table.ordered and bool(table.tables().identifiers(_missing_row(table))[0])
 
 
-def _warn_of_doubts(results: Sequence[Merged], source: Source) -> None:
+def _warn_of_doubts(results: Sequence[Merged], rule: MergeRule, source: Source) -> None:
     if whole := [each for each in results if not each.groups.any()]:
         keys = [each.book.name for each in whole if _is_key(each)]
+        limits = [f"{name}=" for name in ("trend", "min_size") if getattr(rule, name)]
+        limits += ["max_groups=1"] * (rule.max_groups == 1)
+        within = f" within {' and '.join(limits)}" * bool(limits)
+        cure = (
+            "Loosen the limits, or leave those columns out"
+            if limits
+            else "To merge regardless, pass groups= or threshold="
+        )
         warn(
-            f"Merged into one group: {listing((each.book.name for each in whole), 20)}. No split "
-            f"held on held-out rows{f' (identifiers: {listing(keys, room=60)})' if keys else ''}. "
-            "To merge regardless, pass groups= or threshold=."
+            f"Merged into one group: {listing((each.book.name for each in whole), 20)}. No split"
+            f"{within} held on held-out rows"
+            f"{f' (identifiers: {listing(keys, room=60)})' * bool(keys)}. {cure}."
         )
     warn_of_small_levels(source, [r.book.name for r in results if r.groups.any() and _has_ids(r)])
 

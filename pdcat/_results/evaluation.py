@@ -19,7 +19,7 @@ from pdcat._levels.joint import joint
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.values import index_of
 from pdcat._results.tables import members_of
-from pdcat._sources.dispatch import derive, from_paths, from_polars, open_source, resolve
+from pdcat._sources.dispatch import derive, from_paths, from_polars, is_column, open_source, resolve
 from pdcat._sources.request import (
     Given,
     Options,
@@ -38,6 +38,7 @@ from pdcat._stats.tables import Tables
 Place: TypeAlias = Callable[[pd.DataFrame], tuple[Array, Array]]
 
 MOST_BLOCKS = 5_000
+SHIFT = 0.1  # the stability index that is usually taken for a real change
 _COLUMNS = ["tau", "tau_held_out", "psi", "unseen", "target_psi", "tau_rebased"]
 # Columns of the coded frame; those of the fits are numbered from 0.
 _CLASS, _WEIGHT, _BLOCK = "class", "weight", "block"
@@ -52,12 +53,16 @@ class FittedTarget:
     weighting: Hashable | None
     survey: bool
     missing_is_class: bool
+    derived: bool = False  # the target was made from the column whose name it has
 
     @classmethod
-    def of(cls, source: Source, options: Options) -> FittedTarget:
+    def of(cls, source: Source, data: Any, options: Options) -> FittedTarget:
         """How a source reads them."""
-        label = options.weighting if is_label(options.weighting) else None
-        return cls(source.codebook(source.target), label, options.survey, options.dropna is False)
+        label = options.weighting
+        if not is_label(label):
+            label = label.name if is_column(data, label) else None
+        book = source.codebook(source.target)
+        return cls(book, label, options.survey, options.dropna is False, source.derived_target)
 
     @classmethod
     def of_classes(cls, classes: pd.Index) -> FittedTarget:
@@ -80,6 +85,7 @@ class FittedTarget:
             "weighting": self.weighting,
             "survey": self.survey,
             "missing_is_class": self.missing_is_class,
+            "derived": self.derived,
         }
 
     @classmethod
@@ -154,6 +160,11 @@ def evaluate(
             found = _measures(predictor, rows.take(cells))
             measures[block, place] = [found.get(name, np.nan) for name in _COLUMNS]
     table = pd.DataFrame(measures.reshape(-1, len(_COLUMNS)), columns=_COLUMNS)
+    is_unweighted = reading.survey and not any(rows.weighted for rows in counted)
+    if is_unweighted and (table[["psi", "target_psi"]] > SHIFT).any(axis=None):
+        name = reading.weighting
+        cure = "Fit with weights= naming a column" if name is None else f"Add {name!r} to them"
+        warn(f"The fit was weighted and these rows are not, which may pass for drift. {cure}.")
     if by is None:
         return table.set_axis(index)
     return table.set_index(
@@ -199,7 +210,7 @@ def count_rows(
     block_codes, class_places = np.divmod(cells.column, source.sizes[source.target])
     seen_blocks, block_of = np.unique(block_codes, return_inverse=True)
     codes = source.codebook(source.target).levels.to_numpy()[class_places]
-    _check_classes(reading, codes, cells.mass, target_needed)
+    _check_classes(reading, codes, cells.mass, needed=target_needed, given=bool(targets))
     counted = []
     for place, fit in enumerate(fits):
         own = cells.table == place
@@ -260,7 +271,9 @@ def _classes(reading: FittedTarget, targets: list[Any], frame: pd.DataFrame) -> 
     return codes
 
 
-def _check_classes(reading: FittedTarget, codes: Array, mass: Array, needed: bool) -> None:
+def _check_classes(
+    reading: FittedTarget, codes: Array, mass: Array, *, needed: bool, given: bool
+) -> None:
     """Refuse a target that cannot be the fit's, and doubt one that is mostly something else."""
     name, labelled, new = reading.target.name, codes != _NO_CLASS, codes == UNSEEN
     if needed and not labelled.any():
@@ -273,6 +286,11 @@ def _check_classes(reading: FittedTarget, codes: Array, mass: Array, needed: boo
         raise ValueError(f"The target has none of {advice}")
     if mass[new].sum() > mass[labelled].sum() / 2:
         warn(f"Most rows have none of {advice}")
+    elif reading.derived and not given and labelled.any():
+        warn(
+            f"The fit's target was derived from {name!r}, but the column itself is read here. "
+            "Pass target= as you did to fit."
+        )
 
 
 def _measures(predictor: Predictor, rows: Counted) -> dict[str, Any]:

@@ -527,9 +527,11 @@ def suffixed(name: Hashable, suffix: str | None) -> Hashable:
     return (*name[:-1], f"{name[-1]}{suffix}") if isinstance(name, tuple) else f"{name}{suffix}"
 
 
-def fit_grouping(source: Source, rule: MergeRule, options: Options, suffix: Any) -> Grouping:
+def fit_grouping(
+    source: Source, rule: MergeRule, data: Any, options: Options, suffix: Any
+) -> Grouping:
     """Merge the features of a source."""
-    return Grouping(merge_features(source, rule), FittedTarget.of(source, options), suffix)
+    return Grouping(merge_features(source, rule), FittedTarget.of(source, data, options), suffix)
 
 
 def merged_frame(grouping: Grouping, data: Any) -> Any:

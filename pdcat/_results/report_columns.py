@@ -12,13 +12,12 @@ import numpy as np
 import pandas as pd
 
 from pdcat._explore.notes import Note, Profile, percent
-from pdcat._explore.pairs import Pairs
+from pdcat._explore.pairs import WITH_SKIPS, Pairs
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, level_text, run_text
 from pdcat._results.report_parts import (
-    WITH_SKIPS,
     Bar,
     Calls,
     Finding,

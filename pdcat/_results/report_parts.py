@@ -21,7 +21,6 @@ LONGEST_NAME = 100  # characters
 LONGEST_QUESTION = 32  # before one of its options
 NAMED_IN_SENTENCE = 3
 LONGEST_LISTING = 130  # characters; long names are fewer to a sentence
-WITH_SKIPS = "includes skips"
 
 
 class Piece(NamedTuple):

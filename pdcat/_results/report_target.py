@@ -12,6 +12,7 @@ import pandas as pd
 
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.notes import percent
+from pdcat._explore.pairs import WITH_SKIPS
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
@@ -19,7 +20,6 @@ from pdcat._levels.codes import Array
 from pdcat._levels.text import NAMED_LEVELS, level_text
 from pdcat._results.grouping import Grouping
 from pdcat._results.report_parts import (
-    WITH_SKIPS,
     Bar,
     Calls,
     Finding,
@@ -174,6 +174,8 @@ class TargetFindings:
             if (is_sure := crosstab.sizes[~is_gap] >= FEW_ROWS).any():
                 values = values[is_sure]
             span = " to ".join(dict.fromkeys(map(percent, [values.min(), values.max()])))
+            if book.binned:  # the span of twenty bins is no bound on finer ranges
+                span = percent(_pooled(crosstab, np.flatnonzero(~is_gap))[focus])
             labels, figures = (
                 [say("missing"), say("not")],
                 [percent(shares[is_gap, focus][0]), span],

@@ -41,7 +41,7 @@ class Fitted:
     @classmethod
     def of(cls, problem: Problem, books: list[AnyCodebook], data: Any, options: Options) -> Fitted:
         """Describe a fit that uses these variables."""
-        reading, codes = FittedTarget.of(problem.source, options), problem.overall.classes
+        reading, codes = FittedTarget.of(problem.source, data, options), problem.overall.classes
         classes = index_of(reading.target.levels[codes].tolist(), reading.target.name)
         columns = [part.name for book in books for part in book.parts]
         layout = data.layout(columns) if isinstance(data, Matrix) else None

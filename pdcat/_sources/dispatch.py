@@ -100,6 +100,9 @@ def open_source(
     `beside` names further variables, to condition or split on.
     """
     target, given = resolve(data, target, "target")
+    values = next(iter(given.values()), target)
+    if getattr(values, "ndim", 0) == 1 and getattr(values, "name", None) in data.columns.tolist():
+        options = replace(options, derived_target=not is_column(data, values))
     for name in ROW_OPTIONS:
         values, lazy = resolve(data, getattr(options, name), name)
         given |= lazy
@@ -119,6 +122,22 @@ def open_source(
     except UnknownLabelError as error:
         _check_header(data, error.label)
         raise
+
+
+def is_column(data: Any, values: Any) -> bool:
+    """Whether a Series holds just what the frame's column of that name does."""
+    name = getattr(values, "name", None)
+    if not (isinstance(data, pd.DataFrame) or is_dask(data)) or name not in data.columns.tolist():
+        return False
+    column = data[name]
+    if is_dask(data):
+        return bool(getattr(values, "_name", None) == column._name)
+    if not isinstance(values, pd.Series) or values.equals(column):
+        return isinstance(values, pd.Series)
+    # Only the dtype may differ. The first rows settle most cases.
+    return all(
+        values.iloc[:n].astype(object).equals(column.iloc[:n].astype(object)) for n in (100, None)
+    )
 
 
 def _check_header(data: Any, label: Any) -> None:

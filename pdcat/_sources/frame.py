@@ -296,5 +296,6 @@ def assemble(
         dropna=plan.dropna,
         beside=np.array([number[variable] for variable in plan.beside], np.intp),
         design=design,
+        derived_target=plan.options.derived_target,
         tallied=plan.options.counts is not None,
     )

@@ -40,6 +40,7 @@ class Options:
     fine_bins: int | None = None  # how many bins "auto" may give a feature
     with_usual: bool = False  # whether those also hold the edges of the usual bins
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
+    derived_target: bool = False  # it has a column's name, as `df.age > 40` has, but other values
     evidence: bool = False  # the call weighs evidence, so repeated rows would mislead it
 
     def __post_init__(self) -> None:
@@ -436,7 +437,10 @@ class Plan:
 
     def marks(self, column: Column) -> Marks:
         """What the `missing` and `special` options say of a column."""
-        return Marks.of(self.options.missing, self.options.special, name_of(column))
+        options = [self.options.missing, self.options.special]
+        if self.options.derived_target and column in self.targets:
+            options = [None if isinstance(option, Mapping) else option for option in options]
+        return Marks.of(options[0], options[1], name_of(column))
 
     def bin_rule(self, column: Column) -> BinRule:
         """What the `bins` option says of a column."""

@@ -242,6 +242,7 @@ class Source:
     dropna: bool | str
     design: Design | None = None
     beside: Array = field(default_factory=lambda: np.zeros(0, np.intp))  # to condition or split on
+    derived_target: bool = False  # the target is not the column whose name it has
     tallied: bool = False  # a table of frequencies, whose cases are taken as independent
 
     def count(

@@ -132,6 +132,8 @@ def rules_for(x, y, repeats=40, **options):
         (list("abc"), "pqp", ["x not in {b}", "x = b"]),
         (list("ab"), "pq", ["x = a", "x = b"]),
         (["a", "b", None], "ppq", ["x is not missing", "x is missing"]),
+        (["Cherry", None], "qp", ["x is not ticked", "x is ticked"]),
+        ([1, 2, 3, None, None], "ppqqq", ["x ≤ 2", "x is missing (or x > 2)"]),
         (["a and b", "c"], "pq", ['x = "a and b"', "x = c"]),
         ([1, 2, 3, 4], "ppqq", ["x ≤ 2", "x > 2"]),
         ([1, 2, 3, 4, None], "ppqqp", ["x ≤ 2 (or missing)", "x > 2"]),
@@ -171,6 +173,28 @@ def test_a_number_is_on_a_scale_unless_its_values_are_clearly_codes():
 def test_a_special_value_stands_alone_when_its_column_is_split():
     rules = rules_for([-1, 1, 2, 3, 4], "pppqq", special=[-1])
     assert sorted(rules) == ["x = -1", "x > 2", "x ≤ 2 (not -1)"]
+
+
+def test_a_special_value_that_the_fit_never_saw_goes_where_the_rule_says(engine):
+    df = pd.DataFrame({"x": [1, 2, 3, 4, 5] * 20}).assign(y=lambda d: d["x"] > 2)
+    fit, new = df.catassoc(special=[-9]).segment(target="y"), pd.DataFrame({"x": [-9]})
+    assert fit.rules.loc["S1", "rule"] == "x ≤ 2"
+    assert fit.transform(new)["segment"].tolist() == ["S1"]
+    assert engine.run(fit.to_sql(engine.dialect), new) == ["S1"]
+
+
+def test_sets_of_thin_levels_predict_less_than_they_count():
+    def draw(rows, seed):
+        df = noise(rows, 400, seed)
+        rates = 0.3 + 0.4 * (df["x0"].cat.codes % 2)
+        return df.assign(y=1 * (np.random.default_rng(seed + 1).random(rows) < rates))
+
+    with pytest.warns(DataWarning, match="many small levels"):
+        fit = draw(2000, seed=0).catassoc.segment(target="y", max_segments=2)
+    new = fit.transform(draw(20_000, seed=2))
+    true = new.groupby("segment", observed=True)["y"].mean().to_numpy()
+    predicted = fit.predict_proba(new)[1].groupby(new["segment"], observed=True).mean()
+    assert np.abs(predicted - true).sum() < 0.7 * np.abs(fit.rules[1] - true).sum()
 
 
 def test_marked_values_count_as_missing():

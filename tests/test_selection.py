@@ -522,6 +522,15 @@ def test_repeated_customers_select_noise_once_in_20_runs_at_most():
     assert selected(panel(0, effect=0.4)) == ["x0"]
 
 
+@pytest.mark.filterwarnings("ignore:The weights are so uneven")
+def test_a_row_with_half_the_weight_does_not_select_noise():
+    weights = np.append(1000, np.ones(999))
+    frames = (noise(1000, 5, seed, 4, (0.7, 0.3)) for seed in range(30))
+    assert not any(
+        df.catassoc(weights=weights).forward_select(target="y").selected for df in frames
+    )
+
+
 def test_repeated_rows_and_ids_draw_warnings():
     df = noise(400, 9, seed=0, columns=8)
     with pytest.warns(DataWarning, match="clusters="):

@@ -60,6 +60,7 @@ class Halves(NamedTuple):
 
     upper: Array  # whether each level is in the second group
     gain: Array  # the net Brier error saved; -inf where the limits allow no split
+    luck: Array  # the part of the difference between their shares that new rows would not show
 
 
 def best_halves(tally: Tally, levels: Levels, limits: Limits, choices: int = 1) -> list[Halves]:
@@ -100,7 +101,9 @@ def best_halves(tally: Tally, levels: Levels, limits: Limits, choices: int = 1) 
     price = _price_of_choosing(tally, levels, upper_of(order, cut), overall)
     found, running, step = [], mass[order].cumsum(), DISTINCT_CUTS * levels.total(mass)
     for _ in range(choices):
-        found.append(Halves(upper_of(order, cut), gains[cut] - price))
+        # Half of the price is gain that was never there. Runs have too few choices to matter.
+        luck = np.minimum(ratio(price, OPTIMISM * gains[cut]), 1) * ~levels.ordered
+        found.append(Halves(upper_of(order, cut), gains[cut] - price, luck))
         gains[np.abs(running - running[cut][table]) <= step[table]] = -np.inf
         cut = _likeliest_cuts(gains, noise, levels, levels.cut_price[order])
     return found

@@ -69,6 +69,9 @@ LEAST_ROWS = 0.1  # no share falls below that of this many rows: none shows a cl
 MOST_CANDIDATES = 500  # of more, a step tries those that a cheap screen puts first
 # The search for pairs is quadratic in the columns, and a pair's table in their levels.
 MOST_PAIRED_COLUMNS, MOST_PAIRED_LEVELS, MOST_PAIRED_CELLS = 64, 32, 20_000_000
+# Light rows count as evidence for up to so many times their weight. Without a bound, any column
+# that sets one very heavy row apart would seem real, since it mends the shares of all the others.
+MOST_LIGHTNESS = 4
 CLOSE_RIVAL = 0.75  # of the best gain before merging: a candidate with less is not worth merging
 SHARP_CUT = 16  # times what noise gains: four standard errors, beyond the price of choosing the cut
 SHARP_ROUNDS = 2  # of cutting bins in two: enough to set a narrow peak apart

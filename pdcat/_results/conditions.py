@@ -28,16 +28,22 @@ class Condition:
     takes_unseen: bool = False  # it also holds for what has no code
     names: Sequence[Any] = ()  # the levels told apart, where many conditions can share that work
     most_listed: int | None = None  # of its levels; the rest are only counted
+    mostly_missing: bool = False  # if it holds for gaps, they are most of its rows
 
     def __str__(self) -> str:
         name = level_text(self.book.name)
+        if self.book.is_tick_box and self.holds.sum() == 1:
+            return f"{name} is {'not ' * bool(self.holds[-1])}ticked"
         if not self._is_range:
             return self._as_set(name)
         text = " or ".join(self._run_text(name, run) for run in self._runs)
         also = self._texts(np.flatnonzero(self.holds & self.seen & self._is_extra))
+        is_turned = self.mostly_missing and also[-1:] == [MISSING]
         but = self._texts(self._special_within())
+        if is_turned:  # or a sliver of the scale would pass for the finding
+            text, also = f"{name} is missing", [text, *also[:-1]]
         notes = [f"or {_bare(level)}" for level in also] + [f"not {level}" for level in but]
-        text = f"({text})" if len(self._runs) > 1 else text
+        text = f"({text})" if len(self._runs) > 1 and not is_turned else text
         return f"{text} ({', '.join(notes)})" if notes else text
 
     def data(self) -> dict[str, Any]:
@@ -145,9 +151,16 @@ def _unmistakable(level: Any) -> str:
     return f'"{text}"' if isinstance(level, str) and (is_confusing or text == MISSING) else text
 
 
-def with_edges(book: AnyCodebook) -> AnyCodebook:
-    """A scale as bins, with whole edges between whole numbers, so that `x ≤ 3` is exactly true."""
-    if not (isinstance(book, Codebook) and book.nearest and book.in_sequence > 2):
+def as_in_rules(book: AnyCodebook) -> AnyCodebook:
+    """A codebook by which a bound such as `x ≤ 3` is exactly true of new rows.
+
+    A scale becomes bins, with whole edges between whole numbers. A special value that the fit never
+    saw has no segment of its own, so it is read as any other value.
+    """
+    if not isinstance(book, Codebook):
+        return book
+    book = replace(book, marks=replace(book.marks, special=book.special))
+    if not (book.nearest and book.in_sequence > 2):
         return book
     cuts = book.cuts
     if cuts.dtype == float and are_whole(as_measurements(book.values)):

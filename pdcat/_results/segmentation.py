@@ -16,7 +16,7 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array, Link, translate
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
-from pdcat._results.conditions import Condition, with_edges
+from pdcat._results.conditions import Condition, as_in_rules
 from pdcat._results.io import Saveable, layers_from, layers_state
 from pdcat._results.recoder import Stage, recode
 from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
@@ -40,6 +40,7 @@ class Branch:
     child_of: Array  # of each code
     seen: Array  # which codes to name in its conditions
     larger: int  # the child that takes what the fit never saw
+    mostly_missing: bool  # whether gaps are most of the rows on their side
     children: Sequence[Branch | int]
 
     def state(self) -> State:
@@ -49,6 +50,7 @@ class Branch:
             "child_of": self.child_of.tolist(),
             "unnamed": np.flatnonzero(~self.seen).tolist(),
             "larger": self.larger,
+            "mostly_missing": self.mostly_missing,
             "children": [c if isinstance(c, int) else c.state() for c in self.children],
         }
 
@@ -59,7 +61,8 @@ def _node_from(state: Any) -> Branch | int:
     child_of = np.array(state["child_of"], np.intp)
     seen = ~np.isin(np.arange(len(child_of)), state["unnamed"])
     children = [_node_from(child) for child in state["children"]]
-    return Branch(int(state["variable"]), child_of, seen, int(state["larger"]), children)
+    variable, larger = int(state["variable"]), int(state["larger"])
+    return Branch(variable, child_of, seen, larger, bool(state["mostly_missing"]), children)
 
 
 @dataclass(frozen=True, eq=False)
@@ -281,7 +284,9 @@ class Segmentation(Segments, Saveable):
         book, earlier = self._books[node.variable], visit.conditions.get(node.variable)
         for number, child in enumerate(node.children):
             holds, takes_unseen = node.child_of == number, number == node.larger
-            last = Condition(book, holds, node.seen, takes_unseen, most_listed=most_listed)
+            last = Condition(
+                book, holds, node.seen, takes_unseen, (), most_listed, node.mostly_missing
+            )
             if earlier is not None:
                 last = replace(
                     last,
@@ -348,7 +353,7 @@ def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
     """Keep the tree that was fitted on all the rows."""
     problem, tree = grown.problem, grown.trees[0]
     variables = tree.variables
-    books = [with_edges(problem.source.codebook(variable)) for variable in variables]
+    books = [as_in_rules(problem.source.codebook(variable)) for variable in variables]
     tally = Tally(np.stack([leaf.fitted.layers for leaf in tree.leaves], axis=1))
     order = order_of_segments(tally.mass.T / tally.mass.sum(axis=1))
     leaves = [tree.leaves[place] for place in order]
@@ -359,8 +364,11 @@ def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
         by = tree.splits[node]
         place, children = variables.index(by.variable), [*map(kept, by.children)]
         # A rule is true of every known level, but names a gap only if the node had some.
-        seen = by.seen | (np.arange(len(by.seen)) < books[place].in_sequence)
-        return Branch(place, by.child_of, seen, by.larger, children)
+        book = books[place]
+        seen = (by.rows > 0) | (np.arange(len(book)) < book.in_sequence)
+        beside_gaps = by.rows[by.child_of == by.child_of[book.missing_code]].sum()
+        mostly_missing = bool(book.missing and 2 * by.rows[book.missing_code] > beside_gaps)
+        return Branch(place, by.child_of, seen, by.larger, mostly_missing, children)
 
     return Segmentation(
         kept(tree.root),

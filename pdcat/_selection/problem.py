@@ -17,7 +17,7 @@ from pdcat._levels.joint import Joint
 from pdcat._merging.constraints import Limits, least_rows
 from pdcat._merging.default import looks_like_codes
 from pdcat._merging.halves import Levels, best_halves
-from pdcat._merging.settings import DIGIT_PRICE, FINE_BINS, SHARP_CUT, SHARP_ROUNDS
+from pdcat._merging.settings import DIGIT_PRICE, FINE_BINS, MOST_LIGHTNESS, SHARP_CUT, SHARP_ROUNDS
 from pdcat._merging.table import CountTable, check_varies
 from pdcat._sources.request import Options, read_features
 from pdcat._sources.source import Context, Folds, Source, Tally, sum_by
@@ -211,7 +211,8 @@ def evidence_in(held_out: Tally, saved: Array, owner: Array) -> Array:
 
     evidence = total(held_out.mass * saved)
     if held_out.weighted:
-        evidence *= ratio(total(held_out.mass * saved**2), total(held_out.squares * saved**2))
+        scale = ratio(total(held_out.mass * saved**2), total(held_out.squares * saved**2))
+        evidence *= np.minimum(scale, MOST_LIGHTNESS)
     return evidence
 
 

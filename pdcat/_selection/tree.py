@@ -74,6 +74,7 @@ class Node:
     held_out: Tally
     shares: Array
     depth: int = 0
+    flattery: Array | float = 0  # of its counted shares, since its sets were chosen on those rows
     splits: list[Split] | None = None  # the best few; None until the node has been counted
 
     @cached_property
@@ -89,23 +90,27 @@ class Split:
     node: Node
     variable: int
     child_of: Array  # of each code
-    seen: Array  # which codes have rows in the node
+    rows: Array  # of each code in the node
     larger: int  # the child that takes what the node never saw
     sides: Array  # children × (fitted, held out) × layers × classes
     gain: float  # on the fitted rows, net of optimism
+    luck: float  # the part of the children's difference that new rows would not show
 
     @cached_property
     def children(self) -> list[Node]:
         """The nodes that it leads to."""
         node, children = self.node, []
+        before = node.fitted.mass / node.fitted.mass.sum()
         for child, sides in enumerate(self.sides):
             fitted, held_out = map(Tally, sides)
             mask = (self.child_of == child) & node.allowed.get(self.variable, True)
-            # A few heavy weights are as uncertain as a few rows.
-            counts = fitted.mass * fitted.mass.sum() / fitted.squares.sum()
-            shares = shrink(counts, node.shares, PARENT_ROWS)
+            counted = fitted.mass / fitted.mass.sum()
+            flattery = node.flattery + self.luck * (counted - before)
+            fair = np.maximum(counted - flattery, 0)
+            rows = fitted.mass.sum() ** 2 / fitted.squares.sum()  # few, if a few weights are heavy
+            shares = shrink(rows * fair / fair.sum(), node.shares, PARENT_ROWS)
             allowed = {**node.allowed, self.variable: mask}
-            children.append(Node(allowed, fitted, held_out, shares, node.depth + 1))
+            children.append(Node(allowed, fitted, held_out, shares, node.depth + 1, flattery))
         return children
 
 
@@ -320,15 +325,15 @@ def _best_splits(
     best = apart_gain + np.maximum(choices[0].gain, 0)
     for table in np.argsort(-best, kind="stable")[: BEAM_VARIABLES if is_beam else 1]:
         own = slice(*np.searchsorted(levels.table, [table, table + 1]))
-        options = [(halves.upper[own], halves.gain[table]) for halves in choices]
-        options = [(upper, gain) for upper, gain in options if gain > 0]
-        options += [(np.zeros(own.stop - own.start, bool), 0.0)] * bool(has_special[table])
-        for upper, gain in options:
+        gaining = [halves for halves in choices if halves.gain[table] > 0]
+        options = [(each.upper[own], each.gain[table], each.luck[table]) for each in gaining]
+        options += [(np.zeros(own.stop - own.start, bool), 0.0, 0.0)] * bool(has_special[table])
+        for upper, gain, luck in options:
             if (total := gain + apart_gain[table]) > 0:
                 parts = _children_of(upper, batch, own, fitted.rows[:, own].sum(axis=0))
                 members = np.arange(parts[0].max() + 1)[:, None] == parts[0]
                 tallies = (sides[..., own] @ members.T).transpose(3, 0, 1, 2)
-                yield Split(node, int(batch.variables[table]), *parts, tallies, total)
+                yield Split(node, int(batch.variables[table]), *parts, tallies, total, luck)
 
 
 def _gain_of_special(
@@ -352,14 +357,13 @@ def _gain_of_special(
 
 
 def _children_of(upper: Array, batch: _Batch, own: slice, rows: Array) -> tuple[Array, Array, int]:
-    """Each code's child, whether it has rows, and the child for those that have none."""
-    apart, seen = batch.apart[own], rows > 0
-    key = np.where(apart, 2 + np.arange(len(rows)), upper)
+    """Each code's child and rows, and the child for those that have none."""
+    key = np.where(batch.apart[own], 2 + np.arange(len(rows)), upper)
     sizes = np.bincount(key, rows, 2)
     number = (sizes > 0).cumsum() - 1
     larger = int(number[(sizes[:2] if sizes[:2].any() else sizes).argmax()])  # special at a pinch
     follows_order = batch.levels.in_sequence[own] & (sizes[key] > 0)
-    return np.where(seen | follows_order, number[key], larger).astype(np.int16), seen, larger
+    return np.where((rows > 0) | follows_order, number[key], larger).astype(np.int16), rows, larger
 
 
 def _parts(

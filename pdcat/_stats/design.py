@@ -148,35 +148,35 @@ def _effects_of(tables: Tables, units: Units, level_of_line: Array) -> Array:
     level_share = np.bincount(level_of_line, tables.x.share)
     table_of = np.zeros(len(level_share), np.intp)
     table_of[level_of_line] = tables.x.table
-    level, column = level_of_cell[units.cell], y.of_cell[units.cell]
 
-    def spread(group: Array, weight: Array) -> Array:
+    def spread(cell: Array, mass: Array, group: Array, weight: Array) -> Array:
         """Chi-square's numerator for the rows of each group alone, summed with these weights."""
-        total = np.zeros(tables.count)
+        level, column, total = level_of_cell[cell], y.of_cell[cell], np.zeros(tables.count)
         for sign, keys, share in (
             (1, [level, column], level_share[level] * y.share[column]),
             (-1, [level], level_share[level]),
             (-1, [column], y.share[column]),
             (1, [], 1.0),
         ):
-            scaled = units.mass * np.sqrt(weight[group] / share)
+            scaled = mass * np.sqrt(weight[group] / share)
             (table, *_), sums = _totals([table_of[level], group, *keys], scaled)
             total += sign * np.bincount(table, sums**2, tables.count)
         return total
 
-    clustered = spread(units.unit, factor[design.stratum])
-    clustered -= spread(design.stratum[units.unit], factor / design.per_stratum)
+    clustered = spread(units.cell, units.mass, units.unit, factor[design.stratum])
+    (stratum, cell), mass = _totals([design.stratum[units.unit], units.cell], units.mass)
+    clustered -= spread(cell, mass, stratum, factor / design.per_stratum)
     squares = tables.cells.squares
     of_classes = np.bincount(level_of_cell, squares * (1 / y.share - 1)[y.of_cell])
     independent: Array = of_classes * (1 / level_share - 1)
     # Rows are centred as the clusters are, or a strong association would hide the design effect.
-    whole = spread(np.zeros_like(units.unit), np.ones(1))
+    whole = spread(cell, mass, np.zeros_like(cell), np.ones(1))
     explained = ratio(
         whole,
         tables.sum_cells(tables.cells.rows) * np.bincount(table_of, independent, tables.count),
     )
     independent *= np.maximum(1 - explained, 0).round(9)[table_of]
-    (whose, _), sums = _totals([level, units.unit], units.mass)
+    (whose, _), sums = _totals([level_of_cell[units.cell], units.unit], units.mass)
     companions = np.maximum(
         np.bincount(whose, sums**2) / np.bincount(level_of_cell, squares) - 1, 0
     )

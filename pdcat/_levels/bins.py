@@ -110,7 +110,7 @@ class BinRule:
             edges = self._given_edges(points, single=single)
         else:
             edges = self._quantile_edges(points, mass[order], single=single)
-        return pd.IntervalIndex.from_breaks(_with_open_ends(edges))
+        return pd.IntervalIndex.from_breaks(with_open_ends(edges))
 
     def usual_bins(self, points: pd.Index, mass: Array, cuts: pd.Index) -> Array | None:
         """For the fine bins between these cuts, the usual bin that each lies in."""
@@ -119,14 +119,14 @@ class BinRule:
         order = points.argsort()
         order = order[mass[order] > 0] if mass.any() else order
         ends = place_in_bins(
-            points[order[_last_of_each_bin(mass[order], DEFAULT_BINS)]], cuts, self.label
+            points[order[last_of_each_bin(mass[order], DEFAULT_BINS)]], cuts, self.label
         )
         return np.unique(ends).searchsorted(np.arange(len(cuts) + 1))
 
     def _quantile_edges(self, points: pd.Index, mass: Array, *, single: bool) -> pd.Index:
         ticks = points.asi8 if points.dtype.kind in "mM" else points.to_numpy()
-        usual = _last_of_each_bin(mass, DEFAULT_BINS) if self.with_usual else np.zeros(0, np.intp)
-        last = np.union1d(_last_of_each_bin(mass, self.bins), usual)[:-1]
+        usual = last_of_each_bin(mass, DEFAULT_BINS) if self.with_usual else np.zeros(0, np.intp)
+        last = np.union1d(last_of_each_bin(mass, self.bins), usual)[:-1]
         last = last[ticks[last] < ticks[last + 1]]  # Decimals may be equal as floats
         last = last[ticks[last + 1] > LOWEST]  # no edge lies between it and -inf
         down, up = _leeway(last, len(points), usual) if self.fine else (0, 0)
@@ -201,7 +201,7 @@ def _rounded_up(low: float, high: float, power: int) -> float:
     return next(edge for edge in edges if edge < high) + 0.0  # never -0
 
 
-def _with_open_ends(edges: pd.Index) -> pd.Index:
+def with_open_ends(edges: pd.Index) -> pd.Index:
     """Add the outer bounds. Dates and integers have no infinity, so far ones stand for it."""
     if edges.dtype == float:
         return pd.Index(np.concatenate([[-np.inf], edges.to_numpy(), [np.inf]]))
@@ -276,7 +276,7 @@ def _kind(points: pd.Index) -> str:
     return "durations" if isinstance(points, pd.TimedeltaIndex) else "numbers"
 
 
-def _last_of_each_bin(mass: Array, bins: int) -> Array:
+def last_of_each_bin(mass: Array, bins: int) -> Array:
     """Positions that end the quantile bins of sorted values with these frequencies."""
     if len(mass) <= bins:
         return np.arange(len(mass))

@@ -2,7 +2,8 @@
 
 It takes what to merge, a criterion and limits as values. `best_cuts` and `best_groups` keep the
 most tau within the limits. `groups_that_hold` and `cut_that_holds` let other rows choose how many
-groups there are, and `finest_within` lets a ceiling on E(Gini) choose.
+groups there are, and `finest_within` lets a ceiling on E(Gini) choose. `halves` holds the case of
+two groups for many tables at once, which a tree needs.
 """
 
 from __future__ import annotations
@@ -235,9 +236,10 @@ def finest_within(ceiling: float, counts: Array, sums: Array) -> Array:
     forest = Forest.grow(sums / mass, mass, np.zeros(len(mass), np.intp), MOST_SEGMENTS)
     # Merging never raises E(Gini), so the cuts are in order.
     cuts = range(1, forest.leaves + 1)
-    count = bisect_right(cuts, ceiling, key=lambda k: _gini(sum_rows(counts, forest.groups(k))))
+    count = bisect_right(cuts, ceiling, key=lambda k: gini_of(sum_rows(counts, forest.groups(k))))
     return np.unique(forest.groups(max(count, 1)), return_inverse=True)[1]
 
 
-def _gini(counts: Array) -> float:
+def gini_of(counts: Array) -> float:
+    """E(Gini) of a table of groups × classes."""
     return float(gini_reliability(Tables.of_array(counts[None]))[0])

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.bins import _with_open_ends as with_open_ends
-from pdcat._levels.bins import are_whole, place_among
+from pdcat._levels.bins import are_whole, place_among, with_open_ends
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, NAMED_LEVELS, level_text, told_apart

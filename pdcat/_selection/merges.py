@@ -10,8 +10,7 @@ import numpy as np
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, combine, translate
 from pdcat._merging.constraints import Limits, absorb_small_groups
-from pdcat._merging.engine import Items, fewest_groups, finest_within, groups_that_hold
-from pdcat._merging.engine import _gini as gini_of
+from pdcat._merging.engine import Items, fewest_groups, finest_within, gini_of, groups_that_hold
 from pdcat._merging.runs import best_runs
 from pdcat._merging.settings import JOINT_LEAVES, JOINT_TOLERANCE, MOST_KINDS, RUN_BLOCKS
 from pdcat._merging.table import CountTable, renumber, sum_rows

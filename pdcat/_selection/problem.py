@@ -9,8 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from pdcat._errors import listing
-from pdcat._levels.bins import DEFAULT_BINS
-from pdcat._levels.bins import _last_of_each_bin as last_of_each_bin
+from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint

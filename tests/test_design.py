@@ -1,5 +1,7 @@
 """Errors, tests and merges that allow for clusters and strata."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -120,6 +122,14 @@ class TestRepeatedCustomers:
         assert (naive.summary(target="y")["p_value"] < 0.05).mean() > 0.6
         assert 0.01 < (allowed.summary(target="y")["p_value"] < 0.05).mean() < 0.09
         assert (allowed.fit_merge(target="y").summary["groups"] > 1).mean() < 0.06
+
+    def test_a_merge_warns_of_copies_unless_they_could_not_matter(self):
+        df = panel(0, columns=8).drop(columns="customer")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            df.catassoc.merge("x0", target="y")
+            df.catassoc.merge("x0", target=(df["x0"] < "3").to_numpy())
+        assert sum("repeat far beyond chance" in str(each.message) for each in caught) == 1
 
     def test_five_copies_tell_no_more_than_one(self):
         df = panel(0, columns=3, effect=0.35)

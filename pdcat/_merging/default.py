@@ -100,7 +100,8 @@ def _cut_sets(table: CountTable, limits: Limits) -> Cut:
     fitted, new = (np.vstack([sum_rows(v, u) for u in units]) for v in (table.mass, expected))
     pool_of = np.repeat(np.arange(len(pools)), [unit.max() + 1 for unit in units])
     items = Items(shares_of(new).T, fitted.T, new.T, pool_of)
-    leaves = max(MERGE_LEAVES, min(limits.max_groups, MOST_SEGMENTS))
+    spare = MERGE_LEAVES if len(table.classes) > 2 else DEFAULT_GROUPS  # points on a line need few
+    leaves = max(spare, min(limits.max_groups, MOST_SEGMENTS))
     groups, errors = groups_that_hold(items, BRIER, limits, leaves, 0, 1, SET_SHARE)
     best = errors.argmin()
     pooled, new = table.grouped(units[best]), new[pool_of == best]

@@ -26,10 +26,11 @@ from pdcat._merging.default import (
     looks_like_codes,
 )
 from pdcat._merging.engine import best_groups
-from pdcat._merging.settings import DEFAULT_GROUPS, FALSE_ALARMS, RUN_BLOCKS
+from pdcat._merging.settings import DEFAULT_GROUPS, FALSE_ALARMS, MOST_COPIES, RUN_BLOCKS
 from pdcat._merging.table import CountTable, check_varies, count_tables, renumber
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.trends import SHAPES
+from pdcat._sources.repeats import warn_of_copies
 from pdcat._sources.request import Options, locate, name_of, read_features
 from pdcat._sources.source import Source
 from pdcat._stats.design import (
@@ -39,6 +40,7 @@ from pdcat._stats.design import (
     warn_of_small_levels,
 )
 from pdcat._stats.inference import p_value
+from pdcat._stats.measures import mean_square_contingency
 from pdcat._stats.tables import each_batch, ordered_levels
 
 TRENDS = [None, "auto", "monotone", *SHAPES]
@@ -116,7 +118,12 @@ class MergeRule:
         ]
         fine_bins = None if self.ordered is False else RUN_BLOCKS - DEFAULT_BINS
         return replace(
-            options, evidence=True, fine_bins=fine_bins, with_usual=True, unrefined=tuple(coarse)
+            options,
+            evidence=True,
+            copies_later=True,
+            fine_bins=fine_bins,
+            with_usual=True,
+            unrefined=tuple(coarse),
         )
 
     def event_of(self, classes: pd.Index) -> int:
@@ -159,11 +166,21 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
         check_varies(table, target)
         own, event = rule.of_feature(book.name), rule.event_of(target.levels[table.classes])
         book, ordered = _with_order(book, evidence, own, named=isinstance(rule.trend, Mapping))
-        table, evidence = (replace(each, ordered=ordered) for each in (table, evidence))
+        if ordered != table.ordered:
+            table, evidence = (replace(each, ordered=ordered) for each in (table, evidence))
         results.append(_merge_one(book, table, evidence, own, event, freedom, design_p))
+    if not all(_is_beyond_copies(table) for _, table in tables):
+        warn_of_copies(source.copied())
     warn_of_sorted_text(book for book, _ in tables if rule.of_feature(book.name).ordered)
     _warn_of_doubts([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
     return results
+
+
+def _is_beyond_copies(table: CountTable) -> bool:
+    """Whether repeated rows could not make noise look so strong, and so need not be looked for."""
+    tables = table.tables()
+    chi_square = mean_square_contingency(tables)[0] * table.mass.sum()
+    return bool(chi_square > MOST_COPIES * (len(table) - 1) * (len(table.classes) - 1))
 
 
 def _design_ps(source: Source) -> Sequence[float | None]:

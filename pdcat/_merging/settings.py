@@ -20,6 +20,7 @@ PRIOR_ROWS = 1
 FALSE_ALARMS = 0.025  # how often noise may pass the test: half of 5%, as the test is approximate
 LENIENT_P = 0.5  # past it, levels differ less than noise usually does, and leniency finds nothing
 LENIENT_TRUST = 0.4  # at full leniency, shrinking leaves at least this much of what was counted
+MOST_COPIES = 200  # of a customer's row; so many would multiply the chi-square of noise by as much
 DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better
 # Of the whole gain: a group that adds less is not worth reading. Smoothing already holds runs back.
 SET_SHARE, RUN_SHARE = 0.006, 0.003

@@ -113,6 +113,10 @@ class CountTable(Tally):
 
     def tables(self) -> Tables:
         """The table as a batch of one, for the measures."""
+        return self._tables
+
+    @cached_property
+    def _tables(self) -> Tables:
         return Tables.of_tally(Tally(self.layers[:, None]))
 
     def grouped(self, groups: Array) -> CountTable:
@@ -122,6 +126,8 @@ class CountTable(Tally):
 
     def take(self, levels: Array) -> CountTable:
         """The table of some levels, given by position."""
+        if len(levels) == len(self):
+            return self
         missing = self.missing and bool(levels[-1] == len(self) - 1)
         special = int((levels >= self.in_sequence).sum()) - missing
         layers, codes = self.layers[:, levels], self.codes[levels]

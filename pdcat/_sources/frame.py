@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -176,8 +177,11 @@ def open_frame(
 def read_frame(frame: pd.DataFrame, plan: Plan, excluded: Collection[Hashable] = ()) -> Source:
     """The same, given the plan. Rows that differ only in the `excluded` columns are copies."""
     source = read_rows(*find_rows(read_columns(frame, plan.all_columns), len(frame), plan))
-    if plan.options.watches_for_copies:
-        warn_of_copies(copied_share(frame, excluded))
+    if not plan.options.watches_for_copies:
+        return source
+    if plan.options.copies_later:
+        return replace(source, copied=partial(copied_share, frame, excluded))
+    warn_of_copies(copied_share(frame, excluded))
     return source
 
 

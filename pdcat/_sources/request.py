@@ -41,6 +41,7 @@ class Options:
     with_usual: bool = False  # whether those also hold the edges of the usual bins
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
     derived_target: bool = False  # it has a column's name, as `df.age > 40` has, but other values
+    copies_later: bool = False  # it looks for repeated rows itself, where they could matter
     evidence: bool = False  # the call weighs evidence, so repeated rows would mislead it
 
     def __post_init__(self) -> None:

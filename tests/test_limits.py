@@ -162,6 +162,14 @@ class TestLimitsTogether:
             fit = df.catassoc.fit_merge(target="y", max_groups=5, min_size=0.05)
         assert fit.summary["groups"].to_dict() == {"x": 1, "z": 2}
 
+    def test_under_a_cap_a_column_of_too_few_rows_does_not_stop_the_others(self):
+        df = survey(1000).assign(age=lambda df: df["age"][:80])
+        with pytest.warns(DataWarning, match="one group: 'age'"):
+            fit = df.catassoc(dropna=True).fit_merge(
+                ["job", "age"], target="y", max_groups=3, min_size=100
+            )
+        assert fit.summary["groups"].tolist() == [3, 1]
+
     def test_limits_by_column(self):
         fit = survey().catassoc.fit_merge(
             ["job", "age"], target="y", groups={"job": 5}, max_groups={"age": 2}

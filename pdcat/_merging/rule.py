@@ -228,7 +228,7 @@ def _merge_one(
 ) -> Merged:
     """Merge the ordinary levels; `evidence` is the same table, allowing for any clusters."""
     rows = table.sizes.sum()
-    if rows < (min_size := least_rows(rule.min_size, rows)):
+    if rows < (min_size := least_rows(rule.min_size, rows)) and rule.max_groups is None:
         raise ValueError(
             f"min_size={min_size} is more than the {rows:,.0f} rows of {table.name!r}. Lower it."
         )

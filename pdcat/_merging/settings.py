@@ -101,7 +101,7 @@ AXIS_ROUNDS = 3  # of power iteration: the axis only starts the search, which th
 
 # The tree of segments.
 
-FALSE_TREE = 0.05  # a bound on how often noise may be split
+FALSE_TREE = 0.02  # about how often noise may be split; the folds share rows, so it is no bound
 TREE_FOLDS = 5  # as in the forward search
 ENOUGH_HELD_OUT = 20_000  # rows outside the commonest class: further folds would only cost time
 LEAF_ROWS, LEAF_SHARE = 20, 0.1  # the default `min_size`: so many rows, or that share of a few

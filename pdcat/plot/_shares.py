@@ -259,7 +259,7 @@ def tree(
     xlabel, legend = _draw_shares(ax, places, values, values[0], shares.columns, sizes, ~is_leaf)
     if title is None:
         target = short_name(shares.columns.name, "the target")
-        title = f"{counted(is_leaf.sum(), 'segment')} for {target}"
+        title = f"{counted(int(is_leaf.sum()), 'segment')} for {target}"
     return canvas.finish(ax, str(title), xlabel, "", legend)
 
 

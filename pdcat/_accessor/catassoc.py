@@ -23,13 +23,12 @@ from pdcat._levels.codes import Array
 from pdcat._levels.joint import joint
 from pdcat._merging.path import merge_path
 from pdcat._merging.rule import MergeRule
-from pdcat._merging.settings import FALSE_ALARMS
+from pdcat._merging.settings import FALSE_ALARMS, FINE_BINS
 from pdcat._merging.table import phi_matrix
 from pdcat._results.grouping import Grouping, fit_grouping, merged_frame
 from pdcat._results.report import Report, make_report
 from pdcat._results.segmentation import Segmentation, segmentation_of
 from pdcat._results.selection import Selection, selection_of
-from pdcat._selection.problem import with_fine_bins
 from pdcat._selection.search import forward_search
 from pdcat._selection.step import SelectRule
 from pdcat._selection.tree import SegmentRule, find_segments
@@ -1240,7 +1239,7 @@ class CatAssoc:
                 f"{method} cannot use dropna=True, because its candidates must share their rows. "
                 'Use dropna="target", or drop the rows first with df.dropna().'
             )
-        options = with_fine_bins(self._options, features) if fine else self._options
+        options = self._options.with_fine_bins(FINE_BINS, features) if fine else self._options
         return CatAssoc(self._data, options)._open_to_fit(features, target)
 
     def _showing(self, progress: bool | None) -> CatAssoc:

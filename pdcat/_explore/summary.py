@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._explore import intervals
 from pdcat._explore.notes import NONE_OPTION, Note, Profile, percent
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
@@ -202,8 +201,3 @@ def _duplicates(
         original = Tables(cells, len(suspects)).one_to_one().argmax()
         if original < place:
             yield suspects[place], suspects[original]
-
-
-def inference(source: Source, confidence: float) -> pd.DataFrame:
-    """Estimates with their standard errors and intervals, by feature and measure."""
-    return intervals.inference(source, intervals.read_measures(None), confidence, named=False)

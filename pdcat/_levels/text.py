@@ -65,6 +65,11 @@ def _interval_text(interval: pd.Interval) -> str:
     return f"{opening}{left}, {right}{closing}"
 
 
+def counted(number: float, noun: str) -> str:
+    """Write ``1 group`` or ``1,200 groups``."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
 def set_text(levels: Sequence[Any], sizes: Any) -> str:
     """Name a group by its levels, or by the largest of them: ``CA | NY | TX (+12)``."""
     if len(levels) <= NAMED_LEVELS:

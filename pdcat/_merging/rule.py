@@ -15,7 +15,6 @@ from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.doubts import warn_of_sorted_text
-from pdcat._levels.joint import Joint
 from pdcat._levels.values import identity
 from pdcat._merging.constraints import Limits, absorb_small_groups, check_min_size, least_rows
 from pdcat._merging.default import (
@@ -31,7 +30,7 @@ from pdcat._merging.table import CountTable, check_varies, count_tables, renumbe
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.trends import SHAPES
 from pdcat._sources.repeats import warn_of_copies
-from pdcat._sources.request import Options, locate, name_of, read_features
+from pdcat._sources.request import Options, locate, name_of
 from pdcat._sources.source import Source
 from pdcat._stats.design import (
     allowing_for_clusters,
@@ -110,21 +109,13 @@ class MergeRule:
         """The options to open a source with: only the default merge cuts numbers finely."""
         if not self.is_default:
             return options
-        named = [] if features is None else read_features(features)
-        coarse = [part for f in named if isinstance(f, Joint) for part in f.columns]
-        coarse += [name for name, count in self._by_column("groups").items() if count is not None]
+        coarse = [name for name, count in self._by_column("groups").items() if count is not None]
         coarse += [
             name for name, is_ordered in self._by_column("ordered").items() if is_ordered is False
         ]
         fine_bins = None if self.ordered is False else RUN_BLOCKS - DEFAULT_BINS
-        return replace(
-            options,
-            evidence=True,
-            copies_later=True,
-            fine_bins=fine_bins,
-            with_usual=True,
-            unrefined=tuple(coarse),
-        )
+        options = replace(options, evidence=True, copies_later=True, with_usual=True)
+        return options.with_fine_bins(fine_bins, features, coarse)
 
     def event_of(self, classes: pd.Index) -> int:
         """The event's place among the target's observed classes."""

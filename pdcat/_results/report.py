@@ -20,10 +20,11 @@ from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
+from pdcat._levels.text import counted
 from pdcat._merging.table import check_table_size
 from pdcat._results.grouping import Grouping
 from pdcat._results.report_columns import ColumnFindings
-from pdcat._results.report_parts import Calls, Finding, Names, Picture, Section, Text, counted, say
+from pdcat._results.report_parts import Calls, Finding, Names, Picture, Section, Text, say
 from pdcat._results.report_target import RANGES, TargetFindings, wants_ranges
 from pdcat._selection.search import PATIENCE_SECONDS
 from pdcat._sources.dispatch import open_source

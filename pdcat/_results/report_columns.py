@@ -16,7 +16,7 @@ from pdcat._explore.pairs import WITH_SKIPS, Pairs
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codes import Array
-from pdcat._levels.text import MISSING, level_text, run_text
+from pdcat._levels.text import MISSING, counted, level_text, run_text
 from pdcat._results.report_parts import (
     Bar,
     Calls,
@@ -26,7 +26,6 @@ from pdcat._results.report_parts import (
     Piece,
     Text,
     and_more,
-    counted,
     level,
     listed,
     say,

@@ -93,11 +93,6 @@ def and_more(items: int, shown: int) -> str:
     return f"and {items - shown:,} more" if items > shown else ""
 
 
-def counted(number: float, noun: str) -> str:
-    """``1 row``, ``1,200 rows``."""
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
-
-
 class Names:
     """Writes the names of columns, shortened where they stay distinct."""
 

@@ -17,7 +17,7 @@ from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._levels.text import NAMED_LEVELS, level_text
+from pdcat._levels.text import NAMED_LEVELS, counted, level_text
 from pdcat._results.grouping import Grouping
 from pdcat._results.report_parts import (
     Bar,
@@ -27,7 +27,6 @@ from pdcat._results.report_parts import (
     Picture,
     Text,
     and_more,
-    counted,
     level,
     listed,
     say,

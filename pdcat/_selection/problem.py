@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,11 @@ from pdcat._errors import listing
 from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
-from pdcat._levels.joint import Joint
 from pdcat._merging.constraints import Limits, least_rows
 from pdcat._merging.default import looks_like_codes
 from pdcat._merging.halves import Levels, best_halves
-from pdcat._merging.settings import DIGIT_PRICE, FINE_BINS, MOST_LIGHTNESS, SHARP_CUT, SHARP_ROUNDS
+from pdcat._merging.settings import DIGIT_PRICE, MOST_LIGHTNESS, SHARP_CUT, SHARP_ROUNDS
 from pdcat._merging.table import CountTable, check_varies
-from pdcat._sources.request import Options, read_features
 from pdcat._sources.source import Context, Folds, Source, Tally, sum_by
 from pdcat._stats.criteria import BRIER
 from pdcat._stats.design import allowing_for_clusters, check_enough_clusters, warn_of_small_levels
@@ -29,13 +27,6 @@ TRACE = 0.01  # rows of every class in a fit, in case its fold holds all the row
 
 # How to read numbers: as the codebooks have them, or on a scale, with bins fine or about the usual.
 Numbers = Literal["as read", "fine", "coarse"]
-
-
-def with_fine_bins(options: Options, features: Any) -> Options:
-    """The options that cut numbers finely, but for those in a joint, where bins multiply."""
-    named = [] if features is None else read_features(features)
-    joined = [part for feature in named if isinstance(feature, Joint) for part in feature.columns]
-    return replace(options, fine_bins=FINE_BINS, unrefined=tuple(joined))
 
 
 class Start(NamedTuple):

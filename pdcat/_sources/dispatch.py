@@ -132,8 +132,10 @@ def is_column(data: Any, values: Any) -> bool:
     column = data[name]
     if is_dask(data):
         return bool(getattr(values, "_name", None) == column._name)
-    if not isinstance(values, pd.Series) or values.equals(column):
-        return isinstance(values, pd.Series)
+    if not isinstance(values, pd.Series):
+        return False
+    if values.equals(column):
+        return True
     # Only the dtype may differ. The first rows settle most cases.
     return all(
         values.iloc[:n].astype(object).equals(column.iloc[:n].astype(object)) for n in (100, None)

@@ -76,6 +76,14 @@ class Options:
         """Whether rows that repeat would be taken for independent ones, unbeknown to the user."""
         return self.evidence and self.clusters is None and self.counts is None
 
+    def with_fine_bins(
+        self, bins: int | None, features: Any, coarse: Iterable[Hashable] = ()
+    ) -> Options:
+        """Cut numbers finely, but for `coarse` ones and those in a joint, where bins multiply."""
+        named = [] if features is None else read_features(features)
+        joined = [part for each in named if isinstance(each, Joint) for part in each.columns]
+        return replace(self, fine_bins=bins, unrefined=(*joined, *coarse))
+
     def excluded(self, columns: pd.Index) -> list[Hashable]:
         """The labels in `exclude`. A tuple is several, unless it is itself a label."""
         if isinstance(self.exclude, tuple) and self.exclude not in columns.tolist():

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import fcluster, is_valid_linkage, leaves_list
 
 from pdcat._errors import check_number
+from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_one_per_level
 from pdcat.plot._labels import MOST_ROWS, row_axes, set_ticks
-from pdcat.plot._text import counted, noted
+from pdcat.plot._text import noted
 
 SIMILARITIES = [0, 1, 0.5, 0.1, 0.25, 0.01, 0.75, 0.05]  # ticks, the most needed first
 FAMILY_COLOURS = canvas.PALETTE[:5]  # the later ones are too near to grey

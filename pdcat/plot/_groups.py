@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from pdcat._errors import listing
+from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import amounts, check_one_per_level, check_type
 from pdcat.plot._labels import (
@@ -22,7 +23,7 @@ from pdcat.plot._labels import (
     outer_axis,
     set_ticks,
 )
-from pdcat.plot._text import counted, feature_name, short_group, short_name
+from pdcat.plot._text import feature_name, short_group, short_name
 
 Z = 1.959964  # leaves 2.5% in each tail
 MOST_CLASSES = 15

@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from pdcat._errors import check_choice, check_whole
+from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_columns, floats
 from pdcat.plot._labels import label_length, outer_axis, row_axes, set_ticks
-from pdcat.plot._text import MEASURES, counted, decimals, feature_name, short_labels, short_name
+from pdcat.plot._text import MEASURES, decimals, feature_name, short_labels, short_name
 
 INTERVAL = ["estimate", "low", "high"]
 USUAL_TOP = 40

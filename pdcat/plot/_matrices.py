@@ -17,6 +17,7 @@ from matplotlib.path import Path
 from numpy.typing import ArrayLike
 
 from pdcat._errors import check_choice, check_number
+from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_one_per_level
 from pdcat.plot._heatmap import (
@@ -27,7 +28,7 @@ from pdcat.plot._heatmap import (
     similar_order,
     square_values,
 )
-from pdcat.plot._text import MEASURES, counted, decimals, feature_name, noted, short_name
+from pdcat.plot._text import MEASURES, decimals, feature_name, noted, short_name
 
 
 def phi(

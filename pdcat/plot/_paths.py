@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from pdcat._errors import check_whole
+from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_columns, floats
 from pdcat.plot._labels import name_columns, number_columns, round_numbers
-from pdcat.plot._text import counted, short_labels
+from pdcat.plot._text import short_labels
 
 SCORES = ["groups", "tau", "tau_held_out", "gini_reliability"]
 ASSOCIATION = "association, τ"

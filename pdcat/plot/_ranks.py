@@ -12,11 +12,12 @@ from matplotlib.colors import PowerNorm, to_rgba
 from matplotlib.lines import Line2D
 
 from pdcat._errors import check_choice, check_number, check_whole
+from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_type, floats
 from pdcat.plot._heatmap import draw_heatmap, heatmap_axes, mark_root_scale
 from pdcat.plot._labels import NumberFitter, name_columns, number_columns, round_numbers, row_axes
-from pdcat.plot._text import MEASURES, counted, decimals, noted, short_labels, short_name
+from pdcat.plot._text import MEASURES, decimals, noted, short_labels, short_name
 
 MOST_NAMED = 40  # of longer rankings, only the leaders are named
 LEADERS = 10

@@ -16,6 +16,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import amounts, check_columns, check_one_per_level, check_type, floats
 from pdcat.plot._groups import (
@@ -36,7 +37,7 @@ from pdcat.plot._labels import (
     row_axes,
     set_ticks,
 )
-from pdcat.plot._text import counted, feature_name, literal, percent, short_labels, short_name
+from pdcat.plot._text import feature_name, literal, percent, short_labels, short_name
 
 MOST_CLASSES = len(canvas.PALETTE)
 MOST_TILES = 40, 12  # levels and classes of a mosaic

@@ -98,11 +98,6 @@ def feature_name(levels: pd.Index, default: str = "feature") -> str:
     return short_name("+".join(names) or None, default)
 
 
-def counted(number: float, noun: str) -> str:
-    """Write ``1 group`` or ``1,200 groups``."""
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
-
-
 def percent(share: float) -> str:
     """Write ``43%``, ``4.3%`` or ``0.043%``, and nothing for NaN. Only all is 100%."""
     if pd.isna(share):

@@ -13,7 +13,7 @@ import pdcat
 import pdcat.dask
 from pdcat import DataWarning, joint
 from pdcat._merging.constraints import Limits
-from pdcat._merging.halves import Levels, best_halves
+from pdcat._selection.halves import Levels, best_halves
 from pdcat._sources.source import Tally
 from tests.tools import as_cells, brier_tau, count_tables, noise, slow_measures, survey
 

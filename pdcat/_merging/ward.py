@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks
-from pdcat._merging.settings import MOVING_ROUNDS, REFINING_ROUNDS
+from pdcat._merging.settings import MOVING_ROUNDS
 from pdcat._merging.table import shares_of, sum_rows
 from pdcat._sources.source import sum_by
 from pdcat._stats.criteria import joining_cost
@@ -185,28 +185,3 @@ def reassign(counts: Array, groups: Array, sizes: Array, min_size: float = 0) ->
         else:
             break
     return groups
-
-
-def refine(points: Array, mass: Array, groups: Array) -> Array:
-    """Move every point to the nearest centre, a few times; each group keeps some fitted rows."""
-    if not mass.any():
-        return groups
-    points = np.ascontiguousarray(points)
-    weighted = points * mass[:, None]
-    for _ in range(REFINING_ROUNDS):
-        sizes = np.bincount(groups, mass)
-        centres = sum_rows(weighted, groups)[sizes > 0] / sizes[sizes > 0, None]
-        groups = nearest_centre(points, centres)
-    used = np.bincount(groups, mass, len(centres)) > 0
-    if used.all():
-        return groups
-    return np.where(
-        used[groups], (used.cumsum() - 1)[groups], nearest_centre(points, centres[used])
-    )
-
-
-def nearest_centre(points: Array, centres: Array) -> Array:
-    """The number of the centre nearest to each point."""
-    from scipy.cluster.vq import vq
-
-    return vq(points, centres, check_finite=False)[0]

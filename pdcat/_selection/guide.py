@@ -13,7 +13,6 @@ import numpy as np
 
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.constraints import Limits
-from pdcat._merging.settings import GUIDE_LEAVES, GUIDE_ROWS
 from pdcat._merging.table import sum_rows
 from pdcat._selection.merges import finest_groups
 from pdcat._selection.pairs import Chain
@@ -22,6 +21,9 @@ from pdcat._selection.step import Contest, SelectRule, Trial
 from pdcat._selection.tree import Tree, grow_trees
 from pdcat._sources.source import Context
 from pdcat._stats.tables import ratio
+
+GUIDE_LEAVES = 32  # with more, the steps between have more states than they may keep apart
+GUIDE_ROWS = 10  # half a segment's: the last merge joins like leaves, so they may be small
 
 
 def guided_trials(

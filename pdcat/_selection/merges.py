@@ -12,14 +12,19 @@ from pdcat._levels.codes import UNSEEN, Array, combine, translate
 from pdcat._merging.constraints import Limits, absorb_small_groups
 from pdcat._merging.engine import Items, fewest_groups, finest_within, gini_of, groups_that_hold
 from pdcat._merging.runs import best_runs
-from pdcat._merging.settings import JOINT_LEAVES, JOINT_TOLERANCE, MOST_KINDS, RUN_BLOCKS
+from pdcat._merging.settings import RUN_BLOCKS
 from pdcat._merging.table import CountTable, renumber, sum_rows
 from pdcat._merging.threshold import Linkage
-from pdcat._merging.ward import Forest, nearest_centre, refine
+from pdcat._merging.ward import Forest
 from pdcat._selection.pairs import Pairs
 from pdcat._sources.source import sum_by
 from pdcat._stats.criteria import BRIER
 from pdcat._stats.tables import ratio
+
+JOINT_LEAVES = 64  # twice the default number of segments
+JOINT_TOLERANCE = 0.005  # looser than a merge's: every segment multiplies the next step's cells
+REFINING_ROUNDS = 3  # of moving cells to the nearest centre; later rounds move few
+MOST_KINDS = 8  # combinations of special values that stay apart through all the later steps
 
 FAINT = 1e-6  # the mass that places a pair with no fitted rows in the tree
 SHARES_SECOND = 10_000  # shrinks class shares until any two levels are farther apart than they
@@ -213,3 +218,28 @@ def within_limits(
             merged = absorb_small_groups(table, merged, min_size)
         result[members] = result.max() + 1 + renumber(merged)
     return result
+
+
+def refine(points: Array, mass: Array, groups: Array) -> Array:
+    """Move every point to the nearest centre, a few times; each group keeps some fitted rows."""
+    if not mass.any():
+        return groups
+    points = np.ascontiguousarray(points)
+    weighted = points * mass[:, None]
+    for _ in range(REFINING_ROUNDS):
+        sizes = np.bincount(groups, mass)
+        centres = sum_rows(weighted, groups)[sizes > 0] / sizes[sizes > 0, None]
+        groups = nearest_centre(points, centres)
+    used = np.bincount(groups, mass, len(centres)) > 0
+    if used.all():
+        return groups
+    return np.where(
+        used[groups], (used.cumsum() - 1)[groups], nearest_centre(points, centres[used])
+    )
+
+
+def nearest_centre(points: Array, centres: Array) -> Array:
+    """The number of the centre nearest to each point."""
+    from scipy.cluster.vq import vq
+
+    return vq(points, centres, check_finite=False)[0]

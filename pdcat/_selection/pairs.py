@@ -9,12 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from pdcat._levels.codes import Array, Link, compact, split
-from pdcat._merging.settings import FITTING_ROUNDS, LEAST_ROWS, LEVEL_STRETCHES
 from pdcat._selection.problem import evidence_in
 from pdcat._sources.source import Cells, Context, Tally, sum_by
 from pdcat._stats.criteria import LEAST_SHARE, LOG_LOSS, Criterion
 from pdcat._stats.shrinkage import best_strength, residual_terms, shrink, shrink_to_fit
 from pdcat._stats.tables import ratio
+
+FITTING_ROUNDS = 3  # of proportional fitting, for the same reason
+LEVEL_STRETCHES = 4  # an ordered level's effect starts from that of its quarter of the range
+LEAST_ROWS = 0.1  # no share falls below that of this many rows: none shows a class impossible
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,14 +14,20 @@ from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits, least_rows
 from pdcat._merging.default import looks_like_codes
-from pdcat._merging.halves import Levels, best_halves
-from pdcat._merging.settings import DIGIT_PRICE, MOST_LIGHTNESS, SHARP_CUT, SHARP_ROUNDS
 from pdcat._merging.table import CountTable, check_varies
+from pdcat._selection.halves import Levels, best_halves
 from pdcat._sources.source import Context, Folds, Source, Tally, sum_by
 from pdcat._stats.criteria import BRIER
 from pdcat._stats.design import allowing_for_clusters, check_enough_clusters, warn_of_small_levels
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import each_batch, identifiers, ratio
+
+# Light rows count as evidence for up to so many times their weight. Without a bound, any column
+# that sets one very heavy row apart would seem real, since it mends the shares of all the others.
+MOST_LIGHTNESS = 4
+SHARP_CUT = 16  # times what noise gains: four standard errors, beyond the price of choosing the cut
+SHARP_ROUNDS = 2  # of cutting bins in two: enough to set a narrow peak apart
+DIGIT_PRICE = 0.5  # of each further digit in a cut, in what noise gains: near ties go to round ones
 
 TRACE = 0.01  # rows of every class in a fit, in case its fold holds all the rows of one
 

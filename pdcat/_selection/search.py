@@ -9,23 +9,9 @@ import numpy as np
 
 from pdcat._errors import listing
 from pdcat._levels.codes import Array, split
-from pdcat._merging.settings import (
-    CLOSE_RIVAL,
-    FALSE_FIRST,
-    FALSE_NEXT,
-    FALSE_PAIR,
-    INTERACTION,
-    JOINT_TOLERANCE,
-    MOST_CANDIDATES,
-    MOST_PAIRED_CELLS,
-    MOST_PAIRED_COLUMNS,
-    MOST_PAIRED_LEVELS,
-    PAIRS_ON_TRIAL,
-    REGRET,
-    SHORTLIST,
-)
 from pdcat._merging.table import check_table_size
 from pdcat._selection.guide import guided_trials
+from pdcat._selection.merges import JOINT_TOLERANCE
 from pdcat._selection.pairs import Chain
 from pdcat._selection.problem import Problem
 from pdcat._selection.step import Contest, SelectRule, Trial
@@ -34,6 +20,18 @@ from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.criteria import BRIER, held_out_score
 from pdcat._stats.shrinkage import held_out_saving
 from pdcat._stats.tables import Tables
+
+# About how often noise may pass for a first column, for a later one, and for a pair. A false first
+# column turns "nothing" into a finding, and pairs are tried after single columns have failed.
+FALSE_FIRST, FALSE_NEXT, FALSE_PAIR = 0.02, 0.05, 0.004
+SHORTLIST = 3  # candidates merged at a step: the merge costs little, so it seldom upsets the order
+PAIRS_ON_TRIAL = 3  # each takes a pass over the rows
+MOST_CANDIDATES = 500  # of more, a step tries those that a cheap screen puts first
+# The search for pairs is quadratic in the columns, and a pair's table in their levels.
+MOST_PAIRED_COLUMNS, MOST_PAIRED_LEVELS, MOST_PAIRED_CELLS = 64, 32, 20_000_000
+CLOSE_RIVAL = 0.75  # of the best gain before merging: a candidate with less is not worth merging
+INTERACTION = 0.05  # of the gain: additive tables stay well under it, and tables of rules pass it
+REGRET = 0.01  # of the gain: if a chosen column would add this much again, merging lost much
 
 PATIENCE_SECONDS = 2  # before the progress bar appears
 MOST_JOINT_CELLS = 25_000_000  # pairs × classes × chains of one candidate: about 4 GB to try it

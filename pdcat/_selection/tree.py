@@ -16,29 +16,25 @@ from pdcat._errors import check_whole
 from pdcat._levels.codes import Array, Link, split
 from pdcat._merging.constraints import Limits, check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS, fewest_groups
-from pdcat._merging.halves import Levels, best_halves
-from pdcat._merging.settings import (
-    BEAM_CELLS,
-    BEAM_CODES,
-    BEAM_CUTS,
-    BEAM_LEAD,
-    BEAM_LEAVES,
-    BEAM_VARIABLES,
-    ENOUGH_HELD_OUT,
-    FALSE_TREE,
-    LEAF_ROWS,
-    LEAF_SHARE,
-    LEAST_BEAM,
-    OPTIMISM,
-    PARENT_ROWS,
-    TREE_FOLDS,
-    TREE_TOLERANCE,
-)
+from pdcat._selection.halves import OPTIMISM, Levels, best_halves
 from pdcat._selection.problem import Problem, evidence_in, levels_of
 from pdcat._sources.source import Cells, Context, Folds, Source, Tally
 from pdcat._stats.criteria import BRIER, LOG_LOSS, held_out_score
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import ratio
+
+FALSE_TREE = 0.02  # about how often noise may be split; the folds share rows, so it is no bound
+TREE_FOLDS = 5  # as in the forward search
+ENOUGH_HELD_OUT = 20_000  # rows outside the commonest class: further folds would only cost time
+LEAF_ROWS, LEAF_SHARE = 20, 0.1  # the default `min_size`: so many rows, or that share of a few
+PARENT_ROWS = 2  # a node's shares are pulled toward its parent's, so that none is 0 or 1
+TREE_TOLERANCE = 0.001  # of the held-out gain, given up for fewer: the user's cap does the rest
+BEAM_LEAVES = 320  # in all the trees of a size: 40 trees of eight leaves, and fewer of larger ones
+BEAM_CELLS = 10**6  # in the tables of all those trees' new nodes, which narrows the beam likewise
+BEAM_CODES = 10**8  # read for them, likewise
+BEAM_LEAD = 1  # standard errors by which the beam must beat the greedy tree, as in CART's pruning
+LEAST_BEAM = 4  # trees share their nodes, so a beam this wide reads little more than one tree
+BEAM_VARIABLES, BEAM_CUTS = 5, 3  # a node of a beam offers its best variables, each cut some ways
 
 MOST_TREE_CELLS = 10_000_000  # levels × classes of all candidates: a minute for eight segments
 MOST_PARTS = 128  # that one table tells apart; more nodes are counted in several tables

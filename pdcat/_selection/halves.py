@@ -14,17 +14,19 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
-from pdcat._merging.settings import (
-    AXIS_ROUNDS,
-    CUT_DOUBT,
-    DISTINCT_CUTS,
-    OPTIMISM,
-    SORTING_ROWS,
-    UNLIKELY_CUT,
-)
 from pdcat._sources.source import Tally, sum_by
 from pdcat._stats.criteria import BRIER, joining_cost
 from pdcat._stats.tables import ratio
+
+# A gain on the fitted rows overstates that on new rows by twice what noise alone gains (Mallows).
+OPTIMISM = 2
+# A cut that gains so many times what noise gains less than another is e times less likely. A
+# likelihood would say 2; it is more because a step only approximates a slope.
+CUT_DOUBT = 3
+UNLIKELY_CUT = 0.2  # of the best one's likelihood: below it, a cut is not taken however round
+DISTINCT_CUTS = 0.12  # of a table's rows lie between two cuts that are offered as choices
+SORTING_ROWS = 10  # levels are sorted by shares shrunk this far, so rare ones join the larger half
+AXIS_ROUNDS = 3  # of power iteration: the axis only starts the search, which then turns it
 
 
 @dataclass(frozen=True, eq=False)

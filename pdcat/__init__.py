@@ -7,9 +7,9 @@ from pdcat import measures
 from pdcat._accessor.catassoc import CatAssoc, catassoc
 from pdcat._errors import DataWarning
 from pdcat._levels.joint import joint
+from pdcat._report.page import Report
 from pdcat._results.grouping import Grouping
 from pdcat._results.io import load
-from pdcat._results.report import Report
 from pdcat._results.segmentation import Segmentation
 from pdcat._results.selection import Selection
 

@@ -20,6 +20,7 @@ LAYERS = [
     {"_selection"},
     {"plot", "_formats"},
     {"_results"},
+    {"_report"},
     {"_accessor"},
     {"sklearn", "dask", "__init__"},
 ]

@@ -13,7 +13,7 @@ import pytest
 from scipy import sparse
 
 import pdcat
-from pdcat._explore.notes import percent
+from pdcat._levels.text import percent
 from tests.tools import noise, survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdcat.DataWarning")

@@ -14,8 +14,8 @@ from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._explore import intervals, ordinal, ranking, summary
 from pdcat._explore.conditional import measure_given
 from pdcat._explore.crosstab import VIEWS, Crosstab
-from pdcat._explore.families import Tree, check_cut
-from pdcat._explore.pairs import Pairs, open_pairs
+from pdcat._explore.families import Dendrogram, check_cut
+from pdcat._explore.pairs import PairTable, open_pairs
 from pdcat._explore.ranking import Aggregate
 from pdcat._explore.skips import Skips
 from pdcat._levels.bins import Bins
@@ -25,8 +25,9 @@ from pdcat._merging.path import merge_path
 from pdcat._merging.rule import MergeRule
 from pdcat._merging.settings import FALSE_ALARMS, FINE_BINS
 from pdcat._merging.table import phi_matrix
+from pdcat._report.builder import make_report
+from pdcat._report.page import Report
 from pdcat._results.grouping import Grouping, fit_grouping, merged_frame
-from pdcat._results.report import Report, make_report
 from pdcat._results.segmentation import Segmentation, segmentation_of
 from pdcat._results.selection import Selection, selection_of
 from pdcat._selection.search import forward_search
@@ -680,7 +681,7 @@ class CatAssoc:
         """
         check_whole("top", top)
         source = open_pairs(self._data, features, self._options)
-        return Pairs.of(source, top).frame(Skips.of(source).tied)
+        return PairTable.of(source, top).frame(Skips.of(source).tied)
 
     def cluster_features(
         self, features: Any = None, *, n_clusters: int | None = None, threshold: float | None = None
@@ -717,7 +718,8 @@ class CatAssoc:
         wave           1            True        1.00
         """
         check_cut(n_clusters, threshold)
-        return Tree.of(open_pairs(self._data, features, self._options)).table(n_clusters, threshold)
+        source = open_pairs(self._data, features, self._options)
+        return Dendrogram.of(source).table(n_clusters, threshold)
 
     def report(self, target: Any = None, *, progress: bool | None = None) -> Report:
         """A first look at the table, as one page of sentences, pictures and lines of code.

@@ -13,7 +13,8 @@ import pandas as pd
 from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._explore import intervals, ranking, summary
 from pdcat._explore.crosstab import Crosstab
-from pdcat._explore.families import DEFAULT_THRESHOLD, Tree, check_cut
+from pdcat._explore.families import DEFAULT_THRESHOLD, Dendrogram, check_cut
+from pdcat._explore.notes import Kind
 from pdcat._explore.pairs import open_pairs
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
@@ -319,7 +320,7 @@ class Plots:
         if n_clusters is None and threshold is None:
             threshold = DEFAULT_THRESHOLD
         source = open_pairs(self._accessor._data, features, self._accessor._options)
-        tree = Tree.of(source)
+        tree = Dendrogram.of(source)
         clusters, notes = tree.cut(n_clusters, threshold), _notes(source)
         return _plot().dendrogram(
             tree.linkage, tree.names, threshold=threshold, clusters=clusters, notes=notes, ax=ax
@@ -507,13 +508,11 @@ def _notes(source: Source) -> dict[Any, str]:
     found = summary.Summary.of(replace(alone, dropna=False))
     words = {}
     for column, notes in zip(found.table.itertuples(), found.notes, strict=True):
-        for kind in (note.kind for note in notes):
-            if kind == "constant":
-                words[column.Index] = "empty" if column.missing == 1 else kind
-            elif kind in ("identifier", "free text"):
-                words[column.Index] = kind
-            elif "stored as text" in kind and column.rows < ROWS_A_LEVEL * column.levels:
-                words[column.Index] = kind.replace("stored ", "")
+        for note in notes:
+            # A few numbers or dates that are stored as text do no harm as levels.
+            is_harmless = note.distinct and column.rows >= ROWS_A_LEVEL * column.levels
+            if note.kind.label and not is_harmless:
+                words[column.Index] = (Kind.EMPTY if column.missing == 1 else note.kind).label
     return words
 
 

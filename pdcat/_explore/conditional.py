@@ -11,7 +11,7 @@ from pdcat._sources.source import Cells, Context, Source
 from pdcat._stats.measures import Measure, mutual_info
 from pdcat._stats.tables import Tables, ratio
 
-LEAST_ROOM = 1e-12  # with less, the known columns leave nothing to add
+LEAST_UNEXPLAINED = 1e-12  # with less, the known columns leave nothing to add
 
 
 def measure_given(source: Source, measure: Measure) -> Array:
@@ -31,7 +31,7 @@ def measure_given(source: Source, measure: Measure) -> Array:
         gain = np.maximum(together - alone, 0)
         if measure is mutual_info:
             return gain
-        return ratio(gain, (1 - alone) * (1 - alone > LEAST_ROOM), np.nan)
+        return ratio(gain, (1 - alone) * (1 - alone > LEAST_UNEXPLAINED), np.nan)
 
     blocks = []
     for batch in source.batches(source.features, width):

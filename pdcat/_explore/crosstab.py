@@ -14,7 +14,7 @@ from pdcat._stats.residuals import residuals
 from pdcat._stats.tables import Tables, each_batch, ratio
 
 VIEWS = ("counts", "shares", "lift", "residuals", "tau")
-MOST_CELLS = 20_000_000
+MOST_CROSSTAB_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +41,11 @@ class Crosstab:
                 f"No row has a value for both {book.name!r} and {target.name!r}. "
                 "With dropna=False, missing is a level."
             )
-        if levels * classes > MOST_CELLS:
+        if levels * classes > MOST_CROSSTAB_CELLS:
             raise ValueError(
                 f"{book.name!r} has {levels:,} levels and {target.name!r} {classes:,} classes, and "
-                f"a crosstab holds up to {MOST_CELLS:,} cells. Pool the rare ones, or use summary."
+                f"a crosstab holds up to {MOST_CROSSTAB_CELLS:,} cells. Pool the rare ones, or use "
+                "summary."
             )
         return cls(tables, book.levels[tables.x.code], target.levels[tables.y.code])
 
@@ -81,6 +82,6 @@ class Crosstab:
         shares = self.mass / x.mass[:, None]
         if show == "tau":
             # Tau is the variance of the shares between levels, over the variance of the target.
-            room = (1 - overall @ overall) * (len(overall) > 1)
-            return ratio(x.share[:, None] * (shares - overall) ** 2, room, np.nan)
+            variance = (1 - overall @ overall) * (len(overall) > 1)
+            return ratio(x.share[:, None] * (shares - overall) ** 2, variance, np.nan)
         return shares / overall if show == "lift" else shares

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_number, check_whole
-from pdcat._explore.pairs import FEW_ROWS, ROWS_A_LEVEL, identifiers_and_rows, measure_pairs
+from pdcat._explore.pairs import FEW_ROWS, LEAST_ROWS_A_LEVEL, identifiers_and_rows, measure_pairs
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Source
 from pdcat._stats.similarity import similarity
@@ -28,7 +28,7 @@ def check_cut(n_clusters: Any, threshold: Any) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
+class Dendrogram:
     """The average linkage of some features."""
 
     names: pd.Index
@@ -36,7 +36,7 @@ class Tree:
     linkage: Array  # in SciPy's form; its heights are 1 - similarity
 
     @classmethod
-    def of(cls, source: Source) -> Tree:
+    def of(cls, source: Source) -> Dendrogram:
         """Count every pair of the features that `open_pairs` gave, and link them."""
         from scipy.cluster.hierarchy import linkage
         from scipy.spatial.distance import squareform
@@ -72,8 +72,8 @@ class Tree:
     def table(self, n_clusters: int | None = None, threshold: float | None = None) -> pd.DataFrame:
         """Each feature's cluster, and its similarity to the member that is most like the rest."""
         cluster, places = self.cut(n_clusters, threshold), np.arange(len(self.names))
-        likeness = self.similarity.sum(axis=1, where=cluster[:, None] == cluster)
-        order = np.lexsort([-np.round(likeness, 9), cluster])
+        total_similarity = self.similarity.sum(axis=1, where=cluster[:, None] == cluster)
+        order = np.lexsort([-np.round(total_similarity, 9), cluster])
         leader = order[cluster[order].searchsorted(cluster)]
         columns = {
             "cluster": cluster,
@@ -90,7 +90,7 @@ def _similarities(source: Source) -> Array:
     def measure(tables: Tables) -> list[Array]:
         # Two sparse columns can agree on the few rows that they share, and differ in all else.
         levels = np.maximum(tables.x.lines, tables.y.lines)
-        least_rows = np.minimum(np.maximum(FEW_ROWS, ROWS_A_LEVEL * levels), rows / 2)
+        least_rows = np.minimum(np.maximum(FEW_ROWS, LEAST_ROWS_A_LEVEL * levels), rows / 2)
         return [similarity(tables) * (tables.sum_cells(tables.cells.rows) >= least_rows)]
 
     [alike] = measure_pairs(source, measure)

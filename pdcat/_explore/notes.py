@@ -1,168 +1,187 @@
-"""What to know about a column before trusting its measures."""
+"""The kinds of note on a column: how each is worded, and what it means for the column."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from enum import Enum
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from pdcat._errors import listing
-from pdcat._levels.codebook import Codebook
-from pdcat._levels.codes import Array
-from pdcat._levels.hints import sentinels
-from pdcat._stats.tables import IDENTIFIER_LEAST_LEVELS, Tables
+from pdcat._levels.text import percent
 
-# Texts that stand for no answer. "None" and "other" are left out: they are usually real answers.
-PLACEHOLDER = re.compile(
-    r"[\s?.\-–_]*|#?n/?a|n\.a\.|nan|null|missing|unk|dk|iap|unknown(/\w+)?|undisclosed|unspecified"
-    r"|refused|declined|no (answer|response|data)|(i )?(don.?t|do not) know"
-    r"|not (applicable|available|answered|asked|known|given|stated|specified|reported|recorded)"
-    r"|(doesn.?t|does not) apply|prefer not to \w+",
-    re.IGNORECASE,
-)
-CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|nbr|key|zip|zipcode|postcode))$|[a-z](ID|Id|Code)$")
-NONE_OPTION = re.compile(r"- (None|N/A|NA)$")  # a tick box whose text pandas reads as missing
-SEARCHED_LEVELS = 100  # the commonest, for placeholders
-SMALL_LEVEL = 20  # rows
-MANY_LEVELS = 30
-FEW_OTHERS = 10  # rows outside the commonest level, of a hundred times as many
-LEAST_REPEATS = 3  # rows to a value, before its frequency says anything
+NOTE_ALPHA = 0.01  # a pattern with a larger p-value gets no note
+_DISTINCT = "Distinct values, against the number of rows"
 
 
-def percent(share: float) -> str:
-    """A share in two digits or so, never rounded to none or to all."""
-    rest = min(share, 1 - share)
-    if 1e-12 < rest < 0.0005:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.1%}" if 1e-12 < share < 0.0995 or 1e-12 < rest < 0.005 else f"{share:.0%}"
+class Meaning(NamedTuple):
+    """All that `summary`, the plots and the report know of one kind of note."""
+
+    text: str  # in a summary; a pattern for the fields of a Note
+    heading: str = ""  # of its finding in a report; without one, it makes no finding
+    sentence: str = ""  # of that finding; [is|are] holds the words for one column and for several
+    caption: str = ""  # what the finding's bars measure; without one, it has no picture
+    cure: str = ""  # the option that takes the note's values
+    aside: str = ""  # beside the column in the report's ranking
+    label: str = ""  # after the column's name in a plot
+    ranked: bool = True  # the column is tested against the target
+    listed: bool = True  # its levels are worth listing and comparing
+    suspect: bool = False  # its association is real, but likely to be misread
+    misbinned: bool = False  # ranges of its numbers would mean nothing
+
+
+class Kind(Meaning, Enum):
+    """Every kind of note, the gravest first."""
+
+    GIVEAWAY = Meaning(
+        "all but gives the target away",
+        "Possible leak",
+        "{} all but [gives|give] the target away, so check that [it was|they were] known before "
+        "the outcome.",
+        "Tau",
+        aside="possible leak",
+        suspect=True,
+    )
+    DERIVED = Meaning(
+        "follows from the target",
+        "Possible leak",
+        "{} [has|have] just one value in each class of the target, so check that [it was|they "
+        "were] not derived from it.",
+        "Tau",
+        aside="possible leak",
+        suspect=True,
+    )
+    TEXT_NUMBERS = Meaning(
+        "numbers stored as text: see pd.to_numeric",
+        "Numbers as text",
+        "{} [holds|hold] numbers stored as text, so each amount is a level of its own until you "
+        "convert it with pd.to_numeric.",
+        _DISTINCT,
+        aside="read as text",
+        label="numbers as text",
+        ranked=False,
+        listed=False,
+    )
+    TEXT_DATES = Meaning(
+        "dates stored as text: see pd.to_datetime",
+        "Dates as text",
+        "{} [holds|hold] dates stored as text, so each is a level of its own until you convert it "
+        "with pd.to_datetime.",
+        _DISTINCT,
+        aside="read as text",
+        label="dates as text",
+        ranked=False,
+        listed=False,
+    )
+    GAPS = Meaning(
+        "gaps carry most of tau ({share} missing)",
+        "Telling gaps",
+        "{} [tells|tell] about the target mostly by where [it is|they are] missing, so find out "
+        "why before you credit the values.",
+        "Tau on all the rows, and on those with a value",
+        aside="mostly its gaps",
+        suspect=True,
+    )
+    SENTINEL = Meaning(
+        "{values} may be off the scale ({share} of rows): see special=",
+        "Off the scale",
+        "{} [holds|hold] a number that stands apart from the rest, and may be a cap, or a code "
+        "for “never” or “not known”.",
+        "Rows with that number",
+        cure="special",
+    )
+    PLACEHOLDER = Meaning(
+        "{values} may mean missing ({share} of rows)",
+        "Hidden gaps",
+        "{} [has|have] text that may mean “no answer”, which is counted as a level like any other.",
+        "Rows with that text",
+        cure="missing",
+    )
+    CODES = Meaning(
+        "whole numbers cut into bins: if codes, see bins=",
+        "Codes or amounts?",
+        "{} [was|were] cut into ranges, which would mean nothing if the numbers are codes, as "
+        "[its name or its|their names or their] jagged counts suggest.",
+        _DISTINCT,
+        cure="bins",
+        aside="codes?",
+        misbinned=True,
+    )
+    SMALL_LEVELS = Meaning(
+        "many small levels ({rows:.2g} rows each)",
+        "Many small levels",
+        "{} [has|have] only a few rows to a value: if those are the rows of one customer or "
+        "household, name the column in clusters=, or chance will pass for evidence.",
+        _DISTINCT,
+        aside="small levels",
+        misbinned=True,
+    )
+    SPELLINGS = Meaning(
+        "one level may have several spellings",
+        "Spellings",
+        "{} [spells|spell] what looks like one level in several ways, counted apart.",
+    )
+    IDENTIFIER = Meaning(
+        "identifier",
+        "Identifier",
+        "{} [has|have] a different value in nearly every row, and so can tell nothing of new rows.",
+        aside="identifier",
+        label="identifier",
+        ranked=False,
+        listed=False,
+    )
+    FREE_TEXT = Meaning(
+        "few answers, most of them different",
+        "Free text",
+        "{} [is|are] seldom filled in, and mostly differently, as free text is.",
+        "Rows with a value",
+        label="free text",
+        listed=False,
+    )
+    TICK_BOX = Meaning(
+        "tick box",
+        "Tick boxes",
+        "{} [holds|hold] one value or nothing, so a gap is read as “not ticked”, even for someone "
+        "who was never asked.",
+        "Rows ticked",
+    )
+    MOSTLY_MISSING = Meaning(
+        "mostly missing", "Mostly missing", "{} [is|are] missing in most rows.", "Rows missing"
+    )
+    EMPTY = Meaning(
+        "empty", "Empty", "{} [has|have] no value in any of the rows counted.", label="empty"
+    )
+    READ_AS_GAPS = Meaning(
+        "no values: see read_csv's keep_default_na=",
+        "Empty",
+        "{} [has|have] no value, perhaps because pd.read_csv took the ticked text for a gap: see "
+        "its keep_default_na=.",
+    )
+    CONSTANT = Meaning(
+        "constant",
+        "Constant",
+        "{} [has|have] the same value in all the rows counted.",
+        aside="constant",
+        label="constant",
+        ranked=False,
+    )
+    NEARLY_CONSTANT = Meaning(
+        "nearly constant",
+        "Nearly constant",
+        "{} [has|have] the same value in all but a handful of rows, too few to learn from.",
+    )
+    DUPLICATE = Meaning("duplicate of {column}", aside="duplicate", ranked=False)
 
 
 class Note(NamedTuple):
     """One thing to know about a column."""
 
-    kind: str
-    text: str
-    share: float = np.nan  # of the rows that it concerns, or of the target that it explains
-    values: tuple[Any, ...] = ()  # the levels or the column that it speaks of
+    kind: Kind
+    share: float = math.nan  # of the rows that it concerns, or of the target that it explains
+    values: tuple[Any, ...] = ()  # the levels that it speaks of
     distinct: int = 0  # values, where it speaks of their number
+    rows: float = math.nan  # to a value
+    column: Any = None  # another one that it speaks of
 
-    @classmethod
-    def plain(cls, kind: str, share: float = np.nan) -> Note:
-        """A note that says no more than its kind."""
-        return cls(kind, kind, share)
-
-
-@dataclass(frozen=True, eq=False)
-class Profile:
-    """A column's observed levels, with the rows and the weighted share of each."""
-
-    book: Codebook
-    codes: Array
-    rows: Array
-    shares: Array
-
-    @classmethod
-    def of(cls, book: Codebook, tables: Tables) -> Profile:
-        """From a batch of one table, with the column's levels down."""
-        return cls(book, tables.x.code, tables.x.sum_cells(tables.cells.rows), tables.x.share)
-
-    @property
-    def ordinary(self) -> Array:
-        """Which levels are neither missing nor special."""
-        return self.codes < self.book.in_sequence
-
-    @property
-    def gaps(self) -> float:
-        """The share of the rows that have no value."""
-        return float(self.shares[self.codes == self.book.missing_code].sum())
-
-    def notes(self, *, is_identifier: bool) -> Iterator[Note]:
-        """All that the column's own values show."""
-        book = self.book
-        if book.stored_as_text:
-            cure = "pd.to_numeric" if book.stored_as_text == "numbers" else "pd.to_datetime"
-            kind = f"{book.stored_as_text} stored as text"
-            yield Note(kind, f"{kind}: see {cure}", distinct=book.in_sequence)
-        elif book.is_tick_box:
-            yield Note.plain("tick box", 1 - self.gaps)
-        elif is_identifier or is_key(book, self.rows.sum()):
-            yield Note.plain("identifier")
-        elif self._is_free_text():
-            yield Note("free text", "few answers, most of them different", 1 - self.gaps)
-        else:
-            yield from self._hidden_gaps()
-            yield from self._small_levels()
-            yield from self._codes()
-            if book.spellings:
-                yield Note("spellings", "one level may have several spellings")
-        others = self.rows.sum() - self.rows.max()
-        if others < min(FEW_OTHERS, self.rows.sum() / 100) and not book.is_tick_box:
-            yield Note.plain("nearly constant", self.shares.max())
-
-    def _is_free_text(self) -> bool:
-        rows = self.rows[self.ordinary]
-        is_varied = len(rows) > IDENTIFIER_LEAST_LEVELS and 2 * len(rows) > rows.sum()
-        return is_varied and self.gaps > 0.5 and self.book.values.inferred_type == "string"
-
-    def _hidden_gaps(self) -> Iterator[Note]:
-        """Values that stand for no answer, but are read as one."""
-        book, ordinary = self.book, self.ordinary
-        codes, shares = self.codes[ordinary], self.shares[ordinary]
-        if book.binned:
-            found = book.hints.sentinels
-        elif book.values.dtype.kind in "iuf":
-            numbers = book.values.to_numpy(float)[codes]
-            found = sentinels(numbers, self.rows[ordinary])
-        else:
-            commonest = np.argsort(-shares, kind="stable")[:SEARCHED_LEVELS]
-            texts = book.values[codes[commonest]].tolist()
-            is_blank = [
-                isinstance(t, str) and bool(PLACEHOLDER.fullmatch(t.strip())) for t in texts
-            ]
-            if any(is_blank):
-                blanks = tuple(text for text, flag in zip(texts, is_blank, strict=True) if flag)
-                share = shares[commonest[is_blank]].sum()
-                text = f"{listing(blanks, 3)} may mean missing ({percent(share)} of rows)"
-                yield Note("placeholder", text, share, blanks)
-            return
-        if found:
-            values, parts = zip(*found, strict=True)
-            share = sum(parts) * shares.sum()
-            text = (
-                f"{listing(values)} may be off the scale ({percent(share)} of rows): see special="
-            )
-            yield Note("sentinel", text, share, values)
-
-    def _small_levels(self) -> Iterator[Note]:
-        """Levels that name customers or households, and not kinds of them."""
-        rows, hints = self.rows[self.ordinary], self.book.hints
-        if self.book.binned:
-            levels = hints.distinct
-            is_small = rows.sum() <= SMALL_LEVEL * levels and (
-                hints.even or _named_as_code(self.book)
-            )
-        else:
-            levels, is_small = len(rows), 2 * rows[rows <= SMALL_LEVEL].sum() > rows.sum()
-        if (is_small or self.book.ids) and levels >= MANY_LEVELS:
-            text = f"many small levels ({rows.sum() / levels:.2g} rows each)"
-            yield Note("many small levels", text, distinct=levels)
-
-    def _codes(self) -> Iterator[Note]:
-        hints = self.book.hints
-        repeats = self.rows[self.ordinary].sum() >= LEAST_REPEATS * hints.distinct
-        if self.book.binned and ((hints.spiky and repeats) or _named_as_code(self.book)):
-            yield Note(
-                "codes", "whole numbers cut into bins: if codes, see bins=", distinct=hints.distinct
-            )
-
-
-def is_key(book: Codebook, rows: float) -> bool:
-    """Keys drawn from a wide range would not repeat as amounts either, so the name decides."""
-    return _named_as_code(book) and book.hints.distinct >= rows
-
-
-def _named_as_code(book: Codebook) -> bool:
-    return book.hints.whole and bool(CODE_NAME.search(str(book.name)))
+    def __str__(self) -> str:
+        worded = {"share": percent(self.share), "values": listing(self.values, 3)}
+        return self.kind.text.format_map(self._asdict() | worded)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._explore.notes import is_key
+from pdcat._explore.notes import NOTE_ALPHA
+from pdcat._explore.profile import is_key
 from pdcat._levels.codes import Array
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import EachOther, Options, read_features
@@ -19,14 +20,13 @@ from pdcat._stats.measures import cramers_v, tau
 from pdcat._stats.tables import Tables, each_batch, identifiers, ratio
 
 WITH_SKIPS = "includes skips"
-MOST_COLUMNS = 3_000
+MOST_PAIRED_COLUMNS = 3_000
 COLUMNS_A_PASS = 256
 FEW_ROWS = 30  # that have both columns
 FEW_IN_MINORITY = 5  # rows outside either column's commonest level
-ROWS_A_LEVEL = 2  # with fewer, a column names the rows of the pair
-CHANCE = 0.05  # a pair with a larger p-value is ranked as no association at all
-PATTERN_CHANCE = 0.01  # above this p-value, an exact pattern may be luck and gets no note
-CAUTION = 2  # standard errors taken off V for the ranking
+LEAST_ROWS_A_LEVEL = 2  # with fewer, a column names the rows of the pair
+ALPHA = 0.05  # the significance level, before any correction for the number of tests
+STANDARD_ERRORS = 2  # from an estimate to the confidence bound by which it is ranked
 
 
 def open_pairs(data: Any, features: Any, options: Options) -> Source:
@@ -35,10 +35,10 @@ def open_pairs(data: Any, features: Any, options: Options) -> Source:
         columns = len(data.columns) - len(options.excluded(data.columns))
     else:
         columns = len(read_features(features))
-    if columns > MOST_COLUMNS:
+    if columns > MOST_PAIRED_COLUMNS:
         raise ValueError(
-            f"Pairs and clusters are found among up to {MOST_COLUMNS:,} columns; this call has "
-            f"{columns:,}. Name the ones that matter, such as the best of rank(top=500)."
+            f"Pairs and clusters are found among up to {MOST_PAIRED_COLUMNS:,} columns; this "
+            f"call has {columns:,}. Name the ones that matter, such as the best of rank(top=500)."
         )
     return open_source(data, features, EachOther, options)
 
@@ -71,7 +71,7 @@ def identifiers_and_rows(source: Source) -> tuple[Array, float]:
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class PairTable:
     """A value for each pair of features, strongest pair first."""
 
     names: pd.Index
@@ -83,19 +83,19 @@ class Pairs:
     tau_ba: Array
     cramers_v: Array
     p_value: Array
-    a_fixes_b: Array
-    b_fixes_a: Array
+    a_determines_b: Array
+    b_determines_a: Array
     doubt: Array  # the place in DOUBTS of the reason not to believe the measures
 
     DOUBTS = ("", "few rows", "stored as text", "identifier", "constant")
 
     @classmethod
-    def of(cls, source: Source, top: int | None = None) -> Pairs:
+    def of(cls, source: Source, top: int | None = None) -> PairTable:
         """Measure and rank every pair, and keep the first."""
         if len(source.features) < 2:
             raise ValueError("pairs needs at least 2 columns; this call has 1.")
         measured = measure_pairs(source, _measure_pair, by_unit=True)
-        rows, tau_ab, tau_ba, v, p, strength, is_few, a_fixes_b, b_fixes_a = measured
+        rows, tau_ab, tau_ba, v, p, strength, is_few, a_determines_b, b_determines_a = measured
         a, b = np.triu_indices(len(source.features), 1)
         is_identifier, all_rows = identifiers_and_rows(source)
         is_constant = (np.isnan(tau_ab) | np.isnan(tau_ba)) & (rows >= FEW_ROWS)
@@ -111,25 +111,25 @@ class Pairs:
         }
         doubt = np.select(list(doubts.values()), [cls.DOUBTS.index(name) for name in doubts])
         order = np.lexsort([p, -np.round(strength, 12), doubt])[:top]
-        is_pattern = (p < PATTERN_CHANCE) & (doubt <= cls.DOUBTS.index("few rows"))
-        fixes = (is_pattern & (flag > 0) for flag in (a_fixes_b, b_fixes_a))
-        columns = (a, b, np.rint(rows).astype(np.int64), tau_ab, tau_ba, v, p, *fixes, doubt)
+        is_pattern = (p < NOTE_ALPHA) & (doubt <= cls.DOUBTS.index("few rows"))
+        determines = (is_pattern & (flag > 0) for flag in (a_determines_b, b_determines_a))
+        columns = (a, b, np.rint(rows).astype(np.int64), tau_ab, tau_ba, v, p, *determines, doubt)
         return cls(source.feature_names, all_rows, *(column[order] for column in columns))
 
     @property
-    def holds(self) -> Array:
+    def is_significant(self) -> Array:
         """Which pairs are beyond chance, allowing for the number of pairs."""
         tried = len(self.names) * (len(self.names) - 1) / 2
-        return (self.doubt == 0) & (self.p_value < CHANCE / tried)
+        return (self.doubt == 0) & (self.p_value < ALPHA / tried)
 
     def frame(self, skipped: Iterable[set[Hashable]] = ()) -> pd.DataFrame:
         """The table that the user sees. Each of `skipped` holds columns that one answer ties."""
         notes, names = np.array(self.DOUBTS, object)[self.doubt], self.names.tolist()
-        for i in np.flatnonzero(self.a_fixes_b | self.b_fixes_a):
+        for i in np.flatnonzero(self.a_determines_b | self.b_determines_a):
             first, second = names[self.a[i]], names[self.b[i]]
-            if not self.a_fixes_b[i]:
+            if not self.a_determines_b[i]:
                 first, second = second, first
-            is_twin = self.a_fixes_b[i] and self.b_fixes_a[i]
+            is_twin = self.a_determines_b[i] and self.b_determines_a[i]
             note = "twins" if is_twin else f"{first} determines {second}"
             notes[i] = f"{note}; {notes[i]}" if notes[i] else note
         for labels in skipped:
@@ -151,9 +151,9 @@ def _measure_pair(b_down: Tables) -> list[Array]:
     rows, p = b_down.sum_cells(cells.rows), p_value(b_down)
     # Where V is large enough to matter, its error is close to this.
     error = np.sqrt(ratio(np.ones(1), b.total * (np.minimum(a.lines, b.lines) - 1)))
-    lower_bound = np.nan_to_num(cramers_v(b_down, corrected=True)) - CAUTION * error
-    strength = np.maximum(lower_bound, 0) * (p < CHANCE)
-    is_few = (rows < FEW_ROWS) | (rows < ROWS_A_LEVEL * np.maximum(a.lines, b.lines))
+    lower_bound = np.nan_to_num(cramers_v(b_down, corrected=True)) - STANDARD_ERRORS * error
+    strength = np.maximum(lower_bound, 0) * (p < ALPHA)
+    is_few = (rows < FEW_ROWS) | (rows < LEAST_ROWS_A_LEVEL * np.maximum(a.lines, b.lines))
     is_few |= ~(a_down.supported(FEW_IN_MINORITY) & b_down.supported(FEW_IN_MINORITY))
     filled = np.bincount(cells.table, minlength=b_down.count)
     varies = (a.lines > 1) & (b.lines > 1)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdcat._explore.notes import PLACEHOLDER
 from pdcat._explore.pairs import FEW_ROWS
+from pdcat._explore.profile import PLACEHOLDER
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Context, Source
@@ -19,9 +19,9 @@ from pdcat._stats.tables import Tables
 
 MOST_FILTER_LEVELS = 25
 LEAST_SKIPPED = 2  # columns; one alone is just a column that depends on another
-LEAST_SHARE = 0.02  # of the rows; fewer could hardly make columns look related
+LEAST_SKIPPING_SHARE = 0.02  # of the rows; fewer could hardly make columns look related
 NEGATION = re.compile(r"(no|not|none|never)\b", re.IGNORECASE)  # as in "No internet service"
-LUCK = 1e-6  # the chance that a column with gaps at random is blank in all those rows
+SKIP_ALPHA = 1e-6  # for the chance that gaps at random would fill all those rows
 
 
 class Skip(NamedTuple):
@@ -46,7 +46,7 @@ class Skips:
         """Look among the features that `open_pairs` gave."""
         books = [source.codebook(feature) for feature in source.features]
         with_gaps = {book.name for book in books if book.parts[0].tick or not source.dropna}
-        return cls(_find(replace(source, dropna=False), books), with_gaps)
+        return cls(_find_skips(replace(source, dropna=False), books), with_gaps)
 
     def counted_in(self, skip: Skip) -> list[Hashable]:
         """The columns in whose measures the skipped rows count."""
@@ -63,7 +63,7 @@ class Skips:
         return any(labels <= tied for tied in self.tied)
 
 
-def _find(source: Source, books: list[AnyCodebook]) -> list[Skip]:
+def _find_skips(source: Source, books: list[AnyCodebook]) -> list[Skip]:
     filters = [place for place, book in enumerate(books) if _may_filter(book)]
     if not filters:
         return []
@@ -101,9 +101,9 @@ def _skips_after(place: int, books: list[AnyCodebook], tables: Tables) -> Iterat
     level_rows = x.sum_cells(cells.rows)[x.of_cell]
     # The cells that hold every row of an answer, in a column that varies.
     is_whole = (np.bincount(y.of_cell)[y.of_cell] == 1) & (x.lines[cells.table] > 1)
-    is_whole &= (cells.rows >= FEW_ROWS) & (tables.share >= LEAST_SHARE)
+    is_whole &= (cells.rows >= FEW_ROWS) & (tables.share >= LEAST_SKIPPING_SHARE)
     is_whole &= (cells.column != question.missing_code) & ~tables.one_to_one()[cells.table]
-    log_luck: Array = cells.rows * np.log(level_rows / tables.sum_cells(cells.rows)[cells.table])
+    log_p_value: Array = cells.rows * np.log(level_rows / tables.sum_cells(cells.rows)[cells.table])
     alike: dict[tuple[int, str | None], list[int]] = defaultdict(list)
     for cell in np.flatnonzero(is_whole).tolist():
         book, code = books[cells.table[cell]], cells.row[cell]
@@ -112,7 +112,7 @@ def _skips_after(place: int, books: list[AnyCodebook], tables: Tables) -> Iterat
         elif level_rows[cell] == cells.rows[cell] and _may_be_filler(book, code):
             alike[cells.column[cell], book.levels[code]].append(cell)
     for (code, filler), own in sorted(alike.items(), key=lambda item: item[0][0]):
-        if (log_luck[own] < np.log(LUCK)).sum() >= LEAST_SKIPPED:
-            order = np.lexsort([cells.table[own], log_luck[own].round(9)])
+        if (log_p_value[own] < np.log(SKIP_ALPHA)).sum() >= LEAST_SKIPPED:
+            order = np.lexsort([cells.table[own], log_p_value[own].round(9)])
             columns = [books[table].name for table in cells.table[own][order]]
             yield Skip(question.name, question.levels[code], cells.rows[own[0]], columns, filler)

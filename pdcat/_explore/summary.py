@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._explore.notes import NONE_OPTION, Note, Profile, percent
+from pdcat._explore.notes import NOTE_ALPHA, Kind, Note
+from pdcat._explore.profile import NONE_OPTION, Profile
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Context, Source
@@ -20,7 +21,6 @@ from pdcat._stats.shrinkage import tau_held_out
 from pdcat._stats.tables import Tables, describe, each_batch, identifiers, ordered_levels
 
 MOST_DUPLICATE_SUSPECTS = 500
-NOTE_CHANCE = 0.01  # a pattern with a larger p-value may be luck, and gets no note
 GIVEAWAY = 0.8  # the held-out tau of a copy of a two-class target with one row in twenty wrong
 
 
@@ -38,21 +38,20 @@ class Summary:
         if len(source.targets):
             table = describe(source, lambda *counted: _against(source, *counted), by_unit=True)
             order = np.argsort(-table["tau_held_out"].round(12).to_numpy(), kind="stable")
-            telltale = ["levels", "tau", "gini_reliability", "uc"]
+            signature = ["levels", "tau", "gini_reliability", "uc"]
         else:
             batches = each_batch(source, [None])
             table = pd.concat(pd.DataFrame(_alone(source, f, t)) for f, [t] in batches)
             table.index = source.feature_names
-            order, telltale = np.arange(len(table)), ["levels", "entropy", "concentration"]
+            order, signature = np.arange(len(table)), ["levels", "entropy", "concentration"]
         if source.dropna is True:  # the tables have lost their gaps
             batches = each_batch(replace(source, dropna=False), [None])
             table["missing"] = np.concatenate([_gap_share(source, f, t) for f, [t] in batches])
         table, features = table.iloc[order], source.features[order]
         notes = table["note"].tolist()
-        for place, original in _duplicates(source, features, table[telltale], notes):
-            name = table.index[original]
-            notes[place] = [Note("duplicate", f"duplicate of {name}", values=(name,))]
-        texts = ["; ".join(note.text for note in own) for own in notes]
+        for place, original in _duplicates(source, features, table[signature], notes):
+            notes[place] = [Note(Kind.DUPLICATE, column=table.index[original])]
+        texts = ["; ".join(map(str, own)) for own in notes]
         return cls(table.assign(note=texts), features, notes)
 
 
@@ -63,9 +62,9 @@ def summary(source: Source) -> pd.DataFrame:
 
 def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     books = [source.codebook(feature) for feature in features]
-    is_gap = _is_gap(source, features, books, tables)[tables.x.of_cell]
+    is_gap = _gap_levels(source, features, books, tables)[tables.x.of_cell]
     columns: dict[str, Any] = {
-        **_sizes(books, tables),
+        **_size_columns(books, tables),
         "tau": tau(tables),
         # The bins of a row number predict a sorted file, but no new rows.
         "tau_held_out": tau_held_out(tables) * ~source.serial[features],
@@ -81,7 +80,7 @@ def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     if is_gap.any():
         columns["tau_answered"] = tau(Tables(tables.cells.where(~is_gap), tables.count))
     for place, note in _notes_on_target(tables, is_gap, columns):
-        if note.kind != "gaps" or not books[place].is_tick_box:
+        if note.kind is not Kind.GAPS or not books[place].is_tick_box:
             columns["note"][place].append(note)
     return columns
 
@@ -90,24 +89,23 @@ def _notes_on_target(
     tables: Tables, is_gap: Array, columns: dict[str, Any]
 ) -> Iterator[tuple[int, Note]]:
     """Associations that are real, and likely to be misread."""
-    is_real = columns["p_value"] < NOTE_CHANCE
+    is_real = columns["p_value"] < NOTE_ALPHA
     gives_away = is_real & (columns["tau_held_out"] >= GIVEAWAY)
     for place in np.flatnonzero(gives_away).tolist():
-        yield place, Note("giveaway", "all but gives the target away", columns["tau"][place])
+        yield place, Note(Kind.GIVEAWAY, columns["tau"][place])
     one_level_a_class = np.bincount(tables.cells.table, minlength=tables.count) == tables.y.lines
     for place in np.flatnonzero(is_real & one_level_a_class & ~gives_away).tolist():
-        yield place, Note("derived", "follows from the target", columns["tau"][place])
+        yield place, Note(Kind.DERIVED, columns["tau"][place])
     if is_gap.any():
         # Tau is exactly what the gaps tell, plus what the values add among the other rows.
         of_gaps = tau(Tables(tables.cells.summed(row=is_gap.astype(np.intp)), tables.count))
         for place in np.flatnonzero(is_real & (2 * of_gaps > columns["tau"])).tolist():
-            text = f"gaps carry most of tau ({percent(columns['missing'][place])} missing)"
-            yield place, Note("gaps", text, of_gaps[place] / columns["tau"][place])
+            yield place, Note(Kind.GAPS, columns["missing"][place])
 
 
 def _alone(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     books, x = [source.codebook(feature) for feature in features], tables.x
-    answered = x.share * ~_is_gap(source, features, books, tables)
+    answered = x.share * ~_gap_levels(source, features, books, tables)
     top, top_share = np.full(len(books), np.nan, object), np.full(len(books), np.nan)
     for place, lines in enumerate(_lines_of_each(tables)):
         if answered[lines].any():
@@ -115,7 +113,7 @@ def _alone(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
             [top[place]] = books[place].levels[x.code[line] :][:1].tolist()
             top_share[place] = x.share[line]
     return {
-        **_sizes(books, tables),
+        **_size_columns(books, tables),
         "missing": _gap_share(source, features, tables),
         "top": pd.Series(top, dtype=object),
         "top_share": top_share,
@@ -125,15 +123,15 @@ def _alone(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     }
 
 
-def _sizes(books: list[AnyCodebook], tables: Tables) -> dict[str, Array]:
+def _size_columns(books: list[AnyCodebook], tables: Tables) -> dict[str, Array]:
     return {
         "rows": np.rint(tables.sum_cells(tables.cells.rows)).astype(np.int64),
         "levels": tables.x.lines,
-        "kind": np.array([_kind(book) for book in books]),
+        "kind": np.array([_type_of_levels(book) for book in books]),
     }
 
 
-def _kind(book: AnyCodebook) -> str:
+def _type_of_levels(book: AnyCodebook) -> str:
     if len(book.parts) > 1:
         return "joint"
     return "binned" if book.binned else "ordered" if book.ordered else "nominal"
@@ -144,7 +142,7 @@ def _lines_of_each(tables: Tables) -> list[slice]:
     return [slice(*ends) for ends in pairwise([0, *tables.x.lines.cumsum().tolist()])]
 
 
-def _is_gap(source: Source, features: Array, books: list[AnyCodebook], tables: Tables) -> Array:
+def _gap_levels(source: Source, features: Array, books: list[AnyCodebook], tables: Tables) -> Array:
     """Which levels are missing; of a joint, those in which any part is."""
     x = tables.x
     is_gap = x.code == np.array([book.missing_code for book in books])[x.table]
@@ -156,7 +154,7 @@ def _is_gap(source: Source, features: Array, books: list[AnyCodebook], tables: T
 
 def _gap_share(source: Source, features: Array, tables: Tables) -> Array:
     books = [source.codebook(feature) for feature in features]
-    return tables.x.sum_lines(tables.x.share * _is_gap(source, features, books, tables))
+    return tables.x.sum_lines(tables.x.share * _gap_levels(source, features, books, tables))
 
 
 def _own_notes(
@@ -167,11 +165,11 @@ def _own_notes(
     rows, flags = x.sum_cells(tables.cells.rows), identifiers(source, features, tables)
     for book, lines, is_identifier in zip(books, _lines_of_each(tables), flags, strict=True):
         if lines.stop - lines.start < 2:
-            notes.append([Note.plain("constant")])
+            notes.append([Note(Kind.CONSTANT)])
             if not book.parts[0].in_sequence and NONE_OPTION.search(str(book.name)):
-                notes[-1].append(Note("read as gaps", "no values: see read_csv's keep_default_na="))
+                notes[-1].append(Note(Kind.READ_AS_GAPS))
         elif len(book.parts) > 1 or book.parts[0].presence:
-            notes.append([Note.plain("identifier")] if is_identifier else [])
+            notes.append([Note(Kind.IDENTIFIER)] if is_identifier else [])
         else:
             profile = Profile(book.parts[0], x.code[lines], rows[lines], x.share[lines])
             notes.append(list(profile.notes(is_identifier=is_identifier)))
@@ -179,20 +177,16 @@ def _own_notes(
 
 
 def _duplicates(
-    source: Source, features: Array, telltale: pd.DataFrame, notes: list[list[Note]]
+    source: Source, features: Array, signature: pd.DataFrame, notes: list[list[Note]]
 ) -> Iterator[tuple[int, int]]:
     """The place of each feature that splits the rows just as an earlier one does, and of that."""
     # Duplicates share all their measures, so only such features are compared row by row.
-    alike = np.flatnonzero(telltale.round(9).duplicated(keep=False)).tolist()
-    trivial = {
-        "constant",
-        "identifier",
-        "free text",
-        "numbers stored as text",
-        "dates stored as text",
-    }
-    suspects = [place for place in alike if trivial.isdisjoint(note.kind for note in notes[place])]
-    suspects = suspects[:MOST_DUPLICATE_SUSPECTS]
+    alike = np.flatnonzero(signature.round(9).duplicated(keep=False)).tolist()
+    suspects = [
+        place
+        for place in alike
+        if all(note.kind.listed and note.kind is not Kind.CONSTANT for note in notes[place])
+    ][:MOST_DUPLICATE_SUSPECTS]
     if not suspects:
         return
     contexts = [Context(feature) for feature in features[suspects]]

@@ -21,7 +21,7 @@ Expression: TypeAlias = Any  # a node of SQLGlot's tree
 Branch: TypeAlias = tuple[Expression, Any]  # a condition, and a plain value or an expression
 
 # SQL has no word for infinity, so it is found as what lies past (nearly) the largest float.
-_FAR = 1.797693134862315e308
+_NEARLY_INFINITE = 1.797693134862315e308
 _PLAIN_DIGITS = 7  # a decimal this short becomes a float exactly, where a float can hold it
 _LONGEST_CHAIN = 64  # of conditions joined by OR
 
@@ -158,7 +158,7 @@ class Writer:
         if _is_float(edge):
             if edge == math.inf:
                 return _any([]) if comparison is exp.GT else column.is_(exp.null()).not_()
-            edge = max(edge, -_FAR)
+            edge = max(edge, -_NEARLY_INFINITE)
             if 2**53 <= abs(edge) < 2**64:  # pandas rounded such whole numbers before comparing
                 edge = _last_rounding_to(edge)
         return comparison(this=column, expression=self._literal(edge, book.name))
@@ -175,7 +175,7 @@ class Writer:
         for value in infinite:
             # NaN may sort above infinity, but it alone stays there when its sign is turned.
             high, low = (_column(book), _mirrored(book))[:: 1 if value > 0 else -1]
-            tests.append(_all([high > _float(_FAR), low < 0]))
+            tests.append(_all([high > _float(_NEARLY_INFINITE), low < 0]))
         return _any(tests)
 
     def _is_missing(self, book: Codebook) -> Expression:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from pdcat._levels.text import level_text
 
-MOST_ROWS = 20
-MOST_COLUMNS = 14
+SHOWN_ROWS = 20
+SHOWN_COLUMNS = 14
 MOST_CHARACTERS = 48
 
 # Colours are inherited, or a translucent grey, so that any notebook theme suits them.
@@ -82,14 +82,14 @@ def _aside(text: str) -> str:
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
-    shown = table.iloc[:MOST_ROWS, :MOST_COLUMNS]
+    shown = table.iloc[:SHOWN_ROWS, :SHOWN_COLUMNS]
     header = [level_text(label) for label in [table.index.name, *shown.columns]]
     rows = zip(shown.index, shown.itertuples(index=False, name=None), strict=True)
     return [header, *([level_text(label), *map(_value, row)] for label, row in rows)]
 
 
 def _numeric(table: pd.DataFrame) -> list[bool]:
-    return [False, *map(pd.api.types.is_numeric_dtype, table.dtypes.iloc[:MOST_COLUMNS])]
+    return [False, *map(pd.api.types.is_numeric_dtype, table.dtypes.iloc[:SHOWN_COLUMNS])]
 
 
 def _value(value: Any) -> str:
@@ -106,6 +106,6 @@ def _short(text: str) -> str:
 
 
 def _left_out(table: pd.DataFrame) -> str:
-    extra = {"row": len(table) - MOST_ROWS, "column": table.shape[1] - MOST_COLUMNS}
+    extra = {"row": len(table) - SHOWN_ROWS, "column": table.shape[1] - SHOWN_COLUMNS}
     parts = [f"{n:,} more {what}{'s' * (n > 1)}" for what, n in extra.items() if n > 0]
     return f"… and {' and '.join(parts)}" if parts else ""

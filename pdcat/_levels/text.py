@@ -70,6 +70,15 @@ def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
+def percent(share: float) -> str:
+    """Write ``43%``, ``4.0%``, ``0.043%`` or ``99.7%``, never rounded to none or to all."""
+    if not 1e-12 < share < 1 - 1e-12:
+        return "" if np.isnan(share) else f"{round(100 * share)}%"
+    if not 0.00001 <= share < 0.9995:
+        return "under 0.001%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}" if share >= 0.995 else f"{100 * share:#.2g}".rstrip(".") + "%"
+
+
 def set_text(levels: Sequence[Any], sizes: Any) -> str:
     """Name a group by its levels, or by the largest of them: ``CA | NY | TX (+12)``."""
     if len(levels) <= NAMED_LEVELS:

@@ -15,7 +15,7 @@ from pdcat._errors import check_number
 from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_one_per_level
-from pdcat.plot._labels import MOST_ROWS, row_axes, set_ticks
+from pdcat.plot._labels import MOST_NAMED_ROWS, row_axes, set_ticks
 from pdcat.plot._text import noted
 
 SIMILARITIES = [0, 1, 0.5, 0.1, 0.25, 0.01, 0.75, 0.05]  # ticks, the most needed first
@@ -75,7 +75,7 @@ def dendrogram(
     elif threshold is not None and count > 1:
         clusters = fcluster(merges, threshold, "distance")
     pairs, (names, _) = merges[:, :2].astype(int), noted(labels, notes)
-    first_joined = pairs[pairs < count][:MOST_ROWS]
+    first_joined = pairs[pairs < count][:MOST_NAMED_ROWS]
     leaves = leaves_list(merges) if len(merges) else np.array([0])
     leaves = leaves[np.isin(leaves, first_joined) | (count == 1)]
 

@@ -26,8 +26,8 @@ from pdcat.plot._labels import (
 from pdcat.plot._text import feature_name, short_group, short_name
 
 Z = 1.959964  # leaves 2.5% in each tail
-MOST_CLASSES = 15
-MOST_ROWS = 50  # a new figure grows to this many rows
+MOST_CLASS_COLUMNS = 15
+MOST_LEVEL_ROWS = 50  # a new figure grows to this many rows
 
 
 class Rows(NamedTuple):
@@ -99,16 +99,18 @@ def groups(
         groups = groups.reorder_categories(groups.categories[order])
 
     names = canvas.label_width(counts.index) + canvas.label_width(groups.categories)
-    width = 8 + names + max(44, 6 + 5 * min(table.shape[1], MOST_CLASSES))
-    height = 12 + 1.5 * np.clip(len(table), 6, MOST_ROWS) + canvas.label_width(counts.columns) / 2
+    width = 8 + names + max(44, 6 + 5 * min(table.shape[1], MOST_CLASS_COLUMNS))
+    height = (
+        12 + 1.5 * np.clip(len(table), 6, MOST_LEVEL_ROWS) + canvas.label_width(counts.columns) / 2
+    )
     ax = canvas.axes_for(ax, width, height)
     rows = _stack(groups.codes)
     _name_rows(ax, rows, counts.index, groups.categories, effective)
     canvas.settle(ax)
 
-    most = int(np.clip(canvas.room(ax)[0] / 4.3 - 1, 3, MOST_CLASSES))
+    most = int(np.clip(canvas.room(ax)[0] / 4.3 - 1, 3, MOST_CLASS_COLUMNS))
     shown, classes = shown_classes(table, classes, most)
-    shares = ratio(shown, totals)
+    shares = row_shares(shown, totals)
     pooled = pd.DataFrame(np.c_[shown, totals]).groupby(groups.codes).sum().to_numpy()
     low, high = _wilson(shares, effective[:, None])
     least = np.nanmin(low) if len(classes) == 1 and totals.any() else 0
@@ -122,7 +124,7 @@ def groups(
     ax.vlines(walls[1:-1], 0, rows.edges[-1], color=canvas.GREY, linewidth=0.8)
     _draw_levels(ax, rows, shares + shifts, low + shifts, high + shifts)
     tops, bottoms = np.repeat([rows.edges[:-1], rows.edges[1:]], len(classes), axis=1)
-    group_shares = ratio(pooled[:, :-1], pooled[:, -1]) + shifts
+    group_shares = row_shares(pooled[:, :-1], pooled[:, -1]) + shifts
     ax.vlines(group_shares.ravel(), tops, bottoms, color=canvas.RED, linewidth=1.5)
     draw_sizes(ax, rows, effective, walls[-2], 0.94 * (walls[-1] - walls[-2]))
     size_name = "rows" if np.allclose(effective, totals) else "effective rows"
@@ -136,7 +138,7 @@ def groups(
     return canvas.finish(ax, title, xlabel, feature, pad=pad)
 
 
-def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def row_shares(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """Divide each row by its total, with NaN for an empty one."""
     return part / np.where(whole > 0, whole, np.nan)[:, None]
 
@@ -155,7 +157,7 @@ def event_last(
 def by_rate(table: np.ndarray) -> np.ndarray:
     """Order rows by the second of two classes, or by the class that differs most, highest first."""
     totals = table.sum(axis=1)
-    shares = ratio(table, totals)
+    shares = row_shares(table, totals)
     spread = np.nansum(table * shares, axis=0) - table.sum(axis=0) ** 2 / (totals.sum() or 1)
     return np.argsort(-shares[:, 1 if table.shape[1] == 2 else spread.argmax()], kind="stable")
 
@@ -191,7 +193,7 @@ def shown_classes(table: np.ndarray, classes: pd.Index, most: int) -> tuple[np.n
 def _stack(codes: np.ndarray) -> Rows:
     members = np.bincount(codes)
     # With equal rows, a pool of thousands of rare levels would crowd out every other group.
-    bands = np.sqrt(members) if len(codes) > MOST_ROWS else members
+    bands = np.sqrt(members) if len(codes) > MOST_LEVEL_ROWS else members
     heights = (bands / members)[codes]
     order = np.argsort(codes, kind="stable")
     centres = np.empty(len(codes))

@@ -21,9 +21,9 @@ from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_type, floats
 from pdcat.plot._labels import NumberFitter, name_columns, name_rows, set_ticks
 
-MOST_CELLS = 400  # along a side; finer cells would be smaller than a pixel
+MOST_DRAWN_CELLS = 400  # along a side; finer cells would be smaller than a pixel
 MOST_SIDE = 4_000  # rows and columns; beyond this, ordering them takes gigabytes
-MOST_NAMED = 200  # a new figure grows, and its type shrinks, to name this many rows
+MOST_NAMED_CELLS = 200  # a new figure grows, and its type shrinks, to name this many rows
 MOST_NUMBERED = 20
 
 
@@ -70,7 +70,7 @@ def heatmap_axes(ax: Axes | None, down: Sequence[Any], across: Sequence[Any]) ->
     counts = np.array([len(across), len(down)])
     scale = np.clip(70 / counts.max(), canvas.SMALLEST_TYPE, 1)
     sides = np.clip([3.8, 3.0] * counts, 26, [70, 56] if counts.max() <= MOST_NUMBERED else 52)
-    if counts.max() <= MOST_NAMED:
+    if counts.max() <= MOST_NAMED_CELLS:
         sides = np.maximum(sides, canvas.LINE * scale * counts)
     width, height = sides + scale * np.array([*map(canvas.label_width, (down, across))])
     return canvas.axes_for(ax, width + 13, height + 9)
@@ -89,7 +89,7 @@ def draw_heatmap(
 ) -> tuple[Colorbar, int]:
     """Draw and name the cells. Return the colour bar and how many rows each cell averages."""
     size = max(values.shape)
-    block = math.ceil(size / MOST_CELLS)
+    block = math.ceil(size / MOST_DRAWN_CELLS)
     mesh = ax.pcolormesh(
         block_means(values, block),
         cmap=sns.color_palette(cmap, as_cmap=True).with_extremes(bad=to_rgba(canvas.GREY, 0.3)),

@@ -14,11 +14,11 @@ from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_columns, floats
 from pdcat.plot._labels import label_length, outer_axis, row_axes, set_ticks
-from pdcat.plot._text import MEASURES, decimals, feature_name, short_labels, short_name
+from pdcat.plot._text import MEASURE_TITLES, decimals, feature_name, short_labels, short_name
 
 INTERVAL = ["estimate", "low", "high"]
 USUAL_TOP = 40
-MOST_STRETCH = 3
+MOST_WIDENING = 3
 NAMES_ROWS = "identifier|stored as text|many small levels"  # notes of columns that fit any target
 LEAST_KEPT = 0.5  # a fitted τ is inflated if held-out rows keep less than this share of it,
 LEAST_LOST = 0.1  # and the loss is at least this share of the best held-out τ
@@ -36,7 +36,7 @@ def ranking(
 
     Given held-out τ, a ranking by τ follows it and draws it as bars. An estimate that held-out rows
     do not bear out, or whose note names an identifier, is hollow: it earns no place in the order,
-    and does not stretch the scale.
+    and does not widen the scale.
 
     Parameters
     ----------
@@ -67,7 +67,7 @@ def ranking(
     >>> plt.close(ax.figure)
     """
     check_columns("table", table, INTERVAL)
-    check_choice("measure", measure, MEASURES)
+    check_choice("measure", measure, MEASURE_TITLES)
     check_whole("top", top)
     columns = [*INTERVAL, "tau_held_out", "estimate" if measure == "tau" else "tau"]
     values = floats("table", table.reindex(columns=columns))
@@ -99,7 +99,7 @@ def ranking(
     most = label_length(0.7 * canvas.room(ax)[0])
     texts = [remark and short_labels([remark], most)[0] for remark in remarks]
     _write_values(ax, score[order], texts)
-    title, scale = MEASURES[measure]
+    title, scale = MEASURE_TITLES[measure]
     title += f" for {short_name(target, 'the target')}"
     if len(order) < len(table):
         title += f": the best {len(order):,} of {counted(len(table), 'feature')}"
@@ -143,16 +143,16 @@ def compare(
     >>> plt.close(ax.figure)
     """
     check_columns("table", table, ["rows", *INTERVAL])
-    check_choice("measure", measure, MEASURES)
+    check_choice("measure", measure, MEASURE_TITLES)
     values, parts = floats("table", table[[*INTERVAL, "rows"]]), len(table)
     largest = np.sort(np.argsort(-values[:, 3], kind="stable")[:USUAL_TOP])
     table, values = table.iloc[largest], values[largest]
     ax = row_axes(ax, table.index, 62, margin=11)
-    name, scale = MEASURES[measure]
+    name, scale = MEASURE_TITLES[measure]
     hollow = table["doubtful"].to_numpy(bool) if "doubtful" in table else np.zeros(len(table), bool)
     # Hollow marks may widen the scale, but a tiny part must not squeeze the rest.
     reach = np.nanmax(values[hollow, :3], initial=0)
-    reach = min(reach, MOST_STRETCH * np.nanmax(values[~hollow, :3], initial=0) or reach)
+    reach = min(reach, MOST_WIDENING * np.nanmax(values[~hollow, :3], initial=0) or reach)
     labels = f"{name}, with its interval", "may be mostly chance"
     legend = _draw_intervals(ax, values[:, :3], hollow, labels, reach)
     low, high = values[hollow, 1:3].T

@@ -32,7 +32,7 @@ from pdcat.plot._canvas import (
 )
 from pdcat.plot._text import LONGEST, literal, short_labels
 
-MOST_ROWS = 80  # a new figure grows to this many
+MOST_NAMED_ROWS = 80  # a new figure grows to this many
 
 
 class NumberFitter(Artist):
@@ -106,7 +106,7 @@ def row_axes(
     A new figure has `width` ems beside the names, `row` for each row and `margin` for the rest.
     """
     count = len(names)
-    ax = axes_for(ax, width + label_width(names), margin + row * np.clip(count, 4, MOST_ROWS))
+    ax = axes_for(ax, width + label_width(names), margin + row * np.clip(count, 4, MOST_NAMED_ROWS))
     ax.set_ylim(count - 0.4, -0.6)
     name_rows(ax.yaxis, np.arange(count), names, room(ax)[0])
     ax.spines[["left", "top", "right"]].set_visible(False)

@@ -28,7 +28,7 @@ from pdcat.plot._heatmap import (
     similar_order,
     square_values,
 )
-from pdcat.plot._text import MEASURES, decimals, feature_name, noted, short_name
+from pdcat.plot._text import MEASURE_TITLES, decimals, feature_name, noted, short_name
 
 
 def phi(
@@ -150,7 +150,7 @@ def association(
     >>> plt.close(ax.figure)
     """
     values = square_values(matrix)
-    check_choice("measure", measure, MEASURES)
+    check_choice("measure", measure, MEASURE_TITLES)
     doubtful = _flags("few_rows", few_rows, values.shape)
     gaps = _flags("from_gaps", from_gaps, values.shape)
     names, is_noted = noted(matrix.index, notes)
@@ -170,7 +170,7 @@ def association(
     top = np.nanmax(shown[~doubtful], initial=0) or np.nanmax(shown, initial=0) or 1
     # Most measures grow like a squared correlation, so a plain scale would show only twins.
     rooted = measure not in ("cramers_v", "gini_reliability")
-    title, scale = MEASURES[measure]
+    title, scale = MEASURE_TITLES[measure]
     bar, block = draw_heatmap(
         ax,
         shown,

@@ -17,9 +17,9 @@ from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import check_type, floats
 from pdcat.plot._heatmap import draw_heatmap, heatmap_axes, mark_root_scale
 from pdcat.plot._labels import NumberFitter, name_columns, number_columns, round_numbers, row_axes
-from pdcat.plot._text import MEASURES, decimals, noted, short_labels, short_name
+from pdcat.plot._text import MEASURE_TITLES, decimals, noted, short_labels, short_name
 
-MOST_NAMED = 40  # of longer rankings, only the leaders are named
+MOST_NAMED_RANKS = 40  # of longer rankings, only the leaders are named
 LEADERS = 10
 MARKERS = "os^DvP"  # one for each label; more labels make a heatmap
 MOST_LABELS = 120  # in a heatmap
@@ -117,9 +117,9 @@ def uc(
     check_whole("top", top)
     check_number("cutoff", cutoff)
     if measure is None:
-        measure = scores.name if scores.ndim == 1 and scores.name in MEASURES else "uc"
-    check_choice("measure", measure, MEASURES)
-    (title, scale), name = MEASURES[measure], short_name(target, "the target")
+        measure = scores.name if scores.ndim == 1 and scores.name in MEASURE_TITLES else "uc"
+    check_choice("measure", measure, MEASURE_TITLES)
+    (title, scale), name = MEASURE_TITLES[measure], short_name(target, "the target")
     if isinstance(scores, pd.Series):
         title, order = f"{title} for {name}", "feature, in rank order"
         return _one_ranking(ax, scores.iloc[:top], cutoff, notes, title, order, scale)
@@ -147,7 +147,7 @@ def uc(
             short_labels(scores.columns, 28), orders[0], curves[0], strict=True
         )
     ]
-    if is_short := len(orders) <= MOST_NAMED:
+    if is_short := len(orders) <= MOST_NAMED_RANKS:
         shown = np.argsort(-np.fmax.reduce(standing, axis=1), kind="stable")[:top]
         ax = row_axes(ax, [features[row] for row in shown], 56, margin=12)
         marks, order = _draw_dots(ax, standing[shown]), "feature, by its best score"
@@ -170,8 +170,8 @@ def _one_ranking(
 ) -> Axes:
     values = floats("scores", scores)
     check_number("cutoff", cutoff)
-    names, is_noted = noted(scores.index[:MOST_NAMED], notes)
-    if len(values) > MOST_NAMED:
+    names, is_noted = noted(scores.index[:MOST_NAMED_RANKS], notes)
+    if len(values) > MOST_NAMED_RANKS:
         margin = canvas.label_width(names[:LEADERS])
         ax = canvas.axes_for(ax, 66 + 0.5 * margin, 32 + 0.7 * margin)
         _draw_curve(ax, values)
@@ -224,7 +224,9 @@ def _label_heatmap(
     filled = filled[:, labels]
     orders = np.argsort(-filled, axis=0, kind="stable")
     # Every label gets its best feature before any gets its second.
-    features = pd.unique(orders.ravel())[: min(top or MOST_LABELS, max(MOST_NAMED, len(labels)))]
+    features = pd.unique(orders.ravel())[
+        : min(top or MOST_LABELS, max(MOST_NAMED_RANKS, len(labels)))
+    ]
     best = filled[features].max(axis=1)
     features = features[np.lexsort((-best, filled[features].argmax(axis=1)))]
     shown = scores.iloc[features, labels]

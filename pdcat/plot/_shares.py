@@ -16,7 +16,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from pdcat._levels.text import counted
+from pdcat._levels.text import counted, percent
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import amounts, check_columns, check_one_per_level, check_type, floats
 from pdcat.plot._groups import (
@@ -25,11 +25,11 @@ from pdcat.plot._groups import (
     draw_sizes,
     event_last,
     pooled_columns,
-    ratio,
+    row_shares,
     shown_classes,
 )
 from pdcat.plot._labels import (
-    MOST_ROWS,
+    MOST_NAMED_ROWS,
     NumberFitter,
     head_columns,
     name_rows,
@@ -37,9 +37,9 @@ from pdcat.plot._labels import (
     row_axes,
     set_ticks,
 )
-from pdcat.plot._text import feature_name, literal, percent, short_labels, short_name
+from pdcat.plot._text import feature_name, literal, short_labels, short_name
 
-MOST_CLASSES = len(canvas.PALETTE)
+COLOURS = len(canvas.PALETTE)
 MOST_TILES = 40, 12  # levels and classes of a mosaic
 MOST_UNNAMED = 4  # classes; of more, wide tiles repeat the name of theirs
 RESIDUAL_STEPS = [-8, -4, -2, 2, 4, 8]  # 2 and 4 are Friendly's: p of about 0.05 and 0.0001
@@ -96,7 +96,7 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
     heading = canvas.label_width(classes) / 2 * (len(classes) > 3)
     ax = canvas.axes_for(ax, width, 10 + heading + max(24, 12 + 2.2 * len(levels)))
     sizes = table.sum(axis=1)
-    shares = np.nan_to_num(ratio(table, sizes))
+    shares = np.nan_to_num(row_shares(table, sizes))
     # A rare level or class is given space around it, so that it can be named at its true size.
     line = min(1.5 / max(12, 0.6 * (0.8 * canvas.room(ax)[1] - heading)), 2 / len(levels))
     heights = np.r_[0.85 * line, sizes[1:] / sizes[0]]
@@ -179,7 +179,7 @@ def rates(
     places = Rows(np.arange(len(table)), np.ones(len(table)), np.array([0, len(table)]))
     overall = table.sum(axis=0) / (totals.sum() or 1)
     xlabel, legend = _draw_shares(
-        ax, places, ratio(table, totals)[order], overall, classes, sizes[order]
+        ax, places, row_shares(table, totals)[order], overall, classes, sizes[order]
     )
     title = f"{feature_name(counts.index)}: {counted(len(table), 'group')}"
     return canvas.finish(ax, title, xlabel, "", legend)
@@ -327,8 +327,8 @@ def _draw_shares(
 ) -> tuple[str, list[canvas.Entry]]:
     """Draw a bar of shares and one of rows for each row. Return the x label and the legend."""
     target = short_name(classes.name, "the target")
-    shown, names = shown_classes(np.nan_to_num(shares), classes, MOST_CLASSES)
-    fills = np.tile(np.c_[canvas.PALETTE, np.ones(MOST_CLASSES)][: len(names)], (len(shown), 1, 1))
+    shown, names = shown_classes(np.nan_to_num(shares), classes, COLOURS)
+    fills = np.tile(np.c_[canvas.PALETTE, np.ones(COLOURS)][: len(names)], (len(shown), 1, 1))
     fills[..., 3] = np.where(np.reshape(pale, (-1, 1)), 0.3, 1)
     lefts, heights = np.cumsum(shown, axis=1) - shown, 0.8 * rows.heights
     if is_rate := len(classes) == 2:
@@ -379,7 +379,7 @@ def _draw_tiles(
     """Draw a tile for each row and class, with its share and any name where they fit."""
     centres, heights = centres[:, None], heights[:, None]
     sides = centres - heights / 2, centres + heights / 2, lefts, lefts + shares
-    row, column = np.nonzero((shares >= 0.02) & (len(shares) <= MOST_ROWS))
+    row, column = np.nonzero((shares >= 0.02) & (len(shares) <= MOST_NAMED_ROWS))
     texts = [
         ax.text(
             lefts[cell] + shares[cell] / 2,

@@ -22,7 +22,7 @@ WORD = re.compile(r"\d{1,8}|[^\W\d_]{1,8}|.")
 SEAM = re.compile(r"(?<= - )|(?<=: )|(?= [&|] )")  # question - answer, joints, and groups
 
 # What a title calls each measure, and what its scale says.
-MEASURES = {
+MEASURE_TITLES = {
     "tau": ("Goodman-Kruskal τ", "τ (share of error removed)"),
     "lam": ("Goodman-Kruskal λ", "λ (share of error removed)"),
     "gini_reliability": ("Reliability", "E(Gini(feature | target)): smaller is more reliable"),
@@ -98,13 +98,6 @@ def feature_name(levels: pd.Index, default: str = "feature") -> str:
     return short_name("+".join(names) or None, default)
 
 
-def percent(share: float) -> str:
-    """Write ``43%``, ``4.3%`` or ``0.043%``, and nothing for NaN. Only all is 100%."""
-    if pd.isna(share):
-        return ""
-    return ">99%" if 0.995 <= share < 1 else f"{float(f'{100 * share:.2g}'):g}%"
-
-
 def decimals(largest: float) -> int:
     """Count the decimals that give the largest of some scores three digits."""
     return max(0, 2 - math.floor(math.log10(largest or 1)))
@@ -113,14 +106,16 @@ def decimals(largest: float) -> int:
 def _fit(pieces: list[str], most: int) -> str:
     """Keep the start of every piece, and twice as much of the last, which is the most its own."""
     for length in range(most, SHORTEST_PIECE - 1, -1):
-        text = "".join(_cut(piece, length) for piece in pieces[:-1]) + _cut(pieces[-1], 2 * length)
+        text = "".join(_truncated(piece, length) for piece in pieces[:-1]) + _truncated(
+            pieces[-1], 2 * length
+        )
         if len(text) <= most:
             return text
-    last = _cut(pieces[-1], 2 * most // 3)
-    return _cut("".join(pieces[:-1]), most - len(last)) + last
+    last = _truncated(pieces[-1], 2 * most // 3)
+    return _truncated("".join(pieces[:-1]), most - len(last)) + last
 
 
-def _cut(text: str, most: int) -> str:
+def _truncated(text: str, most: int) -> str:
     """End after a whole word, unless that gives up much room or leaves a mere letter."""
     if len(text) <= most:
         return text

@@ -11,17 +11,16 @@ import numpy as np
 import pandas as pd
 
 from pdcat._explore.crosstab import Crosstab
-from pdcat._explore.notes import percent
-from pdcat._explore.pairs import WITH_SKIPS
+from pdcat._explore.notes import Kind
+from pdcat._explore.pairs import ALPHA, FEW_ROWS, STANDARD_ERRORS, WITH_SKIPS
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._levels.text import NAMED_LEVELS, counted, level_text
-from pdcat._results.grouping import Grouping
-from pdcat._results.report_parts import (
+from pdcat._levels.text import NAMED_LEVELS, counted, level_text, percent
+from pdcat._report.calls import Calls
+from pdcat._report.parts import (
     Bar,
-    Calls,
     Finding,
     Names,
     Picture,
@@ -31,38 +30,22 @@ from pdcat._results.report_parts import (
     listed,
     say,
 )
+from pdcat._results.grouping import Grouping
 from pdcat._sources.request import is_label
 
-CHANCE = 0.05  # of calling any column telling, when none is
 MOST_RANKED = 15
 MOST_LISTED = 200
 LONGEST_SUBJECT = 30  # characters
 ZOOMED_SHARE = 0.3  # bars that all stay under this are drawn longer
-MOST_LEVELS = 12
+MOST_LEVEL_BARS = 12
 MOST_IN_ORDER = 60  # upright bars that fit a phone
 MOST_COLOURS = 6
 MOST_MEMBERS = 8
-FEW_ROWS = 30
-# The most extreme of many small levels is partly luck, so a sentence prefers one with either.
+# The most extreme of many small levels is partly noise, so a sentence prefers one with either.
 AMPLE_SHARE, AMPLE_ROWS = 0.02, 300
 RANGES = {"max_groups": 3, "ordered": True}  # enough for a trend or a peak
 MOST_UNRANGED = 4  # levels in order that a sentence names one by one
-CAUTION = 2  # standard errors; a level is named for its share only as far as that is sure
 WEAK = 0.02  # held-out tau
-UNRANKED = {"identifier", "constant", "duplicate", "numbers stored as text", "dates stored as text"}
-MISREAD = {"codes", "many small levels"}  # the ranges of such numbers would mean nothing
-ASIDES = {
-    "giveaway": "possible leak",
-    "derived": "possible leak",
-    "gaps": "mostly its gaps",
-    "identifier": "identifier",
-    "constant": "constant",
-    "duplicate": "duplicate",
-    "numbers stored as text": "read as text",
-    "dates stored as text": "read as text",
-    "codes": "codes?",
-    "many small levels": "small levels",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +59,7 @@ class TargetFindings:
     skips: Skips
 
     @cached_property
-    def _kinds(self) -> list[set[str]]:
+    def _kinds(self) -> list[set[Kind]]:
         return [{note.kind for note in notes} for notes in self.summary.notes]
 
     @cached_property
@@ -85,15 +68,15 @@ class TargetFindings:
         return {c: skip.filler for skip in self.skips.found if skip.filler for c in skip.columns}
 
     @cached_property
-    def _judged(self) -> Array:
-        return np.array([UNRANKED.isdisjoint(kinds) for kinds in self._kinds])
+    def _tested(self) -> Array:
+        return np.array([all(kind.ranked for kind in kinds) for kinds in self._kinds])
 
     @cached_property
-    def telling(self) -> Array:
+    def significant(self) -> Array:
         """The places in the summary of the columns that beat chance, by Bonferroni's bound."""
         table = self.summary.table
-        beats_chance = table["p_value"] * self._judged.sum() < CHANCE
-        return np.flatnonzero(self._judged & beats_chance & (table["tau_held_out"] > 0))
+        beats_chance = table["p_value"] * self._tested.sum() < ALPHA
+        return np.flatnonzero(self._tested & beats_chance & (table["tau_held_out"] > 0))
 
     @property
     def _subject(self) -> Text:
@@ -104,16 +87,15 @@ class TargetFindings:
 
     def is_sound(self, place: int) -> bool:
         """Whether a column is no likely leak, skipped question or misread code."""
-        is_doubted = bool(self._kinds[place] & {"giveaway", "derived", "gaps"})
-        return not (is_doubted or self.is_misread(place))
+        return not (any(kind.suspect for kind in self._kinds[place]) or self.is_misread(place))
 
     def is_misread(self, place: int) -> bool:
         """Whether a column was cut into ranges though it may hold codes."""
         is_binned = self.summary.table["kind"].iloc[place] == "binned"
-        return is_binned and bool(self._kinds[place] & MISREAD)
+        return is_binned and any(kind.misbinned for kind in self._kinds[place])
 
     def _aside(self, place: int) -> str:
-        aside = next((ASIDES[kind] for kind in ASIDES if kind in self._kinds[place]), "")
+        aside = next((kind.aside for kind in Kind if kind.aside and kind in self._kinds[place]), "")
         label = self.summary.table.index[place]
         is_skip = label in self._fillers or self.skips.tie([label, self.target.name])
         return aside or WITH_SKIPS * is_skip
@@ -121,17 +103,17 @@ class TargetFindings:
     def ranking(self) -> Finding:
         """Which columns tell most."""
         table, lines = self.summary.table, [self.call("summary")]
-        rest = np.setdiff1d(np.arange(len(table)), self.telling[:MOST_RANKED])
+        rest = np.setdiff1d(np.arange(len(table)), self.significant[:MOST_RANKED])
         folded = None
         if len(rest):
             folded = self._scores(rest[:MOST_LISTED], f"The {counted(len(rest), 'other column')}")
-        if not len(self.telling):
+        if not len(self.significant):
             sentence = say("No column tells more about {} than chance would.", self._subject)
             return Finding(sentence, [], lines, folded=folded)
         # A leak or a skipped question is not the finding, so the first sound column leads.
-        lead = next(filter(self.is_sound, self.telling), self.telling[0])
+        lead = next(filter(self.is_sound, self.significant), self.significant[0])
         above, score = (
-            table.index[self.telling[self.telling < lead]],
+            table.index[self.significant[self.significant < lead]],
             table["tau_held_out"].iloc[lead],
         )
         sentence = say(
@@ -142,14 +124,18 @@ class TargetFindings:
             "only " * bool(score < WEAK) + percent(score),
             self._subject,
         )
-        picture = self._scores(self.telling[:MOST_RANKED], "Error removed on held-out rows (tau)")
-        tally = f"Clearly beyond chance: {len(self.telling):,} of {counted(len(table), 'column')}."
+        picture = self._scores(
+            self.significant[:MOST_RANKED], "Error removed on held-out rows (tau)"
+        )
+        tally = (
+            f"Clearly beyond chance: {len(self.significant):,} of {counted(len(table), 'column')}."
+        )
         return Finding(sentence, [replace(picture, footnote=tally)], lines, folded=folded)
 
     def _scores(self, places: Array, caption: str) -> Picture:
         scores, bars = self.summary.table["tau_held_out"].fillna(0).to_numpy(), []
         for i in places:
-            is_chance = self._judged[i] and i not in self.telling
+            is_chance = self._tested[i] and i not in self.significant
             aside = "may be chance" if is_chance else self._aside(i)
             label, length = self.name(self.summary.table.index[i]), scores[i] / (scores[0] or 1)
             bars.append(Bar(label, [length], percent(scores[i]), aside, faint=bool(aside)))
@@ -168,7 +154,7 @@ class TargetFindings:
         labels = [_level_in(book, value) for value in levels[named]]
         figures = [percent(share) for share in shares[named, focus]]
         groups = None if ranges is None else _Groups.of(ranges, book, crosstab)
-        if "gaps" in self._kinds[place] and is_gap.any():
+        if Kind.GAPS in self._kinds[place] and is_gap.any():
             values = shares[~is_gap, focus]
             if (is_sure := crosstab.sizes[~is_gap] >= FEW_ROWS).any():
                 values = values[is_sure]
@@ -217,11 +203,13 @@ class TargetFindings:
         focus, shares, levels = _focus(crosstab), crosstab.view("shares"), crosstab.levels
         in_order = book.ordered or book.is_number
         is_ordinary = crosstab.tables.x.code < book.in_sequence
-        is_profile = in_order and MOST_LEVELS < is_ordinary.sum() <= MOST_IN_ORDER
+        is_profile = in_order and MOST_LEVEL_BARS < is_ordinary.sum() <= MOST_IN_ORDER
 
         shown = np.arange(len(levels))
-        if len(levels) > MOST_LEVELS + 1 and not is_profile:
-            shown = np.union1d(np.argsort(-crosstab.sizes, kind="stable")[: MOST_LEVELS - 2], named)
+        if len(levels) > MOST_LEVEL_BARS + 1 and not is_profile:
+            shown = np.union1d(
+                np.argsort(-crosstab.sizes, kind="stable")[: MOST_LEVEL_BARS - 2], named
+            )
         if not in_order:
             shown = shown[np.argsort(-shares[shown, focus].round(9), kind="stable")]
         labels = [_level_in(book, value) for value in levels[shown]]
@@ -294,7 +282,7 @@ class TargetFindings:
 
     def classes(self, classes: pd.Index, shares: Array) -> Picture:
         """The target's own shares."""
-        shown = np.sort(np.argsort(-shares.round(9), kind="stable")[:MOST_LEVELS])
+        shown = np.sort(np.argsort(-shares.round(9), kind="stable")[:MOST_LEVEL_BARS])
         bars = [
             Bar(_level_in(self.target, classes[i]), [shares[i]], percent(shares[i])) for i in shown
         ]
@@ -361,7 +349,10 @@ def _pooled(crosstab: Crosstab, levels: Array) -> Array:
 
 
 def _extremes(shares: Array, sizes: Array, is_gap: Array, ample: float) -> Array:
-    """The levels whose share is most surely high, and most surely low, by Wilson's bounds."""
+    """The levels whose share is most surely high, and most surely low, by Wilson's bounds.
+
+    With z standard errors and c = z² / n, those are (p + c/2 ± √(c·p(1 − p) + c²/4)) / (1 + c).
+    """
     is_sure = (sizes >= FEW_ROWS) & ~is_gap
     choices = (
         is_sure & (sizes >= ample),
@@ -370,9 +361,9 @@ def _extremes(shares: Array, sizes: Array, is_gap: Array, ample: float) -> Array
         np.ones(len(sizes), bool),
     )
     places = np.flatnonzero(next(choice for choice in choices if choice.sum() > 1))
-    shares, pull = shares[places], CAUTION**2 / sizes[places]
-    spread = np.sqrt(pull * (shares * (1 - shares) + pull / 4))
-    lower, upper = np.round((shares + pull / 2 + [[-1], [1]] * spread) / (1 + pull), 9)
+    shares, c = shares[places], STANDARD_ERRORS**2 / sizes[places]
+    spread = np.sqrt(c * (shares * (1 - shares) + c / 4))
+    lower, upper = np.round((shares + c / 2 + [[-1], [1]] * spread) / (1 + c), 9)
     high = np.where(shares > shares.min(), lower, -1).argmax()
     others = np.flatnonzero((shares <= shares[high]) & (np.arange(len(shares)) != high))
     return places[[high, others[upper[others].argmin()]]]

@@ -6,24 +6,25 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdcat._explore.notes import Note, Profile, percent
-from pdcat._explore.pairs import WITH_SKIPS, Pairs
+from pdcat._explore.notes import Kind, Meaning, Note
+from pdcat._explore.pairs import WITH_SKIPS, PairTable
+from pdcat._explore.profile import Profile
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codes import Array
-from pdcat._levels.text import MISSING, counted, level_text, run_text
-from pdcat._results.report_parts import (
+from pdcat._levels.text import MISSING, counted, level_text, percent, run_text
+from pdcat._report.calls import Calls
+from pdcat._report.parts import (
     Bar,
-    Calls,
     Finding,
     Names,
     Picture,
-    Piece,
+    Span,
     Text,
     and_more,
     level,
@@ -42,110 +43,6 @@ MOSTLY = 0.5
 WEAK_V = 0.3
 
 
-class Caution(NamedTuple):
-    """How to word one kind of note. ``[is|are]`` holds the words for one column and for several."""
-
-    tag: str
-    sentence: str
-    caption: str = ""  # what the bars measure; without it there is no picture
-    cure: str = ""  # the option that takes the note's values
-
-
-_DISTINCT = "Distinct values, against the number of rows"
-CAUTIONS = {  # gravest first
-    "giveaway": Caution(
-        "Possible leak",
-        "{} all but [gives|give] the target away, so check that [it was|they were] known before "
-        "the outcome.",
-        "Tau",
-    ),
-    "derived": Caution(
-        "Possible leak",
-        "{} [has|have] just one value in each class of the target, so check that [it was|they "
-        "were] not derived from it.",
-        "Tau",
-    ),
-    "numbers stored as text": Caution(
-        "Numbers as text",
-        "{} [holds|hold] numbers stored as text, so each amount is a level of its own until you "
-        "convert it with pd.to_numeric.",
-        _DISTINCT,
-    ),
-    "dates stored as text": Caution(
-        "Dates as text",
-        "{} [holds|hold] dates stored as text, so each is a level of its own until you convert it "
-        "with pd.to_datetime.",
-        _DISTINCT,
-    ),
-    "gaps": Caution(
-        "Telling gaps",
-        "{} [tells|tell] about the target mostly by where [it is|they are] missing, so find out "
-        "why before you credit the values.",
-        "Tau on all the rows, and on those with a value",
-    ),
-    "sentinel": Caution(
-        "Off the scale",
-        "{} [holds|hold] a number that stands apart from the rest, and may be a cap, or a code "
-        "for “never” or “not known”.",
-        "Rows with that number",
-        "special",
-    ),
-    "placeholder": Caution(
-        "Hidden gaps",
-        "{} [has|have] text that may mean “no answer”, which is counted as a level like any other.",
-        "Rows with that text",
-        "missing",
-    ),
-    "codes": Caution(
-        "Codes or amounts?",
-        "{} [was|were] cut into ranges, which would mean nothing if the numbers are codes, as "
-        "[its name or its|their names or their] jagged counts suggest.",
-        _DISTINCT,
-        "bins",
-    ),
-    "many small levels": Caution(
-        "Many small levels",
-        "{} [has|have] only a few rows to a value: if those are the rows of one customer or "
-        "household, name the column in clusters=, or chance will pass for evidence.",
-        _DISTINCT,
-    ),
-    "spellings": Caution(
-        "Spellings", "{} [spells|spell] what looks like one level in several ways, counted apart."
-    ),
-    "identifier": Caution(
-        "Identifier",
-        "{} [has|have] a different value in nearly every row, and so can tell nothing of new rows.",
-    ),
-    "free text": Caution(
-        "Free text",
-        "{} [is|are] seldom filled in, and mostly differently, as free text is.",
-        "Rows with a value",
-    ),
-    "tick box": Caution(
-        "Tick boxes",
-        "{} [holds|hold] one value or nothing, so a gap is read as “not ticked”, even for someone "
-        "who was never asked.",
-        "Rows ticked",
-    ),
-    "mostly missing": Caution(
-        "Mostly missing", "{} [is|are] missing in most rows.", "Rows missing"
-    ),
-    "empty": Caution("Empty", "{} [has|have] no value in any of the rows counted."),
-    "read as gaps": Caution(
-        "Empty",
-        "{} [has|have] no value, perhaps because pd.read_csv took the ticked text for a gap: see "
-        "its keep_default_na=.",
-    ),
-    "constant": Caution("Constant", "{} [has|have] the same value in all the rows counted."),
-    "nearly constant": Caution(
-        "Nearly constant",
-        "{} [has|have] the same value in all but a handful of rows, too few to learn from.",
-    ),
-}
-# Columns with these notes have levels that are not worth listing.
-SCATTERED = {"identifier", "free text", "numbers stored as text", "dates stored as text"}
-
-
 @dataclass(frozen=True, eq=False)
 class ColumnFindings:
     """Words what is known of the columns."""
@@ -156,24 +53,20 @@ class ColumnFindings:
 
     def cautions(self, summary: Summary, telling: Collection[Hashable]) -> Iterator[Finding]:
         """A finding for each kind of note, over all the columns that have it."""
-        by_kind: dict[str, dict[Hashable, Note]] = defaultdict(dict)
+        by_kind: dict[Kind, dict[Hashable, Note]] = defaultdict(dict)
         table = summary.table
         for label, missing, notes in zip(table.index, table["missing"], summary.notes, strict=True):
             if np.isclose(missing, 1, rtol=0, atol=1e-12):
-                notes = [n for n in notes if n.kind == "read as gaps"] or [Note.plain("empty")]
+                notes = [n for n in notes if n.kind is Kind.READ_AS_GAPS] or [Note(Kind.EMPTY)]
             elif missing > MOSTLY and not notes:
-                notes = [Note.plain("mostly missing", missing)]
+                notes = [Note(Kind.MOSTLY_MISSING, missing)]
             for note in notes:
-                if note.kind != "gaps" or label in telling:  # or there is nothing to misread
+                if note.kind is not Kind.GAPS or label in telling:  # or there is nothing to misread
                     by_kind[note.kind][label] = note
-        for kind, caution in CAUTIONS.items():
-            if kind in by_kind:
-                finding = self._caution(caution, by_kind[kind], table["rows"].max())
-                yield (
-                    self._with_answered(finding, table, by_kind[kind])
-                    if kind == "gaps"
-                    else finding
-                )
+        for kind in Kind:
+            if kind.heading and (noted := by_kind[kind]):
+                finding = self._caution(kind, noted, table["rows"].max())
+                yield self._with_answered(finding, table, noted) if kind is Kind.GAPS else finding
 
     def _with_answered(
         self, finding: Finding, table: pd.DataFrame, labels: Collection[Hashable]
@@ -188,9 +81,7 @@ class ColumnFindings:
         ]
         footnote = and_more(len(labels), len(own))
         picture = replace(finding.pictures[0], bars=bars, footnote=footnote, is_zoomed=True)
-        return replace(
-            finding, sentence=self._worded(CAUTIONS["gaps"], [*labels]), pictures=[picture]
-        )
+        return replace(finding, sentence=self._worded(Kind.GAPS, [*labels]), pictures=[picture])
 
     def skipped(self, all_rows: float) -> Iterator[Finding]:
         """Answers after which other questions were not asked."""
@@ -223,25 +114,24 @@ class ColumnFindings:
         """Classes that may stand for no answer."""
         on_its_own = replace(self, call=replace(self.call, target=None))
         for note in target.notes(is_identifier=False):
-            if note.kind in {"sentinel", "placeholder"}:
-                caution = CAUTIONS[note.kind]
-                caution = caution._replace(sentence=f"The target {caution.sentence}")
-                yield on_its_own._caution(caution, {target.book.name: note}, target.rows.sum())
+            if note.values:
+                kind = Meaning(*note.kind)._replace(sentence=f"The target {note.kind.sentence}")
+                yield on_its_own._caution(kind, {target.book.name: note}, target.rows.sum())
 
-    def _caution(self, caution: Caution, noted: Mapping[Hashable, Note], rows: float) -> Finding:
+    def _caution(self, kind: Meaning, noted: Mapping[Hashable, Note], rows: float) -> Finding:
         bars = {label: self._caution_bar(label, note, rows) for label, note in noted.items()}
         labels = sorted(bars, key=lambda label: -round(np.nan_to_num(bars[label].lengths[0]), 9))
         shown = [bars[label] for label in labels[:MOST_CAUTION_BARS]]
-        picture = Picture(say(caution.caption), shown, footnote=and_more(len(labels), len(shown)))
+        picture = Picture(say(kind.caption), shown, footnote=and_more(len(labels), len(shown)))
         lines = [self.call("summary", *([labels] if len(str(labels)) <= LONGEST_ARGUMENT else []))]
-        if caution.cure:
-            cure = self.call.extended(caution.cure, {c: noted[c].values for c in labels})
-            lines.append(f"# If so:\n{self.call('summary', **{caution.cure: cure})}")
-        pictures = [picture] if caution.caption else []
-        return Finding(self._worded(caution, labels), pictures, lines, caution.tag)
+        if kind.cure:
+            cure = self.call.extended(kind.cure, {c: noted[c].values for c in labels})
+            lines.append(f"# If so:\n{self.call('summary', **{kind.cure: cure})}")
+        pictures = [picture] if kind.caption else []
+        return Finding(self._worded(kind, labels), pictures, lines, kind.heading)
 
-    def _worded(self, caution: Caution, labels: Sequence[Hashable]) -> Text:
-        pattern = re.sub(r"\[(.*?)\|(.*?)]", r"\2" if len(labels) > 1 else r"\1", caution.sentence)
+    def _worded(self, kind: Meaning, labels: Sequence[Hashable]) -> Text:
+        pattern = re.sub(r"\[(.*?)\|(.*?)]", r"\2" if len(labels) > 1 else r"\1", kind.sentence)
         return say(pattern, self.name.all(labels))
 
     def _caution_bar(self, label: Hashable, note: Note, rows: float) -> Bar:
@@ -260,7 +150,7 @@ class ColumnFindings:
         pictures = [
             self._ticks(key, members)
             if isinstance(key, str)
-            else self._card(members[0], {note.kind for note in summary.notes[key]})
+            else self._card(members[0], summary.notes[key])
             for key, members in cards.items()
         ]
         table = summary.table
@@ -273,9 +163,9 @@ class ColumnFindings:
         sentence += "." if len(profiles) == len(table) else f"; the first {len(profiles)} follow."
         return Finding(say(sentence), pictures, [self.call("summary")])
 
-    def _card(self, profile: Profile, kinds: set[str]) -> Picture:
+    def _card(self, profile: Profile, notes: Sequence[Note]) -> Picture:
         levels, shares = profile.book.levels[profile.codes], profile.shares
-        if kinds & SCATTERED:
+        if not all(note.kind.listed for note in notes):
             distinct = profile.book.hints.distinct or profile.ordinary.sum()
             parts = [(counted(distinct, "different value"), np.flatnonzero(profile.ordinary))]
         else:
@@ -290,7 +180,7 @@ class ColumnFindings:
     def _ticks(self, question: str, boxes: Sequence[Profile]) -> Picture:
         bars = [
             Bar(
-                Text([Piece(shortened(_tick(box)), "level", level_text(box.book.name))]),
+                Text([Span(shortened(_tick(box)), "level", level_text(box.book.name))]),
                 [1 - box.gaps],
                 percent(1 - box.gaps),
             )
@@ -299,10 +189,10 @@ class ColumnFindings:
         caption = self.name(question if len(boxes) > 1 else boxes[0].book.name)
         return Picture(caption, bars, footnote="Rows ticked")
 
-    def repeats(self, pairs: Pairs, reading: Mapping[str, Any]) -> Iterator[Finding]:
+    def repeats(self, pairs: PairTable, reading: Mapping[str, Any]) -> Iterator[Finding]:
         """Twins, columns that determine others, and the strongest of the other pairs."""
-        is_exact = (pairs.a_fixes_b | pairs.b_fixes_a) & pairs.holds
-        is_twin = pairs.a_fixes_b & pairs.b_fixes_a & pairs.holds
+        is_exact = (pairs.a_determines_b | pairs.b_determines_a) & pairs.is_significant
+        is_twin = pairs.a_determines_b & pairs.b_determines_a & pairs.is_significant
         for tag, chosen, arrow, verb in [
             ("Twins", is_twin, "=", "and {} say the same"),
             ("One follows from another", is_exact & ~is_twin, "→", "determines {}"),
@@ -311,7 +201,7 @@ class ColumnFindings:
                 rest = f" (one of {len(places):,} such pairs)" * (len(places) > 1)
                 pattern = f"{{}} {verb} wherever both have a value{rest}"
                 yield self._pairs(pairs, places, tag, arrow, pattern, reading)
-        if len(places := np.flatnonzero(pairs.holds & ~is_exact)):
+        if len(places := np.flatnonzero(pairs.is_significant & ~is_exact)):
             v = pairs.cramers_v[places[0]]
             pattern = "Of the other pairs, " * bool(is_exact.any()) + "{} and {} go together most"
             pattern += f", with a Cramér's V of {'only ' * bool(v < WEAK_V)}{v:.2f}"
@@ -319,7 +209,7 @@ class ColumnFindings:
 
     def _pairs(
         self,
-        pairs: Pairs,
+        pairs: PairTable,
         places: Array,
         tag: str,
         arrow: str,
@@ -329,7 +219,9 @@ class ColumnFindings:
         shown, bars, named = places[:MOST_BARS], [], []
         for i in shown:
             two = pairs.names.take([pairs.a[i], pairs.b[i]]).tolist()
-            named.append(two[::-1] if pairs.b_fixes_a[i] and not pairs.a_fixes_b[i] else two)
+            named.append(
+                two[::-1] if pairs.b_determines_a[i] and not pairs.a_determines_b[i] else two
+            )
             label, v = say(f"{{}} {arrow} {{}}", *map(self.name, named[-1])), pairs.cramers_v[i]
             is_skip = self.skips.tie(two)
             aside = WITH_SKIPS if is_skip else counted(pairs.rows[i], "row")
@@ -343,12 +235,12 @@ class ColumnFindings:
         )
 
     def families(
-        self, table: pd.DataFrame, pairs: Pairs, reading: Mapping[str, Any]
+        self, table: pd.DataFrame, pairs: PairTable, reading: Mapping[str, Any]
     ) -> Iterator[Finding]:
         """The clusters of three columns or more, largest first, and then those of two."""
         clusters, call = table["cluster"].to_numpy(), self.among("cluster_features", reading)
         # In a small table, some of many columns are alike by chance.
-        sure = clusters[pairs.a[pairs.holds & (clusters[pairs.a] == clusters[pairs.b])]]
+        sure = clusters[pairs.a[pairs.is_significant & (clusters[pairs.a] == clusters[pairs.b])]]
         sizes = np.bincount(clusters)
         sizes *= np.isin(np.arange(len(sizes)), sure)
         leaders = table[table["representative"]].sort_values("cluster").index

@@ -1,130 +1,41 @@
-"""A first look at a table, as one page: what to count, in what order, and how to show it."""
+"""What a report counts, and which findings make up each of its sections."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from importlib import resources
-from os import PathLike
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 from pdcat._errors import DataWarning, warn
 from pdcat._explore.crosstab import Crosstab
-from pdcat._explore.families import Tree
-from pdcat._explore.notes import Profile
-from pdcat._explore.pairs import Pairs, open_pairs
+from pdcat._explore.families import Dendrogram
+from pdcat._explore.pairs import PairTable, open_pairs
+from pdcat._explore.profile import Profile
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import counted
 from pdcat._merging.table import check_table_size
+from pdcat._report.calls import Calls
+from pdcat._report.columns import ColumnFindings
+from pdcat._report.page import Report
+from pdcat._report.parts import Finding, Names, Picture, Section, Text, say
+from pdcat._report.target import RANGES, TargetFindings, wants_ranges
 from pdcat._results.grouping import Grouping
-from pdcat._results.report_columns import ColumnFindings
-from pdcat._results.report_parts import Calls, Finding, Names, Picture, Section, Text, say
-from pdcat._results.report_target import RANGES, TargetFindings, wants_ranges
 from pdcat._selection.search import PATIENCE_SECONDS
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import Options, columns_of, is_label, is_one_target
 from pdcat._sources.source import Context, Source
 from pdcat._stats.tables import Tables
 
-MOST_COLUMNS = 200  # that are pictured one by one, or compared pair by pair
+MOST_SHOWN_COLUMNS = 200  # that are pictured one by one, or compared pair by pair
 MOST_EXPLAINED = 5
-MOST_DOUBTED = 2  # likely leaks and skipped questions, explained after the others
+MOST_SUSPECT = 2  # likely leaks and skipped questions, explained after the others
 MOST_MERGED = 10
-MOST_CELLS = 1_000_000  # of a cross-table that is worth a picture
-
-
-class Report:
-    """What ``df.catassoc.report`` found. It shows in Jupyter, and prints as its sentences.
-
-    A report holds only text and numbers, not the table. They include the names of columns and
-    their commonest levels, so read it before you share it.
-
-    Examples
-    --------
-    >>> import pandas as pd, pdcat
-    >>> df = pd.DataFrame({"plan": list("aabb") * 50, "left": list("nnnyyynn") * 25})
-    >>> report = df.catassoc.report()
-    >>> "No column has gaps." in str(report)
-    True
-    """
-
-    def __init__(
-        self,
-        title: Text,
-        scope: Text,
-        classes: Picture | None,
-        sections: Sequence[Section],
-        stand_ins: Sequence[str],
-    ):
-        self._page = {
-            "title": title,
-            "scope": scope,
-            "classes": classes,
-            "sections": sections,
-            "stand_ins": stand_ins,
-        }
-        self._title, self._sections = title, sections
-
-    def to_html(self) -> str:
-        """The report as a whole HTML page, which has no scripts and loads nothing.
-
-        Returns
-        -------
-        str
-
-        Examples
-        --------
-        >>> import pandas as pd, pdcat
-        >>> pd.DataFrame({"x": list("ab"), "y": list("pq")}).catassoc.report().to_html()[:15]
-        '<!DOCTYPE html>'
-        """
-        return _template().render(self._page, whole_page=True)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the report as one HTML file that needs no network.
-
-        Parameters
-        ----------
-        path : str or path
-            A file that exists is replaced.
-
-        Examples
-        --------
-        >>> import pathlib, tempfile, pandas as pd, pdcat
-        >>> report = pd.DataFrame({"x": list("ab"), "y": list("pq")}).catassoc.report()
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     report.save(pathlib.Path(folder, "report.html"))
-        """
-        # A name read from badly encoded bytes may hold halves of characters.
-        Path(path).expanduser().write_text(self.to_html(), "utf-8", "backslashreplace")
-
-    def _repr_html_(self) -> str:
-        return _template().render(self._page, whole_page=False)
-
-    def __repr__(self) -> str:
-        lines = [str(self._title.quoted())]
-        for section in self._sections:
-            lines += ["", str(section.title)]
-            lines += [f"- {finding.sentence.quoted()}" for finding in section.findings]
-        return "\n".join(lines)
-
-
-@cache
-def _template() -> Any:
-    import jinja2
-
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(
-        resources.files(__package__).joinpath("report.html").read_text("utf-8")
-    )
+MOST_SHOWN_CELLS = 1_000_000  # of a cross-table that is worth a picture
 
 
 def make_report(
@@ -142,10 +53,10 @@ def make_report(
             "A report takes one target: a column label, a function, a Series or an array."
         )
     calls = Calls.of(data, options, target)
-    look = _Look(data, calls, fit_merge)
-    steps = [look.cautions, look.overview, look.repeats]
+    builder = _Builder(data, calls, fit_merge)
+    steps = [builder.cautions, builder.overview, builder.repeats]
     if calls.target is not None:
-        steps = [look.cautions, look.telling, look.alike, look.repeats]
+        steps = [builder.cautions, builder.telling, builder.alike, builder.repeats]
     bar = tqdm(
         steps,
         desc="Reporting",
@@ -159,14 +70,14 @@ def make_report(
     with bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         sections = [step() for step in bar]
-        report = Report(*look.heading(), sections, sorted(calls.stand_ins))
-    for message in look.doubts:
+        report = Report(*builder.heading(), sections, sorted(calls.stand_ins))
+    for message in builder.doubts:
         warn(message)
     return report
 
 
 @dataclass(frozen=True, eq=False)
-class _Look:
+class _Builder:
     """Counts what each section needs, once."""
 
     data: Any
@@ -252,7 +163,9 @@ class _Look:
         return say("A first look at {}", self.name(book.name)), say(scope), classes
 
     def cautions(self) -> Section:
-        telling = self.summary.table.index[self.target.telling if len(self.source.targets) else []]
+        telling = self.summary.table.index[
+            self.target.significant if len(self.source.targets) else []
+        ]
         findings = list(self.columns.cautions(self.summary, telling.tolist()))
         if self._pairs:
             findings[:0] = self.columns.skipped(self._pairs.all_rows)
@@ -269,7 +182,7 @@ class _Look:
 
     def overview(self) -> Section:
         source = replace(self.source, dropna=False)
-        tables = _each_table(source, source.features[:MOST_COLUMNS], None)
+        tables = _each_table(source, source.features[:MOST_SHOWN_COLUMNS], None)
         profiles = [Profile.of(source.codebook(feature).parts[0], own) for feature, own in tables]
         finding = self.columns.overview(self.summary, profiles)
         return Section("columns", say("What the columns hold"), [finding])
@@ -278,14 +191,14 @@ class _Look:
     def _shown(self) -> list[int]:
         """The places in the summary of the columns that tell, and are worth a picture."""
         cells = self.summary.table["levels"].to_numpy() * len(self._classes.x.code)
-        places = self.target.telling.tolist()
-        return [i for i in places if cells[i] <= MOST_CELLS and not self.target.is_misread(i)]
+        places = self.target.significant.tolist()
+        return [i for i in places if cells[i] <= MOST_SHOWN_CELLS and not self.target.is_misread(i)]
 
     @cached_property
     def _explained(self) -> list[int]:
-        doubted = [i for i in self._shown[:MOST_EXPLAINED] if not self.target.is_sound(i)]
-        return [*filter(self.target.is_sound, self._shown)][:MOST_EXPLAINED] + doubted[
-            :MOST_DOUBTED
+        suspect = [i for i in self._shown[:MOST_EXPLAINED] if not self.target.is_sound(i)]
+        return [*filter(self.target.is_sound, self._shown)][:MOST_EXPLAINED] + suspect[
+            :MOST_SUSPECT
         ]
 
     @cached_property
@@ -323,7 +236,7 @@ class _Look:
             grouping = self.fit_merge(names, target=self.calls.target)
             findings = [f for each in candidates if (f := self.target.alike(grouping, *each))]
             nothing, line = "No levels were merged in the columns that tell most.", "fit_merge"
-        elif len(self._shown) < len(self.target.telling):
+        elif len(self._shown) < len(self.target.significant):
             nothing = "No levels were compared: first settle what is flagged above."
         if not findings:
             findings = [Finding(say(nothing), [], [self.calls(line, *[names] * bool(names))])]
@@ -336,26 +249,26 @@ class _Look:
         source, reading = self._without_target
         findings = [
             *self.columns.repeats(self._pairs, reading),
-            *self.columns.families(Tree.of(source).table(), self._pairs, reading),
+            *self.columns.families(Dendrogram.of(source).table(), self._pairs, reading),
         ]
         if not findings:
             nothing = say("No two columns go together clearly more than chance would.")
             findings = [Finding(nothing, [], [self.columns.among("pairs", reading)])]
         if "features" in reading:
             which = "that tell most" if len(self.source.targets) else "at the left"
-            title += f", among the {MOST_COLUMNS} {which}"
+            title += f", among the {MOST_SHOWN_COLUMNS} {which}"
         return Section("repeats", say(title), findings)
 
     @cached_property
-    def _pairs(self) -> Pairs | None:
-        return Pairs.of(self._without_target[0]) if len(self.source.features) > 1 else None
+    def _pairs(self) -> PairTable | None:
+        return PairTable.of(self._without_target[0]) if len(self.source.features) > 1 else None
 
     @cached_property
     def _without_target(self) -> tuple[Source, dict[str, Any]]:
         """The columns on all their rows, and the arguments that read them so."""
         options, target = self.calls.options, self.calls.target
-        if len(self.source.features) > MOST_COLUMNS:
-            features = self.summary.table.index[:MOST_COLUMNS].tolist()
+        if len(self.source.features) > MOST_SHOWN_COLUMNS:
+            features = self.summary.table.index[:MOST_SHOWN_COLUMNS].tolist()
             return open_pairs(self.data, features, options), {"features": features}
         names = (
             columns_of(target)

@@ -488,7 +488,7 @@ class Grouping(Saveable):
 
     def _repr_html_(self) -> str:
         details = []
-        for name in self.features[: views.MOST_ROWS]:
+        for name in self.features[: views.SHOWN_ROWS]:
             table = self.table(name)
             details.append(
                 (f"Groups of {level_text(name)}", table.assign(levels=table["levels"].map(len)))

@@ -245,7 +245,7 @@ class Segmentation(Segments, Saveable):
         rules = self._table(MOST_SHOWN_LEVELS)
         table = rules.iloc[:, 2:]
         title, header, *lines = views.as_text(self._title, table).splitlines()
-        shown = min(len(rules), views.MOST_ROWS)
+        shown = min(len(rules), views.SHOWN_ROWS)
         ruled = [
             f"{line}  {rule}" for line, rule in zip(lines, rules["rule"][:shown], strict=False)
         ]

@@ -13,8 +13,8 @@ PACKAGE = Path(pdcat.__file__).parent
 LAYERS = [
     {"_errors"},
     {"_levels"},
-    {"_sources"},
     {"_stats"},
+    {"_sources"},
     {"measures", "_merging"},
     {"_explore"},
     {"_selection"},
@@ -61,6 +61,12 @@ def test_drawing_and_storing_know_nothing_of_fitting():
     paths = [*PACKAGE.glob("plot/*.py"), *PACKAGE.glob("_formats/*.py")]
     used = {layer for path in paths for layer in imported_layers(path)}
     assert used <= {"_errors", "_levels", "plot", "_formats"}
+
+
+def test_the_statistics_never_warn():
+    assert not [
+        path.name for path in PACKAGE.glob("_stats/*.py") if "warn(" in path.read_text("utf-8")
+    ]
 
 
 def test_import_loads_only_pandas_and_numpy():

@@ -28,9 +28,9 @@ def test_all_pairs_equal_one_table_at_a_time(features, survey, cells, monkeypatc
     for context, found in zip(contexts, counted, strict=True):
         for place, feature in enumerate(features):
             own = found.where(found.table == place)
-            for layer, amounts in zip(own.layers, weights.layers(slice(None)), strict=True):
+            for name, amounts in weights.terms().items():
                 table, expected = np.zeros((2, SIZES[feature], SIZES[context.target]))
-                table[own.row, own.column] = layer
+                table[own.row, own.column] = own.tally[name]
                 cell = columns[feature], columns[context.target]
                 np.add.at(expected, cell, 1.0 if amounts is None else amounts)
                 assert np.allclose(table, expected)

@@ -10,6 +10,7 @@ from scipy.special import gammaln
 from pdcat._merging import expected
 from pdcat._merging.settings import RUN_STRENGTHS, STIFFNESSES, USUAL_JUMPS
 from pdcat._merging.table import CountTable, shares_of
+from pdcat._stats.tally import Tally
 from tests.tools import as_cells, slow_measures
 
 COUNTS = np.array([[9.0, 1], [20, 4], [6, 7], [3, 9], [10, 14]])
@@ -17,7 +18,7 @@ COUNTS = np.array([[9.0, 1], [20, 4], [6, 7], [3, 9], [10, 14]])
 
 def table_of(counts, ordered=False):
     levels, classes = map(np.arange, np.shape(counts))
-    return CountTable(np.array([counts], float), "x", levels, classes, ordered)
+    return CountTable(Tally(mass=np.array(counts, float)), "x", levels, classes, ordered)
 
 
 def draw(rates, rows, seed=0):

@@ -14,7 +14,8 @@ import pdcat.dask
 from pdcat import DataWarning, joint
 from pdcat._merging.constraints import Limits
 from pdcat._selection.halves import Levels, best_halves
-from pdcat._sources.source import Tally
+from pdcat._stats.families import CLASSES
+from pdcat._stats.tally import Tally
 from tests.tools import as_cells, brier_tau, count_tables, noise, slow_measures, survey
 
 
@@ -471,7 +472,7 @@ def test_tables_too_large_to_search_are_refused():
 def test_a_split_of_many_rows_is_the_best_merge_into_two_groups(table, ordered):
     table, count = table * 10**6, len(table)
     levels = Levels(np.zeros(count, int), np.full(count, ordered), np.zeros(count))
-    [halves] = best_halves(Tally(1.0 * table.T[None]), levels, Limits(2))
+    [halves] = best_halves(CLASSES, Tally(mass=1.0 * table.T), levels, Limits(2))
     reader = as_cells(table, ordered).catassoc(counts="n")
     best = reader.with_merged("x", target="y", groups=2).tau("x", target="y")
     found = slow_measures([table[halves.upper].sum(axis=0), table[~halves.upper].sum(axis=0)])

@@ -33,6 +33,7 @@ from pdcat._results.selection import Selection, selection_of
 from pdcat._selection.search import forward_search
 from pdcat._selection.step import SelectRule
 from pdcat._selection.tree import SegmentRule, find_segments
+from pdcat._sources.batches import measure_all
 from pdcat._sources.dispatch import (
     check_has_frame,
     from_paths,
@@ -58,7 +59,6 @@ from pdcat._sources.request import (
 from pdcat._sources.source import Source
 from pdcat._stats import measures
 from pdcat._stats.measures import ASSOCIATIONS, Measure
-from pdcat._stats.tables import measure_all
 
 _AS_BEFORE: Any = ...
 _DEFAULTS = Options()

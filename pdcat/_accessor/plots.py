@@ -23,6 +23,8 @@ from pdcat._merging.settings import FALSE_ALARMS
 from pdcat._merging.table import CountTable, count_tables
 from pdcat._merging.threshold import Linkage
 from pdcat._results.merged_feature import merge_features
+from pdcat._sources.batches import each_batch, measure_all, ordered_levels
+from pdcat._sources.clusters import allowing_for_clusters
 from pdcat._sources.request import (
     EachOther,
     Everything,
@@ -33,9 +35,8 @@ from pdcat._sources.request import (
 )
 from pdcat._sources.source import Source
 from pdcat._stats import measures
-from pdcat._stats.design import allowing_for_clusters
 from pdcat._stats.inference import WITH_ERRORS, p_value
-from pdcat._stats.tables import Tables, each_batch, measure_all, ordered_levels
+from pdcat._stats.tables import Tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from pdcat._levels.codes import Array, split
-from pdcat._sources.source import Cells, Context, Source
+from pdcat._sources.source import Context, Source
 from pdcat._stats.measures import Measure, mutual_info
 from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tally import Cells
 
 LEAST_UNEXPLAINED = 1e-12  # with less, the known columns leave nothing to add
 

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pdcat._levels.codes import Array
+from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
 from pdcat._stats.residuals import residuals
-from pdcat._stats.tables import Tables, each_batch, ratio
+from pdcat._stats.tables import Tables, ratio
 
 VIEWS = ("counts", "shares", "lift", "residuals", "tau")
 MOST_CROSSTAB_CELLS = 20_000_000

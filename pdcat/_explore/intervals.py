@@ -11,8 +11,8 @@ import pandas as pd
 from pdcat._errors import check_choice, check_number
 from pdcat._explore.ordinal import only_ordered, orderings, scale_lengths, with_order
 from pdcat._levels.codes import Array
+from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
-from pdcat._stats.design import degrees_of_freedom
 from pdcat._stats.inference import (
     WITH_ERRORS,
     linearised_error,
@@ -20,7 +20,7 @@ from pdcat._stats.inference import (
 )
 from pdcat._stats.measures import MEASURES
 from pdcat._stats.ordinal import ORDINAL
-from pdcat._stats.tables import Tables, each_batch
+from pdcat._stats.tables import Tables
 
 WITH_INTERVALS = (*WITH_ERRORS, *ORDINAL)
 MOST_COMPARED_GROUPS = 1_000
@@ -115,7 +115,7 @@ def _with_bounds(
 ) -> dict[str, Array]:
     from scipy.special import ndtri, stdtrit
 
-    freedom, tail = degrees_of_freedom(source), (1 + confidence) / 2
+    freedom, tail = source.freedom, (1 + confidence) / 2
     quantile = ndtri(tail) if np.isinf(freedom) else stdtrit(freedom, tail)
     # An error of 0 means that the delta method has broken down, not that the estimate is certain.
     margin = quantile * np.where(se > 0, se, np.nan)

@@ -9,9 +9,10 @@ import numpy as np
 from pdcat._errors import listing
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
+from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
 from pdcat._stats.ordinal import Orderings
-from pdcat._stats.tables import Tables, each_batch
+from pdcat._stats.tables import Tables
 
 
 def scale_length(book: AnyCodebook) -> int:

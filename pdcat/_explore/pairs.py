@@ -12,12 +12,13 @@ import pandas as pd
 from pdcat._explore.notes import NOTE_ALPHA
 from pdcat._explore.profile import is_key
 from pdcat._levels.codes import Array
+from pdcat._sources.batches import each_batch, identifiers
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import EachOther, Options, read_features
 from pdcat._sources.source import Source
 from pdcat._stats.inference import p_value
 from pdcat._stats.measures import cramers_v, tau
-from pdcat._stats.tables import Tables, each_batch, identifiers, ratio
+from pdcat._stats.tables import Tables, ratio
 
 WITH_SKIPS = "includes skips"
 MOST_PAIRED_COLUMNS = 3_000

@@ -12,9 +12,11 @@ import pandas as pd
 from pdcat._errors import check_choice, check_whole, listing, warn
 from pdcat._levels.codes import Array, code_type
 from pdcat._levels.values import in_order
-from pdcat._sources.source import Cells, Context, Source, sum_by
+from pdcat._sources.batches import each_batch, identifiers
+from pdcat._sources.source import Context, Source
 from pdcat._stats.measures import ASSOCIATIONS, Measure, mutual_info
-from pdcat._stats.tables import Margin, Tables, each_batch, identifiers, ratio
+from pdcat._stats.tables import Margin, Tables, ratio
+from pdcat._stats.tally import Cells, Tally
 
 Aggregate = str | Callable[[pd.Series], float] | None
 MOST_CMIM_PICKS = 2_000
@@ -87,16 +89,16 @@ class Labels:
             yield tables
             return
         cells, levels = tables.cells, tables.x
-        totals = sum_by(levels.of_cell, cells.layers, len(levels.mass))
+        totals = cells.tally.sum_by(levels.of_cell, len(levels.mass))
         order = np.argsort(cells.column, kind="stable")
         bounds = np.searchsorted(cells.column[order], [self.classes, self.classes + 1])
         table, row = np.tile(levels.table, 2), np.tile(levels.code, 2)
         column = np.repeat([0, 1], len(levels.mass))
         for start, stop in bounds.T:
-            inside = np.zeros_like(totals)
-            inside[:, levels.of_cell[order[start:stop]]] = cells.layers[:, order[start:stop]]
-            both = Cells(np.hstack([totals - inside, inside]), table, row, column)
-            yield Tables(both.where(both.layers.min(axis=0) > 0), tables.count)
+            own = order[start:stop]
+            inside = cells.tally.at(own).sum_by(levels.of_cell[own], len(levels.mass))
+            both = Tally({name: np.append(totals[name] - v, v) for name, v in inside.items()})
+            yield Tables(Cells(both, table, row, column).where(both.filled), tables.count)
 
     def combine(self, scores: Array, aggregate: Aggregate) -> Array:
         """One score for each feature. Labels that never vary, and so score NaN, are left out."""

@@ -14,11 +14,12 @@ from pdcat._explore.notes import NOTE_ALPHA, Kind, Note
 from pdcat._explore.profile import NONE_OPTION, Profile
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
+from pdcat._sources.batches import describe, each_batch, identifiers, ordered_levels
 from pdcat._sources.source import Context, Source
 from pdcat._stats.inference import p_value
 from pdcat._stats.measures import MEASURES, concentration, entropy, tau
 from pdcat._stats.shrinkage import tau_held_out
-from pdcat._stats.tables import Tables, describe, each_batch, identifiers, ordered_levels
+from pdcat._stats.tables import Tables
 
 MOST_DUPLICATE_SUSPECTS = 500
 GIVEAWAY = 0.8  # the held-out tau of a copy of a two-class target with one row in twenty wrong

@@ -11,7 +11,7 @@ import numpy as np
 from pdcat._levels.codes import Array
 from pdcat._merging.settings import SOLVER_SECONDS
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
-from pdcat._stats.criteria import joining_cost
+from pdcat._stats.criteria import ward_cost
 from pdcat._stats.measures import squared_distances
 
 
@@ -103,7 +103,7 @@ def absorb_small_groups(table: CountTable, groups: Array, min_size: int) -> Arra
             hosts = np.union1d(hosts[max(after - 1, 0) : after + 1], hosts[hosts >= in_sequence])
         mass = sums[hosts].sum(axis=1)
         distances = squared_distances(shares_of(sums[[small]]), shares_of(sums[hosts]))[0]
-        host = hosts[np.argmin(joining_cost(mass, sums[small].sum(), distances))]
+        host = hosts[np.argmin(ward_cost(mass, sums[small].sum(), distances))]
         if host >= in_sequence > small:  # the pair takes the place of the one in the sequence
             small, host = host, small
             alive[[small, host]] = False, True

@@ -37,9 +37,6 @@ from pdcat._merging.settings import (
 )
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._merging.ward import reassign
-from pdcat._stats.criteria import BRIER
-from pdcat._stats.inference import p_value
-from pdcat._stats.shrinkage import held_out_saving
 from pdcat._stats.tables import ratio
 
 T = TypeVar("T")
@@ -57,7 +54,7 @@ def chance_of(table: CountTable, freedom: float, usual: Array | None) -> float:
     """The p-value of a table. Fine bins are tested as the `usual` ones, as `summary` tests them."""
     tested = table if usual is None else table.in_blocks(usual)[0]
     in_sequence = np.array([tested.in_sequence * tested.ordered])
-    return float(p_value(tested.tables(), in_sequence, freedom)[0])
+    return float(table.family.p_value(tested.tables(), in_sequence, freedom)[0])
 
 
 def default_cut(
@@ -73,10 +70,7 @@ def default_cut(
     if alpha > FALSE_ALARMS and p < LENIENT_P:
         limits = replace(limits, leniency=(alpha - FALSE_ALARMS) / (1 - FALSE_ALARMS))
     # In units of independent, equally weighted rows, which is what a group's price is in.
-    worth = table.mass.sum() / table.squares.sum()
-    if table.weighted:
-        layers = np.array([table.mass * worth, table.squares * worth**2, table.rows])
-        table = replace(table, layers=layers)
+    table = replace(table, tally=table.tally.rescaled(table.mass.sum() / table.squares.sum()))
     return _cut_runs(table, limits, usual) if table.ordered else _cut_sets(table, limits)
 
 
@@ -102,7 +96,9 @@ def _cut_sets(table: CountTable, limits: Limits) -> Cut:
     items = Items(shares_of(new).T, fitted.T, new.T, pool_of)
     spare = MERGE_LEAVES if len(table.classes) > 2 else DEFAULT_GROUPS  # points on a line need few
     leaves = max(spare, min(limits.max_groups, MOST_SEGMENTS))
-    groups, errors = groups_that_hold(items, BRIER, limits, leaves, 0, 1, SET_SHARE)
+    groups, errors = groups_that_hold(
+        items, table.family.criterion, limits, leaves, 0, 1, SET_SHARE
+    )
     best = errors.argmin()
     pooled, new = table.grouped(units[best]), new[pool_of == best]
     groups = reassign(new, renumber(groups[pool_of == best]), pooled.sizes)
@@ -154,7 +150,7 @@ def _first_unless_beaten(
     options: list[tuple[float, T]], rows: float, table: CountTable
 ) -> tuple[float, T]:
     """The first of some (error, choice), unless another is better by so many rows' error."""
-    price = rows * BRIER.error(table.prior, table.prior)
+    price = rows * table.variance
     errors = [error + price * (place > 0) for place, (error, _) in enumerate(options)]
     return options[int(np.argmin(errors))]
 
@@ -191,10 +187,11 @@ def looks_like_codes(table: CountTable) -> bool:
     if n < 4:  # with one peak allowed, fewer levels can show nothing
         return False
     table = table.take(np.arange(n))
-    row_error = BRIER.error(table.prior, table.prior)
+    row_error = table.variance
     if n > RUN_BLOCKS:  # levels too small to judge one by one: do blocks of them predict as well?
         apart, joined = (
-            held_out_saving(each.tables())[0] for each in (table, _in_few_blocks(table)[0])
+            table.family.held_out_saving(each.tables())[0]
+            for each in (table, _in_few_blocks(table)[0])
         )
         if apart > CODES_GAIN * joined + CODES_EVIDENCE * row_error:
             return True

@@ -33,7 +33,7 @@ from pdcat._merging.settings import (
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._merging.trends import best_trending_runs
 from pdcat._merging.ward import Forest, kept, reassign
-from pdcat._stats.criteria import BRIER, Criterion
+from pdcat._stats.criteria import Criterion
 from pdcat._stats.measures import gini_reliability
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import Tables, ratio
@@ -117,9 +117,9 @@ def cut_that_holds(
     for place, groups in enumerate(cuts):
         if groups is not None:
             shares = shrink(sum_rows(fitted, groups).T, prior, PRIOR_ROWS)
-            errors[place] = BRIER.error(shares, sum_rows(held_out, groups).T).sum()
+            errors[place] = table.family.criterion.error(shares, sum_rows(held_out, groups).T).sum()
     group_share = RUN_SHARE if table.ordered else SET_SHARE
-    best = fewest_groups(errors, BRIER.error(prior, prior)[0], 0, group_share, leniency) - 1
+    best = fewest_groups(errors, table.variance, 0, group_share, leniency) - 1
     chosen = cuts[best]
     assert chosen is not None  # one group is always allowed
     return errors[best], chosen
@@ -205,7 +205,7 @@ def _runs_of_shares(
 ) -> list[Array | None]:
     """For two classes: the best runs in the order of the levels' shares, then any better moves."""
     order = np.argsort(shares_of(table.mass)[:, 0], kind="stable")
-    in_order = CountTable(table.layers[:, order], table.name, order, table.classes)
+    in_order = table.grouped(order.argsort())
     return [
         None if runs is None else reassign(table.mass, runs[order.argsort()], table.sizes, min_size)
         for runs in best_runs(in_order, counts, min_size, most_levels)

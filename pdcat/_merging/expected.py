@@ -26,19 +26,19 @@ from pdcat._merging.settings import (
 )
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._stats.criteria import BRIER, LEAST_SHARE
-from pdcat._stats.shrinkage import shrink, shrink_to_fit
+from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import ratio
 
 
 def expected_of_sets(table: CountTable) -> Array:
     """Shrink each level's shares, as far as predicts best when each row is left out in turn."""
-    counts, mass = table.mass.T, table.mass.sum(axis=1)
+    mass = table.mass.sum(axis=1)
     # Rare levels often differ from common ones, so each is shrunk toward the levels of its size.
     band = renumber(np.searchsorted(POOL_SIZES, table.effective_sizes, side="right"))
     usual = np.bincount(band, mass**2) / np.bincount(band, mass)
     centres = shrink(sum_rows(table.mass, band).T, table.prior[:, None], BAND_LEVELS * usual)
     together = np.zeros(len(table), np.intp)
-    shares = shrink_to_fit(counts, table.squares.T, centres[:, band], together, MOST_STRENGTH)
+    shares = table.family.shrink(table.by_class, centres[:, band], together, MOST_STRENGTH)
     return (shares * mass).T
 
 
@@ -54,12 +54,12 @@ def expected_of_runs(table: CountTable) -> Array:
     counts = shares_of(table.mass) * table.effective_sizes[:, None]
     shares = shrink(counts.T, table.prior[:, None], PRIOR_ROWS).T
     if (n := table.in_sequence) > 1:
-        row_error = BRIER.error(table.prior, table.prior)
+        row_error = table.variance
         shares[:n] = _blend(counts[:n], _drifting(counts[:n]), _jumping(counts[:n]), row_error)
     return shares * table.mass.sum(axis=1, keepdims=True)
 
 
-def _blend(counts: Array, first: Smoothed, second: Smoothed, row_error: Array) -> Array:
+def _blend(counts: Array, first: Smoothed, second: Smoothed, row_error: float) -> Array:
     """The mixture that predicts best when each row is left out, pulled toward half of each."""
 
     def product(a: Smoothed, b: Smoothed) -> float:

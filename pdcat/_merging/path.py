@@ -21,9 +21,9 @@ from pdcat._merging.settings import (
 )
 from pdcat._merging.table import CountTable, check_varies, count_tables, shares_of, sum_rows
 from pdcat._merging.threshold import Linkage
+from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters
 from pdcat._sources.source import Source
-from pdcat._stats.criteria import BRIER, held_out_score
-from pdcat._stats.design import allowing_for_clusters, check_enough_clusters
+from pdcat._stats.criteria import held_out_score
 from pdcat._stats.measures import trade_off
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import Tables
@@ -118,13 +118,13 @@ def _tau_held_out(table: CountTable, is_free: Array, merge: Callable[[CountTable
             fitted.prior[:, None],
             merge(fitted.take(np.flatnonzero(seen & is_free))),
         )
-        baseline += BRIER.error(prior, held_out.T).sum()
+        baseline += table.family.criterion.error(prior, held_out.T).sum()
         training, judging = (
             _grouper(v[seen], is_free[seen], block) for v in (fitted.mass, held_out)
         )
         saved.append(
             [
-                BRIER.saving(
+                table.family.criterion.saving(
                     prior, shrink(training(cut).T, prior, PRIOR_ROWS), judging(cut).T
                 ).sum()
                 for cut in cuts

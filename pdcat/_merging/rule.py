@@ -29,18 +29,16 @@ from pdcat._merging.settings import DEFAULT_GROUPS, FALSE_ALARMS, MOST_COPIES, R
 from pdcat._merging.table import CountTable, check_varies, count_tables, renumber
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.trends import SHAPES
+from pdcat._sources.batches import each_batch, ordered_levels
+from pdcat._sources.clusters import (
+    allowing_for_clusters,
+    check_enough_clusters,
+    warn_of_small_levels,
+)
 from pdcat._sources.repeats import warn_of_copies
 from pdcat._sources.request import Options, locate, name_of
 from pdcat._sources.source import Source
-from pdcat._stats.design import (
-    allowing_for_clusters,
-    check_enough_clusters,
-    degrees_of_freedom,
-    warn_of_small_levels,
-)
-from pdcat._stats.inference import p_value
 from pdcat._stats.measures import mean_square_contingency
-from pdcat._stats.tables import each_batch, ordered_levels
 
 TRENDS = [None, "auto", "monotone", *SHAPES]
 BY_COLUMN = ("groups", "max_groups", "min_size", "ordered", "trend")
@@ -151,7 +149,7 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
         check_enough_clusters(source)
         if (clustered := allowing_for_clusters(source)) is not source:
             weighed = list(count_tables(clustered))
-    target, freedom, results = source.codebook(source.target), degrees_of_freedom(source), []
+    target, freedom, results = source.codebook(source.target), source.freedom, []
     design_ps = _design_ps(source) if rule.is_default else [None] * len(tables)
     for (book, table), (_, evidence), design_p in zip(tables, weighed, design_ps, strict=True):
         check_varies(table, target)
@@ -180,7 +178,9 @@ def _design_ps(source: Source) -> Sequence[float | None]:
         return [None] * len(source.features)
     batches = each_batch(source, [source.target], by_unit=True)
     return [
-        p for batch, [tables] in batches for p in p_value(tables, ordered_levels(source, batch))
+        p
+        for batch, [tables] in batches
+        for p in source.family.p_value(tables, ordered_levels(source, batch))
     ]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from pdcat._levels.codes import Array
 from pdcat._merging.settings import EXACT_LEVELS
 from pdcat._merging.table import CountTable, sum_rows
-from pdcat._stats.criteria import joining_cost
+from pdcat._stats.criteria import ward_cost
 from pdcat._stats.measures import squared_distances
 from pdcat._stats.tables import ratio
 
@@ -85,7 +85,7 @@ def join_neighbours(counts: Array, most: int) -> Array:
         shares = ratio(counts, mass[:, None])
         left, parity = np.arange(parity, len(counts) - 1, 2), 1 - parity
         distance = ((shares[left] - shares[left + 1]) ** 2).sum(axis=1)
-        cost = joining_cost(mass[left], mass[left + 1], distance)
+        cost = ward_cost(mass[left], mass[left + 1], distance)
         # Of equal costs the lightest go first, so that blocks stay of a size.
         order = np.lexsort([mass[left] + mass[left + 1], np.round(cost / mass.sum(), 15)])
         starts = np.ones(len(counts), np.intp)

@@ -11,9 +11,11 @@ import pandas as pd
 
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._sources.source import Cells, Context, Source, Tally, sum_by
+from pdcat._sources.source import Context, Source
+from pdcat._stats.families import CLASSES, Family
 from pdcat._stats.measures import check_phi_size, phi
 from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tally import Cells, Tallied, Tally, sum_by
 
 MOST_CELLS = 20_000_000
 MOST_CLASSES = 1_000
@@ -52,8 +54,8 @@ def renumber(groups: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class CountTable(Tally):
-    """Layers × levels × classes, with the codes behind the rows and the columns."""
+class CountTable(Tallied):
+    """Sums of levels × classes, with the codes behind the rows and the columns."""
 
     name: Hashable
     codes: Array
@@ -61,10 +63,11 @@ class CountTable(Tally):
     ordered: bool = False
     missing: bool = False  # the last row is the missing level
     special: int = 0  # so many rows before that are special values
+    family: Family = CLASSES
 
     @classmethod
-    def of(cls, cells: Cells, book: AnyCodebook, ordered: bool | None = None) -> CountTable:
-        """Lay out the cells of one feature. `ordered` overrides the codebook."""
+    def of(cls, cells: Cells, book: AnyCodebook, family: Family) -> CountTable:
+        """Lay out the cells of one feature."""
         if not len(cells.row):
             raise ValueError(
                 f"No row has a value for both {book.name!r} and the target. "
@@ -73,23 +76,26 @@ class CountTable(Tally):
         codes, row = np.unique(cells.row, return_inverse=True)
         classes, column = np.unique(cells.column, return_inverse=True)
         check_table_size(len(codes), len(classes), book.name)
-        layers = np.zeros((len(cells.layers), len(codes), len(classes)))
-        layers[:, row, column] = cells.layers
-        return cls.by_book(
-            layers, book, codes, classes, book.ordered if ordered is None else ordered
-        )
+        tally = cells.tally.laid_out((row, column), (len(codes), len(classes)))
+        return cls.by_book(tally, book, codes, classes, book.ordered, family)
 
     @classmethod
     def by_book(
-        cls, layers: Array, book: AnyCodebook, codes: Array, classes: Array, ordered: bool
+        cls,
+        tally: Tally,
+        book: AnyCodebook,
+        codes: Array,
+        classes: Array,
+        ordered: bool,
+        family: Family,
     ) -> CountTable:
         """The table of some of a codebook's codes, which must rise."""
         missing = bool(codes[-1] == book.missing_code)
         special = int((codes >= book.in_sequence).sum()) - missing
-        return cls(layers, book.name, codes, classes, ordered, missing, special)
+        return cls(tally, book.name, codes, classes, ordered, missing, special, family)
 
     def __len__(self) -> int:
-        return self.layers.shape[1]
+        return len(self.mass)
 
     @property
     def sizes(self) -> Array:
@@ -106,6 +112,16 @@ class CountTable(Tally):
         """The overall class shares."""
         return self.mass.sum(axis=0) / self.mass.sum()
 
+    @cached_property
+    def variance(self) -> float:
+        """The noise variance of one row about those shares."""
+        return self.family.variance(self.by_class)
+
+    @property
+    def by_class(self) -> Tally:
+        """The sums as classes × levels, which is how the family takes them."""
+        return self.tally.map(np.transpose)
+
     @property
     def in_sequence(self) -> int:
         """How many of the first levels have neighbours: all but special and missing ones."""
@@ -117,12 +133,13 @@ class CountTable(Tally):
 
     @cached_property
     def _tables(self) -> Tables:
-        return Tables.of_tally(Tally(self.layers[:, None]))
+        return Tables.of_tally(self.tally.at(None))
 
     def grouped(self, groups: Array) -> CountTable:
         """The table with a row for each group."""
-        layers = np.array([sum_rows(layer, groups) for layer in self.layers])
-        return CountTable(layers, self.name, np.arange(layers.shape[1]), self.classes)
+        tally = self.tally.map(lambda values: sum_rows(values, groups))
+        codes = np.arange(len(tally.mass))
+        return CountTable(tally, self.name, codes, self.classes, family=self.family)
 
     def take(self, levels: Array) -> CountTable:
         """The table of some levels, given by position."""
@@ -130,15 +147,15 @@ class CountTable(Tally):
             return self
         missing = self.missing and bool(levels[-1] == len(self) - 1)
         special = int((levels >= self.in_sequence).sum()) - missing
-        layers, codes = self.layers[:, levels], self.codes[levels]
-        return replace(self, layers=layers, codes=codes, missing=missing, special=special)
+        tally, codes = self.tally.at(levels), self.codes[levels]
+        return replace(self, tally=tally, codes=codes, missing=missing, special=special)
 
     def in_blocks(self, block: Array) -> tuple[CountTable, Array]:
         """Join neighbours, given each one's block. Also returns the new row of every level."""
         rest = np.arange(len(self) - self.in_sequence) + block.max(initial=-1) + 1
         row = np.append(block, rest)
         joined = self.grouped(row)
-        return replace(self, layers=joined.layers, codes=joined.codes), row
+        return replace(self, tally=joined.tally, codes=joined.codes), row
 
     def stretches(self, count: int) -> Array:
         """Cut the ordered levels into up to `count` blocks of about equal rows."""
@@ -149,7 +166,9 @@ class CountTable(Tally):
 
     def with_mass(self, mass: Array) -> CountTable:
         """The same levels and rows, with other counts to keep the tau of."""
-        return replace(self, layers=np.array([mass, self.squares, self.rows]))
+        return replace(
+            self, tally=Tally(self.tally, mass=mass, squares=self.squares, rows=self.rows)
+        )
 
     def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple[CountTable, Array]]:
         """Deal the rows into folds, and yield each training table with its held-out counts.
@@ -162,8 +181,8 @@ class CountTable(Tally):
             drawn = np.zeros_like(left)
             drawn[filled] = rng.binomial(left[filled], 1 / (count - fold))
             left -= drawn
-            fitted = ratio(self.layers * (pieces - drawn), pieces)
-            yield replace(self, layers=fitted), ratio(self.mass * drawn, pieces)
+            fitted = Tally({n: ratio(v * (pieces - drawn), pieces) for n, v in self.tally.items()})
+            yield replace(self, tally=fitted), ratio(self.mass * drawn, pieces)
 
 
 def check_varies(table: CountTable, target: AnyCodebook) -> None:
@@ -183,7 +202,7 @@ def count_tables(source: Source) -> Iterator[tuple[AnyCodebook, CountTable]]:
     bounds = np.searchsorted(cells.table[order], np.arange(1, len(source.features)))
     for feature, own in zip(source.features, np.split(order, bounds), strict=True):
         book = source.codebook(feature)
-        yield book, CountTable.of(cells.take(own), book)
+        yield book, CountTable.of(cells.take(own), book, source.family)
 
 
 def phi_matrix(source: Source) -> tuple[pd.DataFrame, CountTable]:

@@ -14,10 +14,10 @@ import numpy as np
 from pdcat._levels.codes import Array, blocks
 from pdcat._merging.settings import MOVING_ROUNDS
 from pdcat._merging.table import shares_of, sum_rows
-from pdcat._sources.source import sum_by
-from pdcat._stats.criteria import joining_cost
+from pdcat._stats.criteria import ward_cost
 from pdcat._stats.measures import squared_distances
 from pdcat._stats.tables import ratio
+from pdcat._stats.tally import sum_by
 
 _FAR = 9.0  # above the squared distance between any two points, which lie in a simplex
 _ROUNDING = 1e-14  # squared distances below this are those of equal points
@@ -138,7 +138,7 @@ def _agglomerate(centres: Array, mass: Array) -> Array:
 
 def _cost(mass: Array, other: Array, distance: Array) -> Array:
     """Ward's cost, except that an empty leaf goes first, to the nearest centre."""
-    return np.where(mass * other > 0, joining_cost(mass, other, distance), distance - _FAR)
+    return np.where(mass * other > 0, ward_cost(mass, other, distance), distance - _FAR)
 
 
 def kept(counts: Array, groups: Array) -> float:
@@ -152,7 +152,7 @@ def _move_costs(counts: Array, groups: Array, sums: Array) -> Array:
     mass, group_mass, every = counts.sum(axis=1), sums.sum(axis=1), np.arange(len(counts))
     distances = squared_distances(shares_of(counts), shares_of(sums))
     leaving = ratio(mass * group_mass[groups], group_mass[groups] - mass) * distances[every, groups]
-    costs = joining_cost(mass[:, None], group_mass, distances)
+    costs = ward_cost(mass[:, None], group_mass, distances)
     costs -= leaving[:, None]
     costs[every, groups] = np.inf
     return costs

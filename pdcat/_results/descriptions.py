@@ -13,7 +13,7 @@ from pdcat._levels.text import NAMED_LEVELS, level_text, run_text, told_apart
 from pdcat._results.conditions import Condition
 from pdcat._results.recoder import Stage
 from pdcat._results.segments import segment_labels
-from pdcat._sources.source import Cells
+from pdcat._stats.tally import Cells
 
 LONGEST_RULE = 200  # characters; a longer one is told in the segments of the step before
 TYPICAL_PART = 0.8  # of a segment's rows

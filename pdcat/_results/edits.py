@@ -18,8 +18,8 @@ from pdcat._merging.table import renumber
 from pdcat._results.evaluation import FittedTarget, count_rows
 from pdcat._results.merged_feature import MergedFeature, group_labels
 from pdcat._sources.request import locate
-from pdcat._sources.source import Tally
 from pdcat._stats.tables import ratio
+from pdcat._stats.tally import Tally
 
 
 def moved(feature: MergedFeature, level: Any, to: Any) -> MergedFeature:
@@ -186,26 +186,25 @@ def _with_edge(
     breaks = breaks.insert(code + 1, edge)
     finer = replace(book, values=pd.IntervalIndex.from_breaks(breaks))
     sides = _sides(feature, rows.tally(finer, table.classes), code)
-    below, above = sides[-1].any(axis=1)
+    below, above = sides.rows.sum(axis=1) > 0
     if not (below and above):  # no row lies between `at` and an old edge, which gives way to it
         old, last = (code + 2, place) if below else (code, place - 1)
         if not 0 < old < len(breaks) - 1:
             raise _nothing_to_cut(feature, at)
         bins = pd.IntervalIndex.from_breaks(breaks.delete(old))
         return replace(feature, book=replace(book, values=bins)), last
-    layers = np.concatenate([table.layers[:, :place], sides, table.layers[:, place + 1 :]], axis=1)
+    parts = [table.tally.at(slice(place)), sides, table.tally.at(slice(place + 1, None))]
     codes = np.insert(table.codes + (table.codes > code), place + 1, code + 1)
     groups = np.insert(feature.groups, place, feature.groups[place])
-    table = replace(table, layers=layers, codes=codes)
+    table = replace(table, tally=Tally.join(np.vstack, parts), codes=codes)
     return replace(feature, book=finer, table=table, groups=groups), place
 
 
-def _sides(feature: MergedFeature, counted: Tally, code: int) -> Array:
+def _sides(feature: MergedFeature, counted: Tally, code: int) -> Tally:
     """Share the fitted counts of a bin between its two sides, which were counted apart."""
-    table, sides = feature.table, counted.layers[:, code : code + 2]
-    joined = np.delete(counted.layers, code + 1, axis=1)
-    joined[:, code] = sides.sum(axis=1)
-    again = Tally(joined[:, table.codes])
+    table, sides = feature.table, counted.at(slice(code, code + 2))
+    firsts = np.delete(np.arange(len(counted.mass)), code + 1)
+    again = counted.map(lambda values: np.add.reduceat(values, firsts)[table.codes])
     if not np.allclose(again.mass / again.mass.sum(), table.mass / table.mass.sum(), atol=0) or (
         not np.array_equal(again.rows, table.rows)
     ):
@@ -214,8 +213,8 @@ def _sides(feature: MergedFeature, counted: Tally, code: int) -> Array:
             "with the same target, and any counts or weights in the column that the fit named. "
             "Its counts differ."
         )
-    fitted = table.layers[:, table.codes == code]
-    return ratio(fitted * sides, sides.sum(axis=1, keepdims=True))
+    fitted = table.tally.at(table.codes == code)
+    return Tally({name: ratio(fitted[name] * own, own.sum(axis=0)) for name, own in sides.items()})
 
 
 def _regrouped(feature: MergedFeature, groups: Array) -> MergedFeature:

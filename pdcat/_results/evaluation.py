@@ -29,10 +29,11 @@ from pdcat._sources.request import (
     name_of,
     read_targets,
 )
-from pdcat._sources.source import Context, Source, Tally, sum_by
+from pdcat._sources.source import Context, Source
 from pdcat._stats.criteria import BRIER, held_out_score
 from pdcat._stats.measures import tau
 from pdcat._stats.tables import Tables
+from pdcat._stats.tally import Tallied, Tally
 
 # Gives each row of a frame its line, or UNSEEN, and says whether the fit never saw its level.
 Place: TypeAlias = Callable[[pd.DataFrame], tuple[Array, Array]]
@@ -106,7 +107,7 @@ class Predictor:
 
 
 @dataclass(frozen=True, eq=False)
-class Counted(Tally):
+class Counted(Tallied):
     """The non-empty cells into which one fit put some rows."""
 
     block: Array
@@ -116,28 +117,27 @@ class Counted(Tally):
 
     def take(self, cells: Any) -> Counted:
         """Some cells, by position or by mask."""
-        fields = (self.layers, self.block, self.line, self.is_new, self.code)
-        return Counted(*(field[..., cells] for field in fields))
+        fields = (self.block, self.line, self.is_new, self.code)
+        return Counted(self.tally.at(cells), *(field[cells] for field in fields))
 
     def columns(self, classes: Array) -> Array:
         """Each cell's place among the fitted classes; any other class comes after them."""
         place = pd.Index(classes).get_indexer(self.code)
         return np.where(place < 0, len(classes), place)
 
-    def tally(self, lines: int, classes: Array) -> Tally:
-        """Layers × lines × classes, of the rows that have both."""
+    def by_line(self, lines: int, classes: Array) -> Tally:
+        """Lines × classes, of the rows that have both."""
         known = self.take((self.line != UNSEEN) & np.isin(self.code, classes))
         cell = known.line * len(classes) + known.columns(classes)
-        layers = sum_by(cell, known.layers, lines * len(classes)).reshape(-1, lines, len(classes))
+        tally = known.tally.sum_by(cell, lines * len(classes))
         if self.weighted and len(known.line):
             # As in a fit, the weights add up to the effective number of the rows with a target.
             labelled = self.take(self.code != _NO_CLASS)
-            scale = labelled.mass.sum() / labelled.squares.sum()
-            layers *= np.array([scale, scale**2, 1])[:, None, None]
-        return Tally(layers)
+            tally = tally.rescaled(labelled.mass.sum() / labelled.squares.sum())
+        return tally.map(lambda values: values.reshape(lines, -1))
 
     def has_strays(self, classes: Array) -> bool:
-        """Whether `tally` leaves out rows for a level or a class that the fit never saw."""
+        """Whether `by_line` leaves out rows for a level or a class that the fit never saw."""
         lost = (self.is_new & (self.line == UNSEEN)) | ~np.isin(self.code, classes)
         return bool((lost & (self.code != _NO_CLASS)).any())
 
@@ -217,7 +217,7 @@ def count_rows(
         line, is_new = cells.row[own], np.zeros(own.sum())
         if place < len(places):
             line, is_new = np.divmod(source.codebook(fit).levels.to_numpy()[line], 2)
-        counted.append(Counted(cells.layers[:, own], block_of[own], line, is_new > 0, codes[own]))
+        counted.append(Counted(cells.tally.at(own), block_of[own], line, is_new > 0, codes[own]))
     values = source.codebook(block).levels[seen_blocks]
     return counted, values.rename(name_of(blocks[0]) if blocks else None)
 

@@ -23,7 +23,8 @@ from pdcat._results.recoder import chain_sql, first_few, recode, with_columns
 from pdcat._results.tables import group_table, members_of
 from pdcat._sources.dispatch import map_rows
 from pdcat._sources.request import Options, locate, name_of, names_one, read_features
-from pdcat._sources.source import Source, Tally
+from pdcat._sources.source import Source
+from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -221,7 +222,9 @@ class Grouping(Saveable):
         if data is None and target is not None:
             raise ValueError("target= names the target of data=, which was not given.")
         tallies = (
-            [f.merged for f in features] if data is None else self._count(features, data, target)
+            [f.merged.tally for f in features]
+            if data is None
+            else self._count(features, data, target)
         )
         tables = []
         for merged, tally in zip(features, tallies, strict=True):
@@ -242,7 +245,7 @@ class Grouping(Saveable):
         counted, _ = count_rows(places, books, self._reading, data, target, target_needed=True)
         tallies, short = [], []
         for feature, rows in zip(features, counted, strict=True):
-            tallies.append(rows.tally(len(feature.labels), feature.table.classes))
+            tallies.append(rows.by_line(len(feature.labels), feature.table.classes))
             if rows.has_strays(feature.table.classes):
                 short.append(feature.book.name)
         if short:

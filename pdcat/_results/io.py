@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from pdcat._formats import document
-from pdcat._levels.codes import Array
 from pdcat._levels.state import State
 from pdcat._results.migrations import migrated
+from pdcat._stats.tally import Tally
 
-_LAYERS = ("counts", "squared_weights", "rows")
+_SUMS = {"mass": "counts", "squares": "squared_weights", "rows": "rows"}  # their names in a file
 
 
 class Saveable(ABC):
@@ -56,15 +56,19 @@ class Saveable(ABC):
         self._restore(migrated(type(self).__name__, pickled["version"], pickled["content"]))
 
 
-def layers_state(layers: Array) -> State:
+def tally_state(tally: Tally) -> State:
     """A tally, with whole numbers where the rows were not weighted."""
-    plain = layers.astype(np.int64) if len(layers) == 1 else layers
-    return dict(zip(_LAYERS, plain.tolist(), strict=False))
+    kind = float if tally.weighted else np.int64
+    return {
+        saved: tally[name].astype(kind).tolist() for name, saved in _SUMS.items() if name in tally
+    }
 
 
-def layers_from(state: State) -> Array:
-    """Undo `layers_state`."""
-    return np.array([state[name] for name in _LAYERS if name in state], float)
+def tally_from(state: State) -> Tally:
+    """Undo `tally_state`."""
+    return Tally(
+        {name: np.array(state[saved], float) for name, saved in _SUMS.items() if saved in state}
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -25,10 +25,11 @@ from pdcat._merging.rule import MergeRule, merge_levels
 from pdcat._merging.settings import PRIOR_ROWS
 from pdcat._merging.table import CountTable
 from pdcat._results.evaluation import Predictor
-from pdcat._results.io import layers_from, layers_state
+from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Recoded, Stage, recode
 from pdcat._results.tables import information, members_of, weight_of_evidence
 from pdcat._sources.source import Source
+from pdcat._stats.families import CLASSES
 from pdcat._stats.measures import trade_off
 from pdcat._stats.shrinkage import shrink
 
@@ -154,7 +155,7 @@ class MergedFeature:
             "ordered": self.table.ordered,
             "skip_gaps": self.skip_gaps,
             "classes": self.table.classes.tolist(),
-            **layers_state(self.table.layers),
+            **tally_state(self.table.tally),
         }
 
     @classmethod
@@ -162,7 +163,9 @@ class MergedFeature:
         """Undo `state`."""
         book, lookup = codebook_from(state["variable"]), np.array(state["groups"])
         codes, classes = np.flatnonzero(lookup != UNSEEN), np.array(state["classes"])
-        table = CountTable.by_book(layers_from(state), book, codes, classes, state["ordered"])
+        table = CountTable.by_book(
+            tally_from(state), book, codes, classes, state["ordered"], CLASSES
+        )
         fields = {name: state[name] for name in ("labels", "pool", "skip_gaps", "event")}
         return cls(book, table, lookup[codes], **fields, renamed=tuple(state["renamed"]))
 

@@ -17,13 +17,13 @@ from pdcat._levels.codes import Array, Link, translate
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
 from pdcat._results.conditions import Condition, as_in_rules
-from pdcat._results.io import Saveable, layers_from, layers_state
+from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, recode
 from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
 from pdcat._selection.problem import order_of_segments
 from pdcat._selection.tree import Grown
 from pdcat._sources.request import Options
-from pdcat._sources.source import Tally
+from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -229,7 +229,7 @@ class Segmentation(Segments, Saveable):
         from pdcat import plot
 
         visits = self._visits(MOST_SHOWN_LEVELS)
-        tally = Tally(np.stack([self._layers_below(visit.node) for visit in visits], axis=1))
+        tally = Tally.join(np.stack, [self._tally_below(visit.node) for visit in visits])
         nodes = pd.DataFrame({
             "parent": [visit.parent for visit in visits],
             "condition": [str(visit.last or EVERY_ROW) for visit in visits],
@@ -266,10 +266,10 @@ class Segmentation(Segments, Saveable):
             found = "No split held on held-out rows"
         return f"{'; '.join(filter(None, [found, self._note]))}."
 
-    def _layers_below(self, node: Branch | int) -> Array:
+    def _tally_below(self, node: Branch | int) -> Tally:
         if isinstance(node, int):
-            return self._tally.layers[:, node]
-        return np.sum([self._layers_below(child) for child in node.children], axis=0)
+            return self._tally.at(node)
+        return Tally.join(sum, [self._tally_below(child) for child in node.children])
 
     def _visits(self, most_listed: int | None) -> list[_Visit]:
         """Every node, parents first. Conditions on one column are folded into one."""
@@ -338,14 +338,14 @@ class Segmentation(Segments, Saveable):
             "shares": self._shares.tolist(),
             "tau_held_out": self.tau_held_out,
             "note": self._note,
-            **layers_state(self._tally.layers),
+            **tally_state(self._tally),
         }
 
     def _restore(self, state: State) -> None:
         self._fitted, self._root = Fitted.from_state(state), _node_from(state["tree"])
         self._books = [codebook_from(book) for book in state["variables"]]
         self._names, self._note = list(state["names"]), state["note"]
-        self._shares, self._tally = np.array(state["shares"], float), Tally(layers_from(state))
+        self._shares, self._tally = np.array(state["shares"], float), tally_from(state)
         self.tau_held_out = float(state["tau_held_out"])
 
 
@@ -354,7 +354,7 @@ def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
     problem, tree = grown.problem, grown.trees[0]
     variables = tree.variables
     books = [as_in_rules(problem.source.codebook(variable)) for variable in variables]
-    tally = Tally(np.stack([leaf.fitted.layers for leaf in tree.leaves], axis=1))
+    tally = Tally.join(np.stack, [leaf.fitted for leaf in tree.leaves])
     order = order_of_segments(tally.mass.T / tally.mass.sum(axis=1))
     leaves = [tree.leaves[place] for place in order]
 
@@ -374,7 +374,7 @@ def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
         kept(tree.root),
         books,
         np.array([leaf.shares for leaf in leaves]),
-        Tally(tally.layers[:, order]),
+        tally.at(order),
         Fitted.of(problem, books, data, options),
         grown.tau_held_out,
         problem.note_of_identifiers(),

@@ -18,13 +18,13 @@ from pdcat._levels.state import State
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
 from pdcat._results.evaluation import FittedTarget, Predictor, evaluate
-from pdcat._results.io import layers_from, layers_state
+from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Recoded, with_columns
 from pdcat._selection.problem import Problem
 from pdcat._sources.dispatch import is_sparse, map_rows
 from pdcat._sources.matrix import Matrix, MatrixLayout
 from pdcat._sources.request import Options
-from pdcat._sources.source import Tally
+from pdcat._stats.tally import Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Fitted:
     classes: pd.Index
     codes: Array  # of the classes, in the target's codebook
     prior: Array
-    overall: Tally | None  # layers × 1 × classes; version 1 did not keep it
+    overall: Tally | None  # 1 × classes; version 1 did not keep it
     reading: FittedTarget
     layout: MatrixLayout | None
 
@@ -45,9 +45,7 @@ class Fitted:
         classes = index_of(reading.target.levels[codes].tolist(), reading.target.name)
         columns = [part.name for book in books for part in book.parts]
         layout = data.layout(columns) if isinstance(data, Matrix) else None
-        return cls(
-            classes, codes, problem.overall.prior, Tally(problem.overall.layers), reading, layout
-        )
+        return cls(classes, codes, problem.overall.prior, problem.overall.tally, reading, layout)
 
     def as_frame(self, data: Any) -> Any:
         """Of a sparse matrix, the columns that the fit uses; a frame as it is."""
@@ -60,7 +58,7 @@ class Fitted:
             "classes": self.classes.tolist(),
             "class_codes": self.codes.tolist(),
             "prior": self.prior.tolist(),
-            "overall": self.overall and layers_state(self.overall.layers),
+            "overall": self.overall and tally_state(self.overall),
             "reading": self.reading.state(),
             "matrix": None if self.layout is None else self.layout._asdict(),
         }
@@ -75,7 +73,7 @@ class Fitted:
         else:
             codes = np.array(state["class_codes"], np.intp)
             reading = FittedTarget.from_state(state["reading"])
-        overall = state["overall"] and Tally(layers_from(state["overall"]))
+        overall = state["overall"] and tally_from(state["overall"])
         return cls(classes, codes, np.array(state["prior"], float), overall, reading, layout)
 
     def share_columns(self, tally: Tally, index: pd.Index, taken: list[Any]) -> pd.DataFrame:

@@ -18,15 +18,15 @@ from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
 from pdcat._results.descriptions import Typical, rules_of, typical_levels
 from pdcat._results.evaluation import Counted, FittedTarget, count_rows
-from pdcat._results.io import Saveable, layers_from, layers_state
+from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, chain_sql, recode
 from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
 from pdcat._results.tables import group_table, members_of
 from pdcat._selection.search import Search
 from pdcat._sources.request import Options
-from pdcat._sources.source import Cells, Tally
 from pdcat._stats.measures import MEASURES, trade_off
 from pdcat._stats.tables import Tables
+from pdcat._stats.tally import Cells, Tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -207,7 +207,7 @@ class Selection(Segments, Saveable):
 
     def _measured(self, rows: Counted) -> dict[str, Any]:
         rows = rows.take(rows.code >= UNSEEN)  # those with a target
-        cells = Cells(rows.layers, 0 * rows.line, rows.line + 1, rows.columns(self._fitted.codes))
+        cells = Cells(rows.tally, 0 * rows.line, rows.line + 1, rows.columns(self._fitted.codes))
         tables = Tables(cells.summed(), 1)
         return {name: v[0] for name, v in {"levels": tables.x.lines, **trade_off(tables)}.items()}
 
@@ -282,10 +282,10 @@ class Selection(Segments, Saveable):
 
     @property
     def _tally(self) -> Tally:
-        """Layers × segments × classes. With no step, there is one segment of all the rows."""
+        """Segments × classes. With no step, there is one segment of all the rows."""
         if self._steps:
             return self._steps[-1].tally
-        return self._fitted.overall or Tally(self._fitted.prior[None, None])
+        return self._fitted.overall or Tally(mass=self._fitted.prior[None])
 
     @property
     def _is_of_version_1(self) -> bool:
@@ -350,7 +350,7 @@ class Step:
     link: Link
     seen: Array  # which of the link's pairs had rows
     shares: Array  # segments × classes
-    tally: Tally  # layers × segments × classes
+    tally: Tally  # segments × classes
     tau_held_out: float
     typical: list[Typical] | None  # the feature's levels in each of the last step's segments
 
@@ -361,7 +361,7 @@ class Step:
 
     def row(self, measure: str) -> dict[str, Any]:
         """The step's row in ``Selection.steps``."""
-        tables = Tables.of_tally(Tally(self.tally.layers[:, None]))
+        tables = Tables.of_tally(self.tally.at(None))
         measures = trade_off(tables) | {measure: MEASURES[measure](tables)}
         return {
             "feature": self.book.name,
@@ -393,7 +393,7 @@ class Step:
             "shares": self.shares.tolist(),
             "tau_held_out": self.tau_held_out,
             "typical": self.typical and [each._asdict() for each in self.typical],
-            **layers_state(self.tally.layers),
+            **tally_state(self.tally),
         }
 
     @classmethod
@@ -404,7 +404,7 @@ class Step:
         link = Link(len(book), keys, np.array(state["to_segment"]))
         seen, shares = np.array(state["seen"], bool), np.array(state["shares"])
         typical = state["typical"] and [Typical(**each) for each in state["typical"]]
-        tally = Tally(layers_from(state))
+        tally = tally_from(state)
         return cls(book, link, seen, shares, tally, state["tau_held_out"], typical)
 
 
@@ -414,7 +414,7 @@ def selection_of(search: Search, data: Any, options: Options) -> Selection:
     for place, trial in enumerate(search.taken):
         book, chain = search.source.codebook(trial.variable), trial.chains[0]
         typical = typical_levels(search.review().by_group(place), book)
-        link, tally = chain.context.path[-1][1], Tally(trial.layers)
+        link, tally = chain.context.path[-1][1], trial.tally
         steps.append(Step(book, link, trial.seen, chain.shares.T, tally, taus[place], typical))
     fitted = Fitted.of(search.problem, [step.book for step in steps], data, options)
     return Selection(steps, fitted, search.stop_reason, search.rule.measure)

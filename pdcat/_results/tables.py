@@ -10,8 +10,8 @@ import pandas as pd
 
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
-from pdcat._sources.source import Tally
 from pdcat._stats.tables import ratio
+from pdcat._stats.tally import Tally
 
 
 def group_table(

@@ -14,9 +14,10 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
-from pdcat._sources.source import Tally, sum_by
-from pdcat._stats.criteria import BRIER, joining_cost
+from pdcat._stats.criteria import ward_cost
+from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio
+from pdcat._stats.tally import Tally, sum_by
 
 # A gain on the fitted rows overstates that on new rows by twice what noise alone gains (Mallows).
 OPTIMISM = 2
@@ -65,15 +66,17 @@ class Halves(NamedTuple):
     luck: Array  # the part of the difference between their shares that new rows would not show
 
 
-def best_halves(tally: Tally, levels: Levels, limits: Limits, choices: int = 1) -> list[Halves]:
+def best_halves(
+    family: Family, tally: Tally, levels: Levels, limits: Limits, choices: int = 1
+) -> list[Halves]:
     """Merge each table into two groups: the best way, then the next best that differ much from it.
 
-    The tally is layers × classes × levels.
+    The tally is classes × levels.
     """
     table, mass = levels.table, tally.mass.sum(axis=0)
     overall = ratio(levels.total(tally.mass), levels.total(mass))[:, table]
     residuals = tally.mass - mass * overall
-    scatter = (tally.squares * BRIER.loss(overall)).sum(axis=0)
+    scatter = family.scatter(overall, tally)
     sums = np.vstack([tally.rows.sum(axis=0), mass, scatter, residuals])
     prior_mass = SORTING_ROWS * ratio(tally.squares.sum(axis=0), mass, 1)
     is_ordered, places = levels.ordered[table], np.arange(len(table))
@@ -149,7 +152,7 @@ def _net_gains(sums: Array, levels: Levels, cut_price: Array, min_size: float) -
     noise = scatter / mass**2 + other_scatter / other_mass**2  # the distance that it would make
     gains = np.full(len(table), -np.inf)
     price = (OPTIMISM + cut_price[allowed]) * noise
-    gains[allowed] = joining_cost(mass, other_mass, distance - price)
+    gains[allowed] = ward_cost(mass, other_mass, distance - price)
     return gains
 
 

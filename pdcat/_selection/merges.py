@@ -17,9 +17,9 @@ from pdcat._merging.table import CountTable, renumber, sum_rows
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import Forest
 from pdcat._selection.pairs import Pairs
-from pdcat._sources.source import sum_by
-from pdcat._stats.criteria import BRIER
+from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio
+from pdcat._stats.tally import Tally, sum_by
 
 JOINT_LEAVES = 64  # twice the default number of segments
 JOINT_TOLERANCE = 0.005  # looser than a merge's: every segment multiplies the next step's cells
@@ -46,7 +46,7 @@ def where_they_hold(pairs: Pairs, shares: Array, most_groups: int) -> Array:
     items = Items(shares, fitted, pairs.held_out.mass * known, pairs.joint)
     leaves = max(JOINT_LEAVES, 2 * most_groups)
     groups, _ = groups_that_hold(
-        items, BRIER, Limits(most_groups), leaves, JOINT_TOLERANCE, pairs.chains
+        items, pairs.family.criterion, Limits(most_groups), leaves, JOINT_TOLERANCE, pairs.chains
     )
     for own in pairs.each_joint():
         groups[own] = refine(shares[:, own].T, pairs.mass[own], groups[own])
@@ -98,7 +98,7 @@ def in_ranges(
         if not len(free := own.start + np.flatnonzero(is_free[own])):
             continue
         counts, held_out = (shares * pairs.mass)[:, free], pairs.held_out.mass[:, free]
-        table = _table_of(counts.T[None], book, pairs.level[free])
+        table = _table_of(Tally(mass=counts.T), book, pairs.level[free], pairs.family)
         sizes = range(1, min(len(free), most_groups) + 1)
         cuts = [
             runs for runs in best_runs(table, sizes, most_levels=RUN_BLOCKS) if runs is not None
@@ -112,13 +112,14 @@ def in_ranges(
         fitted, judged = (
             sum_by(run, np.tile(v, most_groups), most_groups**2) for v in (counts, held_out)
         )
-        error = BRIER.error(ratio(fitted, fitted.sum(axis=0)), judged)
+        error = pairs.family.criterion.error(ratio(fitted, fitted.sum(axis=0)), judged)
         errors += error.reshape(most_groups, -1).sum(axis=1)
         fits.append((free, cuts))
-    prior = pairs.before[:, joints[0].start]
     count = most_groups
     if validated:
-        count = fewest_groups(errors, BRIER.error(prior, prior), JOINT_TOLERANCE)
+        count = fewest_groups(
+            errors, pairs.family.variance(pairs.fitted.at(np.s_[:, joints[0]])), JOINT_TOLERANCE
+        )
     groups = np.where(pairs.mass > 0, most_groups + pairs.level, UNSEEN)  # special values
     for free, cuts in fits:
         groups[free] = cuts[count - 1]
@@ -128,8 +129,8 @@ def in_ranges(
     return groups[joints[0].start : joints[-1].stop]
 
 
-def _table_of(layers: Array, book: AnyCodebook, codes: Array) -> CountTable:
-    return CountTable.by_book(layers, book, codes, np.arange(layers.shape[2]), ordered=True)
+def _table_of(tally: Tally, book: AnyCodebook, codes: Array, family: Family) -> CountTable:
+    return CountTable.by_book(tally, book, codes, np.arange(tally.mass.shape[1]), True, family)
 
 
 def by_threshold(pairs: Pairs, books: list[AnyCodebook], threshold: float) -> Array:
@@ -153,7 +154,7 @@ def _cut(counts: Array, codes: Array, threshold: float, book: AnyCodebook, *, al
     seen = np.flatnonzero(sums.any(axis=1))
     ordered, missing = alone and book.ordered, alone and seen[-1] == book.missing_code
     table = CountTable(
-        sums[seen][None], book.name, seen, np.arange(sums.shape[1]), ordered, bool(missing)
+        Tally(mass=sums[seen]), book.name, seen, np.arange(sums.shape[1]), ordered, bool(missing)
     )
     lookup = np.full(len(sums), UNSEEN)
     lookup[seen] = Linkage.of(table).cut(threshold)
@@ -211,10 +212,14 @@ def within_limits(
         if min_size:
             counts, rows = (points * mass).T, pairs.fitted.rows[:, own][:, members].T
             table = CountTable(
-                np.array([counts, counts, rows]), None, members, np.arange(len(sums))
+                Tally(mass=counts, rows=rows),
+                None,
+                members,
+                np.arange(len(sums)),
+                family=pairs.family,
             )
             if ranges_of is not None:
-                table = _table_of(table.layers, ranges_of, pairs.level[own][members])
+                table = _table_of(table.tally, ranges_of, pairs.level[own][members], pairs.family)
             merged = absorb_small_groups(table, merged, min_size)
         result[members] = result.max() + 1 + renumber(merged)
     return result

@@ -9,11 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from pdcat._levels.codes import Array, Link, compact, split
-from pdcat._selection.problem import evidence_in
-from pdcat._sources.source import Cells, Context, Tally, sum_by
-from pdcat._stats.criteria import LEAST_SHARE, LOG_LOSS, Criterion
-from pdcat._stats.shrinkage import best_strength, residual_terms, shrink, shrink_to_fit
+from pdcat._sources.source import Context
+from pdcat._stats.criteria import LEAST_SHARE, Criterion
+from pdcat._stats.families import Family
+from pdcat._stats.shrinkage import best_strength, shrink
 from pdcat._stats.tables import ratio
+from pdcat._stats.tally import Cells, Tally, sum_by
 
 FITTING_ROUNDS = 3  # of proportional fitting, for the same reason
 LEVEL_STRETCHES = 4  # an ordered level's effect starts from that of its quarter of the range
@@ -44,13 +45,16 @@ class Pairs:
     joint: Array
     group: Array
     level: Array
-    fitted: Tally  # layers × classes × pairs
+    fitted: Tally  # classes × pairs
     held_out: Tally
     before: Array  # the shares that the chain predicts for the pair's group
     chains: int
+    family: Family
 
     @classmethod
-    def of(cls, counted: Sequence[Cells], chains: Sequence[Chain], class_of: Array) -> Pairs:
+    def of(
+        cls, counted: Sequence[Cells], chains: Sequence[Chain], class_of: Array, family: Family
+    ) -> Pairs:
         """Lay out each chain's cells. `class_of` numbers the target's observed codes."""
         cells = Cells.concatenate(
             [replace(part, table=part.table * len(chains) + i) for i, part in enumerate(counted)]
@@ -61,11 +65,11 @@ class Pairs:
         numbers, joint_of, groups = cells.number_within_tables(group)
         pair, numbers, level = replace(cells, table=numbers).number_within_tables(cells.row)
         joint, group = joint_of[numbers], groups[numbers]
-        layers = np.zeros((2, len(cells.layers), len(chains[0].shares), len(level)))
-        layers[side, :, class_of[code], pair] = cells.layers.T
+        shape = 2, len(chains[0].shares), len(level)
+        sides = cells.tally.laid_out((side, class_of[code], pair), shape)
         starts = np.cumsum([0] + [c.shares.shape[1] for c in chains])
         before = np.hstack([c.shares for c in chains])[:, starts[joint % len(chains)] + group]
-        return cls(joint, group, level, Tally(layers[0]), Tally(layers[1]), before, len(chains))
+        return cls(joint, group, level, sides.at(0), sides.at(1), before, len(chains), family)
 
     @cached_property
     def candidate(self) -> Array:
@@ -108,7 +112,7 @@ class Pairs:
         `in_order` is the number of ordered levels of each candidate, or 0. Unless `interacting`,
         they are shrunk all the way.
         """
-        counts, squares = self.fitted.mass, self.fitted.squares
+        counts = self.fitted.mass
         group, joint_of = self._within_joints(self.group)
         group_shares = shrink(sum_by(group, counts, len(joint_of))[:, group], self.before, 1)
         centres, length = group_shares, in_order[self.candidate]
@@ -119,7 +123,7 @@ class Pairs:
             )
             centres = self._with_effects(centres, *self._within_joints(stretch))
         centres = self._with_effects(centres, *self._levels)
-        shares = shrink_to_fit(counts, squares, centres, self.joint) if interacting else centres
+        shares = self.family.shrink(self.fitted, centres, self.joint) if interacting else centres
         # The groups were chosen on these rows, so their counted shares flatter them. Taking only
         # the change from those keeps the chain's calibration, and a useless column changes nothing.
         shares = _normalised(self.before * shares / group_shares)
@@ -130,7 +134,7 @@ class Pairs:
     def _with_effects(self, start: Array, level: Array, joint: Array) -> Array:
         """Scale the pairs' shares by a shrunken factor for each level and class."""
         counts, squares = self.fitted.mass, self.fitted.squares
-        residuals, scatter = residual_terms(counts, squares, start)
+        residuals, scatter = counts - self.mass * start, self.family.scatter(start, self.fitted)
         sums = np.array([self.mass, squares.sum(axis=0), scatter])
         size, square_sums, scatter = sum_by(level, sums, len(joint))
         residuals = sum_by(level, residuals, len(joint))
@@ -154,8 +158,7 @@ class Pairs:
 
     def evidence(self, shares: Array) -> Array:
         """The same in log-likelihood, allowing for uneven weights and clusters."""
-        saved = LOG_LOSS.loss(self.before) - LOG_LOSS.loss(shares)
-        return evidence_in(self.held_out, saved, self.candidate)
+        return self.family.evidence(self.before, shares, self.held_out, self.candidate)
 
 
 def _normalised(values: Array) -> Array:

@@ -16,15 +16,16 @@ from pdcat._merging.constraints import Limits, least_rows
 from pdcat._merging.default import looks_like_codes
 from pdcat._merging.table import CountTable, check_varies
 from pdcat._selection.halves import Levels, best_halves
-from pdcat._sources.source import Context, Folds, Source, Tally, sum_by
-from pdcat._stats.criteria import BRIER
-from pdcat._stats.design import allowing_for_clusters, check_enough_clusters, warn_of_small_levels
+from pdcat._sources.batches import each_batch, identifiers
+from pdcat._sources.clusters import (
+    allowing_for_clusters,
+    check_enough_clusters,
+    warn_of_small_levels,
+)
+from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.shrinkage import shrink
-from pdcat._stats.tables import each_batch, identifiers, ratio
+from pdcat._stats.tally import Tally
 
-# Light rows count as evidence for up to so many times their weight. Without a bound, any column
-# that sets one very heavy row apart would seem real, since it mends the shares of all the others.
-MOST_LIGHTNESS = 4
 SHARP_CUT = 16  # times what noise gains: four standard errors, beyond the price of choosing the cut
 SHARP_ROUNDS = 2  # of cutting bins in two: enough to set a narrow peak apart
 DIGIT_PRICE = 0.5  # of each further digit in a cut, in what noise gains: near ties go to round ones
@@ -39,7 +40,7 @@ class Start(NamedTuple):
     """The rows of one fit: all of them, or all but one fold's."""
 
     context: Context
-    fitted: Tally  # layers × classes
+    fitted: Tally  # of each class
     held_out: Tally
     shares: Array
 
@@ -71,7 +72,9 @@ class Problem:
                 if book.refinable:  # fine bins may hold a row each, and still name nobody
                     is_identifier[place] = source.serial[variable]
                 if isinstance(book, Codebook) and (book.is_number or book.refinable):
-                    table = CountTable.of(tables.cells.where(tables.cells.table == place), book)
+                    table = CountTable.of(
+                        tables.cells.where(tables.cells.table == place), book, source.family
+                    )
                     recoding[variable] = _on_scale(book, table, numbers)
             is_candidate = (tables.x.lines > 1) & ~is_identifier
             facts.append([is_candidate, is_identifier, tables.small_levels(source.missing[batch])])
@@ -129,12 +132,14 @@ def _starts(source: Source, folds: Folds | None) -> tuple[CountTable, list[Start
     numbers = (None, *range(0 if folds is None else folds.count))
     contexts = [Context(source.target, fold=fold) for fold in numbers]
     counted = list(source.count(source.targets, contexts, folds))
-    overall = CountTable.of(counted[0], book).grouped(np.zeros(len(counted[0].row), np.intp))
+    overall = CountTable.of(counted[0], book, source.family).grouped(
+        np.zeros(len(counted[0].row), np.intp)
+    )
     check_varies(overall, book)
     starts = []
     for context, cells in zip(contexts, counted, strict=True):
-        sides = sum_by(cells.column, cells.layers, 2 * len(book)).reshape(-1, 2, len(book))
-        fitted, held_out = (Tally(sides[:, side, overall.classes]) for side in (0, 1))
+        sides = cells.tally.sum_by(cells.column, 2 * len(book))
+        fitted, held_out = (sides.at(side * len(book) + overall.classes) for side in (0, 1))
         shares = shrink(fitted.mass, np.array(1 / len(overall.classes)), TRACE)
         starts.append(Start(context, fitted, held_out, shares))
     return overall, [starts[0]._replace(shares=overall.prior), *starts[1:]]
@@ -157,14 +162,13 @@ def _coarse_bins(book: Codebook, table: CountTable) -> Array:
     All the folds share these bins, so a cut must be one that noise all but never makes.
     """
     count, ordinary = book.in_sequence, slice(table.in_sequence)
-    layers = np.zeros((len(table.layers), len(table.classes), count))
-    layers[..., table.codes[ordinary]] = table.layers[:, ordinary].swapaxes(1, 2)
-    tally, is_first = Tally(layers), np.zeros(count + 1, bool)
+    tally = table.by_class.at(np.s_[:, ordinary]).sum_by(table.codes[ordinary], count)
+    is_first = np.zeros(count + 1, bool)
     is_first[last_of_each_bin(tally.mass.sum(axis=0), DEFAULT_BINS) + 1] = True
-    noise = BRIER.error(table.prior, table.prior) * table.squares.sum() / table.mass.sum()
+    noise = table.variance * table.squares.sum() / table.mass.sum()
     for _ in range(SHARP_ROUNDS):
         levels = Levels(is_first[:-1].cumsum(), np.ones(count, bool), _cut_prices(book)[:count])
-        [halves] = best_halves(tally, levels, Limits(2))
+        [halves] = best_halves(table.family, tally, levels, Limits(2))
         best = np.argsort(-halves.gain, kind="stable")[: DEFAULT_BINS // SHARP_ROUNDS]
         sharp = best[halves.gain[best] > SHARP_CUT * noise]
         if not len(sharp):
@@ -194,22 +198,6 @@ def _cut_prices(book: AnyCodebook) -> Array:
         digits = np.array([len(text.replace(".", "").rstrip("0")) for text in mantissas])
         prices[: len(digits)] = DIGIT_PRICE * np.maximum(digits - 1, 0)
     return prices
-
-
-def evidence_in(held_out: Tally, saved: Array, owner: Array) -> Array:
-    """The log-likelihood saved on held-out cells, less the design effect, for each owner of cells.
-
-    `saved` is that of one row, as classes × cells.
-    """
-
-    def total(values: Array) -> Array:
-        return np.bincount(owner, values.sum(axis=0))
-
-    evidence = total(held_out.mass * saved)
-    if held_out.weighted:
-        scale = ratio(total(held_out.mass * saved**2), total(held_out.squares * saved**2))
-        evidence *= np.minimum(scale, MOST_LIGHTNESS)
-    return evidence
 
 
 def order_of_segments(shares: Array) -> Array:

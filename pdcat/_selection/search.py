@@ -17,8 +17,7 @@ from pdcat._selection.problem import Problem
 from pdcat._selection.step import Contest, SelectRule, Trial
 from pdcat._sources.request import locate
 from pdcat._sources.source import Context, Folds, Source
-from pdcat._stats.criteria import BRIER, held_out_score
-from pdcat._stats.shrinkage import held_out_saving
+from pdcat._stats.criteria import held_out_score
 from pdcat._stats.tables import Tables
 
 # About how often noise may pass for a first column, for a later one, and for a pair. A false first
@@ -99,7 +98,8 @@ class Search:
     def tau_held_out(self) -> Array:
         """The held-out tau after each step; NaN without folds."""
         baseline = sum(
-            BRIER.error(start.shares, start.held_out.mass) for start in self.problem.starts
+            self.source.family.deviance(start.shares, start.held_out)
+            for start in self.problem.starts
         )
         return held_out_score(np.cumsum([trial.tau_gain for trial in self.taken]), baseline)
 
@@ -299,7 +299,7 @@ def promising(source: Source, context: Context, candidates: Array, most: int) ->
     parts = np.split(candidates, np.flatnonzero(np.diff(cells // MOST_STEP_CELLS)) + 1)
     for batch in (batch for part in parts for batch in source.batches(part, groups * classes)):
         tables = Tables.by_group(source.count_once(batch, context), len(batch), groups, classes)
-        savings.append(held_out_saving(tables, groups))
+        savings.append(source.family.held_out_saving(tables, groups))
     best = np.argsort(-np.concatenate(savings), kind="stable")[:most]
     return candidates[np.sort(best)]
 
@@ -324,6 +324,6 @@ def promising_pairs(source: Source, context: Context, candidates: Array, rows: f
         group, level = split(rest, sizes[place])
         joint = replace(later, row=later.row * sizes[place] + level, column=group * classes + code)
         tables = Tables.by_group(joint, len(candidates) - 1, groups, classes)
-        savings.append(held_out_saving(tables, groups)[place:])
+        savings.append(source.family.held_out_saving(tables, groups)[place:])
     pairs = candidates[np.column_stack(np.triu_indices(len(candidates), 1))]
     return pairs[np.argsort(-np.concatenate(savings), kind="stable")]

@@ -15,9 +15,9 @@ from pdcat._merging.engine import MOST_SEGMENTS
 from pdcat._selection import merges
 from pdcat._selection.pairs import Chain, Pairs
 from pdcat._selection.problem import Problem, order_of_segments
-from pdcat._sources.source import Cells, sum_by
-from pdcat._stats.criteria import BRIER, CRITERIA, LOG_LOSS, Criterion
+from pdcat._stats.criteria import CRITERIA, LOG_LOSS, Criterion
 from pdcat._stats.tables import ratio
+from pdcat._stats.tally import Cells, Tally, sum_by
 
 # Mutual information is the log loss saved, and Theil's U its share: they rank candidates alike.
 MEASURES = CRITERIA | {"mutual_info": LOG_LOSS}
@@ -86,7 +86,7 @@ class Trial:
 
     variable: int
     chains: list[Chain]
-    layers: Array  # the first chain's tally: layers × groups × classes
+    tally: Tally  # of the first chain: groups × classes
     seen: Array  # which of the first chain's pairs have rows
     gain: float  # the loss saved on held-out rows, by the chosen measure
     tau_gain: float  # the same, by squared error
@@ -95,7 +95,7 @@ class Trial:
     @property
     def splits(self) -> bool:
         """Whether more than one group is left."""
-        return self.layers.shape[1] > 1
+        return len(self.tally.mass) > 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,9 +211,11 @@ class Contest:
             link = Link(levels, pairs.group[placed] * levels + pairs.level[placed], group)
             chains.append(chain.extended(variable, link, group_shares, group_kinds))
             if number == 0:
-                layers = [sum_by(group, layer[:, placed], size).T for layer in pairs.fitted.layers]
-                tallies.append((np.array(layers), pairs.mass[placed] > 0))
-        gains, tau_gains = (pairs.gains(each, merged) for each in (self.rule.criterion, BRIER))
+                tally = pairs.fitted.at(np.s_[:, placed]).sum_by(group, size)
+                tallies.append((tally.map(np.transpose), pairs.mass[placed] > 0))
+        gains, tau_gains = (
+            pairs.gains(each, merged) for each in (self.rule.criterion, pairs.family.criterion)
+        )
         evidence = pairs.evidence(shares)
         for i, variable in enumerate(variables.tolist()):
             its_chains = chains[i * len(self.chains) : (i + 1) * len(self.chains)]
@@ -265,14 +267,14 @@ class Contest:
         if len(level) * groups * classes > MOST_COMPLETED_CELLS:
             return cells
         column = np.arange(groups) * len(self.problem.class_of) + self.problem.class_of.argmax()
-        empty = np.zeros((len(cells.layers), len(level) * groups))
+        empty = cells.tally.map(lambda _: np.zeros(len(level) * groups))
         spare = Cells(
             empty, table.repeat(groups), level.repeat(groups), np.tile(column, len(level))
         )
         return Cells.concatenate([cells, spare]).summed()
 
     def _pairs(self, counted: Sequence[Cells], chains: Sequence[Chain]) -> Pairs:
-        pairs = Pairs.of(counted, chains, self.problem.class_of)
+        pairs = Pairs.of(counted, chains, self.problem.class_of, self.problem.source.family)
         return replace(pairs, held_out=pairs.fitted) if self.rule.folds is None else pairs
 
     def _shares(self, pairs: Pairs, variables: Array) -> Array:

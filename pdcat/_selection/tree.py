@@ -17,11 +17,13 @@ from pdcat._levels.codes import Array, Link, split
 from pdcat._merging.constraints import Limits, check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS, fewest_groups
 from pdcat._selection.halves import OPTIMISM, Levels, best_halves
-from pdcat._selection.problem import Problem, evidence_in, levels_of
-from pdcat._sources.source import Cells, Context, Folds, Source, Tally
-from pdcat._stats.criteria import BRIER, LOG_LOSS, held_out_score
+from pdcat._selection.problem import Problem, levels_of
+from pdcat._sources.source import Context, Folds, Source
+from pdcat._stats.criteria import held_out_score
+from pdcat._stats.families import Family
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import ratio
+from pdcat._stats.tally import Cells, Tally
 
 FALSE_TREE = 0.02  # about how often noise may be split; the folds share rows, so it is no bound
 TREE_FOLDS = 5  # as in the forward search
@@ -66,7 +68,7 @@ class Node:
     """The rows that meet some conditions, in the fit of one fold or of all rows."""
 
     allowed: Mapping[int, Array]  # for each variable that it asks about, a mask of the codes
-    fitted: Tally  # layers × classes
+    fitted: Tally  # of each class
     held_out: Tally
     shares: Array
     depth: int = 0
@@ -88,17 +90,22 @@ class Split:
     child_of: Array  # of each code
     rows: Array  # of each code in the node
     larger: int  # the child that takes what the node never saw
-    sides: Array  # children × (fitted, held out) × layers × classes
+    sides: Tally  # (fitted, held out) × classes × children
     gain: float  # on the fitted rows, net of optimism
     luck: float  # the part of the children's difference that new rows would not show
+
+    @property
+    def width(self) -> int:
+        """The number of children."""
+        return self.sides.mass.shape[-1]
 
     @cached_property
     def children(self) -> list[Node]:
         """The nodes that it leads to."""
         node, children = self.node, []
         before = node.fitted.mass / node.fitted.mass.sum()
-        for child, sides in enumerate(self.sides):
-            fitted, held_out = map(Tally, sides)
+        for child in range(self.width):
+            fitted, held_out = (self.sides.at(np.s_[side, :, child]) for side in (0, 1))
             mask = (self.child_of == child) & node.allowed.get(self.variable, True)
             counted = fitted.mass / fitted.mass.sum()
             flattery = node.flattery + self.luck * (counted - before)
@@ -173,7 +180,7 @@ def grow_trees(
     # A narrow beam shares its passes with the folds. A wide one waits to learn its size from them.
     sizes = [limits.max_groups if each <= LEAST_BEAM else 1 for each in widths]
     by_size = splitter.grow(roots, widths, sizes, max_depth)
-    size, tau = _size_that_holds(by_size[1:])
+    size, tau = _size_that_holds(problem.source.family, by_size[1:])
     best, greedy = (splitter.grow(roots[:1], [w], [size], max_depth)[0][-1] for w in (width, 1))
     if best.gain <= greedy.gain or not _is_clearly_better(best, greedy, problem):
         best = greedy
@@ -189,7 +196,7 @@ def _is_clearly_better(tree: Tree, rival: Tree, problem: Problem) -> bool:
     [(_, path, members)] = _parts(leaves, most=np.inf)
     cells = problem.source.count_once(problem.source.targets, Context(path=path))
     cells = cells.where(problem.class_of[cells.row] >= 0)
-    losses = BRIER.loss(np.array([leaf.shares for leaf in leaves]).T)
+    losses = problem.source.family.criterion.loss(np.array([leaf.shares for leaf in leaves]).T)
     losses[:, : len(tree.leaves)] *= -1
     lead = (losses @ members.T)[problem.class_of[cells.row], cells.column]
     return bool(cells.mass @ lead > BEAM_LEAD * np.sqrt(cells.squares @ lead**2))
@@ -209,7 +216,7 @@ def _beam(
                     wanted[leaf] = None
                 for by in leaf.splits or ():
                     offer = (tree.gain + by.gain, tree, place, by)
-                    offers.setdefault(size + len(by.sides) - 1, []).append(offer)
+                    offers.setdefault(size + by.width - 1, []).append(offer)
         distinct: dict[frozenset[object], Tree] = {}
         for _, tree, place, by in sorted(offers.pop(size + 1, []), key=lambda offer: -offer[0]):
             larger = tree.extended(place, by)
@@ -221,22 +228,21 @@ def _beam(
     return best, list(wanted)
 
 
-def _size_that_holds(by_fold: Sequence[Sequence[Tree]]) -> tuple[int, float]:
+def _size_that_holds(family: Family, by_fold: Sequence[Sequence[Tree]]) -> tuple[int, float]:
     """The number of leaves that does best on the folds, if it beats noise; and its tau there."""
     errors, evidence = [], []
     for trees in zip(*by_fold, strict=True):
-        judged = [
-            (leaf.held_out.mass, leaf.held_out.squares, tree.root.shares, leaf.shares)
-            for tree in trees
-            for leaf in tree.leaves
-        ]
-        mass, squares, before, after = np.array(judged).transpose(1, 2, 0)
-        errors.append(BRIER.error(after, mass).sum())
-        saved, owner = LOG_LOSS.loss(before) - LOG_LOSS.loss(after), np.zeros(len(judged), np.intp)
-        evidence.append(evidence_in(Tally(np.array([mass, squares])), saved, owner)[0])
-    size, prior = 1, by_fold[0][0].root.shares
+        leaves = [leaf for tree in trees for leaf in tree.leaves]
+        before = np.column_stack([tree.root.shares for tree in trees for _ in tree.leaves])
+        after = np.column_stack([leaf.shares for leaf in leaves])
+        held_out = Tally.join(np.column_stack, [leaf.held_out for leaf in leaves])
+        errors.append(family.deviance(after, held_out).sum())
+        evidence.append(family.evidence(before, after, held_out, np.zeros(len(leaves), np.intp))[0])
+    size = 1
     if max(evidence) > -np.log(FALSE_TREE):  # by Markov's inequality, as in the forward search
-        size = fewest_groups(np.array(errors), BRIER.error(prior, prior), TREE_TOLERANCE)
+        size = fewest_groups(
+            np.array(errors), family.variance(by_fold[0][0].root.fitted), TREE_TOLERANCE
+        )
     return size, float(held_out_score(errors[0] - errors[size - 1], errors[0]))
 
 
@@ -287,14 +293,16 @@ class _Splitter:
                 limits = Limits(2, int(self.min_size * problem.fitted_part(context)))
                 tables = self._tables(cells, context, batch.levels, members)
                 for node, sides in zip(nodes, tables, strict=True):
-                    found[node] += _best_splits(node, batch, sides, limits, is_beam=width > 1)
+                    found[node] += _best_splits(
+                        problem.source.family, node, batch, sides, limits, is_beam=width > 1
+                    )
         for node, splits in found.items():
             node.splits = splits
 
     def _tables(
         self, cells: Cells, context: Context, levels: Levels, members: Array
-    ) -> Iterator[Array]:
-        """Each node's rows: (fitted, held out) × layers × classes × the levels of all tables."""
+    ) -> Iterator[Tally]:
+        """Each node's rows: (fitted, held out) × classes × the levels of all tables."""
         from scipy import sparse
 
         class_of, classes = self.problem.class_of, len(self.problem.overall.classes)
@@ -303,21 +311,22 @@ class _Splitter:
         slot = (side * classes + class_of[code]) * len(levels.table)
         slot += levels.starts[cells.table] + cells.row
         shape = (2 * classes * len(levels.table), len(members))
-        by_part = [sparse.csr_array((layer, (slot, part)), shape) for layer in cells.layers]
+        by_part = {
+            name: sparse.csr_array((v, (slot, part)), shape) for name, v in cells.tally.items()
+        }
         for own in members.T.astype(float):
-            layers = np.array([layer @ own for layer in by_part])
-            yield layers.reshape(len(layers), 2, classes, -1).swapaxes(0, 1)
+            yield Tally({name: (v @ own).reshape(2, classes, -1) for name, v in by_part.items()})
 
 
 def _best_splits(
-    node: Node, batch: _Batch, sides: Array, limits: Limits, *, is_beam: bool
+    family: Family, node: Node, batch: _Batch, sides: Tally, limits: Limits, *, is_beam: bool
 ) -> Iterator[Split]:
     """The splits that gain most: several for a beam to try, or else one."""
-    levels, fitted = batch.levels, Tally(sides[0])
-    ordinary = Tally(fitted.layers * ~batch.apart)
-    choices = best_halves(ordinary, levels, limits, BEAM_CUTS if is_beam else 1)
+    levels, fitted = batch.levels, sides.at(0)
+    ordinary = fitted.map(lambda values: values * ~batch.apart)
+    choices = best_halves(family, ordinary, levels, limits, BEAM_CUTS if is_beam else 1)
     # A split sets a variable's special values apart, and may or may not cut the other levels too.
-    apart_gain, has_special = _gain_of_special(fitted, ordinary, batch, limits)
+    apart_gain, has_special = _gain_of_special(family, fitted, ordinary, batch, limits)
     best = apart_gain + np.maximum(choices[0].gain, 0)
     for table in np.argsort(-best, kind="stable")[: BEAM_VARIABLES if is_beam else 1]:
         own = slice(*np.searchsorted(levels.table, [table, table + 1]))
@@ -327,24 +336,24 @@ def _best_splits(
         for upper, gain, luck in options:
             if (total := gain + apart_gain[table]) > 0:
                 parts = _children_of(upper, batch, own, fitted.rows[:, own].sum(axis=0))
-                members = np.arange(parts[0].max() + 1)[:, None] == parts[0]
-                tallies = (sides[..., own] @ members.T).transpose(3, 0, 1, 2)
+                members = parts[0][:, None] == np.arange(parts[0].max() + 1)
+                tallies = Tally({name: v[..., own] @ members for name, v in sides.items()})
                 yield Split(node, int(batch.variables[table]), *parts, tallies, total, luck)
 
 
 def _gain_of_special(
-    fitted: Tally, ordinary: Tally, batch: _Batch, limits: Limits
+    family: Family, fitted: Tally, ordinary: Tally, batch: _Batch, limits: Limits
 ) -> tuple[Array, Array]:
     """For each variable, the net gain of setting its special values apart; and if it has any."""
     levels, nothing = batch.levels, np.zeros(len(batch.variables))
     if not batch.apart.any():
         return nothing, nothing > 0
     table = np.append(levels.table[batch.apart], np.arange(len(nothing)))
-    groups = Tally(np.dstack([fitted.layers[..., batch.apart], levels.total(ordinary.layers)]))
+    groups = Tally.join(np.hstack, [fitted.at(np.s_[:, batch.apart]), ordinary.map(levels.total)])
     overall = levels.total(fitted.mass)
     mass, prior = groups.mass.sum(axis=0), (overall / overall.sum(axis=0))[:, table]
     excess = ((groups.mass - mass * prior) ** 2).sum(axis=0)
-    noise = (groups.squares * BRIER.loss(prior)).sum(axis=0) * (1 - mass / overall[:, 0].sum())
+    noise = family.scatter(prior, groups) * (1 - mass / overall[:, 0].sum())
     has_special = np.bincount(table, mass > 0) > 1
     gain = np.bincount(table, ratio(excess - OPTIMISM * noise, mass))
     rest = levels.total(ordinary.rows.sum(axis=0))

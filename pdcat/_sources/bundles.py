@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from math import isqrt
 
 import numpy as np
 
 from pdcat._levels.codes import BLOCK, Array, blocks, fits_dense, split
-from pdcat._sources.source import ROWS, Cells, Weights
+from pdcat._sources.source import Weights
+from pdcat._stats.tally import Cells, Tally
 
 BYTE = 256
 BUNDLE_CELLS = 2**15
@@ -52,39 +54,39 @@ class ColumnCounter:
     def _count_alone(self, place: int, context: Array, width: int) -> Cells:
         codes, slots = self.columns[place], int(self.sizes[place])
         if fits_dense(slots * width, self.rows // 4):
-            layers = self._totals(codes[None], np.array([0, slots]), context, width)
-            filled = np.flatnonzero(layers[ROWS] > 0)
-            layers = layers.take(filled, axis=1)
+            tally = self._totals(codes[None], np.array([0, slots]), context, width)
+            filled = np.flatnonzero(tally.rows > 0)
+            tally = tally.at(filled)
         else:
-            filled, layers = self.weights.tally(
+            filled, tally = self.weights.tally(
                 codes.astype(np.intp) * width + context, slots * width
             )
-        return Cells(layers, np.full(len(filled), place), *split(filled, width))
+        return Cells(tally, np.full(len(filled), place), *split(filled, width))
 
-    def _totals(self, codes: Array, starts: Array, context: Array, width: int) -> Array:
-        """Count rows of codes into their stretches of one flat table, for each layer."""
-        totals = np.zeros((self.weights.depth, starts[-1] * width))
+    def _totals(self, codes: Array, starts: Array, context: Array, width: int) -> Tally:
+        """Count rows of codes into their parts of one flat table."""
+        totals = self.weights.zeros(starts[-1] * width)
         at_once = BLOCK // min(max(self.rows, 1), LEAST_BLOCK_ROWS)
         for some in blocks(len(codes), at_once):
             for rows in blocks(self.rows, BLOCK // len(codes[some])):
                 keys = np.multiply(codes[some, rows], width, dtype=np.intp)
                 keys += starts[:-1][some, None] * width
                 keys += context[rows].astype(np.intp)
-                for total, weights in zip(totals, self.weights.layers(rows), strict=True):
-                    amounts = 1.0 if weights is None else np.tile(weights, len(keys))
-                    np.add.at(total, keys.ravel(), amounts)
+                for name, terms in self.weights.terms(rows).items():
+                    added = 1.0 if terms is None else np.tile(terms, len(keys))
+                    np.add.at(totals[name], keys.ravel(), added)
         return totals
 
     def _count_bundles(self, context: Array, width: int) -> Cells:
         slots, totals = self.starts[-1], self._totals(self._packed, self.starts, context, width)
         order, firsts, table, level = self._margins
-        tables = totals.reshape(-1, slots, width)
         if len(order) > slots:  # some bundle holds several columns
-            tables = np.add.reduceat(tables[:, order], firsts, axis=1)
-        flat = tables.reshape(len(tables), -1)
-        filled = np.flatnonzero(flat[ROWS] > 0)
+            totals = totals.map(
+                lambda flat: np.add.reduceat(flat.reshape(slots, width)[order], firsts).ravel()
+            )
+        filled = np.flatnonzero(totals.rows > 0)
         row, column = split(filled, width)
-        return Cells(flat.take(filled, axis=1), table[row], level[row], column)
+        return Cells(totals.at(filled), table[row], level[row], column)
 
     @cached_property
     def _packed(self) -> Array:
@@ -125,16 +127,16 @@ def count_pairs(
         totals, starts = _cross(columns, sizes, weights, some, np.setdiff1d(features, some))
         lines = starts[features][table] + level
         for target in some:
-            own = totals[:, starts[target] : starts[target] + sizes[target]].take(lines, axis=2)
-            flat = own.reshape(len(own), -1)
-            filled = np.flatnonzero(flat[ROWS] > 0)
+            own = totals.at(slice(starts[target], starts[target] + sizes[target]))
+            flat = own.map(partial(np.take, indices=lines, axis=1)).map(np.ravel)
+            filled = np.flatnonzero(flat.rows > 0)
             column, line = split(filled, len(lines))
-            yield Cells(flat.take(filled, axis=1), table[line], level[line], column)
+            yield Cells(flat.at(filled), table[line], level[line], column)
 
 
 def _cross(
     columns: Mapping[int, Array], sizes: Array, weights: Weights, targets: Array, others: Array
-) -> tuple[Array, Array]:
+) -> tuple[Tally, Array]:
     """Tally the targets' levels against their own and the others'; say where each one's start."""
     rows = len(columns[targets[0]])
     most = min(BYTE, isqrt(rows // 2))  # or the table of two bundles costs more than its rows
@@ -146,20 +148,20 @@ def _cross(
     margins = [_indicators(sizes[bundle]) for bundle in bundles]
     ends = np.cumsum([len(margin) for margin in margins])
     spans = [slice(end - len(margin), end) for end, margin in zip(ends, margins, strict=True)]
-    totals = np.zeros((weights.depth, ends[len(down) - 1], ends[-1]))
+    totals = weights.zeros(ends[len(down) - 1], ends[-1])
     for some in blocks(rows, 4 * BLOCK):
-        layers = weights.layers(some)
+        terms = weights.terms(some)
         for a in range(len(down)):
             slots = margins[a].shape[1]
             first = packed[a, some].astype(np.uint16)
             for b in range(a, len(bundles)):
                 keys = packed[b, some] * np.array([slots], np.uint16)
                 keys += first
-                for total, amounts in zip(totals, layers, strict=True):
-                    both = np.bincount(keys, amounts, slots * margins[b].shape[1])
+                for name, total in totals.items():
+                    both = np.bincount(keys, terms[name], slots * margins[b].shape[1])
                     total[spans[a], spans[b]] += _margins_of(both, margins[b], margins[a]).T
-    for span in spans[: len(down)]:
-        totals[:, span.stop :, span] = totals[:, span, span.stop : totals.shape[1]].swapaxes(1, 2)
+    for total, span in product(totals.values(), spans[: len(down)]):
+        total[span.stop :, span] = total[span, span.stop : len(total)].T
     order = np.concatenate(bundles)
     starts = np.zeros(len(sizes), np.intp)
     starts[order] = sizes[order].cumsum() - sizes[order]
@@ -190,10 +192,10 @@ def _bundle(sizes: Array, places: Array, most: int) -> list[list[int]]:
     waiting = places[np.argsort(sizes[places], kind="stable")].tolist()
     their_sizes, bundles = sizes[waiting].tolist(), []
     while waiting:
-        bundle, product = [waiting.pop()], their_sizes.pop()
+        bundle, slots = [waiting.pop()], their_sizes.pop()
         # A column of one level counts for two, or a bundle could have more axes than an array.
-        while fitting := bisect_right(their_sizes, most // max(product, 2 ** len(bundle))):
+        while fitting := bisect_right(their_sizes, most // max(slots, 2 ** len(bundle))):
             bundle.append(waiting.pop(fitting - 1))
-            product *= their_sizes.pop(fitting - 1)
+            slots *= their_sizes.pop(fitting - 1)
         bundles.append(bundle)
     return bundles

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,39 +12,10 @@ import numpy as np
 import pandas as pd
 
 from pdcat._levels.codes import UNSEEN, Array, code_type, split
+from pdcat._stats.sampling import Design
 
 # pandas fills an Index's hash table on first use, which is not safe from several threads.
 _LOOKUP = threading.Lock()
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """How the rows were sampled. A unit is a cluster, or with strata alone a stratum."""
-
-    unit: int  # the number of the variable that holds each row's unit
-    clustered: bool
-    stratum: Array  # of each unit
-    per_stratum: Array  # clusters, or with strata alone rows, in the whole frame
-    names: pd.Index  # of the strata; one unnamed stratum, None, if there are none
-    used: Array  # whether each unit has a row that the call counts
-    _dealt: dict[tuple[int, int], Array] = field(default_factory=dict, init=False, repr=False)
-
-    def deal(self, count: int, seed: int) -> Array:
-        """Give every cluster a fold, so that each stratum is spread over the folds evenly."""
-        if (count, seed) in self._dealt:
-            return self._dealt[count, seed]
-        units = np.flatnonzero(self.used)
-        if len(units) < count:
-            raise ValueError(
-                f"{count:,} folds need at least {count:,} clusters, and clusters= gives "
-                f"{len(units):,} with rows to count. Ask for fewer folds, or name a finer unit."
-            )
-        units = np.random.default_rng(seed).permutation(units)
-        units = units[np.argsort(self.stratum[units], kind="stable")]
-        folds = np.zeros(len(self.used), code_type(count))
-        folds[units] = np.arange(len(units)) % count
-        self._dealt[count, seed] = folds
-        return folds
 
 
 def check_labels(labels: pd.Series, argument: str, name: Hashable) -> None:

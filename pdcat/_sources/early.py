@@ -18,7 +18,8 @@ from pdcat._levels.codes import Array, code_type
 from pdcat._levels.values import factorize
 from pdcat._sources.kernel import CodedRows, context_codes
 from pdcat._sources.request import Plan
-from pdcat._sources.source import Cells, Context, Unmerged, Weights
+from pdcat._sources.source import Context, Unmerged, Weights
+from pdcat._stats.tally import Cells
 
 # Larger columns, and the largest of a call whose tables could outgrow this, wait for a second pass.
 MOST_VALUES = 2**14
@@ -92,7 +93,7 @@ class EarlyTables:
             for v, codes in _parted(cells.column, across, old_sizes).items():
                 column = column * sizes[v] + lookups[v][codes]
             row = new_code[starts[cells.table] + cells.row]
-            moved[across] = Cells(cells.layers, cells.table, row, column)
+            moved[across] = Cells(cells.tally, cells.table, row, column)
         return moved
 
     def renumbered(self, number: Mapping[int, int]) -> EarlyTables:
@@ -113,10 +114,10 @@ class EarlyTables:
             v: books[v].parts[0].recode(np.arange(-1, len(found)), found).astype(np.intp)
             for v, found in self.values.items()
         }
-        tables = self._moved(lookups, sizes)
-        for across, cells in tables.items():
-            if cells.weighted:
-                tables[across] = replace(cells, layers=cells.layers * [[scale], [scale**2], [1]])
+        tables = {
+            across: replace(cells, tally=cells.tally.rescaled(scale))
+            for across, cells in self._moved(lookups, sizes).items()
+        }
         return KnownTables(np.isin(np.arange(len(sizes)), list(self.values)), tables, sizes)
 
 
@@ -143,7 +144,7 @@ class KnownTables:
         cells = cells.where(place[cells.table] >= 0)
         codes = _parted(cells.column, across, self.sizes)
         column = context_codes(context, codes.__getitem__, self.sizes, len(cells.column))
-        cells = Cells(cells.layers, place[cells.table], cells.row, column.astype(np.intp))
+        cells = Cells(cells.tally, place[cells.table], cells.row, column.astype(np.intp))
         return cells.where(column < context.width(self.sizes)).summed()
 
 

@@ -18,12 +18,13 @@ from pdcat._levels.codes import Array, blocks, combine, translate
 from pdcat._levels.doubts import Doubt, warn_of_doubts
 from pdcat._levels.joint import Joint
 from pdcat._levels.values import BOOLEANS, UnhashableCellsError, decoded, index_of
-from pdcat._sources.design import Design, Roll, check_labels
+from pdcat._sources.design import Roll, check_labels
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.presence import Presence, holds_values, warn_of_lost_values
 from pdcat._sources.repeats import copied_share, warn_of_copies
 from pdcat._sources.request import Column, Given, Options, Plan, name_of
 from pdcat._sources.source import Counter, Source, Weights
+from pdcat._stats.sampling import Design
 
 LEAST_EFFECTIVE_SHARE = 1 / 20
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from pdcat._levels.codes import Array, blocks, code_type, translate
 from pdcat._sources.bundles import BYTE, ColumnCounter, count_pairs
-from pdcat._sources.design import Design
 from pdcat._sources.folds import Stretch
 from pdcat._sources.presence import Presence
-from pdcat._sources.source import Cells, Context, Folds, Recoding, Weights
+from pdcat._sources.source import Context, Folds, Recoding, Weights
+from pdcat._stats.sampling import Design
+from pdcat._stats.tally import Cells
 
 # With fewer of either, bundling the targets as well as the features costs more than it saves.
 LEAST_PAIR_TARGETS = 4

@@ -18,7 +18,7 @@ from pdcat._levels.doubts import warn_of_doubts
 from pdcat._levels.joint import Joint
 from pdcat._levels.pooling import pooled, thinned
 from pdcat._levels.values import UnhashableCellsError, factorize
-from pdcat._sources.design import Design, Roll
+from pdcat._sources.design import Roll
 from pdcat._sources.early import EarlyTables, KnownTables, are_few
 from pdcat._sources.folds import Stretch
 from pdcat._sources.frame import (
@@ -38,12 +38,14 @@ from pdcat._sources.kernel import CodedRows
 from pdcat._sources.presence import holds_values, warn_of_lost_values
 from pdcat._sources.repeats import copied_share, warn_of_copies
 from pdcat._sources.request import Column, Plan, columns_of, name_of
-from pdcat._sources.source import Cells, Context, Folds, Recoding, Source, sum_by
+from pdcat._sources.source import Context, Folds, Recoding, Source
+from pdcat._stats.sampling import Design
+from pdcat._stats.tally import Cells, Tally
 
 FAN_IN = 4  # results that are pooled at once
 
 Result = TypeVar("Result")
-_Packed = tuple[Array, Array]  # cells as they travel: one key each, and their layers
+_Packed = tuple[Array, Tally]  # cells as they travel, with one key each
 
 
 class Partitions(Protocol):
@@ -249,12 +251,12 @@ class _Encoder:
             self.design,
         )
         if not rows.length:
-            return [(np.zeros(0, np.intp), np.zeros((rows.weights.depth, 0)))] * len(contexts)
+            return [(np.zeros(0, np.intp), rows.weights.zeros(0))] * len(contexts)
         starts = self.starts(features)
         return [
             (
                 (starts[cells.table] + cells.row) * context.width(self.sizes) + cells.column,
-                cells.layers,
+                cells.tally,
             )
             for context, cells in zip(contexts, coded.count(features, contexts, folds), strict=True)
         ]
@@ -328,16 +330,17 @@ class _PartitionCounter:
         read = partial(self.encoder.count, request)
         counted = self.partitions.reduce(request.columns, read, _pool_counts)
         starts = self.encoder.starts(features)
-        for context, (keys, layers) in zip(contexts, counted, strict=True):
+        for context, (keys, tally) in zip(contexts, counted, strict=True):
             line, column = split(keys, context.width(self.encoder.sizes))
             table = starts.searchsorted(np.asarray(line), side="right") - 1
-            yield Cells(layers, table, line - starts[table], column)
+            yield Cells(tally, table, line - starts[table], column)
 
 
 def _pool_counts(*counted: list[_Packed]) -> list[_Packed]:
     pooled_counts = []
     for parts in zip(*counted, strict=True):
-        keys, layers = (np.concatenate(field, axis=-1) for field in zip(*parts, strict=True))
+        keys = np.concatenate([own for own, _ in parts])
+        tally = Tally.join(np.concatenate, [own for _, own in parts])
         distinct, places = compact(keys, int(keys.max(initial=0)) + 1)
-        pooled_counts.append((distinct, sum_by(places, layers, len(distinct))))
+        pooled_counts.append((distinct, tally.sum_by(places, len(distinct))))
     return pooled_counts

@@ -12,7 +12,8 @@ import pandas as pd
 
 from pdcat._errors import listing, warn
 from pdcat._levels.codes import Array, code_type, compact, split
-from pdcat._sources.source import Cells, Weights
+from pdcat._sources.source import Weights
+from pdcat._stats.tally import Cells, Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +60,7 @@ class Presence:
         if not np.array_equal(columns, np.arange(matrix.shape[1])):
             matrix = self._by_column[:, columns].tocsr()
         ones = np.ones(matrix.shape[0], code_type(matrix.shape[0]))
-        layers = weights.layers(slice(None))
-        totals = np.array([(ones if w is None else w) @ matrix for w in layers])
+        totals = Tally({n: (ones if w is None else w) @ matrix for n, w in weights.terms().items()})
         return lambda context, width: _count(matrix, totals, weights, context, width)
 
 
@@ -100,7 +100,7 @@ def where_present(matrix: Any) -> Any:
     return matrix != sparse.csr_array(matrix.shape, dtype=matrix.dtype)
 
 
-def _count(matrix: Any, totals: Array, weights: Weights, context: Array, width: int) -> Cells:
+def _count(matrix: Any, totals: Tally, weights: Weights, context: Array, width: int) -> Cells:
     """Count only the non-zeros outside the commonest context; the rest follows by subtraction."""
     observed, context = compact(context.astype(np.intp), width)
     features, width = matrix.shape[1], len(observed)
@@ -111,12 +111,13 @@ def _count(matrix: Any, totals: Array, weights: Weights, context: Array, width: 
     lengths = np.diff(others.indptr)
     keys = (context[rows] * features).repeat(lengths)
     keys += others.indices
-    amounts = (None if w is None else w.repeat(lengths) for w in weights.layers(rows))
-    present = np.array([np.bincount(keys, w, width * features) for w in amounts], float)
-    present = present.reshape(-1, width, features)
-    present[:, commonest] = totals - present.sum(axis=1)
-    layers = np.stack([margins[:, :, None] - present, present], axis=1).reshape(len(totals), -1)
-    filled = np.flatnonzero(layers.min(axis=0) > 0)
+    tally = Tally()
+    for name, terms in weights.terms(rows).items():
+        added = None if terms is None else terms.repeat(lengths)
+        present = np.bincount(keys, added, width * features).reshape(width, features).astype(float)
+        present[commonest] = totals[name] - present.sum(axis=0)
+        tally[name] = np.append(margins[name][:, None] - present, present)
+    filled = np.flatnonzero(tally.filled)
     line, table = split(filled, features)
     level, column = np.repeat([0, 1], width)[line], np.tile(observed, 2)[line]
-    return Cells(layers.take(filled, axis=1), table, level, column)
+    return Cells(tally.at(filled), table, level, column)

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pdcat._levels.codebook import AnyCodebook
-from pdcat._levels.codes import Array, Link, compact, fits_dense, split
+from pdcat._levels.codes import Array, Link, compact, fits_dense
 from pdcat._levels.values import index_of
-from pdcat._sources.design import Design
+from pdcat._stats.families import CLASSES, Family
+from pdcat._stats.sampling import Design
+from pdcat._stats.tally import Cells, Tally
 
-MASS, SQUARES, ROWS = 0, 1, -1  # the layers of a tally; where there is one, it is all three
 USUAL_BATCH = 1_000  # features that share a pass, unless their tables are very wide
 BATCH_COLUMNS = 2**18
 
@@ -26,17 +27,20 @@ class Weights:
     values: Array | None = None
     survey: bool = False
 
-    @property
-    def depth(self) -> int:
-        """The number of layers in a tally of these rows."""
-        return 3 if self.survey else 1
-
-    def layers(self, rows: slice | Array) -> list[Array | None]:
-        """What some rows add to each layer of a tally; None adds one."""
+    def terms(self, rows: slice | Array = slice(None)) -> dict[str, Array | None]:
+        """What some rows add to each sum of a tally; None adds one."""
         if self.values is None:
-            return [None]
+            return {"mass": None}
         values = self.values[rows]
-        return [values, values**2, None] if self.survey else [values]
+        return (
+            {"mass": values, "squares": values**2, "rows": None}
+            if self.survey
+            else {"mass": values}
+        )
+
+    def zeros(self, *shape: int) -> Tally:
+        """A tally of no rows."""
+        return Tally({name: np.zeros(shape) for name in self.terms(slice(0))})
 
     def moments(self) -> Array:
         """The sum of the survey weights and of their squares; sums over partitions."""
@@ -54,99 +58,14 @@ class Weights:
         """The weights of some rows."""
         return self if self.values is None else Weights(self.values[rows], self.survey)
 
-    def tally(self, keys: Array, bound: int) -> tuple[Array, Array]:
+    def tally(self, keys: Array, bound: int) -> tuple[Array, Tally]:
         """Return the distinct keys of the rows and their tally."""
         if not fits_dense(bound, len(keys)):
             distinct, places = compact(keys, bound)
             return distinct, self.tally(places, len(distinct))[1]
-        layers = np.array([np.bincount(keys, w, bound) for w in self.layers(slice(None))], float)
-        distinct = np.flatnonzero(layers[ROWS] > 0)
-        return distinct, layers[:, distinct]
-
-
-def sum_by(groups: Array, values: Array, size: int) -> Array:
-    """Sum every row of `values` within the groups of its columns."""
-    sums = np.empty((len(values), size))
-    for total, row in zip(sums, values, strict=True):
-        total[:] = np.bincount(groups, row, size)
-    return sums
-
-
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """Counts of any shape, with the layers on the first axis.
-
-    Plain rows and frequencies need one layer. Survey weights need three: their sum, the sum of
-    their squares, and the number of rows. The weights are scaled so that the first two have the
-    same total, Kish's effective sample size.
-    """
-
-    layers: Array
-
-    @property
-    def mass(self) -> Array:
-        """The sum of the weights."""
-        return self.layers[MASS]
-
-    @property
-    def squares(self) -> Array:
-        """The sum of the squared weights: the variance of `mass`."""
-        return self.layers[SQUARES if self.weighted else MASS]
-
-    @property
-    def rows(self) -> Array:
-        """The number of rows."""
-        return self.layers[ROWS]
-
-    @property
-    def weighted(self) -> bool:
-        """Whether the layers differ."""
-        return len(self.layers) > 1
-
-
-@dataclass(frozen=True, eq=False)
-class Cells(Tally):
-    """The non-empty cells of one table for each requested feature, in no set order."""
-
-    table: Array  # the feature's place in the request
-    row: Array  # its level
-    column: Array
-
-    @classmethod
-    def concatenate(cls, parts: Sequence[Cells]) -> Cells:
-        """Put cells together, without adding up the repeats."""
-        if len(parts) == 1:
-            return parts[0]
-        fields = zip(*((p.layers, p.table, p.row, p.column) for p in parts), strict=True)
-        return cls(*(np.concatenate(array, axis=-1) for array in fields))
-
-    def where(self, keep: Array) -> Cells:
-        """The cells that a mask picks."""
-        return self.take(np.flatnonzero(keep))
-
-    def take(self, places: Array) -> Cells:
-        """The cells at some positions."""
-        fields = (self.layers, self.table, self.row, self.column)
-        return Cells(*(array.take(places, axis=-1) for array in fields))
-
-    def number_within_tables(self, codes: Array) -> tuple[Array, Array, Array]:
-        """Number the observed (table, code) pairs, given a code for every cell.
-
-        Returns each cell's number, then each pair's table and code.
-        """
-        width = int(codes.max(initial=0)) + 1
-        bound = (int(self.table.max(initial=0)) + 1) * width
-        pairs, numbers = compact(self.table * width + codes, bound)
-        return numbers, *split(pairs, width)
-
-    def summed(self, *, row: Array | None = None, column: Array | None = None) -> Cells:
-        """Move the cells to new rows or columns, and add up those that meet."""
-        cells = self if row is None else replace(self, row=row)
-        column = self.column if column is None else column
-        numbers, tables, rows = cells.number_within_tables(cells.row)
-        numbers, places, columns = replace(cells, table=numbers).number_within_tables(column)
-        layers = sum_by(numbers, self.layers, len(places))
-        return Cells(layers, tables[places], rows[places], columns)
+        tally = Tally({name: 1.0 * np.bincount(keys, w, bound) for name, w in self.terms().items()})
+        distinct = np.flatnonzero(tally.rows > 0)
+        return distinct, tally.at(distinct)
 
 
 @dataclass(frozen=True)
@@ -245,6 +164,7 @@ class Source:
     derived_target: bool = False  # the target is not the column whose name it has
     copied: Callable[[], float] = lambda: 0.0  # the share of copied rows, if left to the caller
     tallied: bool = False  # a table of frequencies, whose cases are taken as independent
+    family: Family = CLASSES
 
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None = None
@@ -294,6 +214,11 @@ class Source:
     def names(self, variables: Iterable[int]) -> pd.Index:
         """The names of a few variables."""
         return index_of(self.codebook(variable).name for variable in variables)
+
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom of a variance: infinite for independent rows."""
+        return np.inf if self.design is None else self.design.freedom
 
     @property
     def target(self) -> int:

@@ -51,9 +51,9 @@ def held_out_score(saved: Any, baseline: Any) -> Array:
     return ratio(saved, baseline, np.nan)
 
 
-def joining_cost(mass: Array, other: Array, distance: Array) -> Array:
-    """The Brier error added by joining two groups whose shares are this squared distance apart.
+def ward_cost(size: Array, other: Array, distance: Array) -> Array:
+    """Ward's (1963) n m / (n + m) d², for groups of these sizes and this squared distance apart.
 
-    It is Ward's criterion, and exactly what the numerator of tau loses.
+    It is the squared error that joining them adds: exactly what the numerator of tau loses.
     """
-    return mass * other / (mass + other + np.finfo(float).tiny) * distance
+    return size * other / (size + other + np.finfo(float).tiny) * distance

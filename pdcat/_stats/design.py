@@ -6,46 +6,17 @@ cluster that has no row in a table still counts, and adds zero.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from pdcat._errors import listing, warn
 from pdcat._levels.codes import Array, combine
-from pdcat._sources.design import Design
-from pdcat._sources.source import Cells, Context, Counter, Folds, Source
 from pdcat._stats.measures import mean_square_contingency
-from pdcat._stats.tables import Tables, Units, each_batch, ordered_levels, ratio
+from pdcat._stats.tables import Tables, Units, ratio
 
-LEAST_CLUSTERS = 5  # as many as the default folds of a search
 MOST_EXACT_CELLS = 400  # of a table for the second-order test, whose cost is cubic in them
 COARSE_STRETCHES = 3  # an ordered feature is also seen in thirds: the fewest that show a peak
-
-
-def degrees_of_freedom(source: Source) -> float:
-    """Clusters less strata; infinite for independent rows."""
-    return np.inf if source.design is None else freedom_of(source.design)
-
-
-def freedom_of(design: Design) -> float:
-    """The same, of a design."""
-    return float((design.per_stratum - 1).sum())
-
-
-def _small_sample_factors(design: Design) -> Array:
-    """Bessel's correction for each stratum, which needs two clusters to show any spread."""
-    if (lonely := design.per_stratum < 2).any():
-        unit = "cluster" if design.clustered else "row"
-        if design.names.tolist() == [None]:
-            raise ValueError(
-                "clusters= gives one cluster, which shows no spread. Name a finer unit."
-            )
-        raise ValueError(
-            f"A stratum with one {unit} shows no spread: {listing(design.names[lonely])}. Join "
-            "each such stratum to a like one, or leave strata= out."
-        )
-    return design.per_stratum / (design.per_stratum - 1)
 
 
 def _totals(keys: Sequence[Array], values: Array) -> tuple[Array, Array]:
@@ -58,7 +29,7 @@ def variance_of_total(tables: Tables, value: Array) -> Array:
     """The variance of each table's weighted sum, over its rows, of a value of their cells."""
     if (units := tables.units) is None:
         return tables.sum_cells(tables.cells.squares * value**2)
-    design, factor = units.design, _small_sample_factors(units.design)
+    design, factor = units.design, units.design.bessel
     table, value = tables.cells.table[units.cell], value[units.cell]
     if design.clustered:
         (table, unit), sums = _totals([table, units.unit], units.mass * value)
@@ -96,7 +67,7 @@ def second_order_p(tables: Tables, places: Array) -> Array:
             effects = np.linalg.solve(simple, scaled.T @ covariance @ scaled)
             if (total := np.trace(effects)) > 0:
                 freedom = total**2 / (effects * effects.T).sum()
-                p[i] = fdtrc(freedom, freedom * freedom_of(units.design), statistic[table] / total)
+                p[i] = fdtrc(freedom, freedom * units.design.freedom, statistic[table] / total)
     return p
 
 
@@ -104,7 +75,7 @@ def _cell_covariance(units: Units, own: Array, cell: Array, size: int) -> tuple[
     """One table's cell shares, and their linearised covariance."""
     from scipy import sparse
 
-    design, factor = units.design, _small_sample_factors(units.design)
+    design, factor = units.design, units.design.bessel
     mass, unit = units.mass[own], units.unit[own]
     stratum = design.stratum[unit]
 
@@ -143,7 +114,7 @@ def _effects_of(tables: Tables, units: Units, level_of_line: Array) -> Array:
     Each table has one rho: that which gives chi-square the mean that Rao and Scott's first-order
     correction finds. A level's own spread would be too noisy.
     """
-    design, factor = units.design, _small_sample_factors(units.design)
+    design, factor = units.design, units.design.bessel
     level_of_cell, y = level_of_line[tables.x.of_cell], tables.y
     level_share = np.bincount(level_of_line, tables.x.share)
     table_of = np.zeros(len(level_share), np.intp)
@@ -191,59 +162,4 @@ def as_weighted(tables: Tables, in_sequence: Array | None = None) -> Tables:
     if tables.units is None or not tables.units.design.clustered:
         return Tables(tables.cells, tables.count) if tables.units is not None else tables
     effects = design_effects(tables, in_sequence)[tables.x.of_cell]
-    return Tables(_with_effects(tables.cells, effects), tables.count)
-
-
-def _with_effects(cells: Cells, effects: Array) -> Cells:
-    return replace(cells, layers=np.array([cells.mass, cells.squares * effects, cells.rows]))
-
-
-def allowing_for_clusters(source: Source) -> Source:
-    """The source, with each level's design effect in the `squares` of all that it counts.
-
-    Whatever holds under uneven weights then holds under clusters. It takes a pass over the rows.
-    """
-    if source.design is None or not source.design.clustered:
-        return source
-    starts = np.cumsum(source.sizes) - source.sizes
-    effects = np.ones(source.sizes.sum())
-    for batch, [tables] in each_batch(source, [source.target], by_unit=True):
-        levels = starts[batch[tables.x.table]] + tables.x.code
-        effects[levels] = design_effects(tables, ordered_levels(source, batch))
-    return replace(source, counter=_ClusteredCounter(source.counter, starts, effects))
-
-
-@dataclass(frozen=True, eq=False)
-class _ClusteredCounter:
-    counter: Counter
-    starts: Array  # of each variable's levels among the effects
-    effects: Array
-
-    def count(
-        self, features: Array, contexts: Sequence[Context], folds: Folds | None
-    ) -> Iterator[Cells]:
-        def raised(cells: Cells) -> Cells:
-            levels = self.starts[features][cells.table] + cells.row
-            return _with_effects(cells, self.effects[levels])
-
-        return map(raised, self.counter.count(features, contexts, folds))
-
-
-def check_enough_clusters(source: Source) -> None:
-    """Refuse a fit whose evidence would rest on a handful of clusters."""
-    design = source.design
-    if design is not None and design.clustered and design.used.sum() < LEAST_CLUSTERS:
-        raise ValueError(
-            f"clusters= gives {design.used.sum()} clusters, and it takes {LEAST_CLUSTERS} to tell "
-            "what holds beyond them. Name a finer unit, or pass groups= or threshold=."
-        )
-
-
-def warn_of_small_levels(source: Source, names: Sequence[Hashable]) -> None:
-    """Warn of fitted features that may name customers, unless the clusters are allowed for."""
-    if names and not (source.tallied or (source.design and source.design.clustered)):
-        warn(
-            f"Most rows of {listing(names)} are in many small levels, so the fit holds only for "
-            "the same ids. If they name customers or households, pass one as clusters=, or leave "
-            "them out with exclude=."
-        )
+    return Tables(replace(tables.cells, tally=tables.cells.tally.inflated(effects)), tables.count)

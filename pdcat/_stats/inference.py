@@ -11,12 +11,12 @@ from pdcat._stats.design import (
     COARSE_STRETCHES,
     MOST_EXACT_CELLS,
     as_weighted,
-    freedom_of,
     second_order_p,
     variance_of_total,
 )
 from pdcat._stats.measures import ASSOCIATIONS, margin_entropy, mean_square_contingency
 from pdcat._stats.tables import Margin, Tables, largest_by, ratio
+from pdcat._stats.tally import Tally
 
 WITH_ERRORS = ("tau", "lam", "uc", "theils_u")
 ROUNDING = 1e-12
@@ -83,7 +83,7 @@ def p_value(tables: Tables, in_sequence: Array | None = None, freedom: float = n
     already in their squares.
     """
     in_sequence = np.zeros(tables.count, int) if in_sequence is None else in_sequence
-    freedom = freedom if tables.units is None else freedom_of(tables.units.design)
+    freedom = freedom if tables.units is None else tables.units.design.freedom
     weighted = as_weighted(tables, in_sequence)
     p, coarse = _shuffling_p(weighted, freedom), _coarser(weighted, in_sequence)
     # A second look is worth halving the level of both only if it has far fewer cells.
@@ -161,7 +161,7 @@ def as_frequencies(tables: Tables) -> Tables:
     for margin in (tables.x, y) * SCALING_ROUNDS + (tables.x,):
         left = margin.sum_cells(cells.squares / effect**2) / margin.sum_cells(cells.mass / effect)
         effect *= left[margin.of_cell]
-    return Tables(replace(cells, layers=(cells.mass / effect)[None]), tables.count)
+    return Tables(replace(cells, tally=Tally(mass=cells.mass / effect)), tables.count)
 
 
 def _shuffling_p(tables: Tables, freedom: float) -> Array:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._stats.criteria import BRIER, held_out_score
+from pdcat._stats.criteria import held_out_score
 from pdcat._stats.design import as_weighted
 from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tally import Tally
 
 # A strength is a number of rows: a level of that size is trusted halfway.
 STRENGTHS = np.array([0.01, *2.0 ** np.arange(-1, 11), 4096, 1e12])
@@ -37,12 +38,6 @@ def leave_one_out_gains(
     return gains
 
 
-def residual_terms(counts: Array, squares: Array, centres: Array) -> tuple[Array, Array]:
-    """From arrays of classes × levels: the sum of each level's residuals, and its scatter."""
-    scatter = (squares * BRIER.loss(centres)).sum(axis=0)
-    return counts - counts.sum(axis=0) * centres, scatter
-
-
 def best_strength(
     size: Array, squares: Array, residuals: Array, scatter: Array, set_of: Array
 ) -> Array:
@@ -59,11 +54,12 @@ def shrink(counts: Array, centres: Array, strength: Array | float) -> Array:
 
 
 def shrink_to_fit(
-    counts: Array, squares: Array, centres: Array, set_of: Array, most: float = np.inf
+    tally: Tally, centres: Array, scatter: Array, set_of: Array, most: float
 ) -> Array:
     """Shrink each level's shares, classes first, with its set's best strength up to `most`."""
-    size, square_sums = counts.sum(axis=0), squares.sum(axis=0)
-    strength = best_strength(size, square_sums, *residual_terms(counts, squares, centres), set_of)
+    counts = tally.mass
+    size, square_sums = counts.sum(axis=0), tally.squares.sum(axis=0)
+    strength = best_strength(size, square_sums, counts - size * centres, scatter, set_of)
     # A level of a few heavy weights is as uncertain as one of a few rows.
     return shrink(counts * ratio(size, square_sums), centres, np.minimum(strength, most))
 

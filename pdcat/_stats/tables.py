@@ -1,17 +1,15 @@
-"""Batches of count tables, held as their observed cells, and how a source is read into them."""
+"""Batches of count tables, held as their observed cells."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from pdcat._levels.codes import Array, split
-from pdcat._sources.design import Design
-from pdcat._sources.source import Cells, Context, Source, Tally, sum_by
+from pdcat._stats.sampling import Design
+from pdcat._stats.tally import Cells, Tallied, Tally
 
 IDENTIFIER_LEAST_LEVELS = 10
 SMALL_LEVEL, MANY_LEVELS = 20, 30  # so many levels of up to so many rows may be customers
@@ -56,7 +54,7 @@ class Margin:
 
 
 @dataclass(frozen=True, eq=False)
-class Units(Tally):
+class Units(Tallied):
     """What each cluster, or each stratum, adds to the cells of some tables."""
 
     design: Design
@@ -75,13 +73,13 @@ class Tables:
     @classmethod
     def of_array(cls, counts: Array) -> Tables:
         """Read a stack of dense tables: tables × levels × classes."""
-        return cls.of_tally(Tally(counts[None]))
+        return cls.of_tally(Tally(mass=counts))
 
     @classmethod
     def of_tally(cls, tally: Tally) -> Tables:
-        """Read a stack of dense tables with their layers."""
+        """Read a stack of dense tables with all their sums."""
         table, row, column = np.nonzero(tally.mass)
-        cells = Cells(tally.layers[:, table, row, column], table, row, column)
+        cells = Cells(tally.at((table, row, column)), table, row, column)
         return cls(cells, len(tally.mass))
 
     @classmethod
@@ -89,7 +87,7 @@ class Tables:
         """Split each feature's table, counted along a path, into one for every group."""
         group, column = split(cells.column, classes)
         return cls(
-            Cells(cells.layers, cells.table * groups + group, cells.row, column), features * groups
+            Cells(cells.tally, cells.table * groups + group, cells.row, column), features * groups
         )
 
     @classmethod
@@ -98,8 +96,8 @@ class Tables:
         unit, column = split(cells.column, classes)
         line, table, row = cells.number_within_tables(cells.row)
         cell, line, column = replace(cells, table=line).number_within_tables(column)
-        whole = Cells(sum_by(cell, cells.layers, len(line)), table[line], row[line], column)
-        return cls(whole, count, Units(cells.layers, design, unit, cell))
+        whole = Cells(cells.tally.sum_by(cell, len(line)), table[line], row[line], column)
+        return cls(whole, count, Units(cells.tally, design, unit, cell))
 
     @cached_property
     def x(self) -> Margin:
@@ -186,63 +184,3 @@ def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     """Divide where the divisor is above zero."""
     result = np.full(np.broadcast(top, bottom).shape, otherwise, float)
     return np.divide(top, bottom, out=result, where=bottom > 0)
-
-
-def each_batch(
-    source: Source,
-    targets: Sequence[int | None],
-    *,
-    by_unit: bool = False,
-    within: int | None = None,
-) -> Iterator[tuple[Array, Iterator[Tables]]]:
-    """Yield batches of features, each with its tables against one target after another.
-
-    `within` gives each feature a table for every code of that variable. With `by_unit`, tables
-    carry what each cluster or stratum adds to them, if the source has any.
-    """
-    design = source.design if by_unit else None
-    groups = 1 if within is None else int(source.sizes[within])
-    path = [] if within is None else [source.unmerged(within)]
-    path += [] if design is None else [source.unmerged(design.unit, groups)]
-    contexts = [Context(target, tuple(path)) for target in targets]
-
-    def tables(features: int, context: Context, cells: Cells) -> Tables:
-        if within is not None:
-            width = context.width(source.sizes) // groups
-            cells = Tables.by_group(cells, features, groups, width).cells
-        if design is None:
-            return Tables(cells, features * groups)
-        return Tables.by_unit(cells, features * groups, context.classes(source.sizes), design)
-
-    width = max(context.width(source.sizes) for context in contexts)
-    for batch in source.batches(source.features, width):
-        yield batch, map(partial(tables, len(batch)), contexts, source.count(batch, contexts))
-
-
-def measure_all(source: Source, measure: Callable[[Tables], Array]) -> Array:
-    """Features × targets; with no targets, a single column."""
-    batches = each_batch(source, source.targets.tolist() or [None])
-    return np.vstack([np.column_stack([*map(measure, tables)]) for _, tables in batches])
-
-
-def describe(
-    source: Source,
-    columns: Callable[[Array, Tables], Mapping[str, Array]],
-    *,
-    by_unit: bool = False,
-) -> pd.DataFrame:
-    """A row for each feature, from a function of a batch of features and their tables."""
-    batches = each_batch(source, [source.target], by_unit=by_unit)
-    parts = [pd.DataFrame(columns(batch, next(tables))) for batch, tables in batches]
-    return pd.concat(parts).set_axis(source.feature_names)
-
-
-def identifiers(source: Source, features: Array, tables: Tables) -> Array:
-    """Which features name rows, and not kinds of rows."""
-    return source.serial[features] | tables.identifiers(source.missing[features])
-
-
-def ordered_levels(source: Source, features: Array) -> Array:
-    """How many of the first codes of each feature are in order, a number's included; or 0."""
-    books = map(source.codebook, features)
-    return np.array([book.in_sequence * (book.ordered or book.is_number) for book in books], int)

@@ -1,0 +1,132 @@
+"""What kind of thing the target is, as a value: the algorithms name no loss of their own.
+
+Arrays have the target's columns on the first axis. `mass` is a sum of weights in each column, and
+`shares` is a prediction of how one row's weight falls among them.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from pdcat._levels.codes import Array
+from pdcat._stats import inference, shrinkage
+from pdcat._stats.criteria import BRIER, LOG_LOSS, Criterion, ward_cost
+from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tally import Tally
+
+# Light rows count as evidence for up to so many times their weight. Without a bound, any column
+# that sets one very heavy row apart would seem real, since it mends the shares of all the others.
+MOST_LIGHTNESS = 4
+
+
+class Family(ABC):
+    """A kind of target: its loss, noise variance, shrinkage, cost of joining groups, and test."""
+
+    criterion: Criterion  # the loss, for comparing predictions of the same rows
+
+    @abstractmethod
+    def deviance(self, shares: Array, tally: Tally) -> Array:
+        """The loss beyond that of predicting every row exactly, of which tau is the share removed.
+
+        `shares` and `tally` are (columns, ...), and the result is (...).
+        """
+
+    @abstractmethod
+    def scatter(self, shares: Array, tally: Tally) -> Array:
+        """Σ w² |y - shares|² over the rows: the variance of their summed residuals.
+
+        `shares` and `tally` are (columns, ...), and the result is (...).
+        """
+
+    @abstractmethod
+    def evidence(self, before: Array, after: Array, held_out: Tally, owner: Array) -> Array:
+        """The log-likelihood ratio of two predictions of held-out rows, for each owner of cells.
+
+        `before`, `after` and `held_out` are (columns, cells), and `owner` is (cells,).
+        """
+
+    @abstractmethod
+    def held_out_saving(self, tables: Tables, strata: int = 1) -> Array:
+        """The loss that the levels save, when each row is predicted from the other rows.
+
+        Each run of `strata` tables is one feature's, and gives one value.
+        """
+
+    @abstractmethod
+    def p_value(
+        self, tables: Tables, in_sequence: Array | None = None, freedom: float = np.inf
+    ) -> Array:
+        """The test of each table that the levels all predict alike."""
+
+    def variance(self, tally: Tally) -> float:
+        """The noise variance of one row about the overall shares, from a (columns, ...) tally.
+
+        Estimating one more group's shares adds about this much to the loss on new rows, times
+        Σ w² / Σ w under weights. It is therefore the unit of every penalty.
+        """
+        overall = tally.map(lambda values: values.reshape(len(values), -1).sum(axis=1))
+        shares = ratio(overall.mass, overall.mass.sum())
+        return float(ratio(self.scatter(shares, overall), overall.squares.sum()))
+
+    def shrink(self, tally: Tally, centres: Array, set_of: Array, most: float = np.inf) -> Array:
+        """Each level's shares, shrunk toward its centre with the best strength for its set.
+
+        `tally` and `centres` are (columns, levels). The strength is at most `most` rows.
+        """
+        scatter = self.scatter(centres, tally)
+        return shrinkage.shrink_to_fit(tally, centres, scatter, set_of, most)
+
+    def points(self, shares: Array) -> Array:
+        """Coordinates of (columns, ...) shares in which the loss is a squared distance."""
+        return shares
+
+    def joining_cost(self, mass: Array, other: Array) -> Array:
+        """The loss added by joining two groups, from their (columns, ...) masses.
+
+        For squared error it is Ward's (1963) n m / (n + m) |p - q|².
+        """
+        sizes = mass.sum(axis=0), other.sum(axis=0)
+        distance = ((ratio(mass, sizes[0]) - ratio(other, sizes[1])) ** 2).sum(axis=0)
+        return ward_cost(*sizes, distance)
+
+
+class Classes(Family):
+    """A target of classes: a 0/1 column for each, judged by squared error (Brier 1950)."""
+
+    criterion = BRIER
+
+    def deviance(self, shares: Array, tally: Tally) -> Array:
+        """Σ w |y - shares|²."""
+        return BRIER.error(shares, tally.mass)
+
+    def scatter(self, shares: Array, tally: Tally) -> Array:
+        """Σ w² |y - shares|²."""
+        return BRIER.error(shares, tally.squares)
+
+    def evidence(self, before: Array, after: Array, held_out: Tally, owner: Array) -> Array:
+        """Σ w d, with d = log(after / before), over the design effect Σ w² d² / Σ w d²."""
+
+        def total(values: Array) -> Array:
+            return np.bincount(owner, values.sum(axis=0))
+
+        saved = LOG_LOSS.loss(before) - LOG_LOSS.loss(after)
+        evidence = total(held_out.mass * saved)
+        if held_out.weighted:
+            scale = ratio(total(held_out.mass * saved**2), total(held_out.squares * saved**2))
+            evidence *= np.minimum(scale, MOST_LIGHTNESS)
+        return evidence
+
+    def held_out_saving(self, tables: Tables, strata: int = 1) -> Array:
+        """By leave-one-out, in closed form."""
+        return shrinkage.held_out_saving(tables, strata)
+
+    def p_value(
+        self, tables: Tables, in_sequence: Array | None = None, freedom: float = np.inf
+    ) -> Array:
+        """Pearson's chi-square, against its permutation distribution."""
+        return inference.p_value(tables, in_sequence, freedom)
+
+
+CLASSES = Classes()

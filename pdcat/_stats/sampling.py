@@ -1,0 +1,62 @@
+"""How the rows were sampled: the clusters and the strata."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing
+from pdcat._levels.codes import Array, code_type
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How the rows were sampled. A unit is a cluster, or with strata alone a stratum."""
+
+    unit: int  # the number of the variable that holds each row's unit
+    clustered: bool
+    stratum: Array  # of each unit
+    per_stratum: Array  # clusters, or with strata alone rows, in the whole frame
+    names: pd.Index  # of the strata; one unnamed stratum, None, if there are none
+    used: Array  # whether each unit has a row that the call counts
+    _dealt: dict[tuple[int, int], Array] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom of a variance: clusters less strata."""
+        return float((self.per_stratum - 1).sum())
+
+    @cached_property
+    def bessel(self) -> Array:
+        """Bessel's correction n / (n - 1) of each stratum, which needs two clusters or more."""
+        if (lonely := self.per_stratum < 2).any():
+            unit = "cluster" if self.clustered else "row"
+            if self.names.tolist() == [None]:
+                raise ValueError(
+                    "clusters= gives one cluster, which shows no spread. Name a finer unit."
+                )
+            raise ValueError(
+                f"A stratum with one {unit} shows no spread: {listing(self.names[lonely])}. Join "
+                "each such stratum to a like one, or leave strata= out."
+            )
+        return self.per_stratum / (self.per_stratum - 1)
+
+    def deal(self, count: int, seed: int) -> Array:
+        """Give every cluster a fold, so that each stratum is spread over the folds evenly."""
+        if (count, seed) in self._dealt:
+            return self._dealt[count, seed]
+        units = np.flatnonzero(self.used)
+        if len(units) < count:
+            raise ValueError(
+                f"{count:,} folds need at least {count:,} clusters, and clusters= gives "
+                f"{len(units):,} with rows to count. Ask for fewer folds, or name a finer unit."
+            )
+        units = np.random.default_rng(seed).permutation(units)
+        units = units[np.argsort(self.stratum[units], kind="stable")]
+        folds = np.zeros(len(self.used), code_type(count))
+        folds[units] = np.arange(len(units)) % count
+        self._dealt[count, seed] = folds
+        return folds

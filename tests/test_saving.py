@@ -116,7 +116,7 @@ def test_a_selection_comes_back_whole(rule, round_trip):
 
 def test_the_file_is_strict_json_with_a_version(saved):
     document = json.loads(saved.read_text(encoding="utf-8"), parse_constant=pytest.fail)
-    assert (document["format"], document["version"], document["kind"]) == ("pdcat", 2, "Grouping")
+    assert (document["format"], document["version"], document["kind"]) == ("pdcat", 3, "Grouping")
     assert "job 00" in document["content"]["features"][0]["variable"]["levels"]
 
 
@@ -124,6 +124,12 @@ def test_another_layout_of_the_same_json_loads(saved):
     text = json.dumps(json.loads(saved.read_bytes()), indent=4, sort_keys=True)
     saved.write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert pdcat.load(saved).features == ["job"]
+
+
+def with_checksum(data):
+    document = json.loads(data)
+    document["sha256"] = checksum.checksum(document["kind"], document["content"])
+    return json.dumps(document).encode()
 
 
 @pytest.mark.parametrize(
@@ -134,7 +140,14 @@ def test_another_layout_of_the_same_json_loads(saved):
         (pickle.dumps, "not JSON"),
         (lambda data: b"[1, 2]", "not a pdcat file"),
         (lambda data: b'{"version": 1}', "not a pdcat file"),
-        (lambda data: data.replace(b'"version": 2', b'"version": 3'), "version 3, newer.*Upgrade"),
+        (lambda data: data.replace(b'"version": 3', b'"version": 4'), "version 4, newer.*Upgrade"),
+        (lambda data: data.replace(b'"version": 3', b'"version": true'), "damaged"),
+        (lambda data: data.replace(b'"groups": [0', b'"groups": [1' + b"0" * 400), "damaged"),
+        (lambda data: data.replace(b'"groups": [0', b'"groups": [1' + b"0" * 5000), "damaged"),
+        (lambda data: data.replace(b'"groups": [0', b'"groups": [1e400'), "damaged"),
+        (lambda data: data.replace(b"[0,", b"[" * 700 + b"]" * 699 + b",", 1), "damaged"),
+        (lambda data: with_checksum(data.replace(b'"groups"', b'"group"')), "damaged"),
+        (lambda data: with_checksum(data.replace(b'"job 00"', b'{"$date": 1}')), "damaged"),
         (lambda data: data.replace(b'"groups": [0', b'"groups": [1'), "damaged"),
         (lambda data: data.replace(b'"content"', b'"contents"'), "damaged"),
         (lambda data: data.replace(b'"Grouping"', b'"Forest"'), "kind 'Forest'.*Upgrade"),

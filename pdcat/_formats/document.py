@@ -12,10 +12,10 @@ from typing import Any
 
 from pdcat._errors import listing, warn
 from pdcat._formats.checksum import checksum, matches_version_1
-from pdcat._formats.tagged import from_json, to_json
+from pdcat._formats.tagged import to_json
 
 FORMAT = "pdcat"
-VERSION = 2
+VERSION = 3
 
 
 def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
@@ -53,7 +53,7 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 
 def read(path: str | os.PathLike[str], kinds: Collection[str]) -> tuple[str, int, dict[str, Any]]:
-    """Return the kind of result in a file, its format version and its content."""
+    """Return the kind of result in a file, its format version and its content as JSON."""
     name, advice = repr(os.fspath(path)), "pdcat.load reads what a result's save method writes."
     try:
         document = json.loads(Path(path).expanduser().read_bytes())
@@ -71,7 +71,10 @@ def read(path: str | os.PathLike[str], kinds: Collection[str]) -> tuple[str, int
             f"{name} holds the kind {kind!r}, and this release reads {listing(kinds)}. "
             "Upgrade pdcat."
         )
-    intact = _is_intact(document)
+    try:
+        intact = _is_intact(document)
+    except (OverflowError, RecursionError):  # no saved number is past a float, or nested so deep
+        intact = False
     if intact is None:
         warn(
             f"{name} was reformatted, and has too many columns of whole numbers for its checksum "
@@ -82,13 +85,14 @@ def read(path: str | os.PathLike[str], kinds: Collection[str]) -> tuple[str, int
             f"{name} is damaged or was edited: it does not match its checksum. Restore it or save "
             "it again; to change a result, use its methods, such as move and rename."
         )
-    content = from_json(document["content"], exact_integers=version == 1)
-    return str(kind), int(document["version"]), content
+    return str(kind), int(document["version"]), document["content"]
 
 
 def _is_intact(document: dict[str, Any]) -> bool | None:
     version, kind, content = (document.get(key) for key in ("version", "kind", "content"))
-    if version not in range(1, VERSION + 1) or not isinstance(content, dict):
+    if isinstance(version, bool) or version not in range(1, VERSION + 1):
+        return False
+    if not isinstance(kind, str) or not isinstance(content, dict):
         return False
     if version == 1:
         return matches_version_1(kind, content, document.get("sha256"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+import operator
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -15,6 +16,7 @@ from sqlglot import Dialect, exp
 
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array
+from pdcat._levels.marks import Range, date_forms, split_ranges
 from pdcat._levels.values import index_of, kinds_of
 
 Expression: TypeAlias = Any  # a node of SQLGlot's tree
@@ -185,14 +187,24 @@ class Writer:
     def _is_marked(self, book: Codebook, values: Sequence[Any]) -> list[Expression]:
         """Tests for missing or special values. An option may list some of the wrong type."""
         own = _kinds(book.values.right if book.binned else book.values) or _kinds(book.special)
+        values, ranges = split_ranges(values)
         fitting = [value for value in values if not own or _kinds([value]) <= own]
         tests = [self._is_among(book, fitting)] if fitting else []
+        tests += [self._is_within(book, r) for r in ranges if not own or _kinds([r.left]) <= own]
         texts = [value for value in values if isinstance(value, str) and value not in fitting]
         if texts and self._name in _MIX_TYPES:
             as_text = exp.cast(_column(book), f"char({max(map(len, texts)) + 1})")
             tests.append(as_text.isin(*(self._literal(text, book.name) for text in texts)))
         others = [v for v in values if v in book.special and v not in [*fitting, *texts]]
         return [*tests, self._is_among(book, others)] if others else tests
+
+    def _is_within(self, book: Codebook, marked: Range) -> Expression:
+        tests = []
+        for compare, bound in marked.bounds():
+            if compare in (operator.ge, operator.lt):  # as text, a day sorts before its midnight
+                bound = date_forms(bound)[-1]
+            tests.append(compare(_column(book), self._literal(bound, book.name)))
+        return _all(tests) if tests else _column(book).is_(exp.null()).not_()
 
     def _guards(self, book: Codebook, codes: Array) -> list[Expression]:
         """Tests that keep out the stored values which these codes' ranges would take by mistake."""

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,7 @@ from pdcat._levels.values import (
     identity,
     index_of,
     is_single,
+    readings,
 )
 
 
@@ -47,6 +51,53 @@ def _listed(option: Any, label: Hashable) -> list[Any]:
     return pd.Series(values, dtype=object).tolist() if is_list_like(values) else [values]
 
 
+class Range(pd.Interval):
+    """A mark for every number, date or duration within it, and for an interval that equals it."""
+
+    @classmethod
+    def of(cls, mark: Any) -> Any:
+        """An interval as a range; any other mark as it is."""
+        return cls(mark.left, mark.right, mark.closed) if isinstance(mark, pd.Interval) else mark
+
+    def bounds(self) -> list[tuple[Callable[[Any, Any], Any], Any]]:
+        """The comparisons that a value must pass, each with its bound. Infinity is no bound."""
+        low = operator.ge if self.closed_left else operator.gt, self.left
+        high = operator.le if self.closed_right else operator.lt, self.right
+        return [low] * bool(self.left != -np.inf) + [high] * bool(self.right != np.inf)
+
+    def covers(self, values: pd.Index) -> Array:
+        """Which values lie within. Those of another kind do not."""
+        inside = np.full(len(values), values.dtype.kind in "iufmM")
+        if values.dtype == object:
+            cells = [pd.Timestamp(v) if type(v) is date else v for v in values]
+            kind = Real | Decimal if isinstance(self.left, Real) else datetime | timedelta
+            inside[:] = [isinstance(v, kind) and not isinstance(v, bool) for v in cells]
+            values = pd.Index(cells, object, tupleize_cols=False)
+        try:
+            for compare, bound in self.bounds():
+                inside[inside] = compare(values[inside], bound)
+        except TypeError:  # as between dates and numbers
+            inside[:] = False
+        return inside
+
+    def suited_to(self, column: pd.Series) -> Range:
+        """The range with its bounds in the column's precision or time zone."""
+        left, right = self.left, self.right
+        if is_single(column) and isinstance(left, Real):
+            left = (min if self.closed_left else max)(readings(float(left)))
+            right = max(left, (max if self.closed_right else min)(readings(float(right))))
+        elif isinstance(left, pd.Timestamp) and left.tz is None:
+            zone = getattr(column.dtype, "tz", None)
+            left, right = left.tz_localize(zone), right.tz_localize(zone)
+        return Range(left, right, self.closed)
+
+
+def split_ranges(marks: Sequence[Any]) -> tuple[list[Any], list[Range]]:
+    """Return the marks that are single values, and those that are ranges."""
+    ranges = [mark for mark in marks if isinstance(mark, Range)]
+    return [mark for mark in marks if not isinstance(mark, Range)], ranges
+
+
 @dataclass(frozen=True)
 class Marks:
     """What the options say of one column."""
@@ -60,7 +111,7 @@ class Marks:
         """Read the options for one column. A value in both is missing."""
         if missing is None and special is None:
             return NO_MARKS
-        gaps, apart = _listed(missing, label), _listed(special, label)
+        gaps, apart = ([*map(Range.of, _listed(option, label))] for option in (missing, special))
         return cls(_known(gaps), _known(apart, besides=gaps), any(map(_is_gap, apart)))
 
     def suited_to(self, column: pd.Series) -> Marks:
@@ -72,6 +123,7 @@ class Marks:
             # After a merge, a special value lives on as the label of its group.
             labels = [*map(level_text, self.special), *[MISSING] * self.missing_apart]
             special += [label for label in labels if label in column.dtype.categories]
+            special += _texts_in_ranges(column.dtype.categories, self.special)
         return replace(self, missing=_known(missing), special=_known(special, besides=missing))
 
     def joined(self, other: Marks) -> Marks:
@@ -91,7 +143,7 @@ class Marks:
             *(f"{number:.1f}" for number in numbers if number % 1 == 0),
         ]
         twins += pd.to_numeric(texts, errors="coerce").dropna().tolist()
-        return values[among(values, twins)].tolist()
+        return values[among(values, [*twins, *_texts_in_ranges(values, marks)])].tolist()
 
     def gaps(self, column: pd.Series) -> Array:
         """Which rows are missing."""
@@ -115,7 +167,17 @@ def among(values: pd.Index, marks: Sequence[Any]) -> Array:
     elif marks:
         keys = {identity(form) for mark in marks for form in date_forms(mark)}
         found[:] = list(map(keys.__contains__, identities(values)))
+    for mark in split_ranges(marks)[1]:
+        found |= mark.covers(values)
     return found
+
+
+def _texts_in_ranges(values: pd.Index, marks: Sequence[Any]) -> list[str]:
+    """The texts that spell a number within one of the marks."""
+    if not (ranges := split_ranges(marks)[1]) or values.dtype.kind != "O":
+        return []
+    texts = pd.Index([value for value in values if isinstance(value, str)], object)
+    return texts[among(pd.to_numeric(texts, errors="coerce"), ranges)].tolist()
 
 
 def date_forms(mark: Any) -> list[Any]:
@@ -139,6 +201,7 @@ def _known(values: Sequence[Any], besides: Sequence[Any] = ()) -> tuple[Any, ...
 
 
 def _as_held(marks: Sequence[Any], column: pd.Series) -> list[Any]:
+    marks = [mark.suited_to(column) if isinstance(mark, Range) else mark for mark in marks]
     if is_single(column):
         return [*marks, *(float(as_single(m)) for m in marks if isinstance(m, float))]
     kind = column.dtype.type

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
-from pdcat._levels.marks import Marks
+from pdcat._levels.marks import Marks, Range, split_ranges
 from pdcat._levels.values import index_of
 
 State = dict[str, Any]
@@ -24,6 +24,7 @@ ADDED_IN_VERSION_2: State = {
     "single": False,
     "tick": False,
 }
+_MARKS = ("missing", "special")
 _FLAGS = ("is_number", "nearest", "single", "tick")
 
 
@@ -33,9 +34,11 @@ def codebook_state(book: AnyCodebook) -> State:
     if isinstance(book, JointCodebook):
         parts = [codebook_state(part) for part in book.parts]
         return state | {"parts": parts, "combinations": book.combinations.tolist()}
+    for option in _MARKS:
+        values, ranges = split_ranges(getattr(book.marks, option))
+        state[f"{option}_values"] = values
+        state[f"{option}_ranges"] = [pd.Interval(r.left, r.right, r.closed) for r in ranges]
     state |= {
-        "missing_values": list(book.marks.missing),
-        "special_values": list(book.marks.special),
         "special_levels": list(book.special),
         "missing_apart": book.marks.missing_apart,
         **{flag: getattr(book, flag) for flag in _FLAGS},
@@ -56,10 +59,10 @@ def codebook_from(state: State) -> Any:
         parts = tuple(codebook_from(part) for part in state["parts"])
         return JointCodebook(name, parts, np.array(state["combinations"], np.intp), missing)
     state = ADDED_IN_VERSION_2 | state
-    marked = tuple(state["missing_values"]), tuple(state["special_values"])
+    gaps, apart = ((*state[f"{o}_values"], *map(Range.of, state[f"{o}_ranges"])) for o in _MARKS)
     fields = {flag: state[flag] for flag in _FLAGS}
     fields |= {
-        "marks": Marks(*marked, state["missing_apart"]),
+        "marks": Marks(gaps, apart, state["missing_apart"]),
         "special": tuple(state["special_levels"]),
     }
     if "edges" in state:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pdcat._formats import document
+from pdcat._formats.tagged import from_json
 from pdcat._levels.state import State
 from pdcat._results.migrations import migrated
 from pdcat._stats.tally import Tally
@@ -100,5 +101,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     kinds = {known.__name__: known for known in Saveable.__subclasses__()}
     kind, version, content = document.read(path, kinds)
     result = object.__new__(kinds[kind])
-    result._restore(migrated(kind, version, content))
+    try:
+        result._restore(migrated(kind, version, from_json(content, exact_integers=version == 1)))
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        # The checksum does not cover the version, and another program may have written it.
+        raise ValueError(
+            f"{os.fspath(path)!r} is damaged or was edited: it does not hold a {kind} of format "
+            f"version {version} ({error!r}). Restore it or save it again."
+        ) from error
     return result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from pdcat._formats.document import VERSION
 from pdcat._levels.state import State
@@ -26,7 +27,19 @@ def _selection_from_1(content: State) -> State:
     return content | not_kept | {"measure": "tau", "steps": steps}
 
 
+def _without_ranges(content: Any) -> Any:
+    """In version 2, an interval among a variable's marks matched only a level that equals it."""
+    if isinstance(content, list):
+        return [_without_ranges(item) if isinstance(item, dict) else item for item in content]
+    if not isinstance(content, dict):
+        return content
+    if "levels" in content or "edges" in content:
+        return content | {"missing_ranges": [], "special_ranges": []}
+    return {key: _without_ranges(item) for key, item in content.items()}
+
+
 # Under each version: how each kind of result becomes that of the next.
 _STEPS: dict[int, dict[str, Callable[[State], State]]] = {
     1: {"Grouping": _grouping_from_1, "Selection": _selection_from_1},
+    2: dict.fromkeys(["Grouping", "Selection", "Segmentation"], _without_ranges),
 }

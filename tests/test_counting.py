@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from pdcat._sources import bundles, folds, kernel
-from pdcat._sources.folds import Stretch
+from pdcat._sources.folds import RowRange
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.source import Context, Folds, Weights
 
@@ -37,18 +37,20 @@ def test_all_pairs_equal_one_table_at_a_time(features, survey, cells, monkeypatc
 
 
 def test_folds_are_even_and_ignore_the_partitions(monkeypatch):
-    monkeypatch.setattr(folds, "DECK", 100)
-    whole = Stretch(0, 350, 350).deal(Folds(5, seed=1))
+    monkeypatch.setattr(folds, "SHUFFLED_ROWS", 100)
+    whole = RowRange(0, 350, 350).deal(Folds(5, seed=1))
     assert np.bincount(whole).tolist() == [70] * 5
     assert (whole[:100] != whole[100:200]).any()
-    parts = [Stretch(*ends, 350) for ends in [(0, 0), (0, 100), (100, 130), (130, 350), (350, 350)]]
+    parts = [
+        RowRange(*ends, 350) for ends in [(0, 0), (0, 100), (100, 130), (130, 350), (350, 350)]
+    ]
     assert np.array_equal(np.concatenate([part.deal(Folds(5, seed=1)) for part in parts]), whole)
 
 
 @pytest.mark.parametrize("frequency", [1, 7, 256, 257, 10**9])
 def test_a_frequency_is_shared_out_as_its_rows_would_be(frequency):
     rows = 20_000
-    row, fold, pieces = Stretch(0, rows, rows).share_out(
+    row, fold, pieces = RowRange(0, rows, rows).share_out(
         np.full(rows, float(frequency)), Folds(4, 0)
     )
     table = np.zeros((rows, 4))

@@ -174,7 +174,7 @@ def test_a_cluster_of_processes_survives_a_lost_worker(tmp_path):
         summary = fragile.catassoc.summary(target=fragile["y"])
         selection = frame.catassoc.forward_select(target="y")
         shares = selection.predict_proba(frame).compute()
-    assert len(list(marks.iterdir())) >= 3  # the census, the fatal read, and its repeat
+    assert len(list(marks.iterdir())) >= 3  # the first pass, the fatal read, and its repeat
     pd.testing.assert_frame_equal(summary, FRAME.catassoc.summary(target="y"))
     pd.testing.assert_frame_equal(shares, expected.predict_proba(FRAME), check_index_type=False)
 

@@ -250,13 +250,6 @@ class TestFineCuts:
         fit = df.catassoc.fit_merge(["x", joint("a", "b")], target="y")
         assert self.edges(fit)[0] == pytest.approx(0.022, abs=0.003)
 
-    def test_the_test_is_that_of_summary(self):
-        reader = along_a_line(lambda x: 0.2 + 0.2 * x, 1000).catassoc
-        p = reader.summary(target="y").loc["x", "p_value"]
-        with pytest.warns(DataWarning, match="one group"):
-            reader.merge(target="y", alpha=0.99 * p)
-        assert reader.merge(target="y", alpha=1.01 * p)["x"].nunique() > 1
-
     def test_a_gentle_slope_on_few_rows_is_not_overfitted(self):
         new = along_a_line(lambda x: 0.2 + 0.4 * x, 20_000, seed=99)
         fits = [

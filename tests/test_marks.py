@@ -146,13 +146,13 @@ def test_a_codebook_of_version_1_knows_no_scale():
 
 def test_fine_bins_are_round_and_can_be_joined(held):
     values = np.random.default_rng(0).uniform(20_000, 90_000, 5000)
-    book = book_of(values, held, fine_bins=100)
-    assert (book.refinable, len(book), (book.cuts % 100 == 0).all()) == (True, 100, True)
+    book, usual = book_of(values, held, fine_bins=True), book_of(values, held)
+    assert (len(book) > 5 * len(usual), np.median(book.cuts % 10)) == (True, 0)
     assert np.bincount(codes(book, values)).min() > 0
-    bin_of = np.arange(100) // 30
+    bin_of = np.arange(len(book)) // 30
     assert codes(book.coarsened(bin_of), values) == bin_of[codes(book, values)].tolist()
     for bins in (5, {"x": 5}):
-        assert not book_of(values, fine_bins=100, bins=bins).refinable
+        assert not book_of(values, fine_bins=True, bins=bins).refinable
 
 
 def test_a_recoded_source_counts_the_joined_bins(held):

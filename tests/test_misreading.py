@@ -11,13 +11,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdcat import DataWarning
-from pdcat._levels.doubts import warn_of_sorted_text
+from pdcat._levels.advice import warn_of_sorted_text
 from pdcat._levels.text import level_text, run_text, set_text, told_apart
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import Options
 
 AMOUNTS = np.arange(1, 201) * 12.25
 DAYS = pd.date_range("2023-01-01", periods=200, freq="3D")
+
+
+@pytest.fixture(params=["pandas", "polars", "parquet", "dask"])
+def held(request, tmp_path):
+    """Holds a frame in each back end."""
+    if request.param == "pandas":
+        return lambda df: df
+    pytest.importorskip("pyarrow")
+    if request.param == "polars":
+        return pytest.importorskip("polars").from_pandas
+    if request.param == "dask":
+        return lambda df: pytest.importorskip("dask.dataframe").from_pandas(df, 2)
+    return lambda df: df.to_parquet(tmp_path / "rows.parquet") or tmp_path / "rows.parquet"
 
 
 def frame(x):
@@ -59,9 +72,9 @@ def one_warning(call, match):
 )
 def test_amounts_stored_as_text(texts, in_the_way):
     match = f"Numbers stored as text.*'x'.*{re.escape(in_the_way)}.*pd.to_numeric"
-    assert one_warning(lambda: book_of(texts), match).stored_as_text == "numbers"
-    assert not book_of(pd.to_numeric(texts, errors="coerce"), bins=20).stored_as_text
-    assert not book_of(pd.Series(texts).astype("category")).stored_as_text
+    assert one_warning(lambda: book_of(texts), match).diagnosis.misread == "numbers stored as text"
+    assert not book_of(pd.to_numeric(texts, errors="coerce"), bins=20).diagnosis.misread
+    assert not book_of(pd.Series(texts).astype("category")).diagnosis.misread
 
 
 @pytest.mark.parametrize(
@@ -81,7 +94,7 @@ def test_amounts_stored_as_text(texts, in_the_way):
 def test_dates_stored_as_text(form):
     texts = [*DAYS.strftime(form), "unknown"]
     book = one_warning(lambda: book_of(texts), "Dates stored as text.*'x'.*pd.to_datetime")
-    assert book.stored_as_text == "dates"
+    assert book.diagnosis.misread == "dates stored as text"
     assert book_of(pd.to_datetime(texts, format=form, errors="coerce")).binned
 
 
@@ -103,7 +116,7 @@ def test_dates_stored_as_text(form):
     ],
 )
 def test_codes_are_neither_numbers_nor_dates(texts):
-    assert not book_of(texts).stored_as_text
+    assert not book_of(texts).diagnosis.misread
 
 
 @pytest.mark.parametrize(
@@ -148,7 +161,7 @@ def test_edges_of_float32_are_as_short_as_any():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"bins": None}, {"bins": {"x": [0.1, 0.7]}}, {"fine_bins": 64}]
+    "options", [{}, {"bins": None}, {"bins": {"x": [0.1, 0.7]}}, {"fine_bins": True}]
 )
 @pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
 def test_float32_read_back_in_double_precision(dtype, options):
@@ -217,7 +230,7 @@ def test_labels_are_true(values):
 @given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=30, unique=True), st.booleans())
 def test_labels_are_true_of_any_numbers(values, fine):
     values = [*values, *np.arange(30) / 7]
-    check_labels(values, fine_bins=40 if fine else None)
+    check_labels(values, fine_bins=fine)
 
 
 def test_labels_of_odd_levels():
@@ -252,8 +265,10 @@ def test_spellings_and_their_cure(texts):
 
 def test_sparse_numbers_are_no_row_number():
     x = np.append(np.arange(120), [np.nan] * 1180)
-    assert not one_warning(lambda: book_of(x), "Whole numbers").serial
-    assert one_warning(lambda: book_of(x[:130]), "Whole numbers.*identifiers.*exclude=").serial
+    assert not one_warning(lambda: book_of(x), "Whole numbers").diagnosis.identifier
+    assert one_warning(
+        lambda: book_of(x[:130]), "Whole numbers.*identifiers.*exclude="
+    ).diagnosis.identifier
 
 
 @pytest.mark.parametrize(
@@ -264,19 +279,57 @@ def test_bins_may_hide_the_ids_of_a_panel(name, even, ids):
     rows = 4 if even else np.random.default_rng(0).geometric(0.25, 500)
     df = frame(np.arange(500).repeat(rows)).rename(columns={"x": name})
     source = one_warning(lambda: open_source(df, name, "y", Options()), "Whole numbers")
-    assert source.codebook(0).ids == ids
+    assert source.codebook(0).diagnosis.small_levels == ids
     as_amounts = open_source(df, name, "y", Options(bins=20)).codebook(0)
-    assert (as_amounts.ids, as_amounts.hints.even) == (False, False)
+    assert not as_amounts.diagnosis.small_levels
 
 
-@pytest.mark.parametrize(("name", "steps"), [("RespondentID", 0), ("income", 1)])
-def test_a_key_from_a_wide_range_is_known_by_its_name(name, steps):
-    df = pd.DataFrame({name: np.arange(600) ** 3, "y": np.arange(600) < 300})
-    with pytest.warns(DataWarning) as caught:
-        assert len(df.catassoc.forward_select(target="y").steps) == steps
-    assert ("exclude=" in str(caught[0].message)) == (not steps)
-    with pytest.warns(DataWarning):
-        assert len(df.catassoc.forward_select(target="y", folds=None).steps) == 1
+@pytest.mark.parametrize(
+    ("name", "power", "bins", "is_identifier"),
+    [
+        *((name, 3, "auto", True) for name in ("RespondentID", "order_code", "customer")),
+        ("income", 3, "auto", False),
+        ("line", 1, "auto", True),
+        ("line", 1, None, True),
+        ("customer", 1, "amount", False),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
+def test_every_method_agrees_on_an_identifier(name, power, bins, is_identifier):
+    rows = np.arange(600)
+    df = pd.DataFrame({name: rows**power, "weak": (rows < 200) ^ (rows % 7 < 3), "y": rows < 300})
+    reader = df.catassoc(bins=bins)
+    pairs = reader.pairs()
+    verdicts = [
+        reader.summary(target="y").loc[name, "note"] == "identifier",
+        (pairs["note"] == "identifier").sum() == 2,
+        reader.rank(target="y").index[-1] == name,
+        len(reader.fit_merge(name, target="y").table(name)) == 1,
+        name not in " ".join(reader.segment(target="y").rules["rule"]),
+        name not in reader.forward_select(target="y").steps["feature"].tolist(),
+        name not in reader.forward_select(target="y", folds=None).steps["feature"].tolist(),
+    ]
+    assert verdicts == [is_identifier] * 7
+
+
+@pytest.mark.parametrize("bins", ["amount", {"x": "amount"}])
+def test_confirming_amounts_gives_the_default_fit(bins):
+    x = np.random.default_rng(0).integers(0, 1000, 3000)
+    df = pd.DataFrame({"x": x, "y": (x > 420) & (x < 447)})
+    for fit in (
+        lambda reader: reader.fit_merge(target="y").table("x"),
+        lambda reader: reader.segment(target="y").rules,
+        lambda reader: reader.forward_select(target="y").transform(df),
+    ):
+        default = one_warning(lambda f=fit: f(df.catassoc), "'x': 'amount'.*bins='amount'")
+        pd.testing.assert_frame_equal(fit(df.catassoc(bins=bins)), default)
+
+
+def test_a_target_declared_an_amount_is_cut():
+    df = frame(np.arange(200) // 2 * 7)
+    assert df.catassoc(bins={"x": "amount"}).label_scores(target="x").shape == (1, 20)
+    with pytest.raises(ValueError, match=r"bins\['x'\] must be one of 'amount'"):
+        df.catassoc(bins={"x": "money"})
 
 
 def customers(levels, columns, rows=500):

@@ -89,7 +89,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(params=["dask", "batches", "one batch"])
 def data(request, folder, monkeypatch):
-    monkeypatch.setattr(folds, "DECK", 256)
+    monkeypatch.setattr(folds, "SHUFFLED_ROWS", 256)
     monkeypatch.setattr(early, "MOST_FLOATS", 500)  # so that age waits for a second pass
     if request.param == "batches":
         monkeypatch.setattr(parquet, "BATCH_ROWS", (450, 450))

@@ -23,7 +23,7 @@ from pdcat._levels.codes import Array
 from pdcat._levels.joint import joint
 from pdcat._merging.path import merge_path
 from pdcat._merging.rule import MergeRule
-from pdcat._merging.settings import FALSE_ALARMS, FINE_BINS
+from pdcat._merging.settings import FALSE_ALARMS
 from pdcat._merging.table import phi_matrix
 from pdcat._report.builder import make_report
 from pdcat._report.page import Report
@@ -1241,7 +1241,7 @@ class CatAssoc:
                 f"{method} cannot use dropna=True, because its candidates must share their rows. "
                 'Use dropna="target", or drop the rows first with df.dropna().'
             )
-        options = self._options.with_fine_bins(FINE_BINS, features) if fine else self._options
+        options = self._options.with_fine_bins(features) if fine else self._options
         return CatAssoc(self._data, options)._open_to_fit(features, target)
 
     def _showing(self, progress: bool | None) -> CatAssoc:
@@ -1324,9 +1324,10 @@ def catassoc(
     dropna : "target", True or False
         ``"target"`` leaves out the rows without a target, and makes missing a level of a feature.
         True leaves out both, pair by pair. False makes missing a level on both sides.
-    bins : "auto", int, None or dict
+    bins : "auto", "amount", int, None or dict
         A number or date column with over 25 distinct values is cut into 20 quantile bins, or
-        this many; None never cuts. A dict gives a number, edges or None for some columns.
+        this many; None never cuts. "amount" is "auto" for whole numbers that are known to be
+        amounts. A dict gives "amount", a number, edges or None for some columns.
     missing : list or dict of lists, optional
         Values to read as missing, in features and target: for every column, or by column.
     special : list or dict of lists, optional

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_number, check_whole
-from pdcat._explore.pairs import FEW_ROWS, LEAST_ROWS_A_LEVEL, identifiers_and_rows, measure_pairs
+from pdcat._explore.pairs import FEW_ROWS, LEAST_ROWS_A_LEVEL, measure_pairs, total_rows
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Source
 from pdcat._stats.similarity import similarity
@@ -85,7 +85,7 @@ class Dendrogram:
 
 def _similarities(source: Source) -> Array:
     """Of every pair, in condensed order; 0 for an identifier, which fits any column."""
-    is_identifier, rows = identifiers_and_rows(source)
+    is_identifier, rows = source.identifiers[source.features], total_rows(source)
 
     def measure(tables: Tables) -> list[Array]:
         # Two sparse columns can agree on the few rows that they share, and differ in all else.

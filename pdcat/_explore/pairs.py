@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from pdcat._explore.notes import NOTE_ALPHA
-from pdcat._explore.profile import is_key
 from pdcat._levels.codes import Array
-from pdcat._sources.batches import each_batch, identifiers
+from pdcat._sources.batches import each_batch
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import EachOther, Options, read_features
-from pdcat._sources.source import Source
+from pdcat._sources.source import Context, Source
 from pdcat._stats.inference import p_value
 from pdcat._stats.measures import cramers_v, tau
 from pdcat._stats.tables import Tables, ratio
@@ -60,15 +59,10 @@ def measure_pairs(
     return np.hstack(found)
 
 
-def identifiers_and_rows(source: Source) -> tuple[Array, float]:
-    """Which features are identifiers, judged on all the rows, and how many those are."""
-    flags, rows = [], 0.0
-    for batch, [tables] in each_batch(replace(source, dropna=False), [None]):
-        flags.append(identifiers(source, batch, tables))
-        rows = tables.sum_cells(tables.cells.rows)[0]
-    books = map(source.codebook, source.features)
-    keys = [any(is_key(part, rows) for part in book.parts) for book in books]
-    return np.concatenate(flags) | keys, rows
+def total_rows(source: Source) -> float:
+    """The number of rows, those with gaps included."""
+    cells = replace(source, dropna=False).count_once(source.features[:1], Context())
+    return float(cells.rows.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +92,9 @@ class PairTable:
         measured = measure_pairs(source, _measure_pair, by_unit=True)
         rows, tau_ab, tau_ba, v, p, strength, is_few, a_determines_b, b_determines_a = measured
         a, b = np.triu_indices(len(source.features), 1)
-        is_identifier, all_rows = identifiers_and_rows(source)
+        is_identifier, all_rows = source.identifiers[source.features], total_rows(source)
         is_constant = (np.isnan(tau_ab) | np.isnan(tau_ba)) & (rows >= FEW_ROWS)
-        is_text = np.array(
-            [bool(source.codebook(f).parts[0].stored_as_text) for f in source.features]
-        )
+        is_text = np.array([bool(source.codebook(f).diagnosis.misread) for f in source.features])
         is_misread, is_identifier = is_identifier & is_text, is_identifier & ~is_text
         doubts = {
             "identifier": is_identifier[a] | is_identifier[b],

@@ -11,8 +11,8 @@ import numpy as np
 from pdcat._explore.notes import Kind, Note
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
-from pdcat._levels.hints import sentinels
-from pdcat._stats.tables import IDENTIFIER_LEAST_LEVELS, Tables
+from pdcat._levels.diagnosis import LEAST_IDENTIFIER_LEVELS, sentinels
+from pdcat._stats.tables import Tables
 
 # Texts that stand for no answer. "None" and "other" are left out: they are usually real answers.
 PLACEHOLDER = re.compile(
@@ -22,13 +22,10 @@ PLACEHOLDER = re.compile(
     r"|(doesn.?t|does not) apply|prefer not to \w+",
     re.IGNORECASE,
 )
-CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|nbr|key|zip|zipcode|postcode))$|[a-z](ID|Id|Code)$")
 NONE_OPTION = re.compile(r"- (None|N/A|NA)$")  # a tick box whose text pandas reads as missing
 SEARCHED_LEVELS = 100  # the commonest, for placeholders
-ROWS_IN_SMALL_LEVEL = 20  # rows
-LEAST_SMALL_LEVELS = 30
 FEW_OTHERS = 10  # rows outside the commonest level, of a hundred times as many
-LEAST_REPEATS = 3  # rows to a value, before its frequency says anything
+MISREAD = {"numbers stored as text": Kind.TEXT_NUMBERS, "dates stored as text": Kind.TEXT_DATES}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,23 +52,25 @@ class Profile:
         """The share of the rows that have no value."""
         return float(self.shares[self.codes == self.book.missing_code].sum())
 
-    def notes(self, *, is_identifier: bool) -> Iterator[Note]:
+    def notes(self) -> Iterator[Note]:
         """All that the column's own values show."""
-        book = self.book
-        if book.stored_as_text:
-            kind = Kind.TEXT_NUMBERS if book.stored_as_text == "numbers" else Kind.TEXT_DATES
-            yield Note(kind, distinct=book.in_sequence)
+        book, found = self.book, self.book.diagnosis
+        if found.misread:
+            yield Note(MISREAD[found.misread], distinct=found.distinct)
         elif book.is_tick_box:
             yield Note(Kind.TICK_BOX, 1 - self.gaps)
-        elif is_identifier or is_key(book, self.rows.sum()):
+        elif found.identifier:
             yield Note(Kind.IDENTIFIER)
         elif self._is_free_text():
             yield Note(Kind.FREE_TEXT, 1 - self.gaps)
         else:
             yield from self._hidden_gaps()
-            yield from self._small_levels()
-            yield from self._codes()
-            if book.spellings:
+            if found.small_levels:
+                rows = self.rows[self.ordinary].sum() / found.distinct
+                yield Note(Kind.SMALL_LEVELS, distinct=found.distinct, rows=rows)
+            if found.codes:
+                yield Note(Kind.CODES, distinct=found.distinct)
+            if found.spellings:
                 yield Note(Kind.SPELLINGS)
         others = self.rows.sum() - self.rows.max()
         if others < min(FEW_OTHERS, self.rows.sum() / 100) and not book.is_tick_box:
@@ -79,7 +78,7 @@ class Profile:
 
     def _is_free_text(self) -> bool:
         rows = self.rows[self.ordinary]
-        is_varied = len(rows) > IDENTIFIER_LEAST_LEVELS and 2 * len(rows) > rows.sum()
+        is_varied = len(rows) > LEAST_IDENTIFIER_LEVELS and 2 * len(rows) > rows.sum()
         return is_varied and self.gaps > 0.5 and self.book.values.inferred_type == "string"
 
     def _hidden_gaps(self) -> Iterator[Note]:
@@ -87,7 +86,7 @@ class Profile:
         book, ordinary = self.book, self.ordinary
         codes, shares = self.codes[ordinary], self.shares[ordinary]
         if book.binned:
-            found = book.hints.sentinels
+            found = book.diagnosis.sentinels
         elif book.values.dtype.kind in "iuf":
             numbers = book.values.to_numpy(float)[codes]
             found = sentinels(numbers, self.rows[ordinary])
@@ -104,31 +103,3 @@ class Profile:
         if found:
             values, parts = zip(*found, strict=True)
             yield Note(Kind.SENTINEL, sum(parts) * shares.sum(), values)
-
-    def _small_levels(self) -> Iterator[Note]:
-        """Levels that name customers or households, and not kinds of them."""
-        rows, hints = self.rows[self.ordinary], self.book.hints
-        if self.book.binned:
-            levels = hints.distinct
-            is_small = rows.sum() <= ROWS_IN_SMALL_LEVEL * levels and (
-                hints.even or _named_as_code(self.book)
-            )
-        else:
-            levels, is_small = len(rows), 2 * rows[rows <= ROWS_IN_SMALL_LEVEL].sum() > rows.sum()
-        if (is_small or self.book.ids) and levels >= LEAST_SMALL_LEVELS:
-            yield Note(Kind.SMALL_LEVELS, distinct=levels, rows=rows.sum() / levels)
-
-    def _codes(self) -> Iterator[Note]:
-        hints = self.book.hints
-        repeats = self.rows[self.ordinary].sum() >= LEAST_REPEATS * hints.distinct
-        if self.book.binned and ((hints.spiky and repeats) or _named_as_code(self.book)):
-            yield Note(Kind.CODES, distinct=hints.distinct)
-
-
-def is_key(book: Codebook, rows: float) -> bool:
-    """Keys drawn from a wide range would not repeat as amounts either, so the name decides."""
-    return _named_as_code(book) and book.hints.distinct >= rows
-
-
-def _named_as_code(book: Codebook) -> bool:
-    return book.hints.whole and bool(CODE_NAME.search(str(book.name)))

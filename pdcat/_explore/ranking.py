@@ -12,7 +12,7 @@ import pandas as pd
 from pdcat._errors import check_choice, check_whole, listing, warn
 from pdcat._levels.codes import Array, code_type
 from pdcat._levels.values import in_order
-from pdcat._sources.batches import each_batch, identifiers
+from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Context, Source
 from pdcat._stats.measures import ASSOCIATIONS, Measure, mutual_info
 from pdcat._stats.tables import Margin, Tables, ratio
@@ -49,18 +49,17 @@ class Labels:
         names = source.codebook(source.target).levels[levels.code[known]]
         return cls(source, names, levels.mass[known], levels.code[known])
 
-    def scores(self, measure: Measure, min_support: int = 0) -> tuple[Array, Array, Array]:
-        """Return the scores, features × labels, and which have support and are identifiers."""
-        scores, support, flags = [], [], []
-        for batch, each_target in each_batch(self.source, self.source.targets.tolist()):
+    def scores(self, measure: Measure, min_support: int = 0) -> tuple[Array, Array]:
+        """Return the scores, features × labels, and which features have support."""
+        scores, support = [], []
+        for _, each_target in each_batch(self.source, self.source.targets.tolist()):
             columns: list[Array] = []
             for tables in each_target:
                 if not columns:
                     support.append(tables.supported(min_support))
-                    flags.append(identifiers(self.source, batch, tables))
                 columns.extend(measure(label) for label in self._split(tables))
             scores.append(np.column_stack(columns))
-        return np.vstack(scores), np.concatenate(support), np.concatenate(flags)
+        return np.vstack(scores), np.concatenate(support)
 
     def least_information(self, features: Array, given: Sequence[int]) -> Array:
         """The least that each feature tells of each label beside any one `given` feature."""
@@ -162,7 +161,8 @@ class RankRule:
         if multilabel or self.aggregate is not None:
             labels = Labels.each(source, multilabel=multilabel)
         measure = ASSOCIATIONS["mutual_info" if self.by == "cmim" else self.by]
-        per_label, is_supported, is_identifier = labels.scores(measure, self.min_support)
+        per_label, is_supported = labels.scores(measure, self.min_support)
+        is_identifier = source.identifiers[source.features]
         scores = labels.combine(per_label, self.aggregate)
         order = _best_first(scores)
         order = order[is_supported[order]]

@@ -14,7 +14,7 @@ from pdcat._explore.notes import NOTE_ALPHA, Kind, Note
 from pdcat._explore.profile import NONE_OPTION, Profile
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._sources.batches import describe, each_batch, identifiers, ordered_levels
+from pdcat._sources.batches import describe, each_batch, ordered_levels
 from pdcat._sources.source import Context, Source
 from pdcat._stats.inference import p_value
 from pdcat._stats.measures import MEASURES, concentration, entropy, tau
@@ -68,13 +68,13 @@ def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
         **_size_columns(books, tables),
         "tau": tau(tables),
         # The bins of a row number predict a sorted file, but no new rows.
-        "tau_held_out": tau_held_out(tables) * ~source.serial[features],
+        "tau_held_out": tau_held_out(tables) * [not book.diagnosis.serial for book in books],
         **{
             name: MEASURES[name](tables)
             for name in ("lam", "gini_reliability", "uc", "theils_u", "cramers_v")
         },
         "p_value": p_value(tables, ordered_levels(source, features)),
-        "note": _own_notes(source, features, books, tables),
+        "note": _own_notes(books, tables),
         "missing": tables.sum_cells(tables.share * is_gap),
     }
     columns["tau_answered"] = columns["tau"]
@@ -120,7 +120,7 @@ def _alone(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
         "top_share": top_share,
         "entropy": entropy(tables),
         "concentration": concentration(tables),
-        "note": _own_notes(source, features, books, tables),
+        "note": _own_notes(books, tables),
     }
 
 
@@ -158,22 +158,20 @@ def _gap_share(source: Source, features: Array, tables: Tables) -> Array:
     return tables.x.sum_lines(tables.x.share * _gap_levels(source, features, books, tables))
 
 
-def _own_notes(
-    source: Source, features: Array, books: list[AnyCodebook], tables: Tables
-) -> list[list[Note]]:
+def _own_notes(books: list[AnyCodebook], tables: Tables) -> list[list[Note]]:
     """What each feature's own values show."""
     x, notes = tables.x, []
-    rows, flags = x.sum_cells(tables.cells.rows), identifiers(source, features, tables)
-    for book, lines, is_identifier in zip(books, _lines_of_each(tables), flags, strict=True):
+    rows = x.sum_cells(tables.cells.rows)
+    for book, lines in zip(books, _lines_of_each(tables), strict=True):
         if lines.stop - lines.start < 2:
             notes.append([Note(Kind.CONSTANT)])
             if not book.parts[0].in_sequence and NONE_OPTION.search(str(book.name)):
                 notes[-1].append(Note(Kind.READ_AS_GAPS))
         elif len(book.parts) > 1 or book.parts[0].presence:
-            notes.append([Note(Kind.IDENTIFIER)] if is_identifier else [])
+            notes.append([Note(Kind.IDENTIFIER)] if book.diagnosis.identifier else [])
         else:
             profile = Profile(book.parts[0], x.code[lines], rows[lines], x.share[lines])
-            notes.append(list(profile.notes(is_identifier=is_identifier)))
+            notes.append(list(profile.notes()))
     return notes
 
 

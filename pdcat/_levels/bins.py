@@ -12,15 +12,17 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import check_whole
+from pdcat._errors import check_choice, check_whole
 from pdcat._levels.codes import Array
 from pdcat._levels.values import EXACT_IN_FLOAT, as_measurements, index_of, readings
 
-Bins: TypeAlias = Literal["auto"] | int | Mapping[Any, int | Sequence[Any] | None] | None
+Bins: TypeAlias = (
+    Literal["auto", "amount"] | int | Mapping[Any, str | int | Sequence[Any] | None] | None
+)
 
 MOST_UNCUT_VALUES = 25
-MOST_NUMBERED_CLASSES = 100  # more are as likely to be days or scores
 DEFAULT_BINS = 20
+FINE_BINS = 256  # at most, for a fit to choose its cuts among: each code still fits a byte
 SLIVER = 0.2  # of a bin's fair share: so few rows between two heaps are not worth a bin
 SPARE_BINS = 2  # so many slivers hardly starve the other values, and keep their bins,
 HANDFUL = 5  # unless they have only this many rows
@@ -35,14 +37,16 @@ def check_bins(bins: Any) -> None:
     """Refuse a `bins` option of the wrong form."""
     if isinstance(bins, Mapping):
         for label, rule in bins.items():
-            if not pd.api.types.is_list_like(rule):
+            if isinstance(rule, str):
+                check_choice(f"bins[{label!r}]", rule, ["amount"])
+            elif not pd.api.types.is_list_like(rule):
                 check_whole(f"bins[{label!r}]", rule, least=2)
     elif isinstance(bins, Number):
         check_whole("bins", bins, least=2)
-    elif bins is not None and not (isinstance(bins, str) and bins == "auto"):
+    elif bins is not None and not (isinstance(bins, str) and bins in ("auto", "amount")):
         raise ValueError(
-            'bins must be "auto", a number, None, or a dict that gives a number, edges or None '
-            f"for each column, as in {{'age': [18, 65]}}; got {bins!r}."
+            'bins must be "auto", "amount", a number, None, or a dict that gives "amount", '
+            f"a number, edges or None for each column, as in {{'age': [18, 65]}}; got {bins!r}."
         )
 
 
@@ -53,30 +57,30 @@ class BinRule:
     label: Hashable
     bins: Any = None  # a number, edges, or None for no cut
     explicit: bool = False  # the column is named in a dict
-    automatic: bool = False
+    automatic: bool = False  # the bins are left to pdcat
+    assumed: bool = False  # and so is whether whole numbers are amounts
     is_target: bool = False
     may_be_derived: bool = False  # values that only share the column's name, as `age > 40` does
-    fine: bool = False  # many bins with round edges, for a merge to choose among
-    with_usual: bool = False  # the fine bins also part the rows wherever the usual ones do
+    fine: bool = False  # many bins with round edges, for a fit to choose among
 
     @classmethod
-    def of(
-        cls, bins: Bins, label: Hashable, *, is_target: bool, fine_bins: int | None = None
-    ) -> BinRule:
+    def of(cls, bins: Bins, label: Hashable, *, is_target: bool, fine: bool = False) -> BinRule:
         """Read the option for one column. Columns that a dict leaves out are automatic."""
-        if isinstance(bins, Mapping) and label in bins:
-            return cls(label, bins[label], explicit=True, is_target=is_target)
-        if not isinstance(bins, Mapping | str):
-            return cls(label, bins, is_target=is_target)
-        if fine_bins and not is_target:
-            return cls(label, fine_bins, automatic=True, fine=True)
-        return cls(label, DEFAULT_BINS, automatic=True, is_target=is_target)
+        explicit = isinstance(bins, Mapping) and label in bins
+        own = bins.get(label, "auto") if isinstance(bins, Mapping) else bins
+        if not isinstance(own, str):
+            return cls(label, own, explicit, is_target=is_target)
+        fine, assumed = fine and not is_target, own == "auto" or (is_target and not explicit)
+        count = FINE_BINS if fine else DEFAULT_BINS
+        return cls(label, count, explicit, True, assumed, is_target, fine=fine)
 
     def measurements(self, values: pd.Index, *, categorical: bool) -> pd.Index | None:
         """The distinct values of the column as measurements, if they are to be cut."""
         if self.bins is None or not len(values):
             return None
-        if not self.explicit and (categorical or len(values) <= MOST_UNCUT_VALUES):
+        if categorical and not self.explicit:
+            return None
+        if len(values) <= MOST_UNCUT_VALUES and (self.automatic or not self.explicit):
             return None
         if self.may_be_derived and len(values) <= 2:  # a yes/no target made from the column
             return None
@@ -87,18 +91,11 @@ class BinRule:
                 f"bins names column {self.label!r}, which does not hold numbers or dates. "
                 "Convert it with pd.to_numeric or pd.to_datetime, or take it out of bins."
             )
-        if points is None or (self.automatic and self.is_target and are_whole(points)):
+        if points is None or (self.assumed and self.is_target and are_whole(points)):
             return None
         if values.inferred_type == "integer" and np.abs(points).max() > EXACT_IN_FLOAT:
             return points if points.is_unique else None  # past int64, floats may join values
         return points
-
-    def may_be_amounts(self, points: pd.Index) -> bool:
-        """Whether a target's sorted values were left uncut, though they do not number classes."""
-        if not (self.automatic and self.is_target and len(points) > MOST_UNCUT_VALUES):
-            return False
-        counts_up = points[0] in (0, 1) and len(points) >= 0.9 * points[-1]
-        return not counts_up or len(points) > MOST_NUMBERED_CLASSES
 
     def cut(self, points: pd.Index, mass: Array, *, single: bool = False) -> pd.IntervalIndex:
         """Make the bins for distinct measurements with the given frequencies."""
@@ -112,24 +109,12 @@ class BinRule:
             edges = self._quantile_edges(points, mass[order], single=single)
         return pd.IntervalIndex.from_breaks(with_open_ends(edges))
 
-    def usual_bins(self, points: pd.Index, mass: Array, cuts: pd.Index) -> Array | None:
-        """For the fine bins between these cuts, the usual bin that each lies in."""
-        if not (self.fine and self.with_usual):
-            return None
-        order = points.argsort()
-        order = order[mass[order] > 0] if mass.any() else order
-        ends = place_in_bins(
-            points[order[last_of_each_bin(mass[order], DEFAULT_BINS)]], cuts, self.label
-        )
-        return np.unique(ends).searchsorted(np.arange(len(cuts) + 1))
-
     def _quantile_edges(self, points: pd.Index, mass: Array, *, single: bool) -> pd.Index:
         ticks = points.asi8 if points.dtype.kind in "mM" else points.to_numpy()
-        usual = last_of_each_bin(mass, DEFAULT_BINS) if self.with_usual else np.zeros(0, np.intp)
-        last = np.union1d(last_of_each_bin(mass, self.bins), usual)[:-1]
+        last = last_of_each_bin(mass, self.bins)[:-1]
         last = last[ticks[last] < ticks[last + 1]]  # Decimals may be equal as floats
         last = last[ticks[last + 1] > LOWEST]  # no edge lies between it and -inf
-        down, up = _leeway(last, len(points), usual) if self.fine else (0, 0)
+        down, up = _leeway(last, len(points)) if self.fine else (0, 0)
         low, high = last - down, last + 1 + up
         if points.dtype == float:
             gaps = zip(ticks[low].tolist(), ticks[high].tolist(), strict=True)
@@ -176,13 +161,13 @@ class BinRule:
         return edges[(np.diff(below, prepend=0) > 0) & (below < len(points))]
 
 
-def _leeway(last: Array, values: int, fixed: Array) -> tuple[Array, Array]:
+def _leeway(last: Array, values: int) -> tuple[Array, Array]:
     """How many values each edge of a fine grid may pass, down and up, to reach a round number.
 
     The grid is arbitrary, so that is under half a bin; but a value that fills a bin keeps it.
     """
     widths = np.diff(last, prepend=-1, append=values - 1)
-    is_free = (widths[:-1] > 1) & (widths[1:] > 1) & ~np.isin(last, fixed)
+    is_free = (widths[:-1] > 1) & (widths[1:] > 1)
     return (widths[:-1] - 1) // 2 * is_free, (widths[1:] - 1) // 2 * is_free
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from pdcat._levels.bins import midpoints, place_among, place_in_bins
 from pdcat._levels.codes import UNSEEN, Array, blocks, code_type, combine, translate
-from pdcat._levels.hints import Hints
+from pdcat._levels.diagnosis import Diagnosis, of_level_sizes
 from pdcat._levels.marks import Marks, among, date_forms
 from pdcat._levels.values import (
     as_measurements,
@@ -39,20 +39,14 @@ class Codebook:
     ordered: bool = False
     binned: bool = False
     presence: bool = False  # sparse data, where any value but zero reads as True
-    serial: bool = False  # a row number or key that was cut into bins
     special: tuple[Any, ...] = ()  # those of the marked values that were seen
     marks: Marks = field(default_factory=Marks)
     is_number: bool = False  # numbers or dates, neither cut nor in a Categorical
     nearest: bool = False  # a new value goes to the nearest of `values`
-    refinable: bool = False  # cut finely, for a merge to choose among the edges
+    refinable: bool = False  # cut finely, for a fit to choose among the edges
     single: bool = False  # read from float32, so new values are rounded to match
     tick: bool = False  # a tick box as a target: `values` are NaN and the tick
-    # What the census found, for notes on the column. It is not saved.
-    hints: Hints = field(default_factory=Hints)
-    usual: Array | None = None  # of fine bins, the usual bin that each lies in
-    ids: bool = False  # the bins hide many small levels, which may name customers
-    spellings: bool = False  # some texts are near duplicates
-    stored_as_text: str = ""  # "numbers" or "dates", if the text looks like them
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
     @classmethod
     def of_tick_box(cls, name: Hashable, tick: Any, marks: Marks) -> Codebook:
@@ -110,9 +104,7 @@ class Codebook:
         """A copy with neighbouring bins joined, given the new bin of each."""
         ends = np.flatnonzero(np.diff(bin_of[: self.in_sequence], append=np.inf))
         breaks = self.values.left[:1].append(self.values.right[ends])
-        return replace(
-            self, values=pd.IntervalIndex.from_breaks(breaks), refinable=False, usual=None
-        )
+        return replace(self, values=pd.IntervalIndex.from_breaks(breaks), refinable=False)
 
     def forms(self, value: Any) -> list[Any]:
         """The values that stand for a level: a float32 has two in double precision."""
@@ -205,17 +197,26 @@ class JointCodebook:
     parts: tuple[Codebook, ...]
     combinations: Array
     missing: bool = False  # under dropna=True, a last code for the rows with any gap
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
-    ordered = binned = is_number = nearest = refinable = tick = is_tick_box = ids = False
-    hints, spellings, stored_as_text = Hints(), False, ""
+    ordered = binned = is_number = nearest = refinable = tick = is_tick_box = False
 
     @classmethod
     def of(
-        cls, name: Hashable, parts: Sequence[Codebook], combinations: Array, *, whole_only: bool
+        cls,
+        name: Hashable,
+        parts: Sequence[Codebook],
+        combinations: Array,
+        rows: Array,
+        *,
+        whole_only: bool,
     ) -> JointCodebook:
-        """List the observed combinations, or only those without a gap."""
+        """List the observed combinations, or only those without a gap, given the rows of each."""
         gaps = _has_gap(parts, list(combinations.T)) & whole_only
-        return cls(name, tuple(parts), combinations[~gaps], bool(gaps.any()))
+        serial = any(part.diagnosis.serial for part in parts)
+        identifier = serial or of_level_sizes(rows[~gaps], rows.sum()).identifier
+        diagnosis = Diagnosis(identifier=identifier, serial=serial)
+        return cls(name, tuple(parts), combinations[~gaps], bool(gaps.any()), diagnosis)
 
     def __len__(self) -> int:
         return len(self.combinations) + self.missing
@@ -234,11 +235,6 @@ class JointCodebook:
     def apart(self) -> Array:
         """No codes: a combination has no scale to stand outside."""
         return np.zeros(0, np.intp)
-
-    @property
-    def serial(self) -> bool:
-        """Whether a part is a row number."""
-        return any(part.serial for part in self.parts)
 
     @cached_property
     def levels(self) -> pd.MultiIndex:

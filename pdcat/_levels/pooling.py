@@ -1,4 +1,4 @@
-"""Put together the censuses of a column's partitions, in bounded memory."""
+"""Add up the value counts of a column's partitions, in bounded memory."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.census import Census
+from pdcat._levels.codes import Array
 from pdcat._levels.marks import Marks, among
+from pdcat._levels.value_counts import ValueCounts
 from pdcat._levels.values import factorize, in_order, in_shared_order
 
 MOST_EXACT_VALUES = 100_000  # past this, a column to be cut is summed up by quantiles
@@ -18,44 +19,46 @@ KEPT_QUANTILES = 10_000
 MOST_LEVELS = 5_000_000
 
 
-def pooled(parts: Sequence[Census]) -> Census:
-    """The census of all the partitions together."""
-    missing, rows = any(part.missing for part in parts), sum(part.rows for part in parts)
+def pooled(parts: Sequence[ValueCounts]) -> ValueCounts:
+    """The counts of all the partitions together."""
+    missing, total = any(part.missing for part in parts), sum(part.total for part in parts)
     marks = reduce(Marks.joined, (part.marks for part in parts))
     parts = [part for part in parts if len(part.values)] or parts[:1]
     first, label = parts[0], parts[0].rule.label
     listed = first.values.append([part.values for part in parts[1:]])
     codes, values = factorize(pd.Series(listed, dtype=listed.dtype), label)
-    mass = np.bincount(codes, np.concatenate([part.mass for part in parts]), len(values))
     if first.categorical and not all(part.values.equals(first.values) for part in parts):
         chains = [part.values for part in parts]
         ranked = in_shared_order(values, chains, label) if first.ordered else in_order(values)
-        values, mass = ranked, mass[values.get_indexer(ranked)]
-    census = replace(first, marks=marks, values=values, mass=mass, missing=missing, rows=rows)
-    own = [(len(part.ordinary()[0]), part.distinct_rows) for part in parts]
-    never_repeats = len(census.ordinary()[0]) == sum(size for size, _ in own)
-    never_repeats &= all(once or not size for size, once in own)
-    return thinned(replace(census, distinct_rows=sum(once for _, once in own) * never_repeats))
+        codes, values = ranked.get_indexer(values)[codes], ranked
+    rows = np.bincount(codes, np.concatenate([part.rows for part in parts]), len(values))
+    mass = np.bincount(codes, np.concatenate([part.mass for part in parts]), len(values))
+    counts = replace(first, marks=marks, values=values, rows=rows, mass=mass)
+    overlap = len(counts.ordinary().values) < sum(len(part.ordinary().values) for part in parts)
+    repeats = overlap or any(part.repeats for part in parts)
+    return thinned(replace(counts, total=total, missing=missing, repeats=repeats))
 
 
-def thinned(census: Census) -> Census:
-    """Keep the census of a column small: of many measurements, only quantiles and both ends."""
-    if len(census.values) <= MOST_EXACT_VALUES:
-        return census
-    points = census.points()
+def thinned(counts: ValueCounts) -> ValueCounts:
+    """Keep the counts of a column small: of many measurements, only quantiles and both ends."""
+    if len(counts.values) <= MOST_EXACT_VALUES:
+        return counts
+    points = counts.points()
     if points is None:
-        if len(census.values) > MOST_LEVELS:
+        if len(counts.values) > MOST_LEVELS:
             raise ValueError(
-                f"{census.rule.label!r} has over {MOST_LEVELS:,} levels, the limit for Parquet "
+                f"{counts.rule.label!r} has over {MOST_LEVELS:,} levels, the limit for Parquet "
                 "files or a Dask frame. If it is an identifier, drop it or name the other features."
             )
-        return census
-    is_special = among(census.values, census.marks.special)
+        return counts
+    is_special = among(counts.values, counts.marks.special)
     order = np.flatnonzero(~is_special)[points.argsort()]
-    total = census.mass[order].cumsum()
+    cumulative = counts.mass[order].cumsum()
     size = min(MOST_EXACT_VALUES, KEPT_QUANTILES) - 1 - is_special.sum()
-    quantiles = np.linspace(0, total[-1], size)
-    kept = np.unique([0, *np.searchsorted(total, quantiles)])
-    values = census.values[np.append(order[kept], np.flatnonzero(is_special))]
-    mass = np.append(np.diff(total[kept], prepend=0), census.mass[is_special])
-    return replace(census, values=values, mass=mass)
+    kept = np.unique([0, *np.searchsorted(cumulative, np.linspace(0, cumulative[-1], size))])
+
+    def summed(each: Array) -> Array:
+        return np.append(np.diff(each[order].cumsum()[kept], prepend=0), each[is_special])
+
+    values = counts.values[np.append(order[kept], np.flatnonzero(is_special))]
+    return replace(counts, values=values, rows=summed(counts.rows), mass=summed(counts.mass))

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_choice, check_number, check_whole, listing, warn
+from pdcat._levels.advice import warn_of_sorted_text
 from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._levels.doubts import warn_of_sorted_text
 from pdcat._levels.values import identity
 from pdcat._merging.constraints import Limits, absorb_small_groups, check_min_size, least_rows
 from pdcat._merging.default import (
@@ -25,7 +25,7 @@ from pdcat._merging.default import (
     looks_like_codes,
 )
 from pdcat._merging.engine import best_groups
-from pdcat._merging.settings import DEFAULT_GROUPS, FALSE_ALARMS, MOST_COPIES, RUN_BLOCKS
+from pdcat._merging.settings import DEFAULT_GROUPS, FALSE_ALARMS, MOST_COPIES
 from pdcat._merging.table import CountTable, check_varies, count_tables, renumber
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.trends import SHAPES
@@ -111,9 +111,8 @@ class MergeRule:
         coarse += [
             name for name, is_ordered in self._by_column("ordered").items() if is_ordered is False
         ]
-        fine_bins = None if self.ordered is False else RUN_BLOCKS - DEFAULT_BINS
-        options = replace(options, evidence=True, copies_later=True, with_usual=True)
-        return options.with_fine_bins(fine_bins, features, coarse)
+        options = replace(options, evidence=True, copies_later=True)
+        return options if self.ordered is False else options.with_fine_bins(features, coarse)
 
     def event_of(self, classes: pd.Index) -> int:
         """The event's place among the target's observed classes."""
@@ -226,9 +225,9 @@ def _merge_one(
     groups = np.arange(len(table)) + len(table)  # special values stay apart
     free = np.flatnonzero(~np.isin(table.codes, book.apart))
     cut, usual = Cut(np.zeros(0, np.intp)), None
-    if isinstance(book, Codebook) and book.usual is not None:
-        usual = book.usual[table.codes[: table.in_sequence]]
-    if book.serial and book.ids and rule.is_default and rule.ordered is None:  # a binned key
+    if isinstance(book, Codebook) and book.refinable:
+        usual = table.stretches(DEFAULT_BINS)
+    if rule.is_default and _names_rows(book, table, rule):
         cut = Cut(np.zeros(len(free), np.intp))
     elif len(free):
         most = rule.groups or rule.max_groups or DEFAULT_GROUPS
@@ -267,24 +266,20 @@ def _cut(
         return Cut(
             (fixed_cut_with_any_trend if limits.trend == "auto" else best_groups)(table, limits)
         )
-    if _is_identifier(table):
-        return whole
     p = chance_of(table, freedom, usual) if design_p is None else design_p
     return default_cut(table, limits, rule.alpha, p, usual)
 
 
-def _missing_row(table: CountTable) -> Array:
-    return np.array([len(table) - 1 if table.missing else UNSEEN])
-
-
-def _is_identifier(table: CountTable) -> bool:
-    """Whether the levels name rows, not kinds of rows. An order makes them measurements."""
-    return not table.ordered and bool(table.tables().identifiers(_missing_row(table))[0])
+def _names_rows(book: AnyCodebook, table: CountTable, rule: MergeRule) -> bool:
+    """Whether a column is an identifier, with no scale along which to cut it."""
+    found = book.diagnosis
+    return found.identifier and not rule.ordered and (found.serial or not table.ordered)
 
 
 def _warn_of_doubts(results: Sequence[Merged], rule: MergeRule, source: Source) -> None:
     if whole := [each for each in results if not each.groups.any()]:
-        keys = [each.book.name for each in whole if _is_key(each)]
+        books = [each.book for each in whole]
+        keys = [b.name for b in books if b.diagnosis.identifier and not b.diagnosis.misread]
         limits = [f"{name}=" for name in ("trend", "min_size") if getattr(rule, name)]
         limits += ["max_groups=1"] * (rule.max_groups == 1)
         within = f" within {' and '.join(limits)}" * bool(limits)
@@ -294,20 +289,9 @@ def _warn_of_doubts(results: Sequence[Merged], rule: MergeRule, source: Source) 
             else "To merge regardless, pass groups= or threshold="
         )
         warn(
-            f"Merged into one group: {listing((each.book.name for each in whole), 20)}. No split"
+            f"Merged into one group: {listing((book.name for book in books), 20)}. No split"
             f"{within} held on held-out rows"
             f"{f' (identifiers: {listing(keys, room=60)})' * bool(keys)}. {cure}."
         )
-    warn_of_small_levels(source, [r.book.name for r in results if r.groups.any() and _has_ids(r)])
-
-
-def _is_key(merged: Merged) -> bool:
-    book = merged.book
-    return (book.serial and book.ids) or (_is_identifier(merged.table) and not book.stored_as_text)
-
-
-def _has_ids(merged: Merged) -> bool:
-    """Whether the levels may name customers. Those of a joint or of a scale do not."""
-    if merged.table.ordered or len(merged.book.parts) > 1:
-        return merged.book.ids
-    return bool(merged.table.tables().small_levels(_missing_row(merged.table))[0])
+    used = [r.book for r in results if r.groups.any() and (r.book.binned or not r.table.ordered)]
+    warn_of_small_levels(source, used)

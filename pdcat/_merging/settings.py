@@ -53,5 +53,3 @@ SOLVER_SECONDS = 10  # for the rare sizes that only an integer programme can sha
 PATH_CUTS = 100  # more rows than a plot can show apart
 BEST_PATH_GROUPS = 40  # each number of groups is a search of its own
 PATH_FOLDS = 5  # each builds a whole linkage tree again
-
-FINE_BINS = 256  # of a number: each code still fits a byte

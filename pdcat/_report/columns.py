@@ -113,7 +113,7 @@ class ColumnFindings:
     def cautions_on_target(self, target: Profile) -> Iterator[Finding]:
         """Classes that may stand for no answer."""
         on_its_own = replace(self, call=replace(self.call, target=None))
-        for note in target.notes(is_identifier=False):
+        for note in target.notes():
             if note.values:
                 kind = Meaning(*note.kind)._replace(sentence=f"The target {note.kind.sentence}")
                 yield on_its_own._caution(kind, {target.book.name: note}, target.rows.sum())
@@ -166,7 +166,7 @@ class ColumnFindings:
     def _card(self, profile: Profile, notes: Sequence[Note]) -> Picture:
         levels, shares = profile.book.levels[profile.codes], profile.shares
         if not all(note.kind.listed for note in notes):
-            distinct = profile.book.hints.distinct or profile.ordinary.sum()
+            distinct = profile.book.diagnosis.distinct
             parts = [(counted(distinct, "different value"), np.flatnonzero(profile.ordinary))]
         else:
             parts = _few_parts(profile, levels)

@@ -16,7 +16,7 @@ from pdcat._merging.constraints import Limits, least_rows
 from pdcat._merging.default import looks_like_codes
 from pdcat._merging.table import CountTable, check_varies
 from pdcat._selection.halves import Levels, best_halves
-from pdcat._sources.batches import each_batch, identifiers
+from pdcat._sources.batches import each_batch
 from pdcat._sources.clusters import (
     allowing_for_clusters,
     check_enough_clusters,
@@ -54,8 +54,6 @@ class Problem:
     overall: CountTable  # with one row
     starts: list[Start]  # the first is the fit on all rows
     candidates: Array  # the features that vary, and are no identifiers
-    identifiers: Array
-    like_ids: Array  # features with most of their rows in many small levels
 
     @classmethod
     def of(cls, source: Source, folds: Folds | None, numbers: Numbers) -> Problem:
@@ -64,23 +62,20 @@ class Problem:
             check_enough_clusters(source)
         overall, starts = _starts(source, folds)
         weighed = source if folds is None else allowing_for_clusters(source)
-        facts, recoding = [], {}
+        varies, recoding = [], {}
         for batch, [tables] in each_batch(weighed, [source.target]):
-            is_identifier = identifiers(source, batch, tables)
             for place, variable in enumerate(batch.tolist() if numbers != "as read" else ()):
                 book = source.codebook(variable)
-                if book.refinable:  # fine bins may hold a row each, and still name nobody
-                    is_identifier[place] = source.serial[variable]
                 if isinstance(book, Codebook) and (book.is_number or book.refinable):
                     table = CountTable.of(
                         tables.cells.where(tables.cells.table == place), book, source.family
                     )
                     recoding[variable] = _on_scale(book, table, numbers)
-            is_candidate = (tables.x.lines > 1) & ~is_identifier
-            facts.append([is_candidate, is_identifier, tables.small_levels(source.missing[batch])])
+            varies.append(tables.x.lines > 1)
         if recoding := {variable: new for variable, new in recoding.items() if new is not None}:
             weighed = allowing_for_clusters(source.recoded(recoding))
-        return cls(weighed, folds, overall, starts, *(source.features[f] for f in np.hstack(facts)))
+        is_candidate = np.concatenate(varies) & ~source.identifiers[source.features]
+        return cls(weighed, folds, overall, starts, source.features[is_candidate])
 
     @property
     def class_of(self) -> Array:
@@ -111,20 +106,14 @@ class Problem:
     def note_of_identifiers(self, kept: Iterable[int] = ()) -> str:
         """Name the columns that were never tried, if there are any."""
         skipped: dict[str, list[Hashable]] = {}
-        for book in map(self.source.codebook, np.setdiff1d(self.identifiers, list(kept))):
-            kind = f"{book.stored_as_text} stored as text" if book.stored_as_text else "identifiers"
-            skipped.setdefault(kind, []).append(book.name)
+        identifiers = self.source.features[self.source.identifiers[self.source.features]]
+        for book in map(self.source.codebook, np.setdiff1d(identifiers, list(kept))):
+            skipped.setdefault(book.diagnosis.misread or "identifiers", []).append(book.name)
         return "; ".join(f"left out as {kind}: {listing(names)}" for kind, names in skipped.items())
 
     def warn_of_ids(self, used: Iterable[int]) -> None:
         """Warn if a fit rests on what may be a customer's number."""
-        names = []
-        for variable in used:
-            book = self.source.codebook(variable)
-            is_label = not book.ordered and len(book.parts) == 1  # a joint's cells name nobody
-            if book.ids or (is_label and variable in self.like_ids):
-                names.append(book.name)
-        warn_of_small_levels(self.source, names)
+        warn_of_small_levels(self.source, map(self.source.codebook, used))
 
 
 def _starts(source: Source, folds: Folds | None) -> tuple[CountTable, list[Start]]:

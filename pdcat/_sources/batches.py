@@ -63,11 +63,6 @@ def describe(
     return pd.concat(parts).set_axis(source.feature_names)
 
 
-def identifiers(source: Source, features: Array, tables: Tables) -> Array:
-    """Which features name rows, and not kinds of rows."""
-    return source.serial[features] | tables.identifiers(source.missing[features])
-
-
 def ordered_levels(source: Source, features: Array) -> Array:
     """How many of the first codes of each feature are in order, a number's included; or 0."""
     books = map(source.codebook, features)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pdcat._errors import listing, warn
+from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch, ordered_levels
 from pdcat._sources.source import Context, Counter, Folds, Source
@@ -58,8 +59,9 @@ def check_enough_clusters(source: Source) -> None:
         )
 
 
-def warn_of_small_levels(source: Source, names: Sequence[Hashable]) -> None:
+def warn_of_small_levels(source: Source, books: Iterable[AnyCodebook]) -> None:
     """Warn of fitted features that may name customers, unless the clusters are allowed for."""
+    names = [b.name for b in books if b.diagnosis.small_levels and (b.binned or not b.ordered)]
     if names and not (source.tallied or (source.design and source.design.clustered)):
         warn(
             f"Most rows of {listing(names)} are in many small levels, so the fit holds only for "

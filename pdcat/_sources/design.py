@@ -29,7 +29,7 @@ def check_labels(labels: pd.Series, argument: str, name: Hashable) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Roll:
+class UnitLabels:
     """The units of a frame, or of a partition of one, in the order in which they first appear."""
 
     strata: pd.Index | None  # the distinct labels
@@ -39,10 +39,10 @@ class Roll:
     used: Array
 
     @classmethod
-    def take(
+    def of(
         cls, strata: pd.Series | None, clusters: pd.Series | None, rows: Array | None, used: Array
-    ) -> tuple[Roll, Array]:
-        """Return the roll and each row's unit. `rows` says how many each row stands for."""
+    ) -> tuple[UnitLabels, Array]:
+        """Return the units and that of each row. `rows` says how many each row stands for."""
         (stratum, strata), (cluster, clusters) = _numbered(strata), _numbered(clusters)
         if strata is None or clusters is None:
             units = stratum + cluster
@@ -53,15 +53,15 @@ class Roll:
         return cls(strata, clusters, keys, sizes, counted > 0), units.astype(code_type(len(keys)))
 
     @classmethod
-    def pooled(cls, parts: Sequence[Roll]) -> Roll:
-        """The roll of all the partitions together."""
+    def pooled(cls, parts: Sequence[UnitLabels]) -> UnitLabels:
+        """The units of all the partitions together."""
         parts = [part for part in parts if len(part.keys)] or parts[:1]
         strata, clusters = (
             None if labels[0] is None else pd.Series(labels[0].append(list(labels[1:])))
             for labels in zip(*(part._labels() for part in parts), strict=True)
         )
         rows, used = ([getattr(part, name) for part in parts] for name in ("rows", "used"))
-        return cls.take(strata, clusters, np.concatenate(rows), np.concatenate(used))[0]
+        return cls.of(strata, clusters, np.concatenate(rows), np.concatenate(used))[0]
 
     @property
     def _width(self) -> int:

@@ -10,42 +10,44 @@ import numpy as np
 from pdcat._levels.codes import Array, code_type
 from pdcat._sources.source import Folds
 
-DECK = 2**17  # rows that are shuffled together; a partition shuffles only the decks that it touches
+SHUFFLED_ROWS = 2**17  # at a time; a partition shuffles only the blocks that it touches
 MOST_EXACT_FREQUENCY = 256  # a larger one is shared out by the normal approximation
 
 
-class Stretch(NamedTuple):
+class RowRange(NamedTuple):
     """Some consecutive rows, among all those that a call counts."""
 
     start: int
     stop: int
     total: int
 
-    def _decks(self, seed: int) -> Iterator[tuple[np.random.Generator, int, slice]]:
-        """Each deck's generator and length, and the part of it that is in this stretch."""
-        for deck in range(self.start // DECK, max(self.stop - 1, self.start) // DECK + 1):
-            first = deck * DECK
+    def _blocks(self, seed: int) -> Iterator[tuple[np.random.Generator, int, slice]]:
+        """Each block's generator and length, and the part of it that is in this range."""
+        for block in range(
+            self.start // SHUFFLED_ROWS, max(self.stop - 1, self.start) // SHUFFLED_ROWS + 1
+        ):
+            first = block * SHUFFLED_ROWS
             own = slice(max(self.start - first, 0), self.stop - first)
-            yield np.random.default_rng([seed, deck]), min(DECK, self.total - first), own
+            yield np.random.default_rng([seed, block]), min(SHUFFLED_ROWS, self.total - first), own
 
     def deal(self, folds: Folds) -> Array:
-        """Give every row a fold. The folds of a deck differ in size by one row at most."""
-        hands = []
-        for rng, length, own in self._decks(folds.seed):
+        """Give every row a fold. The folds of a block differ in size by one row at most."""
+        parts = []
+        for rng, length, own in self._blocks(folds.seed):
             order = rng.permutation(folds.count).astype(code_type(folds.count))
-            deck = np.tile(order, length // folds.count + 1)[:length]
-            rng.shuffle(deck)
-            hands.append(deck[own])
-        return np.concatenate(hands)
+            shuffled = np.tile(order, length // folds.count + 1)[:length]
+            rng.shuffle(shuffled)
+            parts.append(shuffled[own])
+        return np.concatenate(parts)
 
     def share_out(self, frequencies: Array, folds: Folds) -> tuple[Array, Array, Array]:
         """Split each frequency among the folds at random: each piece's row, fold and frequency."""
-        decks, left = list(self._decks(folds.seed)), frequencies.copy()
+        blocks, left = list(self._blocks(folds.seed)), frequencies.copy()
         pieces = []
         for fold in range(folds.count):
             taken = left
             if fold < folds.count - 1:
-                draws = np.concatenate([rng.random(length)[own] for rng, length, own in decks])
+                draws = np.concatenate([rng.random(length)[own] for rng, length, own in blocks])
                 taken = _binomial(draws, left, 1 / (folds.count - fold))
             rows = np.flatnonzero(taken)
             pieces.append((rows, np.full(len(rows), fold, code_type(folds.count)), taken[rows]))

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import warn
-from pdcat._levels.census import Census, Glance
+from pdcat._levels.advice import warn_of_misreading
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, blocks, combine, translate
-from pdcat._levels.doubts import Doubt, warn_of_doubts
 from pdcat._levels.joint import Joint
+from pdcat._levels.reading import codebook_of
+from pdcat._levels.value_counts import FirstValues, ValueCounts
 from pdcat._levels.values import BOOLEANS, UnhashableCellsError, decoded, index_of
-from pdcat._sources.design import Roll, check_labels
+from pdcat._sources.design import UnitLabels, check_labels
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.presence import Presence, holds_values, warn_of_lost_values
 from pdcat._sources.repeats import copied_share, warn_of_copies
@@ -60,16 +61,20 @@ class UsedRows:
             return values
         return pd.Series(values.array.take(self.positions), dtype=values.dtype, copy=False)
 
-    def census(self, column: Column, plan: Plan) -> tuple[Census, Array | None]:
-        """Take stock of a column."""
-        frequencies = None if self.weights.survey else self.weights.values
-        repeated = frequencies is not None and bool(frequencies.max(initial=0) > 1)
+    def value_counts(self, column: Column, plan: Plan) -> tuple[ValueCounts, Array | None]:
+        """Count a column's values; see `ValueCounts.of`."""
         rule, marks = plan.bin_rule(column), plan.marks(column)
         values = self.column(column)
         is_text = column in plan.coded_text and isinstance(values.dtype, pd.CategoricalDtype)
         values = _observed(values) if is_text else values
-        census, places = Census.take(values, rule, marks, self.weights.values, repeated=repeated)
-        return replace(census, categorical=False, marks=marks) if is_text else census, places
+        weights = self.weights
+        counts, places = ValueCounts.of(values, rule, marks, weights.values, survey=weights.survey)
+        return replace(counts, categorical=False, marks=marks) if is_text else counts, places
+
+    def combinations(self, parts: Sequence[Array]) -> tuple[Array, Array]:
+        """The observed combinations of some columns of codes, and the rows of each."""
+        distinct, places = combine(parts)
+        return distinct, np.bincount(places, None if self.weights.survey else self.weights.values)
 
     def presence(self, sparse: Mapping[int, Column], variables: int) -> Presence | None:
         """Where some sparse columns, given by variable, are present in these rows."""
@@ -79,7 +84,7 @@ class UsedRows:
         presence = Presence.of_columns(columns, len(next(iter(columns.values()))), variables)
         return presence if self.positions is None else presence.take(self.positions)
 
-    def roll(self, plan: Plan) -> tuple[Roll, Array]:
+    def units(self, plan: Plan) -> tuple[UnitLabels, Array]:
         """Return the clusters and strata of all the rows, used or not, and each used row's unit."""
         labels = {"strata": plan.strata, "clusters": plan.clusters}
         columns = {name: self.series[c] for name, c in labels.items() if c is not None}
@@ -93,8 +98,10 @@ class UsedRows:
             counts, used = counts[exists], used[exists]
         for name, column in columns.items():
             check_labels(column, name, name_of(labels[name]))
-        roll, units = Roll.take(columns.get("strata"), columns.get("clusters"), counts, used)
-        return roll, units[used]
+        units, unit_of_row = UnitLabels.of(
+            columns.get("strata"), columns.get("clusters"), counts, used
+        )
+        return units, unit_of_row[used]
 
 
 def _observed(column: pd.Series) -> pd.Series:
@@ -117,29 +124,31 @@ def read_columns(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[Column,
     return {column: decoded(values) for column, values in series.items()}
 
 
-def glance_at_targets(series: Mapping[Column, pd.Series], plan: Plan) -> dict[Column, Glance]:
+def first_values_of_targets(
+    series: Mapping[Column, pd.Series], plan: Plan
+) -> dict[Column, FirstValues]:
     """Look at the whole of each column that could be a tick box."""
-    glances = {}
+    first_values = {}
     for column in plan.possible_ticks:
-        glances[column] = Glance((), gaps=False)
+        first_values[column] = FirstValues((), gaps=False)
         if not reads_as_presence(series[column], column, plan):
-            with suppress(UnhashableCellsError):  # the census will speak of it
-                glances[column] = Glance.at(series[column], plan.marks(column))
-    return glances
+            with suppress(UnhashableCellsError):  # counting its values will raise this again
+                first_values[column] = FirstValues.of(series[column], plan.marks(column))
+    return first_values
 
 
-def with_ticks(plan: Plan, glances: Mapping[Column, Glance]) -> Plan:
+def with_ticks(plan: Plan, first_values: Mapping[Column, FirstValues]) -> Plan:
     """The plan, once it is known which targets are tick boxes."""
-    ticks = {column: glance.values[0] for column, glance in glances.items() if glance.is_tick_box}
+    ticks = {column: first.values[0] for column, first in first_values.items() if first.is_tick_box}
     return replace(plan, ticks=ticks) if ticks else plan
 
 
-def read_census(census: Census, column: Column, plan: Plan) -> tuple[Codebook, Doubt]:
-    """A column's levels, and what the user should check about them."""
+def column_codebook(counts: ValueCounts, column: Column, plan: Plan) -> Codebook:
+    """A column's levels, or a tick box's two classes."""
     if column not in plan.ticks:
-        return census.read()
-    book = Codebook.of_tick_box(name_of(column), plan.ticks[column], census.marks)
-    return replace(book, single=census.single), Doubt(book.name, tick_box=True)
+        return codebook_of(counts)
+    book = Codebook.of_tick_box(name_of(column), plan.ticks[column], counts.marks)
+    return replace(book, single=counts.single)
 
 
 def check_some_rows(rows: int, plan: Plan) -> None:
@@ -188,7 +197,7 @@ def read_frame(frame: pd.DataFrame, plan: Plan, excluded: Collection[Hashable] =
 
 def find_rows(series: Mapping[Column, pd.Series], length: int, plan: Plan) -> tuple[UsedRows, Plan]:
     """Return the rows that count, and the plan with its tick boxes, whose gaps count too."""
-    plan = with_ticks(plan, glance_at_targets(series, plan))
+    plan = with_ticks(plan, first_values_of_targets(series, plan))
     return UsedRows.among(series, length, plan), plan
 
 
@@ -204,7 +213,7 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
             parts = [
                 codes[c] if c in codes else books[c].encode(rows.column) for c in variable.columns
             ]
-            joint = joint_codebook(variable, books, combine(parts)[0], plan)
+            joint = joint_codebook(variable, books, *rows.combinations(parts), plan)
             codebooks.append(joint)
             columns[number] = joint.join(parts)
             continue
@@ -215,8 +224,8 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
             sparse[number] = variable
     design = None
     if plan.has_design:
-        roll, columns[len(codebooks)] = rows.roll(plan)
-        design = roll.design(unit=len(codebooks))
+        units, columns[len(codebooks)] = rows.units(plan)
+        design = units.design(unit=len(codebooks))
     presence = rows.presence(sparse, len(codebooks) + plan.has_design)
     warn_of_lost_values([name_of(c) for c in sparse.values() if holds_values(rows.series[c])])
     moments = rows.weights.moments()
@@ -234,26 +243,24 @@ def _encode_columns(
     rows: UsedRows, plan: Plan
 ) -> tuple[dict[Column, Codebook], dict[Column, Array], list[Column]]:
     """Return the codebooks, the codes of all but sparse columns, and the unreadable columns."""
-    books, codes, unreadable, doubts = {}, {}, [], []
+    books, codes, unreadable = {}, {}, []
     for column in plan.columns:
         if reads_as_presence(rows.series[column], column, plan):
             books[column] = presence_codebook(column)
             continue
         try:
-            census, places = rows.census(column, plan)
+            counts, places = rows.value_counts(column, plan)
         except UnhashableCellsError:
             if column not in plan.optional:
                 raise
             unreadable.append(column)
             continue
-        book, doubt = read_census(census, column, plan)
-        books[column] = book
+        book = books[column] = column_codebook(counts, column, plan)
         if places is None:
             codes[column] = book.encode_column(rows.column(column))
         else:
-            codes[column] = book.recode(places, census.values)
-        doubts.append(doubt)
-    warn_of_doubts(doubts)
+            codes[column] = book.recode(places, counts.values)
+    warn_of_misreading(list(books.values()))
     return books, codes, unreadable
 
 
@@ -269,13 +276,13 @@ def reads_as_presence(values: pd.Series, column: Column, plan: Plan) -> bool:
 
 
 def joint_codebook(
-    joint: Joint, books: Mapping[Column, Codebook], combinations: Array, plan: Plan
+    joint: Joint, books: Mapping[Column, Codebook], combinations: Array, rows: Array, plan: Plan
 ) -> JointCodebook:
-    """The codebook of a joint whose observed combinations are known."""
+    """The codebook of a joint given its observed combinations and the rows of each."""
     dropna = plan.dropna
     whole_only = dropna is True or (bool(dropna) and joint in plan.targets)
     parts = [books[column] for column in joint.columns]
-    return JointCodebook.of(joint.name, parts, combinations, whole_only=whole_only)
+    return JointCodebook.of(joint.name, parts, combinations, rows, whole_only=whole_only)
 
 
 def assemble(
@@ -294,7 +301,7 @@ def assemble(
         codebook=books.__getitem__,
         sizes=sizes,
         missing=np.array([book.missing_code for book in books]),
-        serial=np.array([book.serial for book in books]),
+        identifiers=np.array([book.diagnosis.identifier for book in books]),
         features=np.array([number[feature] for feature in plan.features], np.intp),
         feature_names=index_of(map(name_of, plan.features), name="feature"),
         targets=np.array([number[target] for target in plan.targets], np.intp),

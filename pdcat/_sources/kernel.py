@@ -9,7 +9,7 @@ import numpy as np
 
 from pdcat._levels.codes import Array, blocks, code_type, translate
 from pdcat._sources.bundles import BYTE, ColumnCounter, count_pairs
-from pdcat._sources.folds import Stretch
+from pdcat._sources.folds import RowRange
 from pdcat._sources.presence import Presence
 from pdcat._sources.source import Context, Folds, Recoding, Weights
 from pdcat._stats.sampling import Design
@@ -29,7 +29,7 @@ class CodedRows:
     sizes: Array
     weights: Weights
     presence: Presence | None = None
-    stretch: Stretch | None = None  # where the rows lie in a larger table
+    row_range: RowRange | None = None  # where the rows lie in a larger table
     design: Design | None = None
     _dealt: dict[Folds, tuple[CodedRows, Array]] = field(default_factory=dict, init=False)
 
@@ -106,10 +106,10 @@ class CodedRows:
         """Give every row a fold. A row with a frequency is split among the folds first."""
         if self.design is not None and self.design.clustered:
             return self, self.design.deal(folds.count, folds.seed)[self.columns[self.design.unit]]
-        stretch = self.stretch or Stretch(0, self.length, self.length)
+        row_range = self.row_range or RowRange(0, self.length, self.length)
         if self.weights.values is None or self.weights.survey:
-            return self, stretch.deal(folds)
-        rows, fold_of_row, frequencies = stretch.share_out(self.weights.values, folds)
+            return self, row_range.deal(folds)
+        rows, fold_of_row, frequencies = row_range.share_out(self.weights.values, folds)
         pieces = CodedRows(
             len(rows),
             {variable: codes[rows] for variable, codes in self.columns.items()},

@@ -126,7 +126,7 @@ def open_matrix(
         codebook=lambda v: _codebook(base, names, v),
         sizes=sizes,
         missing=np.append(base.missing, np.full(len(places), -1)).astype(int),
-        serial=np.zeros(len(sizes), bool),
+        identifiers=np.zeros(len(sizes), bool),
         features=first + np.arange(len(places)),
     )
 

@@ -11,24 +11,24 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.census import Census, Glance
+from pdcat._levels.advice import warn_of_misreading
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, code_type, combine, compact, split
-from pdcat._levels.doubts import warn_of_doubts
 from pdcat._levels.joint import Joint
 from pdcat._levels.pooling import pooled, thinned
+from pdcat._levels.value_counts import FirstValues, ValueCounts
 from pdcat._levels.values import UnhashableCellsError, factorize
-from pdcat._sources.design import Roll
+from pdcat._sources.design import UnitLabels
 from pdcat._sources.early import EarlyTables, KnownTables, are_few
-from pdcat._sources.folds import Stretch
+from pdcat._sources.folds import RowRange
 from pdcat._sources.frame import (
     UsedRows,
     assemble,
     check_some_rows,
-    glance_at_targets,
+    column_codebook,
+    first_values_of_targets,
     joint_codebook,
     presence_codebook,
-    read_census,
     read_columns,
     reads_as_presence,
     warn_of_uneven_weights,
@@ -45,6 +45,7 @@ from pdcat._stats.tally import Cells, Tally
 FAN_IN = 4  # results that are pooled at once
 
 Result = TypeVar("Result")
+_Combinations = tuple[Array, Array]  # those of a joint, and the rows of each
 _Packed = tuple[Array, Tally]  # cells as they travel, with one key each
 
 
@@ -65,46 +66,47 @@ class Partitions(Protocol):
 
 def open_partitions(partitions: Partitions, plan: Plan) -> Source:
     """Find the levels in one pass, and the combinations of any joints in a second."""
-    stock = partitions.reduce(plan.all_columns, partial(_take_stock, plan), _pool_stock)
-    required, plan = plan.required, with_ticks(plan, stock.glances)
+    found = partitions.reduce(plan.all_columns, partial(_read_first, plan), _pool_first)
+    required, plan = plan.required, with_ticks(plan, found.first_values)
     if plan.required != required:  # the rows that were left out are a tick box's first class
-        stock = partitions.reduce(plan.all_columns, partial(_take_stock, plan), _pool_stock)
-    stops = list(accumulate(stock.rows.values()))
+        found = partitions.reduce(plan.all_columns, partial(_read_first, plan), _pool_first)
+    stops = list(accumulate(found.rows.values()))
     check_some_rows(stops[-1], plan)
     asked = plan.variables
-    plan = plan.without([column for column, census in stock.censuses.items() if census is None])
-    read = {c: read_census(census, c, plan) for c, census in stock.censuses.items() if census}
-    books = {column: book for column, (book, _) in read.items()}
-    books |= {column: presence_codebook(column) for column in stock.sparse}
-    warn_of_doubts([doubt for _, doubt in read.values()])
-    warn_of_lost_values([name_of(column) for column, lost in stock.sparse.items() if lost])
-    warn_of_uneven_weights(stops[-1], stock.moments, plan.options)
-    warn_of_copies(stock.copied)
+    plan = plan.without([column for column, counts in found.value_counts.items() if counts is None])
+    books = {c: column_codebook(own, c, plan) for c, own in found.value_counts.items() if own}
+    books |= {column: presence_codebook(column) for column in found.sparse}
+    warn_of_misreading(list(books.values()))
+    warn_of_lost_values([name_of(column) for column, lost in found.sparse.items() if lost])
+    warn_of_uneven_weights(stops[-1], found.moments, plan.options)
+    warn_of_copies(found.copied)
 
     codebooks = _codebooks(partitions, plan, books)
-    design = None if stock.roll is None else stock.roll.design(unit=len(codebooks))
+    design = None if found.units is None else found.units.design(unit=len(codebooks))
     number = {variable: i for i, variable in enumerate(plan.variables)}
-    early = stock.early.renumbered({i: number[v] for i, v in enumerate(asked) if v in number})
-    stretches = {
-        partition: Stretch(stop - rows, stop, stops[-1])
-        for (partition, rows), stop in zip(stock.rows.items(), stops, strict=True)
+    early = found.early.renumbered({i: number[v] for i, v in enumerate(asked) if v in number})
+    row_ranges = {
+        partition: RowRange(stop - rows, stop, stops[-1])
+        for (partition, rows), stop in zip(found.rows.items(), stops, strict=True)
     }
 
     def counter(sizes: Array) -> _PartitionCounter:
-        encoder = _Encoder(plan, codebooks, sizes, stock.moments, stretches, stock.roll, design)
+        encoder = _Encoder(plan, codebooks, sizes, found.moments, row_ranges, found.units, design)
         return _PartitionCounter(partitions, encoder, early)
 
     return assemble(plan, codebooks, counter, design)
 
 
-class _Stock(NamedTuple):
+class _FirstPass(NamedTuple):
+    """What the pass that finds the levels learns of some partitions."""
+
     rows: dict[int, int]  # those that count, by partition
     moments: Array
-    censuses: dict[Column, Census | None]  # None for a column that cannot be read
+    value_counts: dict[Column, ValueCounts | None]  # None for a column that cannot be read
     sparse: dict[Column, bool]  # whether reading each as present or absent loses its values
-    glances: dict[Column, Glance]
+    first_values: dict[Column, FirstValues]
     early: EarlyTables
-    roll: Roll | None
+    units: UnitLabels | None
     copied: float  # the share of copied rows in the first partition
 
 
@@ -112,55 +114,58 @@ def _used_rows(partition: pd.DataFrame, columns: Sequence[Column], plan: Plan) -
     return UsedRows.among(read_columns(partition, columns), len(partition), plan)
 
 
-def _take_stock(plan: Plan, partition: pd.DataFrame, number: int) -> _Stock:
+def _read_first(plan: Plan, partition: pd.DataFrame, number: int) -> _FirstPass:
     rows = _used_rows(partition, plan.all_columns, plan)
     variables = {variable: i for i, variable in enumerate(plan.variables)}
-    censuses: dict[Column, Census | None] = {}
+    value_counts: dict[Column, ValueCounts | None] = {}
     sparse, coded = {}, {}
     for column in plan.columns:
         if reads_as_presence(rows.series[column], column, plan):
             sparse[column] = holds_values(rows.series[column])
             continue
         try:
-            census, places = rows.census(column, plan)
+            counts, places = rows.value_counts(column, plan)
         except UnhashableCellsError:
             if column not in plan.optional:
                 raise
-            censuses[column] = None
+            value_counts[column] = None
             continue
-        censuses[column] = thinned(census)
-        if column in variables and are_few(census.values):
-            values = census.values
+        value_counts[column] = thinned(counts)
+        if column in variables and are_few(counts.values):
+            values = counts.values
             if places is None:
                 places, values = factorize(rows.column(column), column)
             coded[variables[column]] = places.astype(code_type(len(values)), copy=False), values
-    return _Stock(
+    return _FirstPass(
         {number: rows.length},
         rows.weights.moments(),
-        censuses,
+        value_counts,
         sparse,
-        glance_at_targets(rows.series, plan),
+        first_values_of_targets(rows.series, plan),
         EarlyTables.count(plan, coded, rows.weights),
-        rows.roll(plan)[0] if plan.has_design else None,
+        rows.units(plan)[0] if plan.has_design else None,
         copied_share(partition, ()) if plan.options.watches_for_copies and not number else 0,
     )
 
 
-def _pool_stock(*stocks: _Stock) -> _Stock:
-    censuses: dict[Column, Census | None] = {}
-    for column in stocks[0].censuses:
-        parts = [census for stock in stocks if (census := stock.censuses[column]) is not None]
-        censuses[column] = pooled(parts) if len(parts) == len(stocks) else None
-    rolls = [stock.roll for stock in stocks if stock.roll is not None]
-    return _Stock(
-        {number: rows for stock in stocks for number, rows in stock.rows.items()},
-        np.sum([stock.moments for stock in stocks], axis=0),
-        censuses,
-        {c: any(stock.sparse[c] for stock in stocks) for c in stocks[0].sparse},
-        {c: Glance.pooled(*(stock.glances[c] for stock in stocks)) for c in stocks[0].glances},
-        EarlyTables.pooled([stock.early for stock in stocks]),
-        Roll.pooled(rolls) if rolls else None,
-        stocks[0].copied,
+def _pool_first(*parts: _FirstPass) -> _FirstPass:
+    value_counts: dict[Column, ValueCounts | None] = {}
+    for column in parts[0].value_counts:
+        own = [counts for part in parts if (counts := part.value_counts[column]) is not None]
+        value_counts[column] = pooled(own) if len(own) == len(parts) else None
+    units = [part.units for part in parts if part.units is not None]
+    return _FirstPass(
+        {number: rows for part in parts for number, rows in part.rows.items()},
+        np.sum([part.moments for part in parts], axis=0),
+        value_counts,
+        {c: any(part.sparse[c] for part in parts) for c in parts[0].sparse},
+        {
+            c: FirstValues.pooled(*(part.first_values[c] for part in parts))
+            for c in parts[0].first_values
+        },
+        EarlyTables.pooled([part.early for part in parts]),
+        UnitLabels.pooled(units) if units else None,
+        parts[0].copied,
     )
 
 
@@ -180,7 +185,7 @@ def _codebooks(
         read = partial(_combinations, plan, books, joints)
         found = partitions.reduce(_columns_for(joints, plan), read, _pool_combinations)
         for joint, combinations in zip(joints, found, strict=True):
-            codebook_of[joint] = joint_codebook(joint, books, combinations, plan)
+            codebook_of[joint] = joint_codebook(joint, books, *combinations, plan)
     return [codebook_of[variable] for variable in plan.variables]
 
 
@@ -190,13 +195,18 @@ def _combinations(
     joints: Sequence[Joint],
     partition: pd.DataFrame,
     _: int,
-) -> list[Array]:
+) -> list[_Combinations]:
     rows = _used_rows(partition, _columns_for(joints, plan), plan)
-    return [combine([books[c].encode(rows.column) for c in joint.columns])[0] for joint in joints]
+    return [rows.combinations([books[c].encode(rows.column) for c in j.columns]) for j in joints]
 
 
-def _pool_combinations(*found: list[Array]) -> list[Array]:
-    return [combine(list(np.vstack(parts).T))[0] for parts in zip(*found, strict=True)]
+def _pool_combinations(*found: list[_Combinations]) -> list[_Combinations]:
+    pooled_combinations = []
+    for parts in zip(*found, strict=True):
+        combinations, rows = map(np.concatenate, zip(*parts, strict=True))
+        distinct, places = combine(list(combinations.T))
+        pooled_combinations.append((distinct, np.bincount(places, rows)))
+    return pooled_combinations
 
 
 class _Request(NamedTuple):
@@ -215,8 +225,8 @@ class _Encoder:
     codebooks: Sequence[AnyCodebook]
     sizes: Array
     moments: Array
-    stretches: Mapping[int, Stretch]
-    roll: Roll | None
+    row_ranges: Mapping[int, RowRange]
+    units: UnitLabels | None
     design: Design | None
 
     def request(
@@ -237,8 +247,10 @@ class _Encoder:
     def count(self, request: _Request, partition: pd.DataFrame, number: int) -> list[_Packed]:
         """Count one partition."""
         features, contexts, folds, variables, columns = request
-        rows, stretch = _used_rows(partition, columns, self.plan), self.stretches.get(number)
-        if folds is not None and (stretch is None or stretch.stop - stretch.start != rows.length):
+        rows, row_range = _used_rows(partition, columns, self.plan), self.row_ranges.get(number)
+        if folds is not None and (
+            row_range is None or row_range.stop - row_range.start != rows.length
+        ):
             raise _changed("The number of rows")
         sparse = {v: self.plan.variables[v] for v in variables if self._is_sparse(v)}
         coded = CodedRows(
@@ -247,7 +259,7 @@ class _Encoder:
             self.sizes,
             rows.weights.scaled(self.moments),
             rows.presence(sparse, len(self.sizes)),
-            stretch,
+            row_range,
             self.design,
         )
         if not rows.length:
@@ -266,10 +278,10 @@ class _Encoder:
         return isinstance(book, Codebook) and book.presence
 
     def _encode(self, number: int, rows: UsedRows) -> Array:
-        if self.roll is not None and number == len(self.codebooks):
+        if self.units is not None and number == len(self.codebooks):
             labels = self.plan.strata, self.plan.clusters
             name = name_of(labels[self.plan.clusters is not None])
-            codes = self.roll.encode(*(None if c is None else rows.column(c) for c in labels))
+            codes = self.units.encode(*(None if c is None else rows.column(c) for c in labels))
         else:
             book, variable = self.codebooks[number], self.plan.variables[number]
             name, is_joint = book.name, isinstance(variable, Joint)

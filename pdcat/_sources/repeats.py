@@ -15,7 +15,7 @@ from pdcat._levels.values import UnhashableCellsError, decoded, factorize
 
 MOST_ROWS = 50_000  # the first rows, where a customer's are most likely to lie together
 LEAST_REPEATED = 25  # distinct rows; fewer may be the few kinds of row that there are
-LEAST_SHARE = 0.2  # of the distinct rows; fewer copies do little harm
+LEAST_COPIED_SHARE = 0.2  # of the distinct rows; fewer copies do little harm
 # A sample of 12 √N rows holds 24 copies on average at that share, and under 6 once in 300,000.
 SCREENED, LEAST_SCREENED_COPIES = 12, 6
 MIXER = 1_000_003  # a prime above every code in that sample
@@ -46,7 +46,7 @@ def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
         hashes += parts[-1][1][codes]
     _, first, times = np.unique(hashes, return_index=True, return_counts=True)
     repeated = np.count_nonzero(times > 1)
-    if repeated < max(LEAST_REPEATED, LEAST_SHARE * len(first)):
+    if repeated < max(LEAST_REPEATED, LEAST_COPIED_SHARE * len(first)):
         return 0.0
     # However rows are drawn, about this many occur just once, or more: Poisson's law.
     lone = len(frame) * np.exp(-times.mean())

@@ -37,8 +37,7 @@ class Options:
     clusters: Any = None
     strata: Any = None
     # A method sets these for itself.
-    fine_bins: int | None = None  # how many bins "auto" may give a feature
-    with_usual: bool = False  # whether those also hold the edges of the usual bins
+    fine_bins: bool = False  # features get fine bins, where the bins are left to pdcat
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
     derived_target: bool = False  # it has a column's name, as `df.age > 40` has, but other values
     copies_later: bool = False  # it looks for repeated rows itself, where they could matter
@@ -76,13 +75,11 @@ class Options:
         """Whether rows that repeat would be taken for independent ones, unbeknown to the user."""
         return self.evidence and self.clusters is None and self.counts is None
 
-    def with_fine_bins(
-        self, bins: int | None, features: Any, coarse: Iterable[Hashable] = ()
-    ) -> Options:
+    def with_fine_bins(self, features: Any, coarse: Iterable[Hashable] = ()) -> Options:
         """Cut numbers finely, but for `coarse` ones and those in a joint, where bins multiply."""
         named = [] if features is None else read_features(features)
         joined = [part for each in named if isinstance(each, Joint) for part in each.columns]
-        return replace(self, fine_bins=bins, unrefined=(*joined, *coarse))
+        return replace(self, fine_bins=True, unrefined=(*joined, *coarse))
 
     def excluded(self, columns: pd.Index) -> list[Hashable]:
         """The labels in `exclude`. A tuple is several, unless it is itself a label."""
@@ -453,15 +450,7 @@ class Plan:
 
     def bin_rule(self, column: Column) -> BinRule:
         """What the `bins` option says of a column."""
-        is_target = column in self.target_columns
-        rule = BinRule.of(
-            self.options.bins,
-            name_of(column),
-            is_target=is_target,
-            fine_bins=None if column in self.options.unrefined else self.options.fine_bins,
-        )
-        return replace(
-            rule,
-            may_be_derived=isinstance(column, Given),
-            with_usual=self.options.with_usual and rule.fine,
-        )
+        options, is_target = self.options, column in self.target_columns
+        fine = options.fine_bins and column not in options.unrefined
+        rule = BinRule.of(options.bins, name_of(column), is_target=is_target, fine=fine)
+        return replace(rule, may_be_derived=isinstance(column, Given))

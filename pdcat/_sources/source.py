@@ -154,7 +154,7 @@ class Source:
     codebook: Callable[[int], AnyCodebook]
     sizes: Array  # the number of codes of each variable
     missing: Array  # the code of its missing level, or -1
-    serial: Array  # whether it is a row number
+    identifiers: Array  # whether it names rows, and not kinds of rows
     features: Array
     feature_names: pd.Index
     targets: Array

@@ -11,9 +11,6 @@ from pdcat._levels.codes import Array, split
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tallied, Tally
 
-IDENTIFIER_LEAST_LEVELS = 10
-SMALL_LEVEL, MANY_LEVELS = 20, 30  # so many levels of up to so many rows may be customers
-
 
 @dataclass(frozen=True, eq=False)
 class Margin:
@@ -149,28 +146,6 @@ class Tables:
             return self.x.lines > 1
         rows = self.x.sum_cells(self.cells.rows)
         return self.x.sum_lines(rows) - largest_by(self.x.table, rows, self.count) >= least
-
-    def identifiers(self, missing: Array) -> Array:
-        """Which features have a level for every two rows or fewer, and no common level.
-
-        `missing` is the code of each feature's missing level, which does not count.
-        """
-        if self.x.lines.max(initial=0) <= IDENTIFIER_LEAST_LEVELS:
-            return np.zeros(self.count, bool)
-        rows = self.x.sum_cells(self.cells.rows) * (self.x.code != missing[self.x.table])
-        levels, total = self.x.sum_lines(rows > 0), self.x.sum_lines(rows)
-        no_common_level = largest_by(self.x.table, rows, self.count) <= np.maximum(2, total / 100)
-        mostly_known = 2 * total > self.sum_cells(self.cells.rows)  # or its gaps may be the signal
-        is_fine = (levels > IDENTIFIER_LEAST_LEVELS) & (2 * levels > total)
-        return is_fine & no_common_level & mostly_known
-
-    def small_levels(self, missing: Array) -> Array:
-        """Which features have most of their rows in many small levels, as customers' ids do."""
-        rows = self.x.sum_cells(self.cells.rows) * (self.x.code != missing[self.x.table])
-        in_small = self.x.sum_lines(rows * (rows <= SMALL_LEVEL))
-        return (self.x.sum_lines(rows > 0) >= MANY_LEVELS) & (
-            2 * in_small > self.sum_cells(self.cells.rows)
-        )
 
 
 def largest_by(groups: Array, values: Array, size: int) -> Array:

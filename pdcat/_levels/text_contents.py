@@ -1,8 +1,9 @@
-"""Tell text that is really numbers or dates from codes. Nothing is converted."""
+"""What distinct texts really hold: numbers, dates, or spellings of one level."""
 
 from __future__ import annotations
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -69,6 +70,27 @@ def stored_as_text(values: pd.Index, *, had_words: bool = False) -> tuple[str, l
     if odd > max(MOST_STRAYS, MOST_STRAY_SHARE * len(texts)):
         return "", []
     return "numbers", [*in_the_way[is_stray][:3], *in_the_way[~is_stray][:3]][:3]
+
+
+def near_duplicates(values: pd.Index) -> list[str]:
+    """The texts that differ from another only in case, white space or the coding of accents."""
+    if values.inferred_type not in TEXT_TYPES:
+        return []
+    texts = as_list(values)
+    if values.inferred_type != "string":
+        texts = [value for value in texts if isinstance(value, str)]
+    # Most columns have none, and it is far quicker to clean all their texts as one.
+    cleaned = _cleaned(" \0 ".join(["", *texts, ""])).split("\0")[1:]
+    if len(set(cleaned)) == len(cleaned):
+        return []
+    spellings: dict[str, list[str]] = {}
+    for text in texts:
+        spellings.setdefault(_cleaned(text), []).append(text)
+    return [text for alike in spellings.values() if len(alike) > 1 for text in alike]
+
+
+def _cleaned(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def _texts(values: pd.Index) -> pd.Index:

@@ -1,0 +1,191 @@
+"""Decide what a column is: an identifier, amounts, codes, or text that stands for something else.
+
+Every note, warning and fit reads this one decision.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pdcat._levels.bins import MOST_UNCUT_VALUES, are_whole
+from pdcat._levels.codes import Array
+from pdcat._levels.text_contents import near_duplicates, stored_as_text
+from pdcat._levels.value_counts import ValueCounts
+from pdcat._levels.values import as_measurements
+
+# What makes an identifier, which fits leave out.
+LEAST_IDENTIFIER_LEVELS = 10
+CHANCE_REPEATS = 20  # amounts that should repeat this often, and never do, are serial numbers
+_CODE_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|nbr|nr|code|zip|zipcode|postcode)$|^(id[\W_]|p?id\d*$)"
+    r"|^(cust|customer|client|account|user|member|patient|person|subject|respondent|household|hh"
+    r"|employee|student|firm)[\W_]?(id|no|num|number)?$)|[a-z](ID|Id|Code)$"
+)
+
+# The rest decide only notes and warnings.
+MANY_LEVELS, SMALL_LEVEL = 30, 20  # so many levels of up to so many rows may be customers
+EVEN_DISPERSION = 0.35  # variance over mean; values that repeat by chance have 0.6 or more
+MOST_EVEN_VALUES = 5_000  # thinned counts are even by construction, but have more values
+SPIKE_SHARE = 0.2  # of the rows, beyond those of the neighbouring values
+ROUND_STEPS = (5, 6, 7)  # people round amounts to fives, months to half years, and days to weeks
+ROUNDED_SHARE = 0.75
+MOST_NUMBERED_CLASSES = 100  # more are as likely to be days or scores
+# The codes that questionnaires and old systems use for "never", "refused" or "not known".
+LOW_CODES = (-1, -2, -3, -7, -8, -9, *(less - 10**n for n in range(2, 8) for less in (1, 2, 3)))
+HIGH_CODES = tuple(10**n - less for n in range(1, 10) for less in (1, 2, 3))
+LEAST_SCALE = 3  # other values; with fewer, -1 or 9 is as ordinary as they are
+SENTINEL_RATIO = 1.4  # a high code is at least this many times the largest other value
+HEAP_SHARE = 0.02  # of the rows
+
+Sentinels: TypeAlias = tuple[tuple[int, float], ...]  # values such as -1 or 999, with their shares
+
+
+class Diagnosis(NamedTuple):
+    """What a column's values show. It is not saved with a fit."""
+
+    distinct: int = 0  # ordinary values, before any bins
+    identifier: bool = False  # its levels name rows, and not kinds of rows
+    serial: bool = False  # an identifier of whole numbers, whose order is no scale either
+    small_levels: bool = False  # its values may name customers, each in a few rows
+    misread: str = ""  # what its levels really are, such as "numbers stored as text"
+    in_the_way: Sequence[Any] = ()  # cells that keep it from being read so
+    spellings: Sequence[str] = ()  # texts that are near duplicates
+    unmarked: Sequence[Any] = ()  # cells that a mark misses by its type alone
+    assumed_amounts: bool = False  # whole numbers were cut, though nobody said what they are
+    codes: bool = False  # and they look like codes
+    assumed_classes: bool = False  # a target's whole numbers were not cut, and look like amounts
+    sentinels: Sentinels = ()  # that bins hide
+
+
+def diagnose(
+    counts: ValueCounts, levels: pd.Index, points: pd.Index | None, *, had_words: bool
+) -> Diagnosis:
+    """Judge a column by its ordinary values: sorted as `levels`, or `points` if it is cut.
+
+    `had_words` says that it has further texts, which the user marked.
+    """
+    if points is not None:
+        found = _of_bins(counts, points)
+    else:
+        found = _of_levels(counts, levels, had_words=had_words)
+    # The groups of a merge are a Categorical, whose labels may well read as numbers.
+    unmarked = () if counts.categorical else counts.marks.near_misses(counts.values)
+    return found._replace(unmarked=unmarked)
+
+
+def of_level_sizes(rows: Array, total: float) -> Diagnosis:
+    """Judge levels by the rows of each, out of a total that includes the gaps."""
+    levels, known = int(np.count_nonzero(rows)), rows.sum()
+    identifier = (
+        levels > max(LEAST_IDENTIFIER_LEVELS, known / 2)
+        and rows.max() <= max(2, known / 100)
+        and 2 * known > total  # or its gaps may be the signal
+    )
+    small_levels = levels >= MANY_LEVELS and 2 * rows[rows <= SMALL_LEVEL].sum() > total
+    return Diagnosis(levels, bool(identifier), small_levels=bool(small_levels))
+
+
+def _of_levels(counts: ValueCounts, values: pd.Index, *, had_words: bool) -> Diagnosis:
+    found, rule = of_level_sizes(counts.rows, counts.total), counts.rule
+    if not counts.categorical and (numbers := as_measurements(values)) is not None:
+        serial = found.identifier and are_whole(numbers) and _is_serial(counts, numbers)
+        is_amount = rule.assumed and rule.is_target and not _may_number_classes(numbers)
+        return found._replace(serial=serial, assumed_classes=is_amount)
+    if not (counts.categorical or (rule.explicit and rule.bins is None)):
+        kind, in_the_way = stored_as_text(values, had_words=had_words)
+        if kind:
+            return found._replace(misread=f"{kind} stored as text", in_the_way=in_the_way)
+    return found._replace(spellings=near_duplicates(values))
+
+
+def _of_bins(counts: ValueCounts, points: pd.Index) -> Diagnosis:
+    found = Diagnosis(len(points))
+    if points.dtype == float:
+        found = found._replace(sentinels=sentinels(points.to_numpy(), counts.rows))
+    if not (counts.rule.assumed and are_whole(points)):
+        return found
+    order = np.argsort(points.to_numpy(), kind="stable")
+    values, rows = points.to_numpy()[order], counts.rows[order]
+    is_named, serial = _is_named_as_code(counts), _is_serial(counts, points)
+    # Amounts repeat too. Only evenness, or the name, tells the people of a panel from them.
+    are_small = len(values) >= max(MANY_LEVELS, counts.total / SMALL_LEVEL)
+    return found._replace(
+        identifier=serial,
+        serial=serial,
+        small_levels=are_small and (is_named or _is_even(values, rows)),
+        assumed_amounts=True,
+        codes=is_named or _is_spiky(values, rows),
+    )
+
+
+def _is_named_as_code(counts: ValueCounts) -> bool:
+    return bool(_CODE_NAME.search(str(counts.rule.label)))
+
+
+def _is_serial(counts: ValueCounts, numbers: pd.Index) -> bool:
+    """Whether whole numbers are a key: most rows have one, and none repeats.
+
+    Among n amounts spread over a span, about n² / (2 span) pairs are equal. Where that is few, as
+    for keys from a wide range, only the name can tell.
+    """
+    known = float(counts.rows.sum())
+    if counts.repeats or 2 * known <= counts.total:
+        return False
+    span = float(numbers.max()) - float(numbers.min()) + 1
+    return known**2 / (2 * span) > CHANCE_REPEATS or _is_named_as_code(counts)
+
+
+def _may_number_classes(numbers: pd.Index) -> bool:
+    """Whether a target's values are few, or count up from 0 or 1."""
+    if len(numbers) <= MOST_UNCUT_VALUES:
+        return True
+    return numbers.min() in (0, 1) and 0.9 * numbers.max() <= len(numbers) <= MOST_NUMBERED_CLASSES
+
+
+def sentinels(values: Array, mass: Array) -> Sentinels:
+    """The usual codes for no answer that stand apart from a scale of other values."""
+    if len(values) <= LEAST_SCALE:
+        return ()
+    found: list[float] = []
+    low = values < 0
+    if low.any() and low.sum() <= len(values) - LEAST_SCALE and _all_among(values[low], LOW_CODES):
+        first = np.where(low, np.inf, values).argmin()
+        is_heap = mass[low].max() > 2 * mass[first]
+        if values[first] - values[low].max() > 1 or (is_heap and low.sum() == 1):
+            found += sorted(values[low])
+    high = values > values.max() / SENTINEL_RATIO
+    if high.sum() <= len(values) - LEAST_SCALE and _all_among(values[high], HIGH_CODES):
+        last = np.where(high, -np.inf, values).argmax()
+        # The tail of a count has gaps too, and may well end at 9; but it thins out.
+        least = 2 * mass.min() if values.max() > 10 else np.inf
+        is_heap = mass[high].sum() >= min(least, HEAP_SHARE * mass.sum())
+        if is_heap and values[high].min() - values[last] > 1:
+            found += sorted(values[high])
+    return tuple((int(value), float(mass[values == value].sum() / mass.sum())) for value in found)
+
+
+def _all_among(values: Array, codes: tuple[int, ...]) -> bool:
+    return 0 < len(values) <= len(codes) and bool(np.isin(values, codes).all())
+
+
+def _is_spiky(values: Array, rows: Array) -> bool:
+    """Whether many rows sit on values far commoner than both neighbours, and not round ones."""
+    inner, beside = rows[1:-1], np.maximum(rows[:-2], rows[2:])
+    excess = (inner - beside) * (inner - beside > 3 * np.sqrt(inner + beside))
+    if rows.mean() < 3 or excess.sum() <= SPIKE_SHARE * rows.sum():
+        return False
+    spikes, excess = values[1:-1][excess > 0], excess[excess > 0]
+    return all(
+        excess[spikes % step == 0].sum() < ROUNDED_SHARE * excess.sum() for step in ROUND_STEPS
+    )
+
+
+def _is_even(values: Array, rows: Array) -> bool:
+    """Whether every value has about as many rows, far more so than Poisson counts would."""
+    is_exact = len(values) <= MOST_EVEN_VALUES or np.ptp(values) + 1 == len(values)
+    return bool(is_exact and rows.mean() >= 2 and rows.var() < EVEN_DISPERSION * rows.mean())

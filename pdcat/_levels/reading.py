@@ -1,0 +1,41 @@
+"""From a column's value counts to its codebook: its levels, their order, and any bins."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pdcat._levels.codebook import Codebook
+from pdcat._levels.diagnosis import diagnose
+from pdcat._levels.marks import Marks, among
+from pdcat._levels.value_counts import ValueCounts
+from pdcat._levels.values import as_measurements, in_order, without
+
+
+def codebook_of(counts: ValueCounts) -> Codebook:
+    """Decide the levels of a column."""
+    rule = counts.rule
+    if rule.is_target and len(counts.values) <= 2 and counts.marks.special:
+        # Two classes have no scale to stand outside, and their order names the event.
+        counts = replace(counts, marks=Marks(counts.marks.missing))
+    ordinary, points = counts.ordinary(), counts.points()
+    special = without(counts.values, ~among(counts.values, counts.marks.special))
+    book = Codebook(
+        rule.label,
+        ordinary.values,
+        counts.missing,
+        counts.ordered,
+        special=tuple(in_order(special)),
+        marks=counts.marks,
+        single=counts.single,
+    )
+    if points is not None:
+        bins = rule.cut(points, ordinary.mass, single=counts.single)
+        book = replace(book, values=bins, ordered=True, binned=True, refinable=rule.fine)
+    elif not counts.categorical:
+        values = in_order(ordinary.values)
+        scale = as_measurements(values)
+        is_number = scale is not None and len(scale) > 0 and bool((scale[1:] > scale[:-1]).all())
+        book = replace(book, values=values, is_number=is_number)
+    marked = [*book.special, *counts.marks.missing * counts.missing]
+    had_words = any(isinstance(mark, str) for mark in marked)
+    return replace(book, diagnosis=diagnose(ordinary, book.values, points, had_words=had_words))

@@ -1,0 +1,148 @@
+"""Count a column's distinct values, whole or a partition at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_hashable
+
+from pdcat._levels.bins import BinRule
+from pdcat._levels.codes import UNSEEN, Array, translate
+from pdcat._levels.marks import Marks, among
+from pdcat._levels.values import (
+    as_measurements,
+    factorize,
+    holds_plain_numbers,
+    identity,
+    index_of,
+    is_single,
+    without,
+)
+
+PREVIEW_ROWS = 1_000  # enough to see that a column will be cut
+PREVIEW_CELLS = 50  # enough to see that most columns have two values
+COUNTED_ROWS_PER_VALUE = 100  # with more on average, no decision on labels needs exact counts
+
+
+@dataclass(frozen=True, eq=False)
+class ValueCounts:
+    """The distinct values of a column, or of a partition of one, and how often each occurs."""
+
+    rule: BinRule
+    marks: Marks
+    values: pd.Index  # all but the missing ones
+    rows: Array  # of each value; for labels that are common, only their average
+    mass: Array  # the same, or for measurements the sum of any survey weights
+    total: float  # rows, the missing ones included
+    missing: bool
+    repeats: bool  # some ordinary value has several rows
+    single: bool
+    categorical: bool = False
+    ordered: bool = False
+
+    @classmethod
+    def of(
+        cls, column: pd.Series, rule: BinRule, marks: Marks, weights: Array | None, *, survey: bool
+    ) -> tuple[ValueCounts, Array | None]:
+        """Return the counts and each row's place in `values`, unless finding that was spared.
+
+        `weights` are frequencies, or with `survey` survey weights.
+        """
+        marks, codes = marks.suited_to(column), None
+        frequencies = None if survey else weights
+        total = len(column) if frequencies is None else frequencies.sum()
+        categorical = isinstance(column.dtype, pd.CategoricalDtype)
+        if weights is None and holds_plain_numbers(column) and _will_be_cut(column, rule):
+            numbers = column.to_numpy()
+            distinct, rows = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+            values = pd.Index(distinct, copy=False)
+            if (gaps := among(values, marks.missing)).any():
+                values, rows = values[~gaps], rows[~gaps]
+            mass, missing = rows, bool(rows.sum() < total)
+        else:
+            codes, values = factorize(column, rule.label)
+            if (gaps := among(values, marks.missing)).any():
+                codes = translate(codes, np.where(gaps, UNSEEN, np.cumsum(~gaps) - 1))
+                values = without(values, gaps)
+            missing = bool(codes.min(initial=0) < 0)
+            is_measured = (rule.explicit or not categorical) and _may_be_measured(values, marks)
+            known = np.count_nonzero(codes >= 0) if missing else len(codes)
+            if is_measured or weights is not None or known <= COUNTED_ROWS_PER_VALUE * len(values):
+                rows = _tally(codes, frequencies, len(values))
+            else:
+                rows = np.full(len(values), known / max(len(values), 1))
+            mass = _tally(codes, weights, len(values)) if is_measured and survey else rows
+        repeats = bool(rows[~among(values, marks.special)].max(initial=0) > 1)
+        counts = cls(rule, marks, values, rows, mass, total, missing, repeats, is_single(column))
+        ordered = categorical and bool(column.dtype.ordered)
+        return replace(counts, categorical=categorical, ordered=ordered), codes
+
+    def ordinary(self) -> ValueCounts:
+        """The counts of the values that are not special."""
+        is_special = among(self.values, self.marks.special)
+        if not is_special.any():
+            return self
+        values = without(self.values, is_special)
+        return replace(
+            self, values=values, rows=self.rows[~is_special], mass=self.mass[~is_special]
+        )
+
+    def points(self) -> pd.Index | None:
+        """The ordinary values as measurements, if the column is to be cut."""
+        return self.rule.measurements(self.ordinary().values, categorical=self.categorical)
+
+
+def _tally(codes: Array, weights: Array | None, size: int) -> Array:
+    return np.bincount(codes + np.intp(1), weights, size + 1)[1:]
+
+
+def _may_be_measured(values: pd.Index, marks: Marks) -> bool:
+    """Whether the first ordinary value is a number or a date."""
+    if isinstance(values.dtype, pd.StringDtype):
+        return False
+    if (is_special := among(values, marks.special)).any():
+        values = without(values, is_special)
+    return as_measurements(values[:1]) is not None
+
+
+def _will_be_cut(column: pd.Series, rule: BinRule) -> bool:
+    """Whether the first rows alone call for bins. Sorting such a column beats hashing it."""
+    first = pd.Index(pd.unique(column.to_numpy()[:PREVIEW_ROWS])).dropna()
+    return rule.measurements(first, categorical=False) is not None
+
+
+class FirstValues(NamedTuple):
+    """As much of a whole column as it takes to tell a tick box."""
+
+    values: tuple[Any, ...]  # two at most
+    gaps: bool  # looked for only where there is one value or none
+
+    @classmethod
+    def of(cls, column: pd.Series, marks: Marks) -> FirstValues:
+        """Look at a few cells, and at the whole column only if those hold no two values."""
+        marks = marks.suited_to(column)
+        cells = column.array[:: len(column) // PREVIEW_CELLS + 1].tolist()
+        if all(map(is_hashable, cells)):
+            known = {identity(cell): cell for cell in cells if pd.isna(cell) is not True}
+            found = index_of(known.values())
+            if len(found := found[~among(found, marks.missing)]) > 1:
+                return cls(tuple(found[:2].tolist()), gaps=False)
+        codes, values = factorize(column, column.name)
+        seen = np.bincount(codes + np.intp(1), minlength=len(values) + 1) > 0
+        is_gap = np.append(True, among(values, marks.missing))
+        found = values[np.flatnonzero((seen & ~is_gap)[1:])[:2]]
+        return cls(tuple(found.tolist()), bool((seen & is_gap).any()))
+
+    @classmethod
+    def pooled(cls, *parts: FirstValues) -> FirstValues:
+        """Those of all the partitions together."""
+        values = {identity(value): value for part in parts for value in part.values}
+        return cls(tuple(values.values())[:2], any(part.gaps for part in parts))
+
+    @property
+    def is_tick_box(self) -> bool:
+        """Whether the column has one value and gaps."""
+        return len(self.values) == 1 and self.gaps

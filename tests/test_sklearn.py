@@ -9,14 +9,16 @@ import pytest
 import sklearn
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
 
-from pdcat import joint
+from pdcat import catassoc, joint
 from pdcat.sklearn import ForwardSelector, LevelMerger, RankSelector
 from tests.tools import survey
 
@@ -277,3 +279,52 @@ def test_old_pickles_get_the_defaults_of_new_parameters():
     for estimator, expected in zip(estimators, [[0, 0, 1], list("abc"), list("abc")], strict=True):
         assert estimator.transform(rows)[:3, 0].tolist() == expected
         assert clone(estimator).fit_transform(rows, y)[:3, 0].tolist() == expected
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_failed_fit_leaves_nothing_fitted(estimator):
+    for model in (clone(estimator), clone(estimator).fit(X, Y)):
+        with pytest.raises(ValueError, match="no rows"):
+            model.fit(X, [None] * len(X))
+        with pytest.raises(NotFittedError):
+            check_is_fitted(model)
+
+
+def test_a_failed_fold_leaves_nothing_fitted():
+    merger = LevelMerger(["age"], output="woe", cv=ShuffleSplit())
+    with pytest.raises(ValueError, match="exactly once"):
+        merger.fit_transform(X, Y)
+    with pytest.raises(NotFittedError):
+        check_is_fitted(merger)
+
+
+def test_a_lazy_frame_is_to_be_collected():
+    fitted = LevelMerger(["age"]).fit(POLARS, Y)
+    calls = [catassoc, fitted.transform, fitted.grouping_.transform, fitted.grouping_.evaluate]
+    for call in [*calls, lambda rows: RankSelector().fit(rows, Y)]:
+        with pytest.raises(TypeError, match=r"\.collect\(\)"):
+            call(POLARS.lazy())
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime, pl.Duration, pl.Time, pl.Int128])
+def test_a_column_of_any_type_passes_through(dtype, container):
+    frame = POLARS.select("age", other=pl.int_range(pl.len()).cast(dtype))
+    merger = LevelMerger(["age"]).set_output(transform=container)
+    merged = merger.fit_transform(frame, Y)
+    assert merged.shape == frame.shape
+    if container == "polars":
+        assert merged["other"].equals(frame["other"])
+
+
+def test_integers_of_128_bits_are_levels():
+    x = pl.Series([2**100, 2**100 + 1, None] * 20, dtype=pl.Int128)
+    frame = pl.DataFrame({"x": x, "y": list("abc") * 20}).with_columns(z=pl.concat_list("x"))
+    assert catassoc(frame).tau("x", target="y") == 1
+
+
+def test_ordered_groups_go_to_polars_as_an_enum():
+    merger = LevelMerger(["age", "job"]).set_output(transform="polars")
+    merged = merger.fit_transform(POLARS, Y)
+    assert merged.schema["age"] == pl.Enum(merger.grouping_.table("age").index.tolist())
+    assert merged.schema["job"] == pl.Categorical

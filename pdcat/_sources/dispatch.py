@@ -46,9 +46,19 @@ def from_polars(data: Any) -> Any:
     """A polars frame or Series in pandas; anything else as it is."""
     if is_polars(data, "Series"):
         return from_polars(data.to_frame()).iloc[:, 0].rename(data.name or None)
+    if is_polars(data, "LazyFrame"):
+        raise TypeError(
+            "A polars LazyFrame has no rows yet. Call .collect() on it; or, if it is too large, "
+            "write it with .sink_parquet(path) and pass the path to pdcat.catassoc."
+        )
     if not is_polars(data, "DataFrame"):
         return data
-    frame = data.to_pandas()
+    try:
+        frame = data.to_pandas()
+    except ValueError:  # Arrow converts neither integers of 128 bits, nor times in nanoseconds
+        if data.width == 1:
+            return pd.DataFrame({data.columns[0]: data.to_series().to_list()}, dtype=object)
+        return pd.concat([from_polars(column.to_frame()) for column in data], axis=1)
     for name, dtype in data.schema.items():
         if dtype == sys.modules["polars"].Categorical:  # whose categories come in no set order
             column = frame[name].cat.remove_unused_categories()

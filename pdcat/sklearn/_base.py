@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
@@ -35,6 +37,16 @@ class Adapter(BaseEstimator):
         parameters = inspect.signature(type(self)).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         super().__setstate__(defaults | state)
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Leave the estimator unfitted if a fit fails, whatever that or an earlier one had set."""
+        try:
+            yield
+        except BaseException:
+            for name in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, name)
+            raise
 
     @property
     def _container(self) -> str:
@@ -84,7 +96,7 @@ class Adapter(BaseEstimator):
 
 def is_frame(X: Any) -> bool:
     """Whether X is a frame of pandas or of polars."""
-    return isinstance(X, pd.DataFrame) or is_polars(X, "DataFrame")
+    return isinstance(X, pd.DataFrame) or is_polars(X, "DataFrame") or is_polars(X, "LazyFrame")
 
 
 def _by_position(values: Any) -> Any:

@@ -122,19 +122,23 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> LevelMerger:
         """Find the groups. `sample_weight` is read as survey weights, and `groups` as clusters."""
-        self._fit(X, y, sample_weight, groups)
+        with self._fitting():
+            self._fit(X, y, sample_weight, groups)
         return self
 
     def fit_transform(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Any:
         """Fit on all the rows, and recode them; numeric outputs come from the other folds."""
-        data, *per_row = self._fit(X, y, sample_weight, groups)
+        with self._fitting():
+            return self._handed_on(self._recode_own(*self._fit(X, y, sample_weight, groups)), X)
+
+    def _recode_own(self, data: pd.DataFrame, *per_row: Any) -> pd.DataFrame:
         merged = model_input(
             self.grouping_, data, self.unseen, self.output, own_rows=self.unseen == "warn"
         )
         if self.output == "group":
-            return self._handed_on(merged, X)
+            return merged
         scores = np.empty((len(data), len(self._written)))
         for train, test in self._folds(data, per_row[0], per_row[-1]):
             grouping = self._merge_fold(data.iloc[train], *(_take(v, train) for v in per_row))
@@ -142,7 +146,7 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
             scores[test] = scored.iloc[:, self._written]
         for place, column in zip(self._written, scores.T, strict=True):
             merged.isetitem(place, column)
-        return self._handed_on(merged, X)
+        return merged
 
     def transform(self, X: Any) -> Any:
         """Recode the columns. Groups are Categoricals in a frame, and numbers in an array."""
@@ -229,7 +233,9 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
             return merged
         if self._gives_labels and self.output == "group":
             return merged.to_numpy(object)
-        return np.column_stack([column for _, column in self._numbered(merged).items()])
+        # NumPy has no type for both dates and numbers.
+        columns = [column for _, column in self._numbered(merged).items()]
+        return np.column_stack([c.astype(object) if c.dtype.kind in "mM" else c for c in columns])
 
     def _numbered(self, merged: pd.DataFrame) -> pd.DataFrame:
         """The same with the groups' numbers for their labels, and NaN for no group."""
@@ -248,9 +254,15 @@ def _in_polars(merged: pd.DataFrame, X: Any, written: list[int]) -> Any:
     """The columns of a polars frame that were not merged come back untouched."""
     import polars as pl
 
+    def converted(column: pd.Series) -> Any:
+        series = pl.from_pandas(column.infer_objects())
+        if series.dtype == pl.Categorical and column.cat.ordered:
+            return series.cast(pl.String).cast(pl.Enum(column.cat.categories.tolist()))
+        return series
+
     kept = set(range(X.width)).difference(written) if is_polars(X, "DataFrame") else ()
     columns = {
-        str(label): X.to_series(place) if place in kept else pl.from_pandas(column.infer_objects())
+        str(label): X.to_series(place) if place in kept else converted(column)
         for place, (label, column) in enumerate(merged.items())
     }
     return pl.DataFrame(columns)

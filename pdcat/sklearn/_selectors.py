@@ -116,10 +116,11 @@ class ForwardSelector(_Selector):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> ForwardSelector:
         """Run the search. `sample_weight` is read as survey weights, and `groups` as clusters."""
-        data, target, weights, clusters = self._read(X, y, sample_weight, groups)
-        accessor = self._accessor(data, weights, clusters)
-        self.selection_ = accessor.forward_select(target=target, **self._arguments())
-        self._keep(self.selection_.selected)
+        with self._fitting():
+            data, target, weights, clusters = self._read(X, y, sample_weight, groups)
+            accessor = self._accessor(data, weights, clusters)
+            self.selection_ = accessor.forward_select(target=target, **self._arguments())
+            self._keep(self.selection_.selected)
         return self
 
 
@@ -182,8 +183,9 @@ class RankSelector(_Selector):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> RankSelector:
         """Rank the columns. `y` may have a yes/no column for each of several labels."""
-        data, target, weights, clusters = self._read(X, y, sample_weight, groups)
-        accessor = self._accessor(data, weights, clusters)
-        self.ranking_ = accessor.rank(target=target, **self._arguments())
-        self._keep(self.ranking_.index.tolist())
+        with self._fitting():
+            data, target, weights, clusters = self._read(X, y, sample_weight, groups)
+            accessor = self._accessor(data, weights, clusters)
+            self.ranking_ = accessor.rank(target=target, **self._arguments())
+            self._keep(self.ranking_.index.tolist())
         return self

@@ -46,6 +46,7 @@ class Codebook:
     refinable: bool = False  # cut finely, for a fit to choose among the edges
     single: bool = False  # read from float32, so new values are rounded to match
     tick: bool = False  # a tick box as a target: `values` are NaN and the tick
+    from_folders: bool = False  # read from the names of folders, so new values may be of any type
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
     @classmethod

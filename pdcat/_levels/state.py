@@ -25,7 +25,7 @@ ADDED_IN_VERSION_2: State = {
     "tick": False,
 }
 _MARKS = ("missing", "special")
-_FLAGS = ("is_number", "nearest", "single", "tick")
+_FLAGS = ("is_number", "nearest", "single", "tick", "from_folders")
 
 
 def codebook_state(book: AnyCodebook) -> State:

@@ -92,7 +92,7 @@ class FittedRows(NamedTuple):
         [rows], _ = count_rows(
             [place], [book], self.reading, self.data, self.target, target_needed=True
         )
-        return rows.tally(len(book), classes)
+        return rows.by_line(len(book), classes)
 
 
 def split(feature: MergedFeature, at: Any, rows: FittedRows | None) -> MergedFeature:

@@ -15,11 +15,20 @@ from pdcat._errors import DataWarning, listing, warn
 from pdcat._levels.bins import is_open_end
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
+from pdcat._levels.folders import as_fitted
 from pdcat._levels.joint import joint
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.values import index_of
 from pdcat._results.tables import members_of
-from pdcat._sources.dispatch import derive, from_paths, from_polars, is_column, open_source, resolve
+from pdcat._sources.dispatch import (
+    derive,
+    from_paths,
+    from_polars,
+    is_column,
+    is_parquet,
+    open_source,
+    resolve,
+)
 from pdcat._sources.request import (
     Given,
     Options,
@@ -193,7 +202,10 @@ def count_rows(
     blocks, given_blocks = _columns_named(data, by, "by", 1)
     columns = [part.name for book in [*books, reading.target] for part in book.parts]
     columns += [*targets, *blocks, reading.weighting]
-    recode = partial(_coded, places, reading, targets, blocks)
+    labels = data.in_folders if is_parquet(data) else ()
+    in_folders = {p.name: p for book in [reading.target, *books] for p in book.parts}
+    in_folders = {label: part for label, part in in_folders.items() if label in labels}
+    recode = partial(_coded, places, reading, targets, blocks, list(in_folders.values()))
     coded = derive(data, columns, given | given_blocks, recode)
     options = reading.options(_WEIGHT if _WEIGHT in coded.columns else None)
     with warnings.catch_warnings():
@@ -237,15 +249,19 @@ def _coded(
     reading: FittedTarget,
     targets: list[Any],
     blocks: list[Any],
+    in_folders: Sequence[Codebook],
     frame: pd.DataFrame,
 ) -> pd.DataFrame:
     """A column for each fit, which holds twice the row's line plus whether its level is new."""
-    columns: dict[Hashable, Any] = {}
+    block = _read(blocks[0], frame).array if blocks else np.zeros(len(frame), bool)
+    columns: dict[Hashable, Any] = {_BLOCK: block}
+    frame = frame.copy(deep=False)
+    for book in in_folders:
+        frame[book.name] = as_fitted(frame[book.name], book)
     for number, place in enumerate(places):
         lines, is_new = place(frame)
         columns[number] = 2 * lines.astype(np.int32) + is_new
     columns[_CLASS] = _classes(reading, targets, frame)
-    columns[_BLOCK] = _read(blocks[0], frame).array if blocks else np.zeros(len(frame), bool)
     if reading.weighting is not None and reading.weighting in frame.columns:
         name = reading.weighting
         columns[_WEIGHT] = reading.options(name).read_weighting(frame[name], name)
@@ -265,6 +281,8 @@ def _classes(reading: FittedTarget, targets: list[Any], frame: pd.DataFrame) -> 
     if not targets and not all(label in frame.columns for label in labels):
         return np.full(len(frame), _NO_CLASS)
     columns = [_read(column, frame) for column in targets or labels]
+    parts = zip(columns, book.parts, strict=True)
+    columns = [as_fitted(column, part) if part.from_folders else column for column, part in parts]
     codes = book.encode(dict(zip(labels, columns, strict=True)).__getitem__).astype(np.int64)
     for part, column in () if reading.missing_is_class else zip(book.parts, columns, strict=True):
         codes[part.is_missing(column)] = _NO_CLASS

@@ -27,19 +27,19 @@ def _selection_from_1(content: State) -> State:
     return content | not_kept | {"measure": "tau", "steps": steps}
 
 
-def _without_ranges(content: Any) -> Any:
-    """In version 2, an interval among a variable's marks matched only a level that equals it."""
+def _variables_from_2(content: Any) -> Any:
+    """Give each variable the fields of version 3. An interval among its marks is no range."""
     if isinstance(content, list):
-        return [_without_ranges(item) if isinstance(item, dict) else item for item in content]
+        return [_variables_from_2(item) if isinstance(item, dict) else item for item in content]
     if not isinstance(content, dict):
         return content
     if "levels" in content or "edges" in content:
-        return content | {"missing_ranges": [], "special_ranges": []}
-    return {key: _without_ranges(item) for key, item in content.items()}
+        return content | {"missing_ranges": [], "special_ranges": [], "from_folders": False}
+    return {key: _variables_from_2(item) for key, item in content.items()}
 
 
 # Under each version: how each kind of result becomes that of the next.
 _STEPS: dict[int, dict[str, Callable[[State], State]]] = {
     1: {"Grouping": _grouping_from_1, "Selection": _selection_from_1},
-    2: dict.fromkeys(["Grouping", "Selection", "Segmentation"], _without_ranges),
+    2: dict.fromkeys(["Grouping", "Selection", "Segmentation"], _variables_from_2),
 }

@@ -13,6 +13,7 @@ import pandas as pd
 from pdcat._errors import listing, quoted
 from pdcat._levels.codebook import AnyCodebook, ColumnGetter
 from pdcat._levels.codes import UNSEEN, Array, Link
+from pdcat._levels.folders import as_fitted
 from pdcat._levels.values import factorize, kinds_of
 from pdcat._sources.request import locate
 
@@ -105,9 +106,14 @@ def chain_sql(stages: Sequence[Stage], results: Sequence[Any], dialect: str | No
 
 def _columns_for(frame: pd.DataFrame, books: Sequence[AnyCodebook]) -> ColumnGetter:
     """Look up the columns that some variables read, or say which is not there."""
-    labels = [part.name for book in books for part in book.parts]
+    parts = [part for book in books for part in book.parts]
+    labels = [part.name for part in parts]
     positions = dict(zip(labels, locate(frame.columns, labels), strict=True))
-    return lambda label: frame.iloc[:, positions[label]]
+    columns = {label: frame.iloc[:, position] for label, position in positions.items()}
+    for part in parts:
+        if part.from_folders:
+            columns[part.name] = as_fitted(columns[part.name], part)
+    return columns.__getitem__
 
 
 def with_columns(

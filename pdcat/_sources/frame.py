@@ -145,10 +145,11 @@ def with_ticks(plan: Plan, first_values: Mapping[Column, FirstValues]) -> Plan:
 
 def column_codebook(counts: ValueCounts, column: Column, plan: Plan) -> Codebook:
     """A column's levels, or a tick box's two classes."""
-    if column not in plan.ticks:
-        return codebook_of(counts)
-    book = Codebook.of_tick_box(name_of(column), plan.ticks[column], counts.marks)
-    return replace(book, single=counts.single)
+    if column in plan.ticks:
+        book = Codebook.of_tick_box(name_of(column), plan.ticks[column], counts.marks)
+    else:
+        book = codebook_of(counts)
+    return replace(book, single=counts.single, from_folders=column in plan.in_folders)
 
 
 def check_some_rows(rows: int, plan: Plan) -> None:

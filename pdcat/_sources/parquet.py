@@ -15,9 +15,10 @@ import pyarrow as pa
 from pandas.arrays import ArrowExtensionArray
 from tqdm import tqdm
 
-from pdcat._levels.values import in_order, in_shared_order, index_of
+from pdcat._levels.values import factorize, in_order, in_shared_order, index_of
 from pdcat._sources.frame import read_frame
-from pdcat._sources.parquet_files import File, find_files, index_fields, is_text
+from pdcat._sources.parquet_files import File, find_files, index_fields
+from pdcat._sources.parquet_types import CATEGORICAL, FROM_FOLDERS, ORDERED, as_field, is_text
 from pdcat._sources.partitions import FAN_IN, Result, open_partitions
 from pdcat._sources.request import Column, Given, Plan, UnknownLabelError, locate
 from pdcat._sources.source import Source
@@ -75,14 +76,29 @@ class ParquetTable:
         names = [name for name in self.schema.names if name not in index]
         return dict(zip(self.columns.tolist(), names, strict=True))
 
+    @cached_property
+    def in_folders(self) -> frozenset[Hashable]:
+        """The columns whose values are in the names of folders."""
+        fields = self._field_of.items()
+        return frozenset(label for label, name in fields if FROM_FOLDERS in self._metadata(name))
+
+    def _metadata(self, name: str) -> dict[bytes, bytes]:
+        return self.schema.field(name).metadata or {}
+
     def text_among(self, columns: Sequence[Column]) -> frozenset[Column]:
         """Those of some columns that hold plain text."""
-        labels = [column for column in columns if not isinstance(column, Given)]
-        return frozenset(c for c in labels if is_text(self.schema.field(self._field_of[c]).type))
+        names = {c: self._field_of[c] for c in columns if not isinstance(c, Given)}
+        return frozenset(
+            column
+            for column, name in names.items()
+            if is_text(self.schema.field(name).type) and CATEGORICAL not in self._metadata(name)
+        )
 
     def open(self, plan: Plan) -> Source:
         """Get ready to count. What fits in one batch is read once, and kept."""
-        plan = replace(plan, coded_text=self.text_among(plan.all_columns))
+        plan = replace(
+            plan, coded_text=self.text_among(plan.all_columns), in_folders=self.in_folders
+        )
         batches = _Batches.of(self, len(plan.all_columns))
         if self.rows > batches.size:
             return open_partitions(batches, plan)
@@ -117,6 +133,11 @@ class ParquetTable:
             if plain := [name for name in names if name not in arrays]:
                 frame = table.select(plain).to_pandas(split_blocks=True, use_threads=False)
                 arrays |= {name: frame.iloc[:, i].array for i, name in enumerate(plain)}
+            for name in names:
+                if (order := self._metadata(name).get(CATEGORICAL)) is not None:
+                    codes, values = factorize(pd.Series(arrays[name]), name)
+                    coded_values = pd.Categorical.from_codes(codes, values, order == ORDERED)
+                    arrays[name] = coded_values.reorder_categories(in_order(values))
             yield {label: arrays[name] for label, name in zip(labels, names, strict=True)}
 
     def _schema_of(self, names: Sequence[str], *, coded: bool) -> pa.Schema:
@@ -188,7 +209,7 @@ def _tables(piece: Piece, schema: pa.Schema, size: int, *, threads: bool) -> Ite
     for file, own in groupby(piece.groups, key=lambda each: each[0]):
         groups = [group for _, group in own]
         stored = [name for name in schema.names if name not in file.keys]
-        with file.open(coded) as opened:
+        with file.open(groups, coded) as opened:
             if piece.rows > size:
                 for batch in opened.iter_batches(size, groups, stored, use_threads=threads):
                     yield _conformed(pa.Table.from_batches([batch]), file, schema)
@@ -203,12 +224,18 @@ def _conformed(table: pa.Table, file: File, schema: pa.Schema) -> pa.Table:
     columns = []
     for field in schema:
         if field.name in file.keys:
-            column = pa.repeat(pa.scalar(file.keys[field.name], pa.string()), table.num_rows)
+            key = pa.scalar(file.keys[field.name], pa.string())
+            kind = getattr(field.type, "value_type", field.type)
+            column = pa.repeat(pa.array([key]).cast(kind)[0], table.num_rows)
         else:
             column = table[field.name]
-        if pa.types.is_dictionary(field.type) and not pa.types.is_dictionary(column.type):
-            column = column.cast(field.type.value_type).dictionary_encode()
-        columns.append(column.cast(field.type))
+        try:
+            columns.append(as_field(column, field))
+        except pa.ArrowInvalid as error:
+            raise ValueError(
+                f"Column {field.name!r} of {str(file.path)!r} has a value that {field.type}, its "
+                f"type in the other files, cannot hold ({error}). Write it with one type."
+            ) from error
     return pa.Table.from_arrays(columns, schema=schema)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -15,9 +16,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pdcat._errors import listing
+from pdcat._levels.folders import HIVE_NULL, SQL_NULL
+from pdcat._sources import parquet_types as types
 
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # a leading zero makes a code, as in 02134
+# Spark and Hive store timestamps in 96 bits. In nanoseconds, 9999-12-31 would wrap round to 1816.
+_open = partial(pq.ParquetFile, coerce_int96_timestamp_unit="us")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +32,21 @@ class File:
     row_groups: tuple[int, ...]  # the rows of each
     keys: dict[str, str | None]  # from folders named as in year=2024
 
-    def open(self, as_dictionaries: Sequence[str]) -> pq.ParquetFile:
-        """Open the file again, unless it has been rewritten."""
+    def open(self, groups: Sequence[int], coded: Collection[str]) -> pq.ParquetFile:
+        """Open the file again, unless it has been rewritten, to read some row groups.
+
+        The `coded` columns come as dictionaries, except where PyArrow cannot decode them so.
+        """
         if _stamp(self.path) != self.stamp:
             raise ValueError(
                 f"{str(self.path)!r} has changed since it was opened. Call pdcat.catassoc again."
             )
-        stored = [name for name in as_dictionaries if name not in self.keys]
-        return pq.ParquetFile(self.path, read_dictionary=stored)
+        footer, wanted = pq.read_metadata(self.path), set(coded)
+        places = [i for i in range(footer.num_columns) if footer.schema.column(i).path in wanted]
+        chunks = [footer.row_group(group).column(place) for group in groups for place in places]
+        as_deltas = {c.path_in_schema for c in chunks if "DELTA" in "".join(c.encodings)}
+        readable = {chunk.path_in_schema for chunk in chunks} - as_deltas
+        return _open(self.path, metadata=footer, read_dictionary=list(readable))
 
 
 class Found(NamedTuple):
@@ -97,7 +107,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 def _read_footer(path: Path, top: Path) -> tuple[File, pa.Schema]:
     try:
-        with pq.ParquetFile(path) as opened:
+        with _open(path) as opened:
             footer, schema = opened.metadata, opened.schema_arrow
     except (pa.ArrowInvalid, OSError) as error:
         if getattr(error, "errno", None):  # the system's own complaint, as of permissions
@@ -106,14 +116,36 @@ def _read_footer(path: Path, top: Path) -> tuple[File, pa.Schema]:
             f"{str(path)!r} is not a Parquet file, or is cut short. Leave it out of the paths; or "
             "read it with pandas, as with pd.read_csv, and pass the frame."
         ) from error
+    notes = _pandas_notes(schema)
     folders = (name.partition("=") for name in path.parent.relative_to(top).parts)
+    named = {unquote(key): unquote(value) for key, equals, value in folders if equals}
     keys = {
-        unquote(key): None if value == HIVE_NULL else unquote(value)
-        for key, equals, value in folders
-        if equals and unquote(key) not in schema.names
+        # pandas has only one name for a gap, so in its folders NULL is text.
+        key: None if value == HIVE_NULL or (value == SQL_NULL and key not in notes) else value
+        for key, value in named.items()
+        if key not in schema.names
     }
     rows = tuple(footer.row_group(group).num_rows for group in range(footer.num_row_groups))
-    return File(path, _stamp(path), rows, keys), schema
+    as_written = (footer.metadata or {}).get(b"ARROW:schema")
+    return File(path, _stamp(path), rows, keys), schema.with_metadata(
+        {**(schema.metadata or {}), b"as_written": as_written or b""}
+    )
+
+
+def _pandas_notes(schema: pa.Schema) -> dict[str, Any]:
+    """What pandas stored of each column's dtype, also of those that it turned into folders."""
+    columns = (schema.pandas_metadata or {}).get("columns", [])
+    return {note.get("field_name", note["name"]): note for note in columns}
+
+
+def _categoricals(schema: pa.Schema) -> dict[str, bool]:
+    """The columns that were written as Categoricals, and whether each was ordered."""
+    notes = _pandas_notes(schema).items()
+    found = {k: n["metadata"]["ordered"] for k, n in notes if n["pandas_type"] == "categorical"}
+    if stored := schema.metadata[b"as_written"]:
+        fields = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+        found |= {f.name: f.type.ordered for f in fields if pa.types.is_dictionary(f.type)}
+    return found
 
 
 def _same_kind(file: File, schema: pa.Schema, other: File, its_schema: pa.Schema) -> bool:
@@ -123,15 +155,16 @@ def _same_kind(file: File, schema: pa.Schema, other: File, its_schema: pa.Schema
 
 def _common_schema(kinds: Sequence[tuple[File, pa.Schema]], files: Sequence[File]) -> pa.Schema:
     """The types that hold every file's values, with pandas' notes on the first."""
-    keys = {name: _key_type(f.keys.get(name) for f in files) for k, _ in kinds for name in k.keys}
-    types = [
-        {field.name: field.type for field in schema} | {name: keys[name] for name in file.keys}
-        for file, schema in kinds
+    first, schema = kinds[0]
+    keys = {name: _key_type(name, files, schema) for file, _ in kinds for name in file.keys}
+    stored = [
+        {f.name: types.plain_type(f.type) for f in own} | {name: keys[name] for name in file.keys}
+        for file, own in kinds
     ]
-    (first, schema), common = kinds[0], types[0]
+    common = stored[0]
     index = {name for _, own in kinds for name in index_fields(own)}
     witness = dict.fromkeys(common, first)
-    for (file, _), own in zip(kinds[1:], types[1:], strict=True):
+    for (file, _), own in zip(kinds[1:], stored[1:], strict=True):
         odd = sorted(own.keys() ^ common.keys())
         if strays := [name for name in odd if name not in index]:
             raise ValueError(
@@ -141,7 +174,7 @@ def _common_schema(kinds: Sequence[tuple[File, pa.Schema]], files: Sequence[File
         common = {name: kind for name, kind in common.items() if name in own}
         for name, before in common.items():
             try:
-                common[name] = _wider(before, own[name])
+                common[name] = types.wider_type(before, own[name])
             except pa.ArrowException as error:
                 raise ValueError(
                     f"The files' schemas disagree: column {name!r} is {before} in "
@@ -149,41 +182,35 @@ def _common_schema(kinds: Sequence[tuple[File, pa.Schema]], files: Sequence[File
                     "with one type, or pass only the files that agree."
                 ) from error
             witness[name] = witness[name] if common[name] == before else file
+    fields, categoricals = [], _categoricals(schema)
+    for name, kind in common.items():
+        metadata = {types.FROM_FOLDERS: b""} if name in keys else {}
+        if kind == pa.float64() and any(own[name] == pa.float32() for own in stored):
+            metadata[types.PARTLY_SINGLE] = b""
+        # Parquet gives back only text as a dictionary. The order of any other is lost: that of
+        # numbers or dates is taken to be their own, and that of folders' names to be unknown.
+        if name in categoricals and not pa.types.is_dictionary(kind):
+            is_ordered = categoricals[name] and not types.is_text(kind)
+            metadata[types.CATEGORICAL] = types.ORDERED * is_ordered
+        fields.append(pa.field(name, kind, metadata=metadata))
     if not (notes := schema.pandas_metadata):
-        return pa.schema(common.items())
+        return pa.schema(fields)
     # pandas' note on a column's dtype holds only while the column has the type that was written.
-    changed = {name for name, kind in common.items() if name in keys or kind != types[0][name]}
+    changed = {name for name, kind in common.items() if name in keys or kind != stored[0][name]}
     notes["columns"] = [
         note for note in notes["columns"] if note.get("field_name") not in changed - index
     ]
-    return pa.schema(common.items(), {"pandas": json.dumps(notes)})
+    return pa.schema(fields, {"pandas": json.dumps(notes)})
+
+
+def _key_type(name: str, files: Sequence[File], schema: pa.Schema) -> pa.DataType:
+    """The type of a column in folders' names: text if pandas says so, or else what they spell."""
+    if _pandas_notes(schema).get(name, {}).get("pandas_type") in {"unicode", "object"}:
+        return pa.string()
+    return types.folder_type(file.keys.get(name) for file in files)
 
 
 def index_fields(schema: pa.Schema) -> list[str]:
     """The columns in which pandas stored a frame's index."""
     stored = (schema.pandas_metadata or {}).get("index_columns", [])
     return [name for name in stored if name in schema.names]
-
-
-def _key_type(values: Iterable[str | None]) -> pa.DataType:
-    is_whole = all(value is None or _WHOLE_NUMBER.fullmatch(value) for value in values)
-    return pa.int64() if is_whole else pa.string()
-
-
-def is_text(kind: pa.DataType) -> bool:
-    """Whether a type is any of Arrow's three for text."""
-    return str(kind) in {"string", "large_string", "string_view"}
-
-
-def _wider(first: pa.DataType, second: pa.DataType) -> pa.DataType:
-    """The type for both: floats for whole numbers and floats, text for text and its dictionary."""
-    if first == second or pa.types.is_null(second):
-        return first
-    if pa.types.is_null(first):
-        return second
-    plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in (first, second)]
-    schemas = [pa.schema([("", pa.large_string() if is_text(kind) else kind)]) for kind in plain]
-    wider = pa.unify_schemas(schemas, promote_options="permissive").types[0]
-    if pa.types.is_dictionary(first) and pa.types.is_dictionary(second):
-        return pa.dictionary(pa.int32(), wider, first.ordered and second.ordered)
-    return wider

@@ -330,6 +330,7 @@ class Plan:
     symmetric: bool = False  # features follow the target's rule for gaps
     ticks: Mapping[Column, Any] = field(default_factory=dict)  # each tick box's one value
     coded_text: frozenset[Column] = frozenset()  # plain text that may arrive as Categoricals
+    in_folders: frozenset[Column] = frozenset()  # whose values are in the names of folders
 
     @classmethod
     def of(

@@ -163,7 +163,7 @@ class Writer:
             edge = max(edge, -_NEARLY_INFINITE)
             if 2**53 <= abs(edge) < 2**64:  # pandas rounded such whole numbers before comparing
                 edge = _last_rounding_to(edge)
-        return comparison(this=column, expression=self._literal(edge, book.name))
+        return comparison(this=column, expression=self._literal(book.bound(edge), book.name))
 
     def _is_among(self, book: Codebook, values: Sequence[Any]) -> Expression:
         values = [form for value in values for form in book.forms(value)]
@@ -187,6 +187,7 @@ class Writer:
     def _is_marked(self, book: Codebook, values: Sequence[Any]) -> list[Expression]:
         """Tests for missing or special values. An option may list some of the wrong type."""
         own = _kinds(book.values.right if book.binned else book.values) or _kinds(book.special)
+        own = {"time"} if book.time_of_day else own
         values, ranges = split_ranges(values)
         fitting = [value for value in values if not own or _kinds([value]) <= own]
         tests = [self._is_among(book, fitting)] if fitting else []

@@ -29,7 +29,8 @@ HANDFUL = 5  # unless they have only this many rows
 DIGITS = 6  # of an edge in a label, unless it takes more to part two rows
 LOWEST = float(np.finfo(float).min)
 FAR_INTEGER = np.iinfo(np.int64).max
-FAR_YEARS = (1700, 2200)
+FAR_DATES = np.array(["1700-07-01", "2200-07-01"], "datetime64[us]")  # nanoseconds can hold these
+FARTHEST_DATES = np.array(["0001-01-01", "9999-12-31T23:59:59.999999"], "datetime64[us]")
 FAR_DURATION = pd.Timedelta(days=100_000)
 
 
@@ -145,6 +146,8 @@ class BinRule:
     def _given_edges(self, points: pd.Index, *, single: bool) -> pd.Index:
         """The user's edges, less those that would leave a bin without rows."""
         given = index_of(self.bins)
+        if given.inferred_type == "time" and (durations := as_measurements(given)) is not None:
+            given = durations
         problem = f"The edges in bins[{self.label!r}] must be rising {_kind(points)}"
         try:
             if points.dtype == np.int64 and given.dtype == float:
@@ -192,18 +195,31 @@ def with_open_ends(edges: pd.Index) -> pd.Index:
         return pd.Index(np.concatenate([[-np.inf], edges.to_numpy(), [np.inf]]))
     low, high = -FAR_INTEGER, FAR_INTEGER
     if isinstance(edges, pd.DatetimeIndex):
-        low, high = (pd.Timestamp(year, 7, 1, tz=edges.tz) for year in FAR_YEARS)
-    elif isinstance(edges, pd.TimedeltaIndex):
+        return _with_far_dates(edges)
+    if isinstance(edges, pd.TimedeltaIndex):
         low, high = -FAR_DURATION, FAR_DURATION
     if len(edges):
         low, high = min(low, edges[0]), max(high, edges[-1])
     return edges.insert(0, low).insert(len(edges) + 1, high)
 
 
+def _with_far_dates(edges: pd.DatetimeIndex) -> pd.Index:
+    low, high = pd.DatetimeIndex(FAR_DATES).tz_localize(edges.tz)
+    if any(is_past := [(edges <= low).any(), (edges >= high).any()]):
+        zone = edges.tz and "UTC"  # in another, the farthest dates would leave the years 1 to 9999
+        low, high = pd.DatetimeIndex(np.where(is_past, FARTHEST_DATES, FAR_DATES), tz=zone)
+        edges = (edges.tz_convert(zone) if zone else edges).as_unit("us")
+        second_day = low + np.timedelta64(1, "D")  # an edge on the first would pass for no bound
+        edges = edges.where(edges > second_day, second_day).unique()
+    return edges.insert(0, low).insert(len(edges) + 1, high)
+
+
 def is_open_end(bound: Any) -> bool:
     """Whether the bound of an interval stands for infinity."""
     if isinstance(bound, pd.Timestamp):
-        return bound.year in FAR_YEARS
+        # A saved zone may have lost the seconds of its offset.
+        ends, local = np.append(FAR_DATES, FARTHEST_DATES), bound.tz_localize(None).as_unit("us")
+        return bool((abs(ends - local.to_datetime64()) < np.timedelta64(1, "m")).any())
     if isinstance(bound, int | np.integer):
         return bool(abs(bound) == FAR_INTEGER)
     return abs(bound) == (FAR_DURATION if isinstance(bound, pd.Timedelta) else np.inf)
@@ -239,7 +255,11 @@ def place_among(values: pd.Index, edges: pd.Index) -> Array | None:
     if points is None or _kind(points) != _kind(edges):
         return None
     if isinstance(points, pd.DatetimeIndex | pd.TimedeltaIndex):
-        points, edges = (p.to_numpy(p.dtype.base) for p in (points, edges))  # units may differ
+        # In the finer of two units, far dates would wrap round. So round the points up to the
+        # coarser, and the edges down, which changes no comparison.
+        unit = min(points.unit, edges.unit, key=["s", "ms", "us", "ns"].index)
+        ticks = points.as_unit(unit)
+        points, edges = ticks.asi8 + (ticks < points), edges.as_unit(unit).asi8
     return np.asarray(edges).searchsorted(np.asarray(points))
 
 

@@ -40,12 +40,14 @@ class Codebook:
     binned: bool = False
     presence: bool = False  # sparse data, where any value but zero reads as True
     special: tuple[Any, ...] = ()  # those of the marked values that were seen
+    special_places: tuple[int, ...] = ()  # how many of the `values` come before each, if known
     marks: Marks = field(default_factory=Marks)
     is_number: bool = False  # numbers or dates, neither cut nor in a Categorical
     nearest: bool = False  # a new value goes to the nearest of `values`
     refinable: bool = False  # cut finely, for a fit to choose among the edges
     single: bool = False  # read from float32, so new values are rounded to match
     tick: bool = False  # a tick box as a target: `values` are NaN and the tick
+    time_of_day: bool = False  # its bins and cuts are durations since midnight
     from_folders: bool = False  # read from the names of folders, so new values may be of any type
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
@@ -96,6 +98,10 @@ class Codebook:
     def cuts(self) -> pd.Index:
         """The edges between the ordinary levels of bins or of a scale, closed on the right."""
         return self.values.right[:-1] if self.binned else midpoints(as_measurements(self.values))
+
+    def bound(self, edge: Any) -> Any:
+        """One of the `cuts`, as a value that the column's own can be compared with."""
+        return (pd.Timestamp(0) + edge).time() if self.time_of_day else edge
 
     def on_scale(self) -> Codebook:
         """A copy in order, in which a new number goes to the nearest one seen."""

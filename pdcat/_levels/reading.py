@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.diagnosis import diagnose
 from pdcat._levels.marks import Marks, among
 from pdcat._levels.value_counts import ValueCounts
-from pdcat._levels.values import as_measurements, in_order, without
+from pdcat._levels.values import as_measurements, identity, in_order, without
 
 
 def codebook_of(counts: ValueCounts) -> Codebook:
@@ -27,6 +28,7 @@ def codebook_of(counts: ValueCounts) -> Codebook:
         special=tuple(in_order(special)),
         marks=counts.marks,
         single=counts.single,
+        time_of_day=ordinary.values.inferred_type == "time",
     )
     if points is not None:
         bins = rule.cut(points, ordinary.mass, single=counts.single)
@@ -36,6 +38,17 @@ def codebook_of(counts: ValueCounts) -> Codebook:
         scale = as_measurements(values)
         is_number = scale is not None and len(scale) > 0 and bool((scale[1:] > scale[:-1]).all())
         book = replace(book, values=values, is_number=is_number)
+    if book.special and not book.binned:
+        book = replace(book, special_places=_places_of_special(counts, book.special))
     marked = [*book.special, *counts.marks.missing * counts.missing]
     had_words = any(isinstance(mark, str) for mark in marked)
     return replace(book, diagnosis=diagnose(ordinary, book.values, points, had_words=had_words))
+
+
+def _places_of_special(counts: ValueCounts, special: tuple[Any, ...]) -> tuple[int, ...]:
+    """How many ordinary values come before each special one, in the column's order."""
+    values = counts.values if counts.categorical else in_order(counts.values)
+    is_special = among(values, counts.marks.special)
+    before = (~is_special).cumsum()[is_special].tolist()
+    place_of = dict(zip(map(identity, values[is_special]), before, strict=True))
+    return tuple(place_of[identity(value)] for value in special)

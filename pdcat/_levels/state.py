@@ -9,7 +9,7 @@ import pandas as pd
 
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.marks import Marks, Range, split_ranges
-from pdcat._levels.values import index_of
+from pdcat._levels.values import as_measurements, index_of
 
 State = dict[str, Any]
 
@@ -25,7 +25,7 @@ ADDED_IN_VERSION_2: State = {
     "tick": False,
 }
 _MARKS = ("missing", "special")
-_FLAGS = ("is_number", "nearest", "single", "tick", "from_folders")
+_FLAGS = ("is_number", "nearest", "single", "tick", "time_of_day", "from_folders")
 
 
 def codebook_state(book: AnyCodebook) -> State:
@@ -40,6 +40,7 @@ def codebook_state(book: AnyCodebook) -> State:
         state[f"{option}_ranges"] = [pd.Interval(r.left, r.right, r.closed) for r in ranges]
     state |= {
         "special_levels": list(book.special),
+        "special_places": list(book.special_places),
         "missing_apart": book.marks.missing_apart,
         **{flag: getattr(book, flag) for flag in _FLAGS},
     }
@@ -64,9 +65,13 @@ def codebook_from(state: State) -> Any:
     fields |= {
         "marks": Marks(gaps, apart, state["missing_apart"]),
         "special": tuple(state["special_levels"]),
+        "special_places": tuple(map(int, state["special_places"])),
     }
     if "edges" in state:
-        bins = pd.IntervalIndex.from_breaks(state["edges"])
+        edges = index_of(state["edges"])  # older pandas leaves dates past nanoseconds as objects
+        bins = pd.IntervalIndex.from_breaks(
+            as_measurements(edges) if edges.dtype == object else edges
+        )
         return Codebook(name, bins, missing, ordered=True, binned=True, **fields)
     values = index_of(state["levels"])
     if state["tick"]:

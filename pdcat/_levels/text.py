@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ def level_text(value: Any) -> str:
         return MISSING
     if isinstance(value, pd.Timestamp) and value == value.normalize():
         return str(value.date())
+    if isinstance(value, float | np.floating | Decimal) and value == 0:
+        value = abs(value)
     if isinstance(value, float | np.floating):
         return _float_text(float(value), LEVEL_DIGITS)
     return str(value)
@@ -48,18 +51,18 @@ def _float_text(value: float, digits: int = EXACT_DIGITS) -> str:
 
 def _exact_text(value: Any) -> str:
     is_float = isinstance(value, float | np.floating) and not np.isnan(value)
-    return _float_text(float(value)) if is_float else level_text(value)
+    return _float_text(float(value) + 0.0) if is_float else level_text(value)
 
 
 def _interval_text(interval: pd.Interval) -> str:
-    left, right = _exact_text(interval.left), _exact_text(interval.right)
     if interval.left == interval.right:
-        return left
-    if is_open_end(interval.left):
-        if is_open_end(interval.right):
-            return "any"
-        return f"{'≤' if interval.closed_right else '<'} {right}"
-    if is_open_end(interval.right):
+        return _exact_text(interval.left)
+    left, right = (
+        "" if is_open_end(b) else _exact_text(b) for b in (interval.left, interval.right)
+    )
+    if not left:
+        return f"{'≤' if interval.closed_right else '<'} {right}" if right else "any"
+    if not right:
         return f"{'≥' if interval.closed_left else '>'} {left}"
     opening, closing = "[" if interval.closed_left else "(", "]" if interval.closed_right else ")"
     return f"{opening}{left}, {right}{closing}"

@@ -58,7 +58,7 @@ class ValueCounts:
         if weights is None and holds_plain_numbers(column) and _will_be_cut(column, rule):
             numbers = column.to_numpy()
             distinct, rows = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-            values = pd.Index(distinct, copy=False)
+            values = pd.Index(distinct + 0, copy=False)  # zero has no sign
             if (gaps := among(values, marks.missing)).any():
                 values, rows = values[~gaps], rows[~gaps]
             mass, missing = rows, bool(rows.sum() < total)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timezone
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -65,9 +65,10 @@ def factorize(column: pd.Series, label: Hashable) -> tuple[Array, pd.Index]:
     if column.dtype == object and uniques.isin([0, 1, False, True]).any():
         return _factorize_by_identity(column.to_numpy(), missing=codes < 0)
     values = _plain(uniques)
-    if values.hasnans:  # Arrow and masked floats tell NaN from NA; both are missing here
-        known = values.notna()
-        return translate(codes, np.where(known, np.cumsum(known) - 1, UNSEEN)), values[known]
+    if values.hasnans or (values.dtype.kind == "f" and not isinstance(column.dtype, np.dtype)):
+        # Arrow and masked floats tell NaN from NA, and Arrow tells -0.0 from 0.0.
+        places, distinct = pd.factorize(values)
+        return translate(codes, places), distinct
     return codes, values
 
 
@@ -146,10 +147,13 @@ def _text_dtype() -> Any:
 
 def _plain(values: pd.Index) -> pd.Index:
     """The same values in the dtype that pandas gives them by default."""
-    is_plain = isinstance(values.dtype, np.dtype) or (len(values) and values.dtype == _text_dtype())
-    if is_plain and values.dtype != object:
-        return values.rename(None)
-    return index_of(values.tolist())
+    is_plain = isinstance(values.dtype, np.dtype | pd.DatetimeTZDtype) or (
+        len(values) and values.dtype == _text_dtype()
+    )
+    values = (
+        values.rename(None) if is_plain and values.dtype != object else index_of(values.tolist())
+    )
+    return values + 0.0 if values.dtype.kind == "f" else values  # zero has no sign
 
 
 def _factorize_by_identity(cells: Array, missing: Array) -> tuple[Array, pd.Index]:
@@ -184,7 +188,7 @@ def in_order(values: pd.Index) -> pd.Index:
 def as_measurements(values: pd.Index) -> pd.Index | None:
     """The values as floats, dates or durations, or None if they cannot be cut into bins.
 
-    Integers too large for floats to hold stay integers.
+    Integers too large for floats to hold stay integers. A time of day is its time since midnight.
     """
     if isinstance(values, pd.DatetimeIndex | pd.TimedeltaIndex):
         return values
@@ -196,10 +200,18 @@ def as_measurements(values: pd.Index) -> pd.Index | None:
             return values.astype(np.int64)
     if values.inferred_type in _NUMBERS:
         return values.astype(float)
+    if values.inferred_type == "time" and all(value.tzinfo is None for value in values):
+        since_midnight = [datetime.combine(date.min, value) - datetime.min for value in values]
+        return pd.Index(np.array(since_midnight, "timedelta64[us]"))
     if values.inferred_type in _DATES:
-        if getattr(values[0], "tzinfo", None) is not None:
-            return pd.to_datetime(values, utc=True)
-        return pd.Index(np.array(values, "datetime64[us]"))  # nanoseconds end before 9999-12-31
+        is_zoned = getattr(values[0], "tzinfo", None) is not None
+        cells = (
+            [v.astimezone(timezone.utc).replace(tzinfo=None) for v in values]
+            if is_zoned
+            else values
+        )
+        moments = pd.Index(np.array(cells, "datetime64[us]"))  # nanoseconds end before 9999-12-31
+        return moments.tz_localize("UTC") if is_zoned else moments
     return None
 
 

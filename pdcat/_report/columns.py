@@ -81,7 +81,9 @@ class ColumnFindings:
         ]
         footnote = and_more(len(labels), len(own))
         picture = replace(finding.pictures[0], bars=bars, footnote=footnote, is_zoomed=True)
-        return replace(finding, sentence=self._worded(Kind.GAPS, [*labels]), pictures=[picture])
+        return replace(
+            finding, sentence=self._worded(Kind.GAPS.value, [*labels]), pictures=[picture]
+        )
 
     def skipped(self, all_rows: float) -> Iterator[Finding]:
         """Answers after which other questions were not asked."""
@@ -115,7 +117,7 @@ class ColumnFindings:
         on_its_own = replace(self, call=replace(self.call, target=None))
         for note in target.notes():
             if note.values:
-                kind = Meaning(*note.kind)._replace(sentence=f"The target {note.kind.sentence}")
+                kind = note.kind.value._replace(sentence=f"The target {note.kind.sentence}")
                 yield on_its_own._caution(kind, {target.book.name: note}, target.rows.sum())
 
     def _caution(self, kind: Meaning, noted: Mapping[Hashable, Note], rows: float) -> Finding:

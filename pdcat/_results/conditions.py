@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import time
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.bins import are_whole, place_among, with_open_ends
+from pdcat._levels.bins import FARTHEST_DATES, are_whole, place_among, with_open_ends
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, NAMED_LEVELS, level_text, told_apart
@@ -47,15 +48,32 @@ class Condition:
 
     def data(self) -> dict[str, Any]:
         """The condition as plain values. It must be one run, if the column is cut into bins."""
-        book, holds = self.book, self.holds
+        book, holds, unseen = self.book, self.holds, self.takes_unseen
         found: dict[str, Any] = {"feature": book.name, "above": None, "up_to": None}
         listed = holds & (np.arange(len(book)) != book.missing_code)
-        if isinstance(book, Codebook) and book.binned and self._runs:
-            found["above"], found["up_to"] = self._edges(self._runs[0])
-            listed &= self._is_extra
+        on_scale = book.binned or book.nearest
+        if on_scale and isinstance(book, Codebook):
+            listed &= self._is_extra | book.nearest
+            if self._runs:
+                found["above"], found["up_to"] = self._bounds(book)
+            else:
+                unseen = False  # a new number goes by the bounds
         is_missing = holds[book.missing_code] if book.missing else self.takes_unseen
         levels = book.levels[listed].tolist()
-        return found | {"levels": levels, "missing": bool(is_missing), "unseen": self.takes_unseen}
+        found |= {"levels": levels, "missing": bool(is_missing), "unseen": unseen}
+        excluded = book.levels[self._special_within()].tolist() if on_scale else []
+        return found | {"excluding": excluded} if excluded else found
+
+    def _bounds(self, book: Codebook) -> tuple[Any, Any]:
+        """Those of the one run. The whole scale gets an upper bound, as no bounds mean no range."""
+        above, up_to = (e if e is None else book.bound(e) for e in self._edges(self._runs[0]))
+        if above is not None or up_to is not None:
+            return above, up_to
+        if isinstance(book.cuts, pd.DatetimeIndex):
+            return None, pd.Timestamp(FARTHEST_DATES[1], tz=book.cuts.tz and "UTC")
+        if isinstance(book.cuts, pd.TimedeltaIndex):
+            return None, time.max if book.time_of_day else pd.Timedelta.max
+        return None, np.inf
 
     @cached_property
     def _is_extra(self) -> Array:
@@ -110,6 +128,12 @@ class Condition:
                 place = place_among(pd.Index([value]), book.cuts)
                 if place is not None and self.holds[place[0]] and not self.holds[code]:
                     within.append(code)
+        elif isinstance(book, Codebook):
+            # A range that reaches an end of the order is open there.
+            around = np.pad(self.holds[: book.in_sequence], 1, "edge")
+            for code, before in enumerate(book.special_places, book.in_sequence):
+                if around[before : before + 2].all() and not self.holds[code]:
+                    within.append(code)
         return np.array(within, np.intp)
 
     def _as_set(self, name: str) -> str:
@@ -119,7 +143,8 @@ class Condition:
         is_negated = len(outside) < len(inside) and (
             self.takes_unseen or len(inside) > NAMED_LEVELS
         )
-        if self.book.binned:  # bins are never listed: here it holds for all of them or for none
+        if self.book.binned or (self.book.nearest and self.holds[~self._is_extra].all()):
+            # Bins are never listed, and nor is a whole scale: it holds for all of them or for none.
             is_negated = bool(self._runs)
         codes = outside if is_negated else inside
         levels = self._texts(codes[: self.most_listed])

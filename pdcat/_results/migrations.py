@@ -34,7 +34,8 @@ def _variables_from_2(content: Any) -> Any:
     if not isinstance(content, dict):
         return content
     if "levels" in content or "edges" in content:
-        return content | {"missing_ranges": [], "special_ranges": [], "from_folders": False}
+        lists: State = {name: [] for name in ("missing_ranges", "special_ranges", "special_places")}
+        return content | lists | {"time_of_day": False, "from_folders": False}
     return {key: _variables_from_2(item) for key, item in content.items()}
 
 

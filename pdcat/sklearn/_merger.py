@@ -255,7 +255,7 @@ def _in_polars(merged: pd.DataFrame, X: Any, written: list[int]) -> Any:
     import polars as pl
 
     def converted(column: pd.Series) -> Any:
-        series = pl.from_pandas(column.infer_objects())
+        series: Any = pl.from_pandas(column.infer_objects())
         if series.dtype == pl.Categorical and column.cat.ordered:
             return series.cast(pl.String).cast(pl.Enum(column.cat.categories.tolist()))
         return series

@@ -13,13 +13,15 @@ from tests.tools import slow_measures
 DESIGNS = [["clusters"], ["strata"], ["clusters", "strata"]]
 
 
-def household_survey(seed=0):
-    """Four strata of five villages, whose labels repeat between strata."""
+def household_survey(seed=0, villages=5):
+    """Four strata of so many villages, whose labels repeat between strata."""
     rng = np.random.default_rng(seed)
-    village = rng.integers(0, 20, 900)
-    x = (rng.integers(0, 3, 20)[village] + (rng.random(900) < 0.5) * rng.integers(0, 3, 900)) % 3
-    y = rng.random(900) < 0.2 + 0.08 * x + 0.4 * rng.random(20)[village]
-    design = {"strata": village // 5, "clusters": village % 5, "w": rng.lognormal(0, 0.5, 900)}
+    village = rng.integers(0, 4 * villages, 900)
+    usual = rng.integers(0, 3, 4 * villages)[village]
+    x = (usual + (rng.random(900) < 0.5) * rng.integers(0, 3, 900)) % 3
+    y = rng.random(900) < 0.2 + 0.08 * x + 0.4 * rng.random(4 * villages)[village]
+    strata, clusters = np.divmod(village, villages)
+    design = {"strata": strata, "clusters": clusters, "w": rng.lognormal(0, 0.5, 900)}
     return pd.DataFrame({"x": x.astype(str), "y": y.astype(int), **design})
 
 
@@ -74,7 +76,7 @@ def test_a_cluster_with_no_target_still_counts():
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_p_value_is_rao_and_scotts_second_order_f(design):
-    df = household_survey()
+    df = household_survey(villages=40)
     shares, covariance, freedom = slow_covariance(df, design)
     # The log odds ratios of the last two levels against the first, made orthogonal to the margins.
     x, y = np.divmod(np.arange(6), 2)

@@ -1,4 +1,4 @@
-"""Residuals of a cross-table whose rows come in clusters."""
+"""The adjusted residuals of a cross-table, under weights and clusters."""
 
 from __future__ import annotations
 
@@ -7,49 +7,59 @@ from dataclasses import replace
 import numpy as np
 
 from pdcat._levels.codes import Array, combine
-from pdcat._stats.inference import adjusted_residuals
 from pdcat._stats.tables import Tables, Units, ratio
 
 
 def residuals(tables: Tables) -> Array:
-    """Adjusted residuals of one table, levels × classes, which chance keeps within about ±2.
+    """Haberman's (1973) adjusted residuals of one table: (levels, classes).
 
-    Under clusters each cell has its own design effect, since the rows of one level may stick
-    together while those of another do not.
+    With margins p and q, they are (observed - expected) / √(expected (1 - p)(1 - q) d). Chance
+    keeps them within about ±2. Each cell has its own design effect d, since the rows of one level
+    may be alike within clusters while those of another are not.
     """
-    unclustered, units = adjusted_residuals(Tables(tables.cells, 1)), tables.units
+    x, y, units = tables.x, tables.y, tables.units
+    dense = tables.cells.tally.laid_out((x.of_cell, y.of_cell), (len(x.mass), len(y.mass)))
+    p, q = x.share[:, None], y.share
+
+    def squared_influence(weights: Array) -> Array:
+        """Σ weight × ((in the level - p)(in the class - q))² over all rows, for every cell."""
+        weights = (1 - 2 * p) * weights + p**2 * weights.sum(axis=0)
+        return (1 - 2 * q) * weights + q**2 * weights.sum(axis=1, keepdims=True)
+
+    effect = ratio(squared_influence(dense.squares), squared_influence(dense.mass))
+    expected = p * y.mass
+    variance = np.maximum(expected * (1 - p) * (1 - q) * effect, 0)
+    unclustered = ratio(dense.mass - expected, np.sqrt(variance), np.nan)
     if units is None or not units.design.clustered:
         return unclustered
-    if (units.design.per_stratum < 2).any():
-        return adjusted_residuals(tables)  # which refuses the design, and says why
-    independent, clustered = _variances(tables, units)
-    return unclustered * np.sqrt(ratio(independent, clustered, 1))
+    return unclustered * np.sqrt(ratio(*_variances(tables, units), 1))
 
 
 def _variances(tables: Tables, units: Units) -> tuple[Array, Array]:
-    """The linearised variance of each cell's excess: for independent rows, and for the clusters.
+    """The linearised variance of observed - expected, for independent rows and for the clusters.
 
-    A row moves the excess by (in the level - p(x)) (in the class - p(y)). As in a score test, the
-    mean move counts as spread, so a few clusters that happen to agree give no large residual.
+    Both are (levels, classes). A row's influence on a cell is (in the level - p)(in the class - q).
+    As in a score test, the mean influence counts as variance, so that a few clusters that happen to
+    agree give no large residual.
     """
     x, y, cells, design = tables.x, tables.y, tables.cells, units.design
     if len(y.mass) > len(x.mass):  # loop over the shorter side
-        turned = Tables(replace(cells, row=cells.column, column=cells.row), 1)
-        independent, clustered = _variances(turned, units)
+        transposed = Tables(replace(cells, row=cells.column, column=cells.row), 1)
+        independent, clustered = _variances(transposed, units)
         return independent.T, clustered.T
 
     def squared_totals(
         group: Array, cell: Array, mass: Array, factor: Array, excess: Array
     ) -> Array:
-        """Over groups of rows, the sum of factor × (their total move - their size × excess)²."""
+        """Over groups of rows, the sum of factor × (their influence - their size × excess)²."""
         pairs, pair = combine([group, x.of_cell[cell]])
         (owner, level), size = pairs.T, np.bincount(group, mass, len(factor))
         totals = np.empty((len(x.mass), len(y.mass)))
         for column, share in enumerate(y.share):
-            move, mean = (y.of_cell == column) - share, excess[:, column]
-            inside = np.bincount(pair, mass * move[cell])
+            residual, mean = (y.of_cell == column) - share, excess[:, column]
+            inside = np.bincount(pair, mass * residual[cell])
             whole = np.bincount(owner, inside, len(factor))
-            # The square of (inside - p(x) whole - mean size), expanded: `inside` is sparse.
+            # The square of (inside - p whole - mean size), expanded: `inside` is sparse.
             cross = x.share[level] * whole[owner] + mean[level] * size[owner]
             sparse_part = factor[owner] * inside * (inside - 2 * cross)
             totals[:, column] = np.bincount(level, sparse_part, len(x.mass))
@@ -60,7 +70,7 @@ def _variances(tables: Tables, units: Units) -> tuple[Array, Array]:
     excess, each = -np.outer(x.share, y.share), np.arange(len(cells.row))
     excess[x.of_cell, y.of_cell] += tables.share
     independent = squared_totals(each, each, np.ones(len(each)), cells.squares, 0 * excess)
-    bessel, stratum = design.per_stratum / (design.per_stratum - 1), design.stratum[units.unit]
+    bessel, stratum = design.bessel, design.stratum[units.unit]
     clustered = squared_totals(units.unit, units.cell, units.mass, bessel[design.stratum], excess)
     clustered -= squared_totals(
         stratum, units.cell, units.mass, bessel / design.per_stratum, excess

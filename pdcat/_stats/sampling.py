@@ -22,11 +22,11 @@ class Design:
     per_stratum: Array  # clusters, or with strata alone rows, in the whole frame
     names: pd.Index  # of the strata; one unnamed stratum, None, if there are none
     used: Array  # whether each unit has a row that the call counts
-    _dealt: dict[tuple[int, int], Array] = field(default_factory=dict, init=False, repr=False)
+    _folds: dict[tuple[int, int], Array] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def freedom(self) -> float:
-        """The degrees of freedom of a variance: clusters less strata."""
+        """The design degrees of freedom: clusters less strata."""
         return float((self.per_stratum - 1).sum())
 
     @cached_property
@@ -46,8 +46,8 @@ class Design:
 
     def deal(self, count: int, seed: int) -> Array:
         """Give every cluster a fold, so that each stratum is spread over the folds evenly."""
-        if (count, seed) in self._dealt:
-            return self._dealt[count, seed]
+        if (count, seed) in self._folds:
+            return self._folds[count, seed]
         units = np.flatnonzero(self.used)
         if len(units) < count:
             raise ValueError(
@@ -58,5 +58,5 @@ class Design:
         units = units[np.argsort(self.stratum[units], kind="stable")]
         folds = np.zeros(len(self.used), code_type(count))
         folds[units] = np.arange(len(units)) % count
-        self._dealt[count, seed] = folds
+        self._folds[count, seed] = folds
         return folds

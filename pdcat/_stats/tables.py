@@ -120,8 +120,18 @@ class Tables:
         mass = np.bincount(of_cell, self.cells.mass, len(table))
         return Margin(of_cell, table, code, mass, self.count)
 
-    def stretches(self, in_sequence: Array, count: int) -> Array:
-        """The stretch of each level, when every table's ordered levels are cut into equal parts.
+    def regrouped(self, codes: Array) -> Tables:
+        """The tables with a new code for each level of `x`; a negative one leaves the level out."""
+        cells, units = replace(self.cells, row=codes[self.x.of_cell]), self.units
+        if units is None:
+            return Tables(cells.where(cells.row >= 0).summed(), self.count)
+        classes, parts = int(cells.column.max(initial=0)) + 1, cells.take(units.cell)
+        parts = replace(parts, tally=units.tally, column=units.unit * classes + parts.column)
+        parts = parts.where(parts.row >= 0).summed()
+        return Tables.by_unit(parts, self.count, classes, units.design)
+
+    def quantile_blocks(self, in_sequence: Array, count: int) -> Array:
+        """The block of each level, when each table's ordered levels are cut at their quantiles.
 
         `in_sequence` is the number of ordered codes of each table. Later codes stay apart.
         """
@@ -130,8 +140,8 @@ class Tables:
         rows = x.sum_cells(self.cells.rows) * is_ordered
         totals = x.sum_lines(rows)
         middles = rows.cumsum() - rows / 2 - (totals.cumsum() - totals)[x.table]
-        stretch = (count * ratio(middles, totals[x.table])).astype(np.intp)
-        return np.where(is_ordered, stretch, count + x.code)
+        block = (count * ratio(middles, totals[x.table])).astype(np.intp)
+        return np.where(is_ordered, block, count + x.code)
 
     def one_to_one(self) -> Array:
         """In which tables the feature and the target split the rows the same way."""

@@ -105,7 +105,7 @@ def _estimates(source: Source, features: Array, tables: Tables, measure: str) ->
         return np.array([tables.sum_cells(rows), estimate, se])
     [classes] = scale_lengths(source, source.targets)
     ordered = orderings(tables, scale_lengths(source, features), classes)
-    estimate, se = ordered.estimate(measure), linearised_error(tables, ordered.slope(measure))
+    estimate, se = ordered.estimate(measure), linearised_error(tables, ordered.gradient(measure))
     se = np.where(np.isnan(estimate), np.nan, se)
     return np.array([tables.sum_cells(rows * ordered.on_scale), estimate, se])
 

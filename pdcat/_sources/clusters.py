@@ -35,6 +35,8 @@ def allowing_for_clusters(source: Source) -> Source:
 
 @dataclass(frozen=True, eq=False)
 class _ClusteredCounter:
+    """Multiplies the variances that another counter gives by each level's design effect."""
+
     counter: Counter
     starts: Array  # of each variable's levels among the effects
     effects: Array
@@ -42,11 +44,11 @@ class _ClusteredCounter:
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None
     ) -> Iterator[Cells]:
-        def raised(cells: Cells) -> Cells:
+        def inflated(cells: Cells) -> Cells:
             levels = self.starts[features][cells.table] + cells.row
             return replace(cells, tally=cells.tally.inflated(self.effects[levels]))
 
-        return map(raised, self.counter.count(features, contexts, folds))
+        return map(inflated, self.counter.count(features, contexts, folds))
 
 
 def check_enough_clusters(source: Source) -> None:

@@ -1,4 +1,7 @@
-"""The measures. Each gives one value for every table of a batch; phi gives a matrix."""
+"""The measures. Each gives one value for every table of a batch, (tables,); phi gives a matrix.
+
+X is the feature and Y the target. p(x, y) is a cell's share of its table.
+"""
 
 from __future__ import annotations
 
@@ -16,40 +19,40 @@ DIRECT_CLASSES, DIRECT_TERMS = 32, 10**8  # up to either, distances are summed t
 
 
 def tau(tables: Tables) -> Array:
-    """Goodman and Kruskal's tau."""
+    """Goodman and Kruskal's (1954) tau: (omega - Σ p(y)²) / (1 - Σ p(y)²)."""
     chance = _concentration(tables.y)
     return _bounded(tables, _hit_rate(tables, tables.x) - chance, 1 - chance)
 
 
 def lam(tables: Tables) -> Array:
-    """Goodman and Kruskal's lambda."""
+    """Goodman and Kruskal's (1954) lambda: (Σₓ maxᵧ p(x, y) - max p(y)) / (1 - max p(y))."""
     chance = largest_by(tables.y.table, tables.y.mass, tables.count)
     hits = tables.x.sum_lines(tables.x.max_cells(tables.cells.mass))
     return _bounded(tables, hits - chance, tables.x.total - chance)
 
 
 def omega(tables: Tables) -> Array:
-    """How often a guess in proportion to the class shares of the row's level is right."""
+    """Σ p(x, y)² / p(x): how often a class drawn from those of a row's level is the row's own."""
     return _where_counted(tables, _hit_rate(tables, tables.x))
 
 
 def gini_reliability(tables: Tables) -> Array:
-    """E(Gini(X|Y))."""
+    """E(Gini(X|Y)) = 1 - Σ p(x, y)² / p(y)."""
     return _where_counted(tables, np.maximum(1 - _hit_rate(tables, tables.y), 0))
 
 
 def concentration(tables: Tables) -> Array:
-    """The sum of the squared shares of the feature's levels."""
+    """Σ p(x)², which is Simpson's (1949) index."""
     return _where_counted(tables, _concentration(tables.x))
 
 
 def entropy(tables: Tables) -> Array:
-    """H(X) in bits."""
+    """Shannon's (1948) H(X) = -Σ p(x) log₂ p(x)."""
     return _where_counted(tables, margin_entropy(tables.x))
 
 
 def mutual_info(tables: Tables) -> Array:
-    """I(X;Y) in bits."""
+    """I(X;Y) = Σ p(x, y) log₂(p(x, y) / (p(x) p(y)))."""
     x, y = tables.x, tables.y
     lift = tables.share / (x.share[x.of_cell] * y.share[y.of_cell])
     information = np.maximum(tables.sum_cells(tables.share * np.log2(lift)), 0)
@@ -57,33 +60,37 @@ def mutual_info(tables: Tables) -> Array:
 
 
 def conditional_entropy(tables: Tables) -> Array:
-    """H(Y|X) in bits."""
+    """H(Y|X) = -Σ p(x, y) log₂ p(y|x)."""
     given_level = tables.cells.mass / tables.x.mass[tables.x.of_cell]
     return _where_counted(tables, np.abs(tables.sum_cells(tables.share * np.log2(given_level))))
 
 
 def uc(tables: Tables) -> Array:
-    """I(X;Y) / H(X)."""
+    """The uncertainty coefficient of the feature: I(X;Y) / H(X)."""
     return _bounded(tables, mutual_info(tables), margin_entropy(tables.x))
 
 
 def theils_u(tables: Tables) -> Array:
-    """I(X;Y) / H(Y)."""
+    """Theil's (1970) uncertainty coefficient of the target: I(X;Y) / H(Y)."""
     return _bounded(tables, mutual_info(tables), margin_entropy(tables.y))
 
 
 def cramers_v(tables: Tables, corrected: bool = False) -> Array:
-    """Cramér's V, or Bergsma's form of it."""
+    """Cramér's (1946) V = √(φ² / (min(r, c) - 1)), for r levels and c classes.
+
+    Bergsma's (2013) correction takes (r - 1)(c - 1) / (n - 1) from φ², (r - 1)² / (n - 1) from r,
+    and likewise from c.
+    """
     contingency, rows, columns = mean_square_contingency(tables), tables.x.lines, tables.y.lines
     if corrected:
-        spare = tables.x.total - 1
-        contingency = contingency - ratio((rows - 1.0) * (columns - 1), spare)
-        rows, columns = (lines - ratio((lines - 1.0) ** 2, spare) for lines in (rows, columns))
+        freedom = tables.x.total - 1
+        contingency = contingency - ratio((rows - 1.0) * (columns - 1), freedom)
+        rows, columns = (side - ratio((side - 1.0) ** 2, freedom) for side in (rows, columns))
     return np.sqrt(_bounded(tables, contingency, np.minimum(rows, columns) - 1))
 
 
 def mean_square_contingency(tables: Tables) -> Array:
-    """Pearson's chi-square over the number of rows."""
+    """Pearson's φ² = X² / n = Σ (p(x, y) - p(x) p(y))² / (p(x) p(y))."""
     x, y = tables.x, tables.y
     expected = x.share[x.of_cell] * y.share[y.of_cell]
     # Summing squared differences keeps a table of independent variables at exactly zero.
@@ -102,17 +109,18 @@ def _concentration(margin: Margin) -> Array:
 
 
 def _hit_rate(tables: Tables, known: Margin) -> Array:
-    """How often a proportional guess at one variable is right, when the other is known."""
+    """Σ p(x, y)² / p(known): how often proportional prediction of the other variable is right."""
     return tables.sum_cells(tables.share**2 / known.share[known.of_cell])
 
 
-def _bounded(tables: Tables, gain: Array, room: Array) -> Array:
-    """A share from 0 to 1: NaN for a constant target, and otherwise 0 for a constant feature."""
-    share = np.clip(ratio(gain, room), 0, 1) * (tables.x.lines > 1)
+def _bounded(tables: Tables, numerator: Array, denominator: Array) -> Array:
+    """A ratio from 0 to 1: NaN for a constant target, and otherwise 0 for a constant feature."""
+    share = np.clip(ratio(numerator, denominator), 0, 1) * (tables.x.lines > 1)
     return np.where(tables.y.lines > 1, share, np.nan)
 
 
 def _where_counted(tables: Tables, values: Array) -> Array:
+    """NaN for a table with no rows."""
     return np.where(tables.x.lines > 0, values, np.nan)
 
 
@@ -143,13 +151,13 @@ def check_phi_size(levels: int, subject: str) -> None:
 
 
 def phi_points(counts: Array) -> Array:
-    """A point for each level, such that phi is the squared distance between points."""
+    """The points p(y|x) √p(y), between which phi is the squared distance: (levels, classes)."""
     shares = counts / counts.sum(axis=1, keepdims=True)
     return shares * np.sqrt(counts.sum(axis=0) / counts.sum())
 
 
 def squared_distances(points: Array, others: Array) -> Array:
-    """From every point to every other."""
+    """|a - b|² for every pair: (n, classes) and (m, classes) give (n, m)."""
     from scipy.spatial.distance import cdist
 
     if points.shape[1] <= DIRECT_CLASSES or points.size * len(others) <= DIRECT_TERMS:
@@ -163,7 +171,7 @@ def squared_distances(points: Array, others: Array) -> Array:
 
 
 def phi(counts: Array) -> Array:
-    """The matrix of phi over the rows of a table."""
+    """Φ(s, t) = Σᵧ (p(y|s) - p(y|t))² p(y): (levels, classes) gives (levels, levels)."""
     points = phi_points(counts)
     distances = squared_distances(points, points)
     np.fill_diagonal(distances, 0)

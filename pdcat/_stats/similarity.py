@@ -10,23 +10,23 @@ from pdcat._levels.codes import Array
 from pdcat._stats.measures import margin_entropy, mutual_info
 from pdcat._stats.tables import Margin, Tables, ratio
 
-LEAST_ROOM = 1e-9  # bits; with less, as between two identifiers, chance explains everything
 TABULATED_MEAN = 50  # past this, the first term of a series serves
 
 
 def similarity(tables: Tables) -> Array:
-    """2·I(X;Y) / (H(X) + H(Y)), rescaled so that chance gives 0 and twins give 1.
+    """The adjusted mutual information (Vinh, Epps and Bailey 2010), cut off at 0: (tables,).
 
-    This is the adjusted mutual information of Vinh, Epps and Bailey, cut off at 0.
+    It is (I - E[I]) / ((H(X) + H(Y)) / 2 - E[I]), so that chance gives 0 and equal columns give 1.
     """
-    chance = chance_information(tables)
-    room = (margin_entropy(tables.x) + margin_entropy(tables.y)) / 2 - chance
-    varies = (tables.x.lines > 1) & (tables.y.lines > 1) & (room > LEAST_ROOM)
-    return np.clip(ratio(np.nan_to_num(mutual_info(tables)) - chance, room * varies), 0, 1)
+    expected = _expected_information(tables)
+    most = (margin_entropy(tables.x) + margin_entropy(tables.y)) / 2 - expected
+    # Between two identifiers chance explains everything, and only rounding is left.
+    varies = (tables.x.lines > 1) & (tables.y.lines > 1) & (most > 1e-9)
+    return np.clip(ratio(np.nan_to_num(mutual_info(tables)) - expected, most * varies), 0, 1)
 
 
-def chance_information(tables: Tables) -> Array:
-    """The mean of I(X;Y), in bits, if one column were shuffled.
+def _expected_information(tables: Tables) -> Array:
+    """E[I], the mean of I(X;Y) in bits over the permutations of one column: (tables,).
 
     A row shares its cell with a hypergeometric number H of others, and adds log(1 + H) less the
     logarithm of the cell's expected count. The mean of log(1 + H) is taken from a Poisson count
@@ -48,7 +48,7 @@ def chance_information(tables: Tables) -> Array:
 
 
 def _by_size(margin: Margin, rows: Array) -> tuple[Array, Array, Array]:
-    """Put together the lines of equal size in each table: their table, size and joint share."""
+    """Group the levels, or the classes, by size: the table, size and total share of each group."""
     size = np.maximum(margin.share * rows[margin.table], 1)
     width = int(size.max(initial=0)) + 2
     keys, kind = np.unique(margin.table * width + np.rint(size).astype(int), return_inverse=True)
@@ -57,7 +57,7 @@ def _by_size(margin: Margin, rows: Array) -> tuple[Array, Array, Array]:
 
 
 def _jensen_gap(mean: Array) -> Array:
-    """log(1 + mean) less the mean of log(1 + N), for a Poisson count N."""
+    """log(1 + E[N]) - E[log(1 + N)], for a Poisson count N with this mean."""
     means, gaps = _tabulated_gaps()
     return np.where(
         mean > TABULATED_MEAN, mean / (2 * (1 + mean) ** 2), np.interp(mean, means, gaps)
@@ -70,5 +70,5 @@ def _tabulated_gaps() -> tuple[Array, Array]:
 
     means = np.linspace(0, np.sqrt(TABULATED_MEAN), 500) ** 2
     counts = np.arange(3 * TABULATED_MEAN)[:, None]
-    chances = np.exp(xlogy(counts, means) - means - gammaln(counts + 1))
-    return means, np.log1p(means) - (chances * np.log1p(counts)).sum(axis=0)
+    pmf = np.exp(xlogy(counts, means) - means - gammaln(counts + 1))
+    return means, np.log1p(means) - (pmf * np.log1p(counts)).sum(axis=0)

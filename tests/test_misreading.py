@@ -20,19 +20,6 @@ AMOUNTS = np.arange(1, 201) * 12.25
 DAYS = pd.date_range("2023-01-01", periods=200, freq="3D")
 
 
-@pytest.fixture(params=["pandas", "polars", "parquet", "dask"])
-def held(request, tmp_path):
-    """Holds a frame in each back end."""
-    if request.param == "pandas":
-        return lambda df: df
-    pytest.importorskip("pyarrow")
-    if request.param == "polars":
-        return pytest.importorskip("polars").from_pandas
-    if request.param == "dask":
-        return lambda df: pytest.importorskip("dask.dataframe").from_pandas(df, 2)
-    return lambda df: df.to_parquet(tmp_path / "rows.parquet") or tmp_path / "rows.parquet"
-
-
 def frame(x):
     return pd.DataFrame({"x": x, "y": np.arange(len(x)) % 2})
 
@@ -74,7 +61,7 @@ def test_amounts_stored_as_text(texts, in_the_way):
     match = f"Numbers stored as text.*'x'.*{re.escape(in_the_way)}.*pd.to_numeric"
     assert one_warning(lambda: book_of(texts), match).diagnosis.misread == "numbers stored as text"
     assert not book_of(pd.to_numeric(texts, errors="coerce"), bins=20).diagnosis.misread
-    assert not book_of(pd.Series(texts).astype("category")).diagnosis.misread
+    assert "text" not in book_of(pd.Series(texts).astype("category")).diagnosis.misread
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,14 @@ class Meaning(NamedTuple):
 class Kind(Meaning, Enum):
     """Every kind of note, the gravest first."""
 
+    HEADER = Meaning(
+        "the first rows may be a header: see skiprows=",
+        "Header rows as data",
+        "{} [starts|start] with text that no later row has, as an export's extra header rows do. "
+        "Those make unrelated columns look related, so skip them with skiprows= in pd.read_csv.",
+        aside="header rows?",
+        suspect=True,
+    )
     GIVEAWAY = Meaning(
         "all but gives the target away",
         "Possible leak",
@@ -70,6 +78,27 @@ class Kind(Meaning, Enum):
         aside="read as text",
         label="dates as text",
         ranked=False,
+        listed=False,
+    )
+    LABELLED_NUMBERS = Meaning(
+        "numbers in a Categorical: see bins=",
+        "Numbers in a Categorical",
+        "{} [holds|hold] numbers among labels, so each amount is a level of its own until you mark "
+        "the labels with missing= and name the column in bins=.",
+        _DISTINCT,
+        aside="read as labels",
+        label="numbers as labels",
+        ranked=False,
+        listed=False,
+    )
+    SEVERAL_ANSWERS = Meaning(
+        "several answers in a cell: see .str.get_dummies({separator})",
+        "Several answers in a cell",
+        "{} [holds|hold] several answers in a cell, so each combination is a level of its own "
+        "until you split it with .str.get_dummies({separator}).",
+        _DISTINCT,
+        aside="several answers",
+        label="several answers",
         listed=False,
     )
     GAPS = Meaning(
@@ -181,6 +210,7 @@ class Note(NamedTuple):
     distinct: int = 0  # values, where it speaks of their number
     rows: float = math.nan  # to a value
     column: Any = None  # another one that it speaks of
+    separator: str = ""  # of several answers, in quotes
 
     def __str__(self) -> str:
         worded = {"share": percent(self.share), "values": listing(self.values, 3)}

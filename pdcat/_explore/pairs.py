@@ -82,7 +82,7 @@ class PairTable:
     b_determines_a: Array
     doubt: Array  # the place in DOUBTS of the reason not to believe the measures
 
-    DOUBTS = ("", "few rows", "stored as text", "identifier", "constant")
+    DOUBTS = ("", "few rows", "misread", "stored as text", "identifier", "constant")
 
     @classmethod
     def of(cls, source: Source, top: int | None = None) -> PairTable:
@@ -94,11 +94,16 @@ class PairTable:
         a, b = np.triu_indices(len(source.features), 1)
         is_identifier, all_rows = source.identifiers[source.features], total_rows(source)
         is_constant = (np.isnan(tau_ab) | np.isnan(tau_ba)) & (rows >= FEW_ROWS)
-        is_text = np.array([bool(source.codebook(f).diagnosis.misread) for f in source.features])
-        is_misread, is_identifier = is_identifier & is_text, is_identifier & ~is_text
+        misread = [source.codebook(feature).diagnosis.misread for feature in source.features]
+        reasons = [
+            "stored as text" if "text" in m else "misread" if m else "identifier" for m in misread
+        ]
+        reason = np.where(is_identifier, reasons, "")
         doubts = {
-            "identifier": is_identifier[a] | is_identifier[b],
-            "stored as text": is_misread[a] | is_misread[b],
+            **{
+                r: (reason == r)[a] | (reason == r)[b]
+                for r in ("identifier", "stored as text", "misread")
+            },
             "constant": is_constant,
             "few rows": is_few > 0,
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,17 +16,26 @@ from pdcat._levels.diagnosis import LEAST_IDENTIFIER_LEVELS, sentinels
 from pdcat._stats.tables import Tables
 
 # Texts that stand for no answer. "None" and "other" are left out: they are usually real answers.
-PLACEHOLDER = re.compile(
+_NO_ANSWER = (
     r"[\s?.\-–_]*|#?n/?a|n\.a\.|nan|null|missing|unk|dk|iap|unknown(/\w+)?|undisclosed|unspecified"
     r"|refused|declined|no (answer|response|data)|(i )?(don.?t|do not) know"
     r"|not (applicable|available|answered|asked|known|given|stated|specified|reported|recorded)"
-    r"|(doesn.?t|does not) apply|prefer not to \w+",
-    re.IGNORECASE,
+    r"|(doesn.?t|does not) apply|(i.?d )?(prefer|rather) not (to )?\w+"
+    r"|refusal|not sure|unsure|no opinion|can.?t (say|choose)"
+)
+# Exports put a code before the text, or join two of them: "8. Don't know/Refused".
+PLACEHOLDER = re.compile(
+    rf"(\W?\d+\W+(?=[a-z]))?({_NO_ANSWER})((\s?[/,]\s?| or )({_NO_ANSWER}))?\.?", re.IGNORECASE
 )
 NONE_OPTION = re.compile(r"- (None|N/A|NA)$")  # a tick box whose text pandas reads as missing
 SEARCHED_LEVELS = 100  # the commonest, for placeholders
 FEW_OTHERS = 10  # rows outside the commonest level, of a hundred times as many
-MISREAD = {"numbers stored as text": Kind.TEXT_NUMBERS, "dates stored as text": Kind.TEXT_DATES}
+MISREAD = {
+    "numbers stored as text": Kind.TEXT_NUMBERS,
+    "dates stored as text": Kind.TEXT_DATES,
+    "numbers in a Categorical": Kind.LABELLED_NUMBERS,
+    "several answers in a cell": Kind.SEVERAL_ANSWERS,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +65,11 @@ class Profile:
     def notes(self) -> Iterator[Note]:
         """All that the column's own values show."""
         book, found = self.book, self.book.diagnosis
+        if found.header_rows:
+            yield Note(Kind.HEADER)
         if found.misread:
-            yield Note(MISREAD[found.misread], distinct=found.distinct)
+            separator = json.dumps(found.separator)
+            yield Note(MISREAD[found.misread], distinct=found.distinct, separator=separator)
         elif book.is_tick_box:
             yield Note(Kind.TICK_BOX, 1 - self.gaps)
         elif found.identifier:
@@ -64,7 +77,7 @@ class Profile:
         elif self._is_free_text():
             yield Note(Kind.FREE_TEXT, 1 - self.gaps)
         else:
-            yield from self._hidden_gaps()
+            yield from self.hidden_gaps()
             if found.small_levels:
                 rows = self.rows[self.ordinary].sum() / found.distinct
                 yield Note(Kind.SMALL_LEVELS, distinct=found.distinct, rows=rows)
@@ -81,7 +94,7 @@ class Profile:
         is_varied = len(rows) > LEAST_IDENTIFIER_LEVELS and 2 * len(rows) > rows.sum()
         return is_varied and self.gaps > 0.5 and self.book.values.inferred_type == "string"
 
-    def _hidden_gaps(self) -> Iterator[Note]:
+    def hidden_gaps(self) -> Iterator[Note]:
         """Values that stand for no answer, but are read as one."""
         book, ordinary = self.book, self.ordinary
         codes, shares = self.codes[ordinary], self.shares[ordinary]

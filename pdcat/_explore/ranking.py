@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import check_choice, check_whole, listing, warn
+from pdcat._errors import check_choice, check_whole, warn
+from pdcat._levels.advice import by_reason
 from pdcat._levels.codes import Array, code_type
 from pdcat._levels.values import in_order
 from pdcat._sources.batches import each_batch
@@ -169,8 +170,8 @@ class RankRule:
         order, last = order[~is_identifier[order]], order[is_identifier[order]]
         if len(last):
             warn(
-                f"Ranked last, as identifiers: {listing(source.feature_names[last])}. Nearly every "
-                "row has its own value, so their scores will not hold on new rows."
+                f"Ranked last, {by_reason(map(source.codebook, source.features[last]))}. "
+                "Nearly every row has its own value, so their scores will not hold on new rows."
             )
         if self.by == "cmim":
             picks, added = self._conditional(labels, source.features[order], per_label[order])

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import json
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
 from pdcat._errors import Verbatim, listing, quoted, warn
 from pdcat._levels.codebook import AnyCodebook, Codebook
+from pdcat._levels.codes import Array
+from pdcat._levels.marks import Marks, split_ranges
+from pdcat._levels.text import percent
 
 
 def warn_of_misreading(books: Sequence[Codebook]) -> None:
     """Give one warning of each kind."""
+    if headed := [b for b in books if b.diagnosis.header_rows]:
+        rows = list(range(1, headed[0].diagnosis.header_rows + 1))
+        first = "row holds" if len(rows) == 1 else f"{len(rows)} rows hold"
+        warn(
+            f"The first {first} texts that no later row has, in {listing(b.name for b in headed)}. "
+            "A header that is read as data makes columns look related. Skip it, as with "
+            f"pd.read_csv(..., skiprows={rows})."
+        )
     if cut := [b.name for b in books if b.diagnosis.assumed_amounts]:
         keys = [b.name for b in books if b.binned and b.diagnosis.identifier]
         key = _as_key(next((name for name in cut if name not in keys), cut[0]))
@@ -45,6 +57,8 @@ def warn_of_misreading(books: Sequence[Codebook]) -> None:
             'with pd.to_datetime(column, errors="coerce"), and dayfirst=True if the day leads. '
             'If they are labels, use .astype("category").'
         )
+    # While it holds labels too, it may be codes that were made a Categorical on purpose.
+    _warn_of_labelled_numbers([b for b in books if not b.diagnosis.in_the_way])
     if spelt := [b for b in books if b.diagnosis.spellings]:
         warn(
             "Levels that differ only in case, spaces or the coding of accents are kept apart: "
@@ -57,11 +71,93 @@ def warn_of_misreading(books: Sequence[Codebook]) -> None:
             f"as ordinary values: {_cases(missed, 'unmarked')}. List them as they are shown here. "
             "If they are ordinary, give the option as a dict by column."
         )
+    if idle := [b for b in books if b.diagnosis.unmatched and not b.diagnosis.unmarked]:
+        option, [cell] = idle[0].diagnosis.unmatched, idle[0].levels[:1].tolist() or [None]
+        example = "" if idle[0].binned else f", such as {quoted(cell)}"
+        warn(
+            f"Nothing that {option}= lists for {listing(b.name for b in idle)} matches a cell. "
+            f"Check its spelling and type against the cells{example}, or take it out."
+        )
     if ticks := [b.name for b in books if b.tick]:
         warn(
             f"Read as tick boxes, with one value and gaps: {listing(ticks)}. Their gaps count as a "
             "class, not ticked. To say so yourself, convert them with .notna()."
         )
+
+
+def warn_of_hidden_gaps(derived: Iterable[tuple[Hashable, Marks, Array]]) -> None:
+    """Warn of yes/no targets that count the gaps of the column behind them as an answer.
+
+    Each comes with that column's name and marks, and its rows of no and of yes where the column
+    has a value, the same where it has a gap, and any others. `.isna()` mixes no gap with a value.
+    """
+    hiding = [each for each in derived if each[2][:2] @ each[2][2:4] and not each[2][4]]
+    if not hiding:
+        return
+    name, marks, rows = hiding[0]
+    column, (values, ranges) = f"d[{_as_key(name)}]", split_ranges(marks.missing)
+    gaps = [f"{column}.isna()", *[f"{column}.isin({values})"] * bool(values)]
+    gaps += [f"{column}.between({r.left!r}, {r.right!r}, {r.closed!r})" for r in ranges]
+    answer = bool(rows[3] > rows[2])
+    others = f" So do those of {listing(each[0] for each in hiding[1:])}." * (len(hiding) > 1)
+    warn(
+        f"The gaps of {quoted(name)} ({percent(rows[2:4].sum() / rows.sum())} of rows) count as "
+        f"{answer} in the target.{others} To keep them missing, end the target with "
+        f".mask({' | '.join(gaps)}). If they mean {answer}, fill them in the frame first."
+    )
+
+
+def warn_of_false_order(names: Sequence[Hashable]) -> None:
+    """Warn of the ordered Categoricals that fail the test which tells a scale from codes."""
+    if names:
+        warn(
+            f"The order of {listing(names)} seems to mean nothing: neighbouring levels differ as "
+            "much as any. Default fits ignore it; say so with .cat.as_unordered(). To keep it in "
+            "a merge, pass ordered=True."
+        )
+
+
+def advise_on_small_levels(books: Sequence[Codebook]) -> None:
+    """Warn that a fit rests on columns whose levels have a few rows each."""
+    if lists := [b for b in books if b.diagnosis.separator]:
+        separator = json.dumps(lists[0].diagnosis.separator)
+        warn(
+            f"Cells of {listing(b.name for b in lists)} hold several answers, and each combination "
+            f"is a level. Give each answer a column with .str.get_dummies({separator})."
+        )
+    _warn_of_labelled_numbers([b for b in books if b.diagnosis.in_the_way])
+    if others := [b for b in books if not (b.diagnosis.separator or _is_labelled(b))]:
+        uncut = [b.name for b in others if b.values.dtype.kind in "iuf" and not b.is_number]
+        advice = (
+            f" If they are amounts, use bins={{{_as_key(uncut[0])}: 'amount'}}." if uncut else ""
+        )
+        warn(
+            f"Most rows of {listing(b.name for b in others)} are in many small levels, so the fit "
+            "holds only for the same ids. If they name customers or households, pass one as "
+            f"clusters=, or leave them out with exclude=.{advice}"
+        )
+
+
+def _is_labelled(book: Codebook) -> bool:
+    return book.diagnosis.misread == "numbers in a Categorical"
+
+
+def _warn_of_labelled_numbers(books: Sequence[Codebook]) -> None:
+    if books := list(filter(_is_labelled, books)):
+        key, cases = _as_key(books[0].name), _cases(books, "in_the_way")
+        labels = "list the labels in missing=, and " * bool(books[0].diagnosis.in_the_way)
+        warn(
+            f"Numbers in a Categorical are read as unrelated levels: {cases}. For amounts, "
+            f"{labels}pass bins={{{key}: 'amount'}}. For codes, use {{{key}: None}}."
+        )
+
+
+def by_reason(books: Iterable[AnyCodebook]) -> str:
+    """Name columns that have about a level for each row, under what they are taken for."""
+    names: dict[str, list[Hashable]] = {}
+    for book in books:
+        names.setdefault(book.diagnosis.misread or "identifiers", []).append(book.name)
+    return "; ".join(f"as {reason}: {listing(own)}" for reason, own in names.items())
 
 
 def _as_key(name: Hashable) -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 
 from pdcat._levels.bins import MOST_UNCUT_VALUES, are_whole
 from pdcat._levels.codes import Array
-from pdcat._levels.text_contents import near_duplicates, stored_as_text
+from pdcat._levels.text_contents import near_duplicates, separator_of_answers, stored_as_text
 from pdcat._levels.value_counts import ValueCounts
 from pdcat._levels.values import as_measurements
 
@@ -54,12 +55,16 @@ class Diagnosis(NamedTuple):
     small_levels: bool = False  # its values may name customers, each in a few rows
     misread: str = ""  # what its levels really are, such as "numbers stored as text"
     in_the_way: Sequence[Any] = ()  # cells that keep it from being read so
+    separator: str = ""  # of several answers in a cell
     spellings: Sequence[str] = ()  # texts that are near duplicates
     unmarked: Sequence[Any] = ()  # cells that a mark misses by its type alone
     assumed_amounts: bool = False  # whole numbers were cut, though nobody said what they are
     codes: bool = False  # and they look like codes
     assumed_classes: bool = False  # a target's whole numbers were not cut, and look like amounts
     sentinels: Sentinels = ()  # that bins hide
+    # These two take a look at whole rows, and are added by the source.
+    header_rows: int = 0
+    unmatched: str = ""  # the option that names the column, with no mark that matches a cell
 
 
 def diagnose(
@@ -96,7 +101,18 @@ def _of_levels(counts: ValueCounts, values: pd.Index, *, had_words: bool) -> Dia
         serial = found.identifier and are_whole(numbers) and _is_serial(counts, numbers)
         is_amount = rule.assumed and rule.is_target and not _may_number_classes(numbers)
         return found._replace(serial=serial, assumed_classes=is_amount)
-    if not (counts.categorical or (rule.explicit and rule.bins is None)):
+    if separator := separator_of_answers(values):
+        return found._replace(misread="several answers in a cell", separator=separator)
+    are_codes = rule.explicit and rule.bins is None
+    if counts.categorical and not are_codes and values.inferred_type != "string":
+        # As pd.read_spss gives amounts of which some have labels. Numbers alone may be codes.
+        seen = values[counts.rows > 0].tolist()
+        words = [value for value in seen if isinstance(value, str)]
+        count = sum(isinstance(value, Real) for value in seen)
+        if (words or had_words) and count > max(MOST_UNCUT_VALUES, len(words)):
+            misread = "numbers in a Categorical"
+            return found._replace(misread=misread, in_the_way=words)
+    elif not (counts.categorical or are_codes):
         kind, in_the_way = stored_as_text(values, had_words=had_words)
         if kind:
             return found._replace(misread=f"{kind} stored as text", in_the_way=in_the_way)

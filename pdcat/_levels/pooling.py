@@ -22,6 +22,7 @@ MOST_LEVELS = 5_000_000
 def pooled(parts: Sequence[ValueCounts]) -> ValueCounts:
     """The counts of all the partitions together."""
     missing, total = any(part.missing for part in parts), sum(part.total for part in parts)
+    words = any(part.missing_words for part in parts)
     marks = reduce(Marks.joined, (part.marks for part in parts))
     parts = [part for part in parts if len(part.values)] or parts[:1]
     first, label = parts[0], parts[0].rule.label
@@ -33,7 +34,7 @@ def pooled(parts: Sequence[ValueCounts]) -> ValueCounts:
         codes, values = ranked.get_indexer(values)[codes], ranked
     rows = np.bincount(codes, np.concatenate([part.rows for part in parts]), len(values))
     mass = np.bincount(codes, np.concatenate([part.mass for part in parts]), len(values))
-    counts = replace(first, marks=marks, values=values, rows=rows, mass=mass)
+    counts = replace(first, marks=marks, values=values, rows=rows, mass=mass, missing_words=words)
     overlap = len(counts.ordinary().values) < sum(len(part.ordinary().values) for part in parts)
     repeats = overlap or any(part.repeats for part in parts)
     return thinned(replace(counts, total=total, missing=missing, repeats=repeats))

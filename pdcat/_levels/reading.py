@@ -40,8 +40,7 @@ def codebook_of(counts: ValueCounts) -> Codebook:
         book = replace(book, values=values, is_number=is_number)
     if book.special and not book.binned:
         book = replace(book, special_places=_places_of_special(counts, book.special))
-    marked = [*book.special, *counts.marks.missing * counts.missing]
-    had_words = any(isinstance(mark, str) for mark in marked)
+    had_words = counts.missing_words or any(isinstance(value, str) for value in book.special)
     return replace(book, diagnosis=diagnose(ordinary, book.values, points, had_words=had_words))
 
 

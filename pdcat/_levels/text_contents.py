@@ -1,4 +1,4 @@
-"""What distinct texts really hold: numbers, dates, or spellings of one level."""
+"""What distinct texts really hold: numbers, dates, several answers, or spellings of one level."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from pdcat._levels.codes import Array
 from pdcat._levels.values import as_list
 
 TEXT_TYPES = {"string", "mixed", "mixed-integer"}
+SEPARATORS = ";|,\n"
 MOST_ANSWERS = 10  # so few numbers do well as levels, as the answers to a question do
 SAMPLE = 100  # distinct values that are tried before all are
 # Amounts have a few odd cells, such as "90+". Codes, as of diseases, have many with a letter.
@@ -70,6 +71,30 @@ def stored_as_text(values: pd.Index, *, had_words: bool = False) -> tuple[str, l
     if odd > max(MOST_STRAYS, MOST_STRAY_SHARE * len(texts)):
         return "", []
     return "numbers", [*in_the_way[is_stray][:3], *in_the_way[~is_stray][:3]][:3]
+
+
+def separator_of_answers(values: pd.Index) -> str:
+    """What parts several answers in a cell, if distinct texts are sets of a few options.
+
+    An option then comes first in some cells and later in others, and never twice in one. Neither
+    holds of "Paris, France", nor of decimal commas.
+    """
+    if values.inferred_type not in TEXT_TYPES:
+        return ""
+    texts = _texts(values[:: max(len(values) // (2 * SAMPLE), 1)]).tolist()
+    for separator in SEPARATORS:
+        if 2 * sum(separator in text for text in texts) <= len(texts):
+            continue
+        sets = [[part.strip() for part in text.split(separator) if part.strip()] for text in texts]
+        times = Counter(option for options in sets for option in options)
+        leading = {option for options in sets for option in options[:1]}
+        moving = leading.intersection(option for options in sets for option in options[1:])
+        # In cells that list their options in order, the last ones seldom lead.
+        is_shared = 4 * sum(times[option] for option in moving) > times.total() >= 3 * len(times)
+        if is_shared and all(len(set(options)) == len(options) for options in sets):
+            is_spaced = all(t.count(separator) == t.count(f"{separator} ") for t in texts)
+            return separator + " " * is_spaced
+    return ""
 
 
 def near_duplicates(values: pd.Index) -> list[str]:

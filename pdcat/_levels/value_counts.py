@@ -42,6 +42,7 @@ class ValueCounts:
     single: bool
     categorical: bool = False
     ordered: bool = False
+    missing_words: bool = False  # some texts were marked as missing
 
     @classmethod
     def of(
@@ -51,7 +52,7 @@ class ValueCounts:
 
         `weights` are frequencies, or with `survey` survey weights.
         """
-        marks, codes = marks.suited_to(column), None
+        marks, codes, words = marks.suited_to(column), None, False
         frequencies = None if survey else weights
         total = len(column) if frequencies is None else frequencies.sum()
         categorical = isinstance(column.dtype, pd.CategoricalDtype)
@@ -66,6 +67,7 @@ class ValueCounts:
             codes, values = factorize(column, rule.label)
             if (gaps := among(values, marks.missing)).any():
                 codes = translate(codes, np.where(gaps, UNSEEN, np.cumsum(~gaps) - 1))
+                words = any(isinstance(value, str) for value in values[gaps])
                 values = without(values, gaps)
             missing = bool(codes.min(initial=0) < 0)
             is_measured = (rule.explicit or not categorical) and _may_be_measured(values, marks)
@@ -78,7 +80,7 @@ class ValueCounts:
         repeats = bool(rows[~among(values, marks.special)].max(initial=0) > 1)
         counts = cls(rule, marks, values, rows, mass, total, missing, repeats, is_single(column))
         ordered = categorical and bool(column.dtype.ordered)
-        return replace(counts, categorical=categorical, ordered=ordered), codes
+        return replace(counts, categorical=categorical, ordered=ordered, missing_words=words), codes
 
     def ordinary(self) -> ValueCounts:
         """The counts of the values that are not special."""

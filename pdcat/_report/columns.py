@@ -130,6 +130,8 @@ class ColumnFindings:
             cure = self.call.extended(kind.cure, {c: noted[c].values for c in labels})
             lines.append(f"# If so:\n{self.call('summary', **{kind.cure: cure})}")
         pictures = [picture] if kind.caption else []
+        sentence = kind.sentence.replace("{separator}", noted[labels[0]].separator)
+        kind = Meaning(*kind)._replace(sentence=sentence)
         return Finding(self._worded(kind, labels), pictures, lines, kind.heading)
 
     def _worded(self, kind: Meaning, labels: Sequence[Hashable]) -> Text:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import DataWarning, listing, warn
+from pdcat._levels.advice import warn_of_hidden_gaps
 from pdcat._levels.bins import is_open_end
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
@@ -38,6 +39,7 @@ from pdcat._sources.request import (
     name_of,
     read_targets,
 )
+from pdcat._sources.row_checks import gap_codes
 from pdcat._sources.source import Context, Source
 from pdcat._stats.criteria import BRIER, held_out_score
 from pdcat._stats.measures import tau
@@ -51,7 +53,7 @@ MOST_BLOCKS = 5_000
 SHIFT = 0.1  # the stability index that is usually taken for a real change
 _COLUMNS = ["tau", "tau_held_out", "psi", "unseen", "target_psi", "tau_rebased"]
 # Columns of the coded frame; those of the fits are numbered from 0.
-_CLASS, _WEIGHT, _BLOCK = "class", "weight", "block"
+_CLASS, _WEIGHT, _BLOCK, _GAPS = "class", "weight", "block", "gaps"
 _NO_CLASS = -2
 
 
@@ -201,7 +203,7 @@ def count_rows(
     targets, given = _columns_named(data, target, "target", len(reading.target.parts))
     blocks, given_blocks = _columns_named(data, by, "by", 1)
     columns = [part.name for book in [*books, reading.target] for part in book.parts]
-    columns += [*targets, *blocks, reading.weighting]
+    columns += [*targets, *map(name_of, targets), *blocks, reading.weighting]
     labels = data.in_folders if is_parquet(data) else ()
     in_folders = {p.name: p for book in [reading.target, *books] for p in book.parts}
     in_folders = {label: part for label, part in in_folders.items() if label in labels}
@@ -211,7 +213,12 @@ def count_rows(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # these columns are not the user's
         features = [*range(len(places)), *(joint(*fits) for fits in joints), _BLOCK]
-        source = open_source(coded, features, _CLASS, options)
+        beside = [_GAPS] * (_GAPS in coded.columns)
+        source = open_source(coded, features, _CLASS, options, beside)
+    for variable in source.beside:
+        gaps = source.count_once([variable], Context())
+        rows = np.bincount(source.codebook(variable).levels[gaps.row] + 1, gaps.rows, 6)[1:]
+        warn_of_hidden_gaps([(name_of(targets[0]), reading.target.parts[0].marks, rows)])
     *fits, block = source.features.tolist()
     if source.sizes[block] > MOST_BLOCKS:
         raise ValueError(
@@ -262,6 +269,9 @@ def _coded(
         lines, is_new = place(frame)
         columns[number] = 2 * lines.astype(np.int32) + is_new
     columns[_CLASS] = _classes(reading, targets, frame)
+    if len(targets) == 1 and isinstance(given := targets[0], Given) and given.name in frame.columns:
+        marks = reading.target.parts[0].marks
+        columns[_GAPS] = gap_codes(given.read(frame), _read(given.name, frame), marks)
     if reading.weighting is not None and reading.weighting in frame.columns:
         name = reading.weighting
         columns[_WEIGHT] = reading.options(name).read_weighting(frame[name], name)

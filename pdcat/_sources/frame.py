@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import warn
-from pdcat._levels.advice import warn_of_misreading
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, blocks, combine, translate
 from pdcat._levels.joint import Joint
@@ -24,6 +23,7 @@ from pdcat._sources.kernel import CodedRows
 from pdcat._sources.presence import Presence, holds_values, warn_of_lost_values
 from pdcat._sources.repeats import copied_share, warn_of_copies
 from pdcat._sources.request import Column, Given, Options, Plan, name_of
+from pdcat._sources.row_checks import RowChecks
 from pdcat._sources.source import Counter, Source, Weights
 from pdcat._stats.sampling import Design
 
@@ -261,8 +261,7 @@ def _encode_columns(
             codes[column] = book.encode_column(rows.column(column))
         else:
             codes[column] = book.recode(places, counts.values)
-    warn_of_misreading(list(books.values()))
-    return books, codes, unreadable
+    return RowChecks.of(rows.series, plan, is_first=True).applied(books, plan), codes, unreadable
 
 
 def reads_as_presence(values: pd.Series, column: Column, plan: Plan) -> bool:

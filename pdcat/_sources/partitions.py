@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.advice import warn_of_misreading
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, code_type, combine, compact, split
 from pdcat._levels.joint import Joint
@@ -38,6 +37,7 @@ from pdcat._sources.kernel import CodedRows
 from pdcat._sources.presence import holds_values, warn_of_lost_values
 from pdcat._sources.repeats import copied_share, warn_of_copies
 from pdcat._sources.request import Column, Plan, columns_of, name_of
+from pdcat._sources.row_checks import RowChecks
 from pdcat._sources.source import Context, Folds, Recoding, Source
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
@@ -76,7 +76,7 @@ def open_partitions(partitions: Partitions, plan: Plan) -> Source:
     plan = plan.without([column for column, counts in found.value_counts.items() if counts is None])
     books = {c: column_codebook(own, c, plan) for c, own in found.value_counts.items() if own}
     books |= {column: presence_codebook(column) for column in found.sparse}
-    warn_of_misreading(list(books.values()))
+    books = found.checks.applied(books, plan)
     warn_of_lost_values([name_of(column) for column, lost in found.sparse.items() if lost])
     warn_of_uneven_weights(stops[-1], found.moments, plan.options)
     warn_of_copies(found.copied)
@@ -105,6 +105,7 @@ class _FirstPass(NamedTuple):
     value_counts: dict[Column, ValueCounts | None]  # None for a column that cannot be read
     sparse: dict[Column, bool]  # whether reading each as present or absent loses its values
     first_values: dict[Column, FirstValues]
+    checks: RowChecks
     early: EarlyTables
     units: UnitLabels | None
     copied: float  # the share of copied rows in the first partition
@@ -142,6 +143,7 @@ def _read_first(plan: Plan, partition: pd.DataFrame, number: int) -> _FirstPass:
         value_counts,
         sparse,
         first_values_of_targets(rows.series, plan),
+        RowChecks.of(rows.series, plan, is_first=not number),
         EarlyTables.count(plan, coded, rows.weights),
         rows.units(plan)[0] if plan.has_design else None,
         copied_share(partition, ()) if plan.options.watches_for_copies and not number else 0,
@@ -163,6 +165,7 @@ def _pool_first(*parts: _FirstPass) -> _FirstPass:
             c: FirstValues.pooled(*(part.first_values[c] for part in parts))
             for c in parts[0].first_values
         },
+        RowChecks.pooled([part.checks for part in parts]),
         EarlyTables.pooled([part.early for part in parts]),
         UnitLabels.pooled(units) if units else None,
         parts[0].copied,

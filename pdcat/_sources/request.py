@@ -329,6 +329,7 @@ class Plan:
     beside: Sequence[Column | Joint] = ()  # read as features are, to condition or split on
     symmetric: bool = False  # features follow the target's rule for gaps
     ticks: Mapping[Column, Any] = field(default_factory=dict)  # each tick box's one value
+    origins: Mapping[Column, Hashable] = field(default_factory=dict)  # of targets given as values
     coded_text: frozenset[Column] = frozenset()  # plain text that may arrive as Categoricals
     in_folders: frozenset[Column] = frozenset()  # whose values are in the names of folders
 
@@ -352,7 +353,10 @@ class Plan:
         asked_for = plan.targets if features is None else [*chosen, *plan.targets]
         named = [column for variable in asked_for for column in columns_of(variable)]
         optional = frozenset(others).difference(named)
-        plan = replace(plan, features=chosen, optional=optional, beside=beside)
+        named_values = [t for t in plan.targets if isinstance(t, Given) and t.named]
+        times = Counter(columns.tolist() if named_values else ())
+        origins: dict[Column, Hashable] = {t: t.name for t in named_values if times[t.name] == 1}
+        plan = replace(plan, features=chosen, optional=optional, beside=beside, origins=origins)
         if is_every(target):
             targets = chosen if target is EachOther else others
             symmetric = is_every(target, Symmetric)
@@ -409,7 +413,7 @@ class Plan:
     @property
     def all_columns(self) -> list[Column]:
         """Every column that the call reads, once."""
-        return list(dict.fromkeys([*self.columns, *self.row_columns]))
+        return list(dict.fromkeys([*self.columns, *self.row_columns, *self.origins.values()]))
 
     @property
     def has_design(self) -> bool:

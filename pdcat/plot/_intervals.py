@@ -19,7 +19,8 @@ from pdcat.plot._text import MEASURE_TITLES, decimals, feature_name, short_label
 INTERVAL = ["estimate", "low", "high"]
 USUAL_TOP = 40
 MOST_WIDENING = 3
-NAMES_ROWS = "identifier|stored as text|many small levels"  # notes of columns that fit any target
+# The notes of columns that fit any target.
+NAMES_ROWS = "identifier|stored as text|numbers in a Categorical|many small levels"
 LEAST_KEPT = 0.5  # a fitted τ is inflated if held-out rows keep less than this share of it,
 LEAST_LOST = 0.1  # and the loss is at least this share of the best held-out τ
 

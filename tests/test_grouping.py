@@ -20,9 +20,10 @@ def test_merge_is_fit_then_transform():
     pd.testing.assert_frame_equal(grouping.transform(df), merged)
     assert merged["job"].tolist() == df["job"].map(grouping.mapping("job")).tolist()
     assert (merged["job"].cat.ordered, merged["age"].cat.ordered) == (False, True)
-    for when, frame in (("before", df), ("after", merged)):
+    edges = [level.right for level in grouping.mapping("age").index][:-1]
+    for when, frame, bins in (("before", df, {"age": edges}), ("after", merged, None)):
         for name in ("tau", "gini_reliability"):
-            expected = getattr(frame.catassoc, name)(["job", "age"], target="y").tolist()
+            expected = getattr(frame.catassoc(bins=bins), name)(["job", "age"], target="y").tolist()
             assert grouping.summary[f"{name}_{when}"].tolist() == pytest.approx(expected)
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdcat import DataWarning, joint, measures
-from tests.tools import as_cells, count_tables, noise, partition, survey
+from tests.tools import as_cells, count_tables, partition, survey
 
 STEPS = {
     "rising": [(), (1,)],
@@ -187,10 +187,21 @@ class TestAlpha:
         groups = [reader.merge(target="y", alpha=a)["x"].nunique() for a in (p * 0.99, p * 1.01)]
         assert groups == [1, 2]
 
-    def test_without_the_test_half_of_noise_is_still_one_group(self):
-        fit = noise(2000, 10, seed=0, columns=60).catassoc.fit_merge(target="y", alpha=1)
-        assert 0.4 < (fit.summary["groups"] == 1).mean() < 0.8
-        assert fit.summary["groups"].mean() < 3
+    def test_it_changes_no_groups_of_a_column_that_passes(self):
+        reader = survey(600).catassoc
+        strict, loose = (reader.merge(["job", "age"], target="y", alpha=a) for a in (0.01, 1))
+        assert strict.nunique().min() > 1
+        pd.testing.assert_frame_equal(strict, loose)
+
+    @pytest.mark.parametrize("ordered", [False, True])
+    def test_without_the_test_equal_levels_stay_together(self, ordered):
+        reader = as_cells(np.outer([3, 7, 10, 21, 5], [7, 3]), ordered).catassoc(counts="n")
+        assert reader.merge(target="y", alpha=1)["x"].nunique() == 1
+
+    @pytest.mark.parametrize("rule", [{"alpha": 1}, {"groups": 2, "trend": "auto"}])
+    def test_ordinary_levels_of_one_class_are_one_group(self, rule):
+        cells = as_cells([[9, 0], [7, 0], [8, 0], [2, 9]]).astype({"x": int})
+        assert cells.catassoc(counts="n", special=[3]).merge(target="y", **rule)["x"].nunique() == 2
 
     @pytest.mark.parametrize("ordered", [False, True])
     def test_without_the_test_weak_groups_are_kept(self, ordered):
@@ -204,7 +215,7 @@ class TestAlpha:
 
 class TestScales:
     def test_a_count_is_cut_into_ranges_that_take_new_values(self):
-        rates, rows = [0.1, 0.1, 0.1, 0.1, 0.5, 0.6, 0.7, 0.4], [600, 900, 700, 400, 150, 60, 20, 5]
+        rates, rows = [0.0, 0.0, 0.0, 0.0, 0.5, 0.6, 0.7, 0.4], [600, 900, 700, 400, 150, 60, 20, 5]
         fit = rates_by_value(rates, rows).catassoc.fit_merge(target="y")
         assert fit.table("x").index[0] == "0 … 3"
         new = fit.transform(pd.DataFrame({"x": [7, 9, -2, 1.5]}), unseen="error")["x"].cat.codes
@@ -244,6 +255,19 @@ class TestFineCuts:
     def test_other_merges_keep_their_bins(self, options, rule):
         fit = along_a_line(self.STEP, 20_000).catassoc(**options).fit_merge(target="y", **rule)
         assert self.edges(fit)[0] == pytest.approx(0.05, abs=0.005)
+
+    def test_the_levels_that_are_kept_are_the_quantiles_and_the_cuts(self):
+        df = along_a_line(self.STEP, 20_000)
+        fit = df.catassoc.fit_merge(target="y")
+        ends = np.array([level.right for level in fit.mapping("x").index][:-1])
+        quantiles = np.array([level.right for level in df.catassoc.crosstab("x", target="y").index])
+        assert len(ends) <= len(quantiles) + len(self.edges(fit))
+        assert np.abs(ends[:, None] - quantiles[:-1]).min(axis=0).max() < 0.01
+
+    def test_a_trend_may_cut_at_a_quantile(self):
+        df = along_a_line(lambda x: np.where(x < 0.1, 0.9, 0.1 + 0.3 * x), 20_000)
+        fit = df.catassoc.fit_merge(target="y", trend="rising", max_groups=2)
+        assert 0.7 < self.edges(fit)[0] < 0.95  # the best free cut, at 0.1, falls
 
     def test_a_joint_does_not_coarsen_the_other_columns(self):
         df = along_a_line(self.STEP, 20_000).assign(a=lambda df: df.x > 0.3, b=lambda df: 1 - df.x)

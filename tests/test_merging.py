@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from pdcat import DataWarning, joint, measures
 from pdcat._merging.ward import Forest
+from pdcat._sources.source import Source
 from tests.tools import as_cells, count_tables, noise, partition, peak_megabytes, survey
 
 thresholds = st.sampled_from([0, 0.003, 0.02, 0.1, 0.3])
@@ -21,6 +22,11 @@ def groups_of(table, ordered=False, missing=False, **rule):
     return (
         cells.catassoc(counts="n").fit_merge(target="y", **rule).mapping("x").cat.codes.to_numpy()
     )
+
+
+def draw(rates, rows):
+    events = np.random.default_rng(0).binomial(rows, rates)
+    return np.column_stack([rows - events, events])
 
 
 def tau_of(table, groups):
@@ -266,6 +272,33 @@ class TestDefault:
         )
         assert default > paper + 0.02
         assert default > 0
+
+    def test_levels_seen_once_are_pooled_and_take_the_unseen(self):
+        rates, rows = np.repeat([0.1, 0.3, 0.8], [5, 5, 200]), np.repeat([400, 1], [10, 200])
+        fit = as_cells(draw(rates, rows)).catassoc(counts="n").fit_merge(target="y")
+        new = fit.transform(pd.DataFrame({"x": pd.Categorical([9999])}), unseen="error")
+        assert set(fit.mapping("x")[10:]) == set(new["x"])
+
+    def test_small_levels_are_pooled_where_their_groups_would_be_noise(self):
+        rates, rows = np.repeat([0.3, 0.5, 0.7], [3, 900, 3]), np.repeat([500, 4, 500], [3, 900, 3])
+        groups = groups_of(draw(rates, rows))
+        assert len(set(groups[rows == 4])) == 1
+        assert groups[0] != groups[-1]
+
+    def test_clusters_of_copies_give_the_groups_of_one_row_each(self):
+        rng = np.random.default_rng(0)
+        x = rng.integers(0, 20, 600)
+        df = pd.DataFrame({"x": x.astype(str), "y": rng.random(600) < 0.2 + 0.03 * x})
+        copies = df.loc[df.index.repeat(20)]
+        readers = df.catassoc, copies.catassoc(clusters=copies.index.values)
+        pd.testing.assert_series_equal(*(r.fit_merge(target="y").mapping("x") for r in readers))
+
+    def test_a_clustered_merge_counts_the_rows_once(self, monkeypatch):
+        passes, count = [], Source.count
+        monkeypatch.setattr(Source, "count", lambda *args: passes.append(args) or count(*args))
+        reader = survey(1000).catassoc(clusters=np.arange(1000) // 4)
+        assert reader.fit_merge(["job", "age"], target="y").summary["groups"].min() > 1
+        assert len(passes) == 1
 
     def test_level_names_and_row_order_change_nothing(self):
         df = survey(400)

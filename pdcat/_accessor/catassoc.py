@@ -22,8 +22,7 @@ from pdcat._levels.bins import Bins
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import joint
 from pdcat._merging.path import merge_path
-from pdcat._merging.rule import MergeRule
-from pdcat._merging.settings import FALSE_ALARMS
+from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._merging.table import phi_matrix
 from pdcat._report.builder import make_report
 from pdcat._report.page import Report
@@ -846,7 +845,7 @@ class CatAssoc:
         max_groups: int | Mapping[Any, int] | None = None,
         trend: str | Mapping[Any, str | None] | None = None,
         event: Any = None,
-        alpha: float = FALSE_ALARMS,
+        alpha: float = ALPHA,
     ) -> Any:
         """Merge the levels that tell the same of the target, and return the recoded frame.
 
@@ -925,7 +924,7 @@ class CatAssoc:
         max_groups: int | Mapping[Any, int] | None = None,
         trend: str | Mapping[Any, str | None] | None = None,
         event: Any = None,
-        alpha: float = FALSE_ALARMS,
+        alpha: float = ALPHA,
     ) -> CatAssoc:
         """Merge, and return the accessor on the merged frame, with the same options.
 
@@ -971,7 +970,7 @@ class CatAssoc:
         max_groups: int | Mapping[Any, int] | None = None,
         trend: str | Mapping[Any, str | None] | None = None,
         event: Any = None,
-        alpha: float = FALSE_ALARMS,
+        alpha: float = ALPHA,
     ) -> Grouping:
         """Find the groups of :meth:`merge`, to inspect, save and apply to other rows.
 

@@ -18,8 +18,7 @@ from pdcat._explore.notes import Kind
 from pdcat._explore.pairs import open_pairs
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
-from pdcat._merging.rule import MergeRule
-from pdcat._merging.settings import FALSE_ALARMS
+from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._merging.table import CountTable, count_tables
 from pdcat._merging.threshold import Linkage
 from pdcat._results.merged_feature import merge_features
@@ -382,7 +381,7 @@ class Plots:
         max_groups: int | None = None,
         trend: str | None = None,
         event: Any = None,
-        alpha: float = FALSE_ALARMS,
+        alpha: float = ALPHA,
     ) -> Axes:
         """Merge a feature, and draw the class shares and size of each level within its group.
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._merging.settings import SOLVER_SECONDS
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._stats.criteria import ward_cost
 from pdcat._stats.measures import squared_distances
+
+SOLVER_SECONDS = 10  # for the rare sizes that only an integer programme can share out
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,6 @@ class Limits:
     min_size: int = 0
     trend: str | None = None  # of the event's rate along an ordered feature of two classes
     event: int = 1  # its place among them
-    leniency: float = 0  # from 0 to 1: how weak a group may be and still count as holding
 
 
 def check_min_size(name: str, min_size: Any) -> None:
@@ -65,17 +65,17 @@ def cover(sizes: Array, count: int, min_size: int) -> Array | None:
     """Any `count` groups of `min_size` rows or more: bin covering, as an integer programme."""
     from scipy import optimize, sparse
 
-    kinds, kind_of, stock = np.unique(
+    kinds, kind_of, levels = np.unique(
         np.minimum(sizes, min_size), return_inverse=True, return_counts=True
     )
-    if kinds @ stock < count * min_size:
+    if kinds @ levels < count * min_size:
         return None
     all_placed = sparse.kron(sparse.eye(len(kinds)), np.ones((1, count)))
     group_sizes = sparse.kron(kinds[None], sparse.eye(count))
     solution = optimize.milp(
         np.zeros(len(kinds) * count),
         integrality=1,
-        constraints=[(all_placed, stock, stock), (group_sizes, min_size, np.inf)],
+        constraints=[(all_placed, levels, levels), (group_sizes, min_size, np.inf)],
         options={"time_limit": SOLVER_SECONDS},
     ).x
     if solution is None:

@@ -1,15 +1,13 @@
-"""The one engine from counts to groups.
+"""The groups of a count table that keep the most tau within some limits.
 
-It takes what to merge, a criterion and limits as values. `best_cuts` and `best_groups` keep the
-most tau within the limits. `groups_that_hold` and `cut_that_holds` let other rows choose how many
-groups there are, and `finest_within` lets a ceiling on E(Gini) choose. `halves` holds the case of
-two groups for many tables at once, which a tree needs.
+Ordered levels, and unordered ones of two classes, are cut by dynamic programming. Unordered levels
+of more classes are cut from Ward's tree.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,29 +15,19 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits, cover, fill_small_groups
-from pdcat._merging.runs import best_binary_groups, best_runs
-from pdcat._merging.settings import (
-    EXACT_LEVELS,
-    FIXED_LEAVES,
-    GROUP_PRICE,
-    LENIENT_PRICE,
-    MERGE_LEAVES,
-    PRIOR_ROWS,
-    RUN_BLOCKS,
-    RUN_SHARE,
-    SET_SHARE,
-    SURE_GROUP,
-)
+from pdcat._merging.runs import EXACT_LEVELS, RUN_BLOCKS, best_binary_groups, best_runs
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._merging.trends import best_trending_runs
-from pdcat._merging.ward import Forest, kept, reassign
+from pdcat._merging.ward import Forest, concentration, reassign
 from pdcat._stats.criteria import Criterion
 from pdcat._stats.measures import gini_reliability
-from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import Tables, ratio
 
 MOST_FIXED_GROUPS = 1_000
 MOST_SEGMENTS = 256
+MERGE_LEAVES = 48  # of Ward's tree, whose cost is cubic in them
+FIXED_LEAVES = 1_024  # enough for the most groups allowed
+GROUP_PRICE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,86 +47,51 @@ def groups_that_hold(
     leaves: int,
     tolerance: float,
     copies: int,
-    group_share: float = 0,
 ) -> tuple[Array, Array]:
     """Cut each table's Ward tree where held-out rows say; return the groups and their errors.
 
     Each run of `copies` tables is one problem, fitted on different folds, and gets one number of
-    groups. `tolerance` and `group_share` are as for `fewest_groups`.
+    groups. `tolerance` is as for `fewest_groups`.
     """
     forest = Forest.grow(items.shares, items.fitted.sum(axis=0), items.table, leaves)
 
     def error(fitted: Array, held_out: Array) -> Array:
         return criterion.error(ratio(fitted, fitted.sum(axis=0)), held_out)
 
-    fitted = _as_used(items.fitted, items.held_out, limits.leniency)
-    errors = forest.score_cuts(error, fitted, items.held_out, limits.max_groups)
+    errors = forest.score_cuts(error, items.fitted, items.held_out, limits.max_groups)
     errors = np.maximum(errors, 0).reshape(len(errors), -1, copies).sum(axis=2)
     prior = ratio(items.held_out.sum(axis=1), items.held_out.sum())
     row_error = criterion.error(prior, prior)
-    counts = np.array(
-        [fewest_groups(own, row_error, tolerance, group_share, limits.leniency) for own in errors.T]
-    )
+    counts = np.array([fewest_groups(own, row_error, tolerance) for own in errors.T])
     return forest.groups(counts.repeat(copies)), errors[counts - 1, np.arange(len(counts))]
 
 
-def _as_used(counts: Array, expected: Array, leniency: float) -> Array:
-    """The counts behind a group's predicted shares.
-
-    Weak groups lose on new rows if their shares are taken as counted, yet help a model that
-    shrinks them, as a regression on weights of evidence does. Leniency judges them that way.
-    """
-    return counts + leniency * (expected - counts) if leniency else counts
-
-
-def fewest_groups(
-    errors: Array, row_error: Any, tolerance: float, group_share: float = 0, leniency: float = 0
-) -> int:
-    """The fewest groups that do about as well as any, given the errors of 1, 2, 3 ... groups.
-
-    Each group must save `group_share` of the whole gain, unless its saving is beyond doubt. Then
-    the share `tolerance` of what is left is given up for fewer groups.
-    """
-    left = float(ratio(errors.min(), errors[0]))
-    price = min(group_share * (errors[0] - errors.min()), SURE_GROUP * row_error * left)
-    least = GROUP_PRICE + leniency * (LENIENT_PRICE - GROUP_PRICE)
-    net = errors[0] - errors - max(price, least * row_error) * np.arange(len(errors))
+def fewest_groups(errors: Array, row_error: Any, tolerance: float) -> int:
+    """The fewest groups that do about as well as any, given the errors of 1, 2, 3 ... groups."""
+    net = errors[0] - errors - GROUP_PRICE * row_error * np.arange(len(errors))
     # Near a perfect fit, a small difference between groups is much of what is left to predict.
-    tolerance *= left
+    tolerance *= float(ratio(errors.min(), errors[0]))
     return int(np.argmax(net >= net.max() - tolerance * abs(net.max()))) + 1
 
 
-def cut_that_holds(
-    cuts: Sequence[Array | None], table: CountTable, held_out: Array, leniency: float
-) -> tuple[float, Array]:
-    """Of the cuts into 1, 2, 3 ... groups, the one that other rows choose, with its error."""
-    prior, errors = table.prior[:, None], np.full(len(cuts), np.inf)
-    fitted = _as_used(table.mass, held_out, leniency)
-    for place, groups in enumerate(cuts):
-        if groups is not None:
-            shares = shrink(sum_rows(fitted, groups).T, prior, PRIOR_ROWS)
-            errors[place] = table.family.criterion.error(shares, sum_rows(held_out, groups).T).sum()
-    group_share = RUN_SHARE if table.ordered else SET_SHARE
-    best = fewest_groups(errors, table.variance, 0, group_share, leniency) - 1
-    chosen = cuts[best]
-    assert chosen is not None  # one group is always allowed
-    return errors[best], chosen
-
-
 def best_cuts(table: CountTable, limits: Limits) -> list[Array | None]:
-    """For 1, 2, 3 ... groups, those that keep the most tau; None where the limits allow none."""
+    """For 1, 2, 3 ... groups, those that keep the most tau; None where the limits allow none.
+
+    `reassign` may still improve those of unordered levels.
+    """
     counts = range(1, min(limits.max_groups, len(table)) + 1)
     if limits.trend == "monotone":
         both = (best_cuts(table, replace(limits, trend=trend)) for trend in ("rising", "falling"))
-        return [_most_kept(table, pair) for pair in zip(*both, strict=True)]
+        return [_highest_tau(table, pair) for pair in zip(*both, strict=True)]
     if limits.trend is not None and table.in_sequence:
         return best_trending_runs(table, limits)
     if table.ordered:
         return best_runs(table, counts, limits.min_size)
     if len(table.classes) == 2:
         return _runs_of_shares(table, counts, limits.min_size, RUN_BLOCKS)
-    starts = _ward_cuts(table.mass, counts, MERGE_LEAVES)
-    return [_filled(table, start, limits.min_size) for start in starts]
+    counts = counts[: int(table.sizes.sum() // max(limits.min_size, 1))]
+    starts = _ward_cuts(table.mass, counts, max(MERGE_LEAVES, min(len(counts), MOST_SEGMENTS)))
+    return [fill_small_groups(table.mass, start, table.sizes, limits.min_size) for start in starts]
 
 
 def best_groups(table: CountTable, limits: Limits) -> Array:
@@ -152,7 +105,7 @@ def best_groups(table: CountTable, limits: Limits) -> Array:
         )
     groups = None
     if limits.trend is not None:
-        groups = _most_kept(table, best_cuts(table, limits))
+        groups = _highest_tau(table, best_cuts(table, limits))
     elif count * min_size <= table.sizes.sum():
         groups = (_runs if table.ordered else _sets)(table, count, min_size)
     if groups is None:
@@ -175,9 +128,9 @@ def best_groups_of_each_number(table: CountTable, most: int) -> list[Array]:
     return [reassign(table.mass, start, table.sizes) for start in starts]
 
 
-def _most_kept(table: CountTable, cuts: Iterable[Array | None]) -> Array | None:
+def _highest_tau(table: CountTable, cuts: Iterable[Array | None]) -> Array | None:
     found = (groups for groups in cuts if groups is not None)
-    return max(found, key=lambda groups: kept(table.mass, groups), default=None)
+    return max(found, key=lambda groups: concentration(table.mass, groups), default=None)
 
 
 def _runs(table: CountTable, count: int, min_size: int) -> Array | None:
@@ -194,27 +147,20 @@ def _sets(table: CountTable, count: int, min_size: int) -> Array | None:
         [groups] = _runs_of_shares(table, only, min_size, EXACT_LEVELS)
     else:
         [start] = _ward_cuts(counts, only, FIXED_LEAVES)
-    if groups is None and (groups := _filled(table, start, min_size)) is None:
+    if groups is None:
+        groups = fill_small_groups(counts, start, sizes, min_size)
+    if groups is None:
         groups = cover(sizes, count, min_size)
-        return None if groups is None else reassign(counts, groups, sizes, min_size)
-    return groups
+    return None if groups is None else reassign(counts, groups, sizes, min_size)
 
 
 def _runs_of_shares(
     table: CountTable, counts: range, min_size: int, most_levels: int
 ) -> list[Array | None]:
-    """For two classes: the best runs in the order of the levels' shares, then any better moves."""
-    order = np.argsort(shares_of(table.mass)[:, 0], kind="stable")
-    in_order = table.grouped(order.argsort())
-    return [
-        None if runs is None else reassign(table.mass, runs[order.argsort()], table.sizes, min_size)
-        for runs in best_runs(in_order, counts, min_size, most_levels)
-    ]
-
-
-def _filled(table: CountTable, start: Array, min_size: int) -> Array | None:
-    groups = fill_small_groups(table.mass, start, table.sizes, min_size)
-    return None if groups is None else reassign(table.mass, groups, table.sizes, min_size)
+    """For two classes, the best groups are runs in the order of the shares (Fisher 1958)."""
+    rank = np.argsort(shares_of(table.mass)[:, 0], kind="stable").argsort()
+    cuts = best_runs(table.grouped(rank), counts, min_size, most_levels)
+    return [None if runs is None else runs[rank] for runs in cuts]
 
 
 def _ward_cuts(counts: Array, sizes: range, leaves: int) -> Iterator[Array]:
@@ -224,9 +170,9 @@ def _ward_cuts(counts: Array, sizes: range, leaves: int) -> Iterator[Array]:
     for count in sizes:
         groups = renumber(forest.groups(count))
         # Levels with equal shares can share a leaf, and leave fewer leaves than groups.
-        followers = np.setdiff1d(np.arange(len(groups)), np.unique(groups, return_index=True)[1])
-        spare = np.arange(groups.max() + 1, count)
-        groups[followers[: len(spare)]] = spare
+        if len(spare := np.arange(groups.max() + 1, count)):
+            followers = np.delete(np.arange(len(groups)), np.unique(groups, return_index=True)[1])
+            groups[followers[: len(spare)]] = spare
         yield groups
 
 

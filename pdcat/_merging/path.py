@@ -12,21 +12,20 @@ import pandas as pd
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
 from pdcat._merging.engine import best_cuts, best_groups_of_each_number
-from pdcat._merging.settings import (
-    BEST_PATH_GROUPS,
-    EXACT_LEVELS,
-    PATH_CUTS,
-    PATH_FOLDS,
-    PRIOR_ROWS,
-)
+from pdcat._merging.runs import EXACT_LEVELS
 from pdcat._merging.table import CountTable, check_varies, count_tables, shares_of, sum_rows
 from pdcat._merging.threshold import Linkage
+from pdcat._merging.ward import reassign
 from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters
 from pdcat._sources.source import Source
 from pdcat._stats.criteria import held_out_score
 from pdcat._stats.measures import trade_off
-from pdcat._stats.shrinkage import shrink
+from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
 from pdcat._stats.tables import Tables
+
+PATH_CUTS = 100  # more rows than a plot can show apart
+BEST_PATH_GROUPS = 40  # each number of groups is a search of its own
+PATH_FOLDS = 5  # each builds a whole linkage tree again
 
 # Given the levels to merge: the block that each stays in throughout, and cuts of those blocks.
 Cuts = tuple[Array, Iterable[Array]]
@@ -104,6 +103,8 @@ def _equal_levels_joined(table: CountTable) -> tuple[CountTable, Array]:
 def _best_cuts_into(counts: list[int], table: CountTable) -> Cuts:
     blocks, block = _equal_levels_joined(table)
     cuts = [cut for cut in best_cuts(blocks, Limits(max(counts))) if cut is not None]
+    if not table.ordered:
+        cuts = [reassign(blocks.mass, cut, blocks.sizes) for cut in cuts]
     return block, (cuts[min(count, len(cuts)) - 1] for count in counts)
 
 

@@ -12,27 +12,18 @@ import pandas as pd
 
 from pdcat._errors import check_choice, check_number, check_whole, listing, warn
 from pdcat._levels.advice import warn_of_sorted_text
-from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.values import identity
 from pdcat._merging.constraints import Limits, absorb_small_groups, check_min_size, least_rows
-from pdcat._merging.default import (
-    Cut,
-    chance_of,
-    default_cut,
-    fixed_cut_with_any_trend,
-    looks_like_codes,
-)
+from pdcat._merging.default import Cut, best_groups_of_any_trend, coarse_grid, default_cut
 from pdcat._merging.engine import best_groups
-from pdcat._merging.settings import DEFAULT_GROUPS, FALSE_ALARMS, MOST_COPIES
-from pdcat._merging.table import CountTable, check_varies, count_tables, renumber
+from pdcat._merging.evidence import Evidence, gather_evidence
+from pdcat._merging.table import CountTable, check_varies, renumber
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.trends import SHAPES
-from pdcat._sources.batches import each_batch, ordered_levels
+from pdcat._merging.zigzag import looks_like_codes
 from pdcat._sources.clusters import (
-    allowing_for_clusters,
-    check_enough_clusters,
     warn_of_small_levels,
 )
 from pdcat._sources.repeats import warn_of_copies
@@ -40,6 +31,9 @@ from pdcat._sources.request import Options, locate, name_of
 from pdcat._sources.source import Source
 from pdcat._stats.measures import mean_square_contingency
 
+ALPHA = 0.025  # the test's default level: half of 5%, as the test is approximate
+DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better
+MOST_COPIES = 200  # of a customer's row; so many would multiply the chi-square of noise by as much
 TRENDS = [None, "auto", "monotone", *SHAPES]
 BY_COLUMN = ("groups", "max_groups", "min_size", "ordered", "trend")
 
@@ -56,7 +50,7 @@ class MergeRule:
     max_groups: Any = None
     trend: Any = None
     event: Any = None
-    alpha: float = FALSE_ALARMS
+    alpha: float = ALPHA
 
     def __post_init__(self) -> None:
         checks: dict[str, Callable[[str, Any], None]] = {
@@ -143,23 +137,19 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
     """Merge each feature on its own, and warn once of each kind of doubt."""
     for argument in BY_COLUMN:
         locate(source.feature_names, rule._by_column(argument), f"{argument}= feature")
-    tables = weighed = list(count_tables(source))
-    if rule.is_default or rule.trend is not None:
-        check_enough_clusters(source)
-        if (clustered := allowing_for_clusters(source)) is not source:
-            weighed = list(count_tables(clustered))
-    target, freedom, results = source.codebook(source.target), source.freedom, []
-    design_ps = _design_ps(source) if rule.is_default else [None] * len(tables)
-    for (book, table), (_, evidence), design_p in zip(tables, weighed, design_ps, strict=True):
+    rules = [rule.of_feature(name) for name in source.feature_names]
+    orders, adjust = [own.ordered for own in rules], rule.is_default or rule.trend is not None
+    counted = list(gather_evidence(source, orders, adjust=adjust, test=rule.is_default))
+    target, results = source.codebook(source.target), []
+    for (book, table, adjusted, p), own in zip(counted, rules, strict=True):
         check_varies(table, target)
-        own, event = rule.of_feature(book.name), rule.event_of(target.levels[table.classes])
-        book, ordered = _with_order(book, evidence, own, named=isinstance(rule.trend, Mapping))
-        if ordered != table.ordered:
-            table, evidence = (replace(each, ordered=ordered) for each in (table, evidence))
-        results.append(_merge_one(book, table, evidence, own, event, freedom, design_p))
-    if not all(_is_beyond_copies(table) for _, table in tables):
+        event = rule.event_of(target.levels[table.classes])
+        book, ordered = _with_order(book, adjusted, own, named=isinstance(rule.trend, Mapping))
+        table, adjusted = (replace(each, ordered=ordered) for each in (table, adjusted))
+        results.append(_merge_one(Evidence(book, table, adjusted, p), own, event))
+    if not all(_is_beyond_copies(each.table) for each in counted):
         warn_of_copies(source.copied())
-    warn_of_sorted_text(book for book, _ in tables if rule.of_feature(book.name).ordered)
+    warn_of_sorted_text(each.book for each in counted if rule.of_feature(each.book.name).ordered)
     _warn_of_doubts([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
     return results
 
@@ -169,18 +159,6 @@ def _is_beyond_copies(table: CountTable) -> bool:
     tables = table.tables()
     chi_square = mean_square_contingency(tables)[0] * table.mass.sum()
     return bool(chi_square > MOST_COPIES * (len(table) - 1) * (len(table.classes) - 1))
-
-
-def _design_ps(source: Source) -> Sequence[float | None]:
-    """Under clusters or strata, each feature's p-value as `summary` gives it."""
-    if source.design is None:
-        return [None] * len(source.features)
-    batches = each_batch(source, [source.target], by_unit=True)
-    return [
-        p
-        for batch, [tables] in batches
-        for p in source.family.p_value(tables, ordered_levels(source, batch))
-    ]
 
 
 def _with_order(
@@ -207,16 +185,9 @@ def _with_order(
     return book, ordered
 
 
-def _merge_one(
-    book: AnyCodebook,
-    table: CountTable,
-    evidence: CountTable,
-    rule: MergeRule,
-    event: int,
-    freedom: float,
-    design_p: float | None,
-) -> Merged:
-    """Merge the ordinary levels; `evidence` is the same table, allowing for any clusters."""
+def _merge_one(evidence: Evidence, rule: MergeRule, event: int) -> Merged:
+    """Merge the ordinary levels. Of fine bins, keep only the cuts and the usual quantiles."""
+    book, table, adjusted, p = evidence
     rows = table.sizes.sum()
     if rows < (min_size := least_rows(rule.min_size, rows)) and rule.max_groups is None:
         raise ValueError(
@@ -224,50 +195,35 @@ def _merge_one(
         )
     groups = np.arange(len(table)) + len(table)  # special values stay apart
     free = np.flatnonzero(~np.isin(table.codes, book.apart))
-    cut, usual = Cut(np.zeros(0, np.intp)), None
-    if isinstance(book, Codebook) and book.refinable:
-        usual = table.stretches(DEFAULT_BINS)
-    if rule.is_default and _names_rows(book, table, rule):
+    is_noise = rule.alpha < 1 and not p < rule.alpha
+    is_too_small = len(free) < 2 or table.sizes[free].sum() < min_size  # most may be special
+    if is_too_small or (rule.is_default and (is_noise or _names_rows(book, table, rule))):
         cut = Cut(np.zeros(len(free), np.intp))
-    elif len(free):
+    else:
         most = rule.groups or rule.max_groups or DEFAULT_GROUPS
         limits = Limits(most, min_size, rule.trend if table.ordered else None, event)
-        if usual is not None or len(free) < len(table):  # that p-value is of another table
-            design_p = None
-        cut = _cut(evidence.take(free), rule, limits, freedom, design_p, usual)
+        cut = _cut(adjusted.take(free), rule, limits, fine=book.refinable)
     groups[free] = cut.groups
     groups = renumber(groups)
     pool = UNSEEN if cut.pooled == UNSEEN else int(groups[free[cut.pooled]])
-    if isinstance(book, Codebook) and usual is not None:
-        grid = usual if cut.grid is None else cut.grid
+    if isinstance(book, Codebook) and book.refinable:
+        grid = coarse_grid(table, groups)
         book, (table, row) = book.coarsened(grid), table.in_blocks(grid)
         groups = groups[np.unique(row, return_index=True)[1]]
     return Merged(book, table, groups, pool, event)
 
 
-def _cut(
-    table: CountTable,
-    rule: MergeRule,
-    limits: Limits,
-    freedom: float,
-    design_p: float | None,
-    usual: Array | None,
-) -> Cut:
+def _cut(table: CountTable, rule: MergeRule, limits: Limits, *, fine: bool) -> Cut:
     """Choose among the three ways to merge."""
-    whole = Cut(np.zeros(len(table), np.intp))
-    if len(table) == 1 or table.sizes.sum() < limits.min_size:  # most rows may be special
-        return whole
     if rule.threshold is not None:
         groups = Linkage.of(table).cut(rule.threshold)
         return Cut(
             absorb_small_groups(table, groups, limits.min_size) if limits.min_size else groups
         )
     if rule.groups is not None:
-        return Cut(
-            (fixed_cut_with_any_trend if limits.trend == "auto" else best_groups)(table, limits)
-        )
-    p = chance_of(table, freedom, usual) if design_p is None else design_p
-    return default_cut(table, limits, rule.alpha, p, usual)
+        search = best_groups_of_any_trend if limits.trend == "auto" else best_groups
+        return Cut(search(table, limits))
+    return default_cut(table, limits, fine=fine)
 
 
 def _names_rows(book: AnyCodebook, table: CountTable, rule: MergeRule) -> bool:
@@ -290,7 +246,7 @@ def _warn_of_doubts(results: Sequence[Merged], rule: MergeRule, source: Source) 
         )
         warn(
             f"Merged into one group: {listing((book.name for book in books), 20)}. No split"
-            f"{within} held on held-out rows"
+            f"{within} stands out from noise"
             f"{f' (identifiers: {listing(keys, room=60)})' * bool(keys)}. {cure}."
         )
     used = [r.book for r in results if r.groups.any() and (r.book.binned or not r.table.ordered)]

@@ -5,17 +5,28 @@ from __future__ import annotations
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._merging.settings import EXACT_LEVELS
 from pdcat._merging.table import CountTable, sum_rows
 from pdcat._stats.criteria import ward_cost
 from pdcat._stats.measures import squared_distances
 from pdcat._stats.tables import ratio
+
+EXACT_LEVELS = 1_000  # runs are exact up to here, with a table of 8 MB
+RUN_BLOCKS = 256  # a slower search takes up to so many levels: all are quadratic in them
+RUN_CELLS = 2_000_000  # and fewer with many classes, so that all runs × classes stay within this
+
+
+def in_few_blocks(table: CountTable) -> tuple[CountTable, Array]:
+    """Join neighbours into quantile blocks, until every run of them can be listed."""
+    most = min(RUN_BLOCKS, int(np.sqrt(2 * RUN_CELLS / len(table.classes))))
+    return table.in_blocks(table.quantile_blocks(most))
 
 
 def best_runs(
     table: CountTable, groups: range, min_size: int = 0, most_levels: int = EXACT_LEVELS
 ) -> list[Array | None]:
     """For each number of groups, the runs of neighbours that keep the most tau.
+
+    The first j levels gain F(k, j) = maxᵢ F(k - 1, i) + gain(i, j) in k runs.
 
     The missing level may join any run or stand alone. None marks a number of groups that
     `min_size` rules out. Past `most_levels`, alike neighbours are joined first.
@@ -31,13 +42,13 @@ def best_runs(
     # best[u][j]: the most that the first j blocks can keep, with the missing level used or not.
     best = np.full((2, len(totals)), -np.inf)
     best[0, 0] = 0
-    choices, results = [], []
+    choices, results, ends = [], [], np.arange(len(totals))
     for count in range(1, groups.stop):
         options = [best[0] + plain]
         if table.missing:
             options.append(np.hstack([best[0] + with_missing, best[1] + plain]))
         choices.append([option.argmax(axis=1) for option in options])
-        best = np.array([option.max(axis=1) for option in options])
+        best = np.array([o[ends, start] for o, start in zip(options, choices[-1], strict=True)])
         if count in groups:
             feasible = np.isfinite(best[-1, -1])
             results.append(_trace(choices, block, table.missing) if feasible else None)
@@ -56,7 +67,11 @@ def running_totals(levels: Array) -> Array:
 
 
 def run_gains(totals: Array, extra: Array, min_size: int, shortest: int) -> Array:
-    """What the run of blocks from i up to j, with an extra level, keeps: indexed [j, i]."""
+    """The gain n |ȳ - overall shares|² of the run from i up to j, with an extra level in it.
+
+    `totals` is (levels + 1, columns) and `extra` is (columns,), both as in `run_columns`. The
+    result is indexed [j, i], and is -∞ for a run of under `shortest` levels or `min_size` rows.
+    """
     ends = totals + extra
     size, mass = (ends[:, None, k] - totals[:, k] for k in (0, 1))
     gains = ratio(squared_distances(ends[:, 2:], totals[:, 2:]), mass)

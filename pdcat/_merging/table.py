@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -118,6 +118,11 @@ class CountTable(Tallied):
         return self.family.variance(self.by_class)
 
     @property
+    def sampling_variances(self) -> Array:
+        """The variance of each level's shares, summed over the classes: σ² Σ w² / (Σ w)²."""
+        return self.variance / self.effective_sizes
+
+    @property
     def by_class(self) -> Tally:
         """The sums as classes × levels, which is how the family takes them."""
         return self.tally.map(np.transpose)
@@ -157,7 +162,7 @@ class CountTable(Tallied):
         joined = self.grouped(row)
         return replace(self, tally=joined.tally, codes=joined.codes), row
 
-    def stretches(self, count: int) -> Array:
+    def quantile_blocks(self, count: int) -> Array:
         """Cut the ordered levels into up to `count` blocks of about equal rows."""
         rows = self.sizes[: self.in_sequence]
         if len(rows) <= count:
@@ -198,11 +203,15 @@ def check_varies(table: CountTable, target: AnyCodebook) -> None:
 def count_tables(source: Source) -> Iterator[tuple[AnyCodebook, CountTable]]:
     """Each feature's table against the target, from one pass."""
     cells = source.count_once(source.features, Context(source.target))
+    books = list(map(source.codebook, source.features))
+    return zip(books, each_table(cells, books, source.family), strict=True)
+
+
+def each_table(cells: Cells, books: Sequence[AnyCodebook], family: Family) -> list[CountTable]:
+    """Lay out the cells of several features."""
     order = np.argsort(cells.table, kind="stable")
-    bounds = np.searchsorted(cells.table[order], np.arange(1, len(source.features)))
-    for feature, own in zip(source.features, np.split(order, bounds), strict=True):
-        book = source.codebook(feature)
-        yield book, CountTable.of(cells.take(own), book, source.family)
+    parts = np.split(order, np.searchsorted(cells.table[order], np.arange(1, len(books))))
+    return [CountTable.of(cells.take(own), b, family) for b, own in zip(books, parts, strict=True)]
 
 
 def phi_matrix(source: Source) -> tuple[pd.DataFrame, CountTable]:

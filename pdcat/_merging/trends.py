@@ -15,8 +15,7 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
-from pdcat._merging.runs import join_neighbours, run_columns, run_gains, running_totals
-from pdcat._merging.settings import RUN_BLOCKS
+from pdcat._merging.runs import RUN_BLOCKS, join_neighbours, run_columns, run_gains, running_totals
 from pdcat._merging.table import CountTable
 from pdcat._stats.tables import ratio
 

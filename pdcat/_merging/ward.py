@@ -1,4 +1,4 @@
-"""Sets of alike levels: Ward's tree, many at once in linear memory, and moves that improve a cut.
+"""Sets of alike levels: Ward's (1963) tree, many at once, and moves that improve a cut.
 
 Points are class shares, with the classes on the first axis. Joining two of them costs
 exactly the tau that is lost, so the tree is the greedy way to keep the most tau.
@@ -12,13 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks
-from pdcat._merging.settings import MOVING_ROUNDS
 from pdcat._merging.table import shares_of, sum_rows
 from pdcat._stats.criteria import ward_cost
 from pdcat._stats.measures import squared_distances
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import sum_by
 
+MOST_MOVES = 100  # rounds of moving levels: a bound on the worst case, as they settle far sooner
 _FAR = 9.0  # above the squared distance between any two points, which lie in a simplex
 _ROUNDING = 1e-14  # squared distances below this are those of equal points
 
@@ -141,8 +141,8 @@ def _cost(mass: Array, other: Array, distance: Array) -> Array:
     return np.where(mass * other > 0, ward_cost(mass, other, distance), distance - _FAR)
 
 
-def kept(counts: Array, groups: Array) -> float:
-    """The part of tau's numerator that depends on the groups."""
+def concentration(counts: Array, groups: Array) -> float:
+    """Σ p(g) Σ p(y|g)² over the groups g: the part of tau's numerator that depends on them."""
     sums = sum_rows(counts, groups)
     return float((sums * shares_of(sums)).sum() / counts.sum())
 
@@ -161,11 +161,13 @@ def _move_costs(counts: Array, groups: Array, sums: Array) -> Array:
 def reassign(counts: Array, groups: Array, sizes: Array, min_size: float = 0) -> Array:
     """Move levels for as long as tau rises. No group is emptied or left under `min_size` rows.
 
-    This is Hartigan's k-means step, which allows for the centres moving with the level.
+    This is Hartigan and Wong's (1979) k-means step: a level of mass m leaves a group of mass a for
+    one of mass b if b / (b + m) |y - ȳ_b|² < a / (a - m) |y - ȳ_a|². `counts` is (levels, classes),
+    and `groups` and `sizes` are (levels,).
     """
     count, least = int(groups.max()) + 1, max(min_size, 1e-9)
-    best = kept(counts, groups)
-    for _ in range(MOVING_ROUNDS):
+    best = concentration(counts, groups)
+    for _ in range(MOST_MOVES):
         sums = sum_rows(counts, groups)
         target, cost = np.zeros_like(groups), np.zeros(len(groups))
         for levels in blocks(len(groups), 2**20 // count):
@@ -178,8 +180,9 @@ def reassign(counts: Array, groups: Array, sizes: Array, min_size: float = 0) ->
             # Moves can clash, so fall back on ever fewer; the best one alone always gains.
             trial = groups.copy()
             trial[movers] = target[movers]
-            if np.bincount(trial, sizes, count).min() >= least and kept(counts, trial) > best:
-                groups, best = trial, kept(counts, trial)
+            is_allowed = np.bincount(trial, sizes, count).min() >= least
+            if is_allowed and (reached := concentration(counts, trial)) > best:
+                groups, best = trial, reached
                 break
             movers = movers[: len(movers) // 2]
         else:

@@ -22,7 +22,6 @@ from pdcat._levels.text import (
     told_apart,
 )
 from pdcat._merging.rule import MergeRule, merge_levels
-from pdcat._merging.settings import PRIOR_ROWS
 from pdcat._merging.table import CountTable
 from pdcat._results.evaluation import Predictor
 from pdcat._results.io import tally_from, tally_state
@@ -31,7 +30,7 @@ from pdcat._results.tables import information, members_of, weight_of_evidence
 from pdcat._sources.source import Source
 from pdcat._stats.families import CLASSES
 from pdcat._stats.measures import trade_off
-from pdcat._stats.shrinkage import shrink
+from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
 
 # By the directions in which the event's rate moves from group to group.
 _TRENDS = {(1,): "rising", (-1,): "falling", (1, -1): "peak", (-1, 1): "valley"}

@@ -12,6 +12,7 @@ from pdcat._stats.tally import Tally
 
 # A strength is a number of rows: a level of that size is trusted halfway.
 STRENGTHS = np.array([0.01, *2.0 ** np.arange(-1, 11), 4096, 1e12])
+PRIOR_ROWS = 1  # at the overall shares, added to a group's rows so that no share is 0 or 1
 
 
 def leave_one_out_gains(

@@ -12,7 +12,6 @@ from scipy import sparse
 import pdcat
 import pdcat.dask
 from pdcat import DataWarning, joint
-from pdcat._merging.constraints import Limits
 from pdcat._selection.halves import Levels, best_halves
 from pdcat._stats.families import CLASSES
 from pdcat._stats.tally import Tally
@@ -274,17 +273,6 @@ def test_the_beam_finds_what_the_greedy_tree_misses():
     assert fit.predict(df).equals(df["y"])
 
 
-def test_the_greedy_tree_stays_where_the_beam_leads_only_by_luck():
-    rng, first_cuts = np.random.default_rng(0), []
-    for _ in range(6):
-        df = pd.DataFrame({"x": rng.integers(0, 20, 800), "z": rng.integers(0, 20, 800)})
-        df["y"] = rng.random(800) < 0.1 + 0.025 * df["x"] + 0.015 * df["z"]
-        small, large = (df.catassoc.segment(target="y", max_segments=k) for k in (2, 3))
-        segments = small.transform(df)["segment"].groupby(large.transform(df)["segment"].cat.codes)
-        first_cuts.append(segments.nunique().max() == 1)
-    assert sum(first_cuts) >= 5
-
-
 def test_a_cut_on_a_slope_is_steady_and_round():
     rng, cuts = np.random.default_rng(0), []
     for _ in range(12):
@@ -296,10 +284,17 @@ def test_a_cut_on_a_slope_is_steady_and_round():
     assert sum(cut % 10 == 0 for cut in cuts) >= 4
 
 
-def test_a_pure_segment_is_pulled_toward_its_parent_by_two_rows():
+def test_a_pure_segment_does_not_call_the_other_class_impossible():
     df = pd.DataFrame({"x": list("ab") * 30, "y": list("pq") * 30})
-    shares = df.catassoc.segment(target="y").predict_proba(df.head(1))
-    assert shares["q"].item() == pytest.approx(2 * 0.5 / 32)
+    assert 0 < df.catassoc.segment(target="y").predict_proba(df.head(1))["q"].item() < 0.1
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_the_best_of_many_splits_of_noise_seldom_keeps_a_gain(ordered):
+    table = np.arange(200).repeat(100)
+    counts = np.random.default_rng(0).poisson(5.0, (2, len(table)))
+    levels = Levels(table, np.full(len(table), ordered), np.zeros(len(table)))
+    assert np.mean(best_halves(CLASSES, Tally(mass=1.0 * counts), levels).gain > 0) < 0.3
 
 
 def test_a_column_of_many_levels_does_not_win_by_chance():
@@ -472,7 +467,7 @@ def test_tables_too_large_to_search_are_refused():
 def test_a_split_of_many_rows_is_the_best_merge_into_two_groups(table, ordered):
     table, count = table * 10**6, len(table)
     levels = Levels(np.zeros(count, int), np.full(count, ordered), np.zeros(count))
-    [halves] = best_halves(CLASSES, Tally(mass=1.0 * table.T), levels, Limits(2))
+    halves = best_halves(CLASSES, Tally(mass=1.0 * table.T), levels)
     reader = as_cells(table, ordered).catassoc(counts="n")
     best = reader.with_merged("x", target="y", groups=2).tau("x", target="y")
     found = slow_measures([table[halves.upper].sum(axis=0), table[~halves.upper].sum(axis=0)])

@@ -120,6 +120,14 @@ def test_a_twin_cannot_win_back_what_merging_lost():
     assert df.catassoc.forward_select(target="y", keep="x0", max_groups=2).selected == ["x0"]
 
 
+def test_a_real_but_negligible_gain_is_not_worth_a_column():
+    df = pd.MultiIndex.from_product([[0, 1]] * 3, names=["x", "z", "y"]).to_frame(index=False)
+    rate = 0.3 + 0.4 * df["x"] + 0.03 * df["x"] * df["z"]
+    df["n"] = np.rint(100_000 * np.where(df["y"], rate, 1 - rate))
+    assert df.catassoc(counts="n").forward_select(target="y").selected == ["x"]
+    assert df.catassoc(counts="n").forward_select(target="y", merge=False).selected == ["x", "z"]
+
+
 def test_max_groups_caps_every_step():
     steps = survey().catassoc.forward_select(target="y", max_groups=3).steps
     assert steps["groups"].tolist() == [3, 3]
@@ -320,9 +328,7 @@ def by_rules(rows, seed):
     return df.assign(y=np.where(rng.random(rows) < np.where(leaves, 0.95, 0.03), "yes", "no"))
 
 
-@pytest.mark.parametrize("unheeded", ["INTERACTION", "REGRET"])
-def test_a_later_column_may_matter_within_part_of_an_earlier_segment(unheeded, monkeypatch):
-    monkeypatch.setattr(search, unheeded, np.inf)  # either sign of the loss is enough
+def test_a_later_column_may_matter_within_part_of_an_earlier_segment():
     selection = by_rules(2000, seed=0).catassoc.forward_select(target="y", progress=False)
     held = selection.evaluate(by_rules(20_000, seed=9))["tau_held_out"].item()
     assert held > 0.5  # merging by shares alone gives 0.38
@@ -332,7 +338,7 @@ def test_a_later_column_may_matter_within_part_of_an_earlier_segment(unheeded, m
 def test_a_guide_that_does_worse_is_not_followed(monkeypatch):
     reader = additive(1500, 20, seed=0)[0].catassoc
     expected = reader.forward_select(target="y").steps
-    monkeypatch.setattr(search, "INTERACTION", -np.inf)
+    monkeypatch.setattr(search.Search, "_has_lost", lambda _: True)
     pd.testing.assert_frame_equal(reader.forward_select(target="y").steps, expected)
 
 
@@ -520,6 +526,15 @@ def test_repeated_customers_select_noise_once_in_20_runs_at_most():
 
     assert sum(bool(selected(panel(seed))) for seed in range(20)) <= 1
     assert selected(panel(0, effect=0.4)) == ["x0"]
+
+
+def test_clusters_are_allowed_for_in_the_bins_of_a_number():
+    def selected(seed):
+        balance = np.random.default_rng(seed + 2).normal(size=300).repeat(5)
+        reader = panel(seed).assign(balance=balance).catassoc(clusters="customer")
+        return reader.forward_select(["balance", "x0", "x1", "x2"], target="y").selected
+
+    assert sum(bool(selected(seed)) for seed in range(20)) <= 1
 
 
 @pytest.mark.filterwarnings("ignore:The weights are so uneven")

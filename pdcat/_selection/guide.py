@@ -12,18 +12,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._merging.constraints import Limits
 from pdcat._merging.table import sum_rows
 from pdcat._selection.merges import finest_groups
 from pdcat._selection.pairs import Chain
 from pdcat._selection.problem import Problem
 from pdcat._selection.step import Contest, SelectRule, Trial
-from pdcat._selection.tree import Tree, grow_trees
+from pdcat._selection.tree import SegmentRule, Tree, grow_trees
 from pdcat._sources.source import Context
+from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio
-
-GUIDE_LEAVES = 32  # with more, the steps between have more states than they may keep apart
-GUIDE_ROWS = 10  # half a segment's: the last merge joins like leaves, so they may be small
 
 
 def guided_trials(
@@ -37,8 +34,9 @@ def guided_trials(
 
     Each chain follows a tree grown on its own rows, so held-out rows still judge the result.
     """
-    limits = Limits(min(rule.max_groups, GUIDE_LEAVES), GUIDE_ROWS)
-    trees = grow_trees(problem, np.array(chosen), limits, None, 1).trees
+    # With more leaves than groups, the steps between would have more states than they may keep.
+    leaves = min(rule.max_groups, SelectRule.max_groups)
+    trees = grow_trees(problem, np.array(chosen), SegmentRule(leaves, min_size=0)).trees
     variables = [variable for variable in chosen if variable in {*keep, *trees[0].variables}]
     if len(trees[0].variables) < 2:
         return []
@@ -49,7 +47,7 @@ def guided_trials(
         ]
         for place, variable in enumerate(chosen)
     }
-    guides = [_Guide(tree, variables, frequencies) for tree in trees]
+    guides = [_Guide(problem.source.family, tree, variables, frequencies) for tree in trees]
     trials: list[Trial] = []
     for variable in variables:
         contest = Contest.count(problem, rule, chains, [variable])
@@ -77,9 +75,12 @@ def guided_trials(
 class _Guide:
     """Follows one chain through its tree, by the leaves that each group can still reach."""
 
-    def __init__(self, tree: Tree, variables: list[int], frequencies: dict[int, Array]):
+    def __init__(
+        self, family: Family, tree: Tree, variables: list[int], frequencies: dict[int, Array]
+    ):
         self.variables = variables
         self.shares = np.array([leaf.shares for leaf in tree.leaves])
+        self.points = family.points(self.shares.T).T
         self.allowed = {}  # for each variable: levels × leaves
         self.overlap = {}  # and the share of the rows that two leaves both allow
         for variable, mass in frequencies.items():
@@ -106,7 +107,7 @@ class _Guide:
         # The squared distance between two points is the mean squared difference of the tree's
         # predictions for them, if the later variables were drawn independently.
         later = self.variables[self.variables.index(variable) + 1 :]
-        gram = self.shares @ self.shares.T * np.outer(self.weight, self.weight)
+        gram = self.points @ self.points.T * np.outer(self.weight, self.weight)
         values, vectors = np.linalg.eigh(gram * np.prod([self.overlap[v] for v in later], axis=0))
         distinct, state = np.unique(reach.round(9), axis=0, return_inverse=True)
         points = distinct @ (vectors * np.sqrt(np.maximum(values, 0)))

@@ -9,28 +9,28 @@ import numpy as np
 
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, combine, translate
-from pdcat._merging.constraints import Limits, absorb_small_groups
-from pdcat._merging.engine import Items, fewest_groups, finest_within, gini_of, groups_that_hold
+from pdcat._merging.constraints import absorb_small_groups
+from pdcat._merging.engine import finest_within, gini_of
 from pdcat._merging.runs import best_runs
-from pdcat._merging.settings import RUN_BLOCKS
 from pdcat._merging.table import CountTable, renumber, sum_rows
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import Forest
-from pdcat._selection.pairs import Pairs
+from pdcat._selection.pairs import JointLevels
+from pdcat._selection.problem import number_of_groups
 from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Tally, sum_by
 
-JOINT_LEAVES = 64  # twice the default number of segments
-JOINT_TOLERANCE = 0.005  # looser than a merge's: every segment multiplies the next step's cells
-REFINING_ROUNDS = 3  # of moving cells to the nearest centre; later rounds move few
+WARD_LEAVES = 64  # or twice the groups, if that is more: Ward's tree is cubic in its leaves
+TOLERANCE = 0.005  # of a step's gain, given up for fewer groups: each multiplies the next joint
+LLOYD_ROUNDS = 3  # of k-means after a cut of Ward's tree; later rounds move few pairs
+
 MOST_KINDS = 8  # combinations of special values that stay apart through all the later steps
+TINY_MASS = 1e-6  # places a pair with no fitted rows in the tree
+TIE_BREAK = 10_000  # divides the shares, so that any two levels are farther apart than they
 
-FAINT = 1e-6  # the mass that places a pair with no fitted rows in the tree
-SHARES_SECOND = 10_000  # shrinks class shares until any two levels are farther apart than they
 
-
-def all_apart(pairs: Pairs) -> Array:
+def all_apart(pairs: JointLevels) -> Array:
     """Give every pair with fitted rows a group of its own."""
     groups = np.full(len(pairs.joint), UNSEEN)
     for own in pairs.each_joint():
@@ -39,30 +39,44 @@ def all_apart(pairs: Pairs) -> Array:
     return groups
 
 
-def where_they_hold(pairs: Pairs, shares: Array, most_groups: int) -> Array:
-    """Let held-out rows choose the groups, as many in all the chains of a candidate."""
-    known = pairs.level_is_known
-    fitted = shares * ((pairs.mass + FAINT) * known)
-    items = Items(shares, fitted, pairs.held_out.mass * known, pairs.joint)
-    leaves = max(JOINT_LEAVES, 2 * most_groups)
-    groups, _ = groups_that_hold(
-        items, pairs.family.criterion, Limits(most_groups), leaves, JOINT_TOLERANCE, pairs.chains
-    )
+def cross_validated(pairs: JointLevels, shares: Array, most_groups: int) -> Array:
+    """Cut each joint's Ward tree where held-out rows say, alike in all a candidate's chains."""
+    family, known, joints = pairs.family, pairs.level_is_known, int(pairs.joint[-1]) + 1
+    points, fitted = family.points(shares), shares * ((pairs.mass + TINY_MASS) * known)
+    held_out = pairs.held_out.map(lambda values: values * known)
+
+    def loss(fitted: Array, held_out: Array) -> Array:
+        return family.criterion.error(ratio(fitted, fitted.sum(axis=0)), held_out)
+
+    def by_candidate(values: Array) -> Array:
+        return values.reshape(*values.shape[:-1], -1, pairs.chains).sum(axis=-1).T
+
+    forest = Forest.grow(points, fitted.sum(axis=0), pairs.joint, _leaves(most_groups))
+    losses = forest.score_cuts(loss, fitted, held_out.mass, most_groups)
+    root, judged = sum_by(pairs.joint, fitted, joints), held_out.sum_by(pairs.joint, joints)
+    deviance = family.deviance(ratio(root, root.sum(axis=0)), judged)
+    scores = map(by_candidate, (losses[0] - losses, deviance, judged.mass.sum(axis=0)))
+    counts = [number_of_groups(s, d, m, TOLERANCE) for s, d, m in zip(*scores, strict=True)]
+    groups = forest.groups(np.repeat(counts, pairs.chains))
     for own in pairs.each_joint():
-        groups[own] = refine(shares[:, own].T, pairs.mass[own], groups[own])
+        groups[own] = _k_means(points[:, own].T, pairs.mass[own], groups[own])
     return np.where(known, groups, UNSEEN)
 
 
-def finely(pairs: Pairs, shares: Array, most_groups: int, *, levels_apart: bool) -> Array:
+def _leaves(most_groups: int) -> int:
+    return max(WARD_LEAVES, 2 * most_groups)
+
+
+def finely(pairs: JointLevels, shares: Array, most_groups: int, *, levels_apart: bool) -> Array:
     """Keep as many groups as allowed, since later columns may need them.
 
     With `levels_apart`, the groups so far are merged before any of the new levels are.
     """
     groups = np.full(len(pairs.joint), UNSEEN)
     for own in pairs.each_joint():
-        points = shares[:, own]
+        points = pairs.family.points(shares[:, own])
         if levels_apart:
-            points = np.vstack([points / SHARES_SECOND, pairs.level[own] / (pairs.level.max() + 1)])
+            points = np.vstack([points / TIE_BREAK, pairs.level[own] / (pairs.level.max() + 1)])
         groups[own] = finest_groups(points, pairs.mass[own], most_groups)
     return np.where(pairs.level_is_known, groups, UNSEEN)
 
@@ -70,16 +84,16 @@ def finely(pairs: Pairs, shares: Array, most_groups: int, *, levels_apart: bool)
 def finest_groups(points: Array, mass: Array, most_groups: int) -> Array:
     """Keep the points that have rows apart, as far as allowed; the others join the nearest."""
     if (seen := mass > 0).sum() > most_groups:
-        tree, leaves = np.zeros(len(mass), np.intp), max(JOINT_LEAVES, 2 * most_groups)
-        forest = Forest.grow(points, mass + FAINT, tree, leaves)
-        return refine(points.T, mass, forest.groups(most_groups))
+        tree = np.zeros(len(mass), np.intp)
+        forest = Forest.grow(points, mass + TINY_MASS, tree, _leaves(most_groups))
+        return _k_means(points.T, mass, forest.groups(most_groups))
     if not seen.any():
         return np.full(len(mass), UNSEEN)
-    return np.where(seen, seen.cumsum() - 1, nearest_centre(points.T, points.T[seen]))
+    return np.where(seen, seen.cumsum() - 1, _nearest_centre(points.T, points.T[seen]))
 
 
 def in_ranges(
-    pairs: Pairs,
+    pairs: JointLevels,
     shares: Array,
     joints: Sequence[slice],
     book: AnyCodebook,
@@ -93,16 +107,14 @@ def in_ranges(
     If `validated`, held-out rows choose how many; otherwise there are as many as allowed.
     """
     is_free = (pairs.mass > 0) & ~np.isin(pairs.level, book.apart)
-    fits, errors = [], np.zeros(most_groups)
+    family, fits, losses, deviance, mass = pairs.family, [], np.zeros(most_groups), 0.0, 0.0
     for own in joints:
         if not len(free := own.start + np.flatnonzero(is_free[own])):
             continue
-        counts, held_out = (shares * pairs.mass)[:, free], pairs.held_out.mass[:, free]
-        table = _table_of(Tally(mass=counts.T), book, pairs.level[free], pairs.family)
+        counts, held_out = shares[:, free] * pairs.mass[free], pairs.held_out.at(np.s_[:, free])
+        table = _table_of(Tally(mass=counts.T), book, pairs.level[free], family)
         sizes = range(1, min(len(free), most_groups) + 1)
-        cuts = [
-            runs for runs in best_runs(table, sizes, most_levels=RUN_BLOCKS) if runs is not None
-        ]
+        cuts = [runs for runs in best_runs(table, sizes) if runs is not None]
         if ceiling is not None:
             counted = pairs.fitted.mass[:, free].T
             cuts[1:] = takewhile(lambda runs: gini_of(sum_rows(counted, runs)) <= ceiling, cuts[1:])  # noqa: B023
@@ -110,16 +122,16 @@ def in_ranges(
         # All the cuts are scored at once, with their runs numbered one after another.
         run = (np.array(cuts) + most_groups * np.arange(most_groups)[:, None]).ravel()
         fitted, judged = (
-            sum_by(run, np.tile(v, most_groups), most_groups**2) for v in (counts, held_out)
+            sum_by(run, np.tile(v, most_groups), most_groups**2) for v in (counts, held_out.mass)
         )
-        error = pairs.family.criterion.error(ratio(fitted, fitted.sum(axis=0)), judged)
-        errors += error.reshape(most_groups, -1).sum(axis=1)
+        loss = family.criterion.error(ratio(fitted, fitted.sum(axis=0)), judged)
+        losses += loss.reshape(most_groups, -1).sum(axis=1)
+        deviance += family.deviance(table.prior[:, None], held_out).sum()
+        mass += held_out.mass.sum()
         fits.append((free, cuts))
     count = most_groups
     if validated:
-        count = fewest_groups(
-            errors, pairs.family.variance(pairs.fitted.at(np.s_[:, joints[0]])), JOINT_TOLERANCE
-        )
+        count = number_of_groups(losses[0] - losses, deviance, mass, TOLERANCE)
     groups = np.where(pairs.mass > 0, most_groups + pairs.level, UNSEEN)  # special values
     for free, cuts in fits:
         groups[free] = cuts[count - 1]
@@ -133,7 +145,7 @@ def _table_of(tally: Tally, book: AnyCodebook, codes: Array, family: Family) -> 
     return CountTable.by_book(tally, book, codes, np.arange(tally.mass.shape[1]), True, family)
 
 
-def by_threshold(pairs: Pairs, books: list[AnyCodebook], threshold: float) -> Array:
+def by_threshold(pairs: JointLevels, books: list[AnyCodebook], threshold: float) -> Array:
     """The paper's way: merge each candidate, join it, and merge the joint."""
     groups = np.full(len(pairs.joint), UNSEEN)
     for joint, own in enumerate(pairs.each_joint()):
@@ -161,7 +173,7 @@ def _cut(counts: Array, codes: Array, threshold: float, book: AnyCodebook, *, al
     return lookup[codes]
 
 
-def within_gini(pairs: Pairs, shares: Array, groups: Array, ceiling: float) -> Array:
+def within_gini(pairs: JointLevels, shares: Array, groups: Array, ceiling: float) -> Array:
     """Merge each joint's groups further, by Ward's tree, until E(Gini) is within the ceiling."""
     groups = groups.copy()
     for own in pairs.each_joint():
@@ -189,7 +201,7 @@ def kinds_of(earlier: Array, levels: Array, book: AnyCodebook) -> Array:
 
 
 def within_limits(
-    pairs: Pairs,
+    pairs: JointLevels,
     shares: Array,
     own: slice,
     groups: Array,
@@ -207,43 +219,38 @@ def within_limits(
         merged = renumber(groups[members])
         sums = sum_by(merged, points * mass, merged.max() + 1)
         has_rows = sums.sum(axis=0) > 0
-        nearest = nearest_centre(points.T, (sums[:, has_rows] / sums.sum(axis=0)[has_rows]).T)
+        nearest = _nearest_centre(points.T, (sums[:, has_rows] / sums.sum(axis=0)[has_rows]).T)
         merged = np.where(has_rows[merged], (has_rows.cumsum() - 1)[merged], nearest)
         if min_size:
             counts, rows = (points * mass).T, pairs.fitted.rows[:, own][:, members].T
-            table = CountTable(
-                Tally(mass=counts, rows=rows),
-                None,
-                members,
-                np.arange(len(sums)),
-                family=pairs.family,
-            )
+            tally, classes = Tally(mass=counts, rows=rows), np.arange(len(sums))
+            table = CountTable(tally, None, members, classes, family=pairs.family)
             if ranges_of is not None:
-                table = _table_of(table.tally, ranges_of, pairs.level[own][members], pairs.family)
+                table = _table_of(tally, ranges_of, pairs.level[own][members], pairs.family)
             merged = absorb_small_groups(table, merged, min_size)
         result[members] = result.max() + 1 + renumber(merged)
     return result
 
 
-def refine(points: Array, mass: Array, groups: Array) -> Array:
-    """Move every point to the nearest centre, a few times; each group keeps some fitted rows."""
+def _k_means(points: Array, mass: Array, groups: Array) -> Array:
+    """Lloyd's (1982) rounds on (pairs, classes) points. Each group keeps some fitted rows."""
     if not mass.any():
         return groups
     points = np.ascontiguousarray(points)
     weighted = points * mass[:, None]
-    for _ in range(REFINING_ROUNDS):
+    for _ in range(LLOYD_ROUNDS):
         sizes = np.bincount(groups, mass)
         centres = sum_rows(weighted, groups)[sizes > 0] / sizes[sizes > 0, None]
-        groups = nearest_centre(points, centres)
+        groups = _nearest_centre(points, centres)
     used = np.bincount(groups, mass, len(centres)) > 0
     if used.all():
         return groups
     return np.where(
-        used[groups], (used.cumsum() - 1)[groups], nearest_centre(points, centres[used])
+        used[groups], (used.cumsum() - 1)[groups], _nearest_centre(points, centres[used])
     )
 
 
-def nearest_centre(points: Array, centres: Array) -> Array:
+def _nearest_centre(points: Array, centres: Array) -> Array:
     """The number of the centre nearest to each point."""
     from scipy.cluster.vq import vq
 

@@ -16,9 +16,9 @@ from pdcat._stats.shrinkage import best_strength, shrink
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Cells, Tally, sum_by
 
-FITTING_ROUNDS = 3  # of proportional fitting, for the same reason
-LEVEL_STRETCHES = 4  # an ordered level's effect starts from that of its quarter of the range
-LEAST_ROWS = 0.1  # no share falls below that of this many rows: none shows a class impossible
+FITTING_ROUNDS = 3  # of iterative proportional fitting; later rounds change little
+ORDERED_BLOCKS = 4  # an ordered level's effect is shrunk toward that of its quarter of the levels
+LEAST_COUNT = 0.1  # no share falls below that of so many rows: no sample shows a class impossible
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Chain:
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class JointLevels:
     """The observed (group, level) pairs of many joint variables, sorted, with the classes first.
 
     A joint is one candidate joined to one chain, and is numbered ``candidate * chains + chain``.
@@ -54,7 +54,7 @@ class Pairs:
     @classmethod
     def of(
         cls, counted: Sequence[Cells], chains: Sequence[Chain], class_of: Array, family: Family
-    ) -> Pairs:
+    ) -> JointLevels:
         """Lay out each chain's cells. `class_of` numbers the target's observed codes."""
         cells = Cells.concatenate(
             [replace(part, table=part.table * len(chains) + i) for i, part in enumerate(counted)]
@@ -106,44 +106,50 @@ class Pairs:
         """Each pair's shares as counted."""
         return np.where(self.mass > 0, ratio(self.fitted.mass, self.mass), self.before)
 
-    def estimated_shares(self, in_order: Array, *, interacting: bool = True) -> Array:
-        """Each pair's shares, shrunk toward its group's times its level's effect.
+    def estimated_shares(self, in_order: Array) -> Array:
+        """Each pair's shares, shrunk toward a log-linear model with no interaction.
 
-        `in_order` is the number of ordered levels of each candidate, or 0. Unless `interacting`,
-        they are shrunk all the way.
+        In that model they are the group's shares times the level's effect, normalised. `in_order`
+        is (candidates,): the number of ordered levels of each, or 0. Returns (classes, pairs).
         """
-        counts = self.fitted.mass
         group, joint_of = self._within_joints(self.group)
-        group_shares = shrink(sum_by(group, counts, len(joint_of))[:, group], self.before, 1)
-        centres, length = group_shares, in_order[self.candidate]
-        if (length > LEVEL_STRETCHES).any():
-            # Neighbours tend to be alike, so a level's effect starts from that of its stretch.
-            stretch = (
-                self.level * LEVEL_STRETCHES // np.maximum(length, 1) * (length > LEVEL_STRETCHES)
-            )
-            centres = self._with_effects(centres, *self._within_joints(stretch))
+        group_counts = sum_by(group, self.fitted.mass, len(joint_of))[:, group]
+        centres = group_shares = shrink(group_counts, self.before, 1)
+        length = in_order[self.candidate]
+        if (is_long := length > ORDERED_BLOCKS).any():
+            block = self.level * ORDERED_BLOCKS // np.maximum(length, 1) * is_long
+            centres = self._with_effects(centres, *self._within_joints(block))
         centres = self._with_effects(centres, *self._levels)
-        shares = self.family.shrink(self.fitted, centres, self.joint) if interacting else centres
-        # The groups were chosen on these rows, so their counted shares flatter them. Taking only
+        shares = self.family.shrink(self.fitted, centres, self.joint)
+        # The groups were chosen on these rows, so their counted shares are optimistic. Taking only
         # the change from those keeps the chain's calibration, and a useless column changes nothing.
         shares = _normalised(self.before * shares / group_shares)
-        # No number of rows shows that a class is impossible.
-        floor = LEAST_ROWS / np.maximum(np.bincount(self.joint, self.mass), 1)[self.joint]
+        rows = np.maximum(np.bincount(self.joint, self.mass), 1)[self.joint]
+        floor = LEAST_COUNT * self._pseudo_count / rows
         return _normalised(np.maximum(shares, np.minimum(floor, self.before)))
 
+    @cached_property
+    def _pseudo_count(self) -> float:
+        return self.family.pseudo_count(self.fitted)
+
     def _with_effects(self, start: Array, level: Array, joint: Array) -> Array:
-        """Scale the pairs' shares by a shrunken factor for each level and class."""
+        """Multiply (classes, pairs) shares by an effect for each level and class.
+
+        Iterative proportional fitting (Deming and Stephan 1940) matches each level's counts, plus
+        k prior rows with the overall shares. Leave-one-out chooses k for each joint. `level` is
+        (pairs,), and `joint` is that of each level.
+        """
         counts, squares = self.fitted.mass, self.fitted.squares
-        residuals, scatter = counts - self.mass * start, self.family.scatter(start, self.fitted)
-        sums = np.array([self.mass, squares.sum(axis=0), scatter])
+        sums = np.array([self.mass, squares.sum(axis=0), self.family.scatter(start, self.fitted)])
         size, square_sums, scatter = sum_by(level, sums, len(joint))
-        residuals = sum_by(level, residuals, len(joint))
+        residuals = sum_by(level, counts - self.mass * start, len(joint))
         strength = best_strength(size, square_sums, residuals, scatter, joint)
         strength *= ratio(square_sums, size, 1)
         observed = sum_by(level, counts, len(joint))
-        prior = _normalised(sum_by(joint, observed, int(joint[-1]) + 1) + 0.5)[:, joint]
+        totals = sum_by(joint, observed, int(joint[-1]) + 1)
+        prior = _normalised(totals + self._pseudo_count / 2)[:, joint]  # Jeffreys' prior
         effect, centres = np.ones_like(observed), start
-        for _ in range(FITTING_ROUNDS):  # proportional fitting, with `strength` rows of the prior
+        for _ in range(FITTING_ROUNDS):
             expected = sum_by(level, centres * self.mass, len(joint))
             expected += strength * _normalised(prior * effect)
             effect *= (observed + strength * prior) / expected
@@ -157,7 +163,7 @@ class Pairs:
         )
 
     def evidence(self, shares: Array) -> Array:
-        """The same in log-likelihood, allowing for uneven weights and clusters."""
+        """Their held-out log-likelihood ratio, allowing for weights and clusters."""
         return self.family.evidence(self.before, shares, self.held_out, self.candidate)
 
 

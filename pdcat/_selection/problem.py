@@ -1,8 +1,8 @@
-"""What both searches start from: the candidates, how to read their numbers, and the folds."""
+"""What both searches start from: the candidates, the folds, and how held-out rows decide."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,9 +10,9 @@ import numpy as np
 
 from pdcat._errors import listing
 from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
-from pdcat._levels.codebook import AnyCodebook, Codebook
+from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
-from pdcat._merging.constraints import Limits, least_rows
+from pdcat._merging.constraints import least_rows
 from pdcat._merging.default import looks_like_codes
 from pdcat._merging.table import CountTable, check_varies
 from pdcat._selection.halves import Levels, best_halves
@@ -24,13 +24,13 @@ from pdcat._sources.clusters import (
 )
 from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.shrinkage import shrink
+from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Tally
 
-SHARP_CUT = 16  # times what noise gains: four standard errors, beyond the price of choosing the cut
-SHARP_ROUNDS = 2  # of cutting bins in two: enough to set a narrow peak apart
-DIGIT_PRICE = 0.5  # of each further digit in a cut, in what noise gains: near ties go to round ones
-
-TRACE = 0.01  # rows of every class in a fit, in case its fold holds all the rows of one
+FOLDS = 5
+ALPHA_FIRST = 0.02  # the significance level of a first column or split: it makes a finding
+GROUP_PENALTY = 0.5  # rows' loss for each group: it settles near ties in favour of fewer
+TRACE = 0.01  # rows of a uniform prior, in case a fold holds all the rows of a class
 
 # How to read numbers: as the codebooks have them, or on a scale, with bins fine or about the usual.
 Numbers = Literal["as read", "fine", "coarse"]
@@ -61,21 +61,21 @@ class Problem:
         if folds is not None:
             check_enough_clusters(source)
         overall, starts = _starts(source, folds)
-        weighed = source if folds is None else allowing_for_clusters(source)
+        corrected = source if folds is None else allowing_for_clusters(source)
         varies, recoding = [], {}
-        for batch, [tables] in each_batch(weighed, [source.target]):
+        for batch, [tables] in each_batch(corrected, [source.target]):
             for place, variable in enumerate(batch.tolist() if numbers != "as read" else ()):
                 book = source.codebook(variable)
                 if isinstance(book, Codebook) and (book.is_number or book.refinable):
-                    table = CountTable.of(
-                        tables.cells.where(tables.cells.table == place), book, source.family
-                    )
+                    cells = tables.cells.where(tables.cells.table == place)
+                    table = CountTable.of(cells, book, source.family)
                     recoding[variable] = _on_scale(book, table, numbers)
             varies.append(tables.x.lines > 1)
         if recoding := {variable: new for variable, new in recoding.items() if new is not None}:
-            weighed = allowing_for_clusters(source.recoded(recoding))
+            # A design effect belongs to a level, so new levels need theirs worked out.
+            corrected = allowing_for_clusters(source.recoded(recoding))
         is_candidate = np.concatenate(varies) & ~source.identifiers[source.features]
-        return cls(weighed, folds, overall, starts, source.features[is_candidate])
+        return cls(corrected, folds, overall, starts, source.features[is_candidate])
 
     @property
     def class_of(self) -> Array:
@@ -121,15 +121,14 @@ def _starts(source: Source, folds: Folds | None) -> tuple[CountTable, list[Start
     numbers = (None, *range(0 if folds is None else folds.count))
     contexts = [Context(source.target, fold=fold) for fold in numbers]
     counted = list(source.count(source.targets, contexts, folds))
-    overall = CountTable.of(counted[0], book, source.family).grouped(
-        np.zeros(len(counted[0].row), np.intp)
-    )
+    overall = CountTable.of(counted[0], book, source.family)
+    overall = overall.grouped(np.zeros(len(overall), np.intp))
     check_varies(overall, book)
-    starts = []
+    starts, trace = [], TRACE * source.family.pseudo_count(overall.by_class)
     for context, cells in zip(contexts, counted, strict=True):
         sides = cells.tally.sum_by(cells.column, 2 * len(book))
         fitted, held_out = (sides.at(side * len(book) + overall.classes) for side in (0, 1))
-        shares = shrink(fitted.mass, np.array(1 / len(overall.classes)), TRACE)
+        shares = shrink(fitted.mass, np.array(1 / len(overall.classes)), trace)
         starts.append(Start(context, fitted, held_out, shares))
     return overall, [starts[0]._replace(shares=overall.prior), *starts[1:]]
 
@@ -146,47 +145,48 @@ def _on_scale(book: Codebook, table: CountTable, numbers: Numbers) -> tuple[Code
 
 
 def _coarse_bins(book: Codebook, table: CountTable) -> Array:
-    """Join fine bins into the usual quantiles, and cut those where the target changes sharply.
+    """Join fine bins into quantile bins, and cut those in which the target has a change point.
 
-    All the folds share these bins, so a cut must be one that noise all but never makes.
+    The cuts come from binary segmentation (Scott and Knott 1974), and at most double the bins. All
+    the folds share them, so each must be significant among all the places where it could be.
     """
     count, ordinary = book.in_sequence, slice(table.in_sequence)
     tally = table.by_class.at(np.s_[:, ordinary]).sum_by(table.codes[ordinary], count)
     is_first = np.zeros(count + 1, bool)
     is_first[last_of_each_bin(tally.mass.sum(axis=0), DEFAULT_BINS) + 1] = True
-    noise = table.variance * table.squares.sum() / table.mass.sum()
-    for _ in range(SHARP_ROUNDS):
-        levels = Levels(is_first[:-1].cumsum(), np.ones(count, bool), _cut_prices(book)[:count])
-        [halves] = best_halves(table.family, tally, levels, Limits(2))
-        best = np.argsort(-halves.gain, kind="stable")[: DEFAULT_BINS // SHARP_ROUNDS]
-        sharp = best[halves.gain[best] > SHARP_CUT * noise]
-        if not len(sharp):
+    # A gain of twice the noise variance is worth one unit of log-likelihood.
+    least_gain = 2 * critical_value(count) * table.variance * table.squares.sum() / table.mass.sum()
+    digits, most = Levels.of([book]).digits[:count], DEFAULT_BINS
+    while most := most // 2:
+        levels = Levels(is_first[:-1].cumsum(), np.ones(count, bool), digits)
+        halves = best_halves(table.family, tally, levels)
+        best = np.argsort(-halves.gain, kind="stable")[:most]
+        if not len(best := best[halves.gain[best] > least_gain]):
             break
-        is_first[(levels.starts + levels.total(1 * ~halves.upper))[sharp]] = True
+        is_first[(levels.starts + levels.total(1 * ~halves.upper))[best]] = True
     return is_first[:-1].cumsum()
 
 
-def levels_of(books: Iterable[AnyCodebook]) -> tuple[Levels, Array]:
-    """Lay the codes of some variables end to end; also say which of them stay apart."""
+def critical_value(tries: int, alpha: float = ALPHA_FIRST) -> float:
+    """log(tries / alpha): the held-out log-likelihood ratio that the best of some tries must pass.
 
-    def facts() -> Iterator[list[Array]]:
-        for place, book in enumerate(books):
-            codes = np.arange(len(book))
-            in_sequence = codes < book.in_sequence * book.ordered
-            yield [0 * codes + place, in_sequence, _cut_prices(book), np.isin(codes, book.apart)]
-
-    *fields, apart = map(np.concatenate, zip(*facts(), strict=True))
-    return Levels(*fields), apart
+    Under noise such a ratio has a mean of 1 at most, so by Markov's inequality it passes 1 / alpha
+    with a chance of alpha at most (Wasserman, Ramdas and Balakrishnan 2020). Bonferroni's
+    correction allows for the tries. The folds share rows, so the level is approximate.
+    """
+    return float(np.log(tries / alpha))
 
 
-def _cut_prices(book: AnyCodebook) -> Array:
-    """For each code, the price of the digits that a cut just above it takes to write."""
-    prices = np.zeros(len(book))
-    if isinstance(book, Codebook) and book.refinable and book.cuts.dtype == float:
-        mantissas = (f"{cut:.5e}".partition("e")[0] for cut in np.abs(book.cuts.to_numpy()))
-        digits = np.array([len(text.replace(".", "").rstrip("0")) for text in mantissas])
-        prices[: len(digits)] = DIGIT_PRICE * np.maximum(digits - 1, 0)
-    return prices
+def number_of_groups(saved: Array, deviance: float, mass: float, tolerance: float = 0) -> int:
+    """The fewest groups that do about as well as any, given the loss that 1, 2, 3 ... groups save.
+
+    `deviance` and `mass` are those of the held-out rows in one group. Each further group costs
+    GROUP_PENALTY deviance / mass. Of the best net saving, the share `tolerance` (1 - tau) may be
+    given up: near a perfect fit, a small difference is much of what is left to predict.
+    """
+    net = saved - GROUP_PENALTY * ratio(deviance, mass) * np.arange(len(saved))
+    left = max(float(ratio(deviance - saved.max(), deviance)), 0)
+    return int(np.argmax(net >= net.max() * (1 - tolerance * left))) + 1
 
 
 def order_of_segments(shares: Array) -> Array:

@@ -11,30 +11,24 @@ from pdcat._errors import listing
 from pdcat._levels.codes import Array, split
 from pdcat._merging.table import check_table_size
 from pdcat._selection.guide import guided_trials
-from pdcat._selection.merges import JOINT_TOLERANCE
+from pdcat._selection.merges import TOLERANCE
 from pdcat._selection.pairs import Chain
-from pdcat._selection.problem import Problem
+from pdcat._selection.problem import ALPHA_FIRST, Problem, critical_value
 from pdcat._selection.step import Contest, SelectRule, Trial
 from pdcat._sources.request import locate
 from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.criteria import held_out_score
-from pdcat._stats.tables import Tables
+from pdcat._stats.tables import Tables, ratio
 
-# About how often noise may pass for a first column, for a later one, and for a pair. A false first
-# column turns "nothing" into a finding, and pairs are tried after single columns have failed.
-FALSE_FIRST, FALSE_NEXT, FALSE_PAIR = 0.02, 0.05, 0.004
-SHORTLIST = 3  # candidates merged at a step: the merge costs little, so it seldom upsets the order
-PAIRS_ON_TRIAL = 3  # each takes a pass over the rows
-MOST_CANDIDATES = 500  # of more, a step tries those that a cheap screen puts first
-# The search for pairs is quadratic in the columns, and a pair's table in their levels.
-MOST_PAIRED_COLUMNS, MOST_PAIRED_LEVELS, MOST_PAIRED_CELLS = 64, 32, 20_000_000
-CLOSE_RIVAL = 0.75  # of the best gain before merging: a candidate with less is not worth merging
-INTERACTION = 0.05  # of the gain: additive tables stay well under it, and tables of rules pass it
-REGRET = 0.01  # of the gain: if a chosen column would add this much again, merging lost much
+ALPHA_LATER = 0.05  # the significance level of each column after the first
+SHORTLIST = 3  # columns or pairs that a step merges and compares: merging seldom upsets their order
 
 PATIENCE_SECONDS = 2  # before the progress bar appears
 MOST_JOINT_CELLS = 25_000_000  # pairs × classes × chains of one candidate: about 4 GB to try it
 MOST_GUIDED_CELLS = 500_000  # levels × classes of the chosen columns: seconds to grow their trees
+MOST_CANDIDATES = 500  # of more, a step tries those that a cheap screen puts first
+# The search for pairs is quadratic in the columns, and a pair's table in their levels.
+MOST_PAIRED_COLUMNS, MOST_PAIRED_LEVELS, MOST_PAIRED_CELLS = 64, 32, 20_000_000
 MOST_STEP_CELLS = 60_000_000  # counted for all the candidates of a step: about 3 GB
 
 
@@ -55,10 +49,9 @@ class Search:
         self.stop_reason = ""
         self._unchecked: list[int] = []  # chosen columns whose twins are still candidates
         self._too_large: list[int] = []
-        self._interaction = 0.0  # its part in the gain of the steps since a tree was last tried
-        self._is_unreviewed = False  # whether there are such steps
+        self._is_unreviewed = False  # whether steps were taken since a tree was last tried
         self._is_guided = False  # whether a tree has done better
-        self._review: tuple[Trial, Contest] | None = None  # and the step that it came after
+        self._review: tuple[Trial, Contest] | None = None  # with the step that it came after
         problem.least_rows(rule.min_size)
 
     @property
@@ -84,15 +77,15 @@ class Search:
             while not self.stop_reason:
                 self._advance()
                 bar.update(len(self.taken) - bar.n)
-                if self._may_have_lost():
+                if self.stop_reason and self._has_lost():
                     self._merge_again(keep)
         notes = [self.stop_reason, self.problem.note_of_identifiers(keep)]
         if self._too_large:
             notes.append(f"too large to join: {listing(self.source.names(self._too_large))}")
         self.stop_reason = "; ".join(filter(None, notes))
         if self.rule.folds is not None:
-            bar_of_one = self._bar(1, FALSE_NEXT)  # a kept column may play no part in the fit
-            self.problem.warn_of_ids(t.variable for t in self.taken if t.evidence > bar_of_one)
+            least = critical_value(1, ALPHA_LATER)  # a kept column may play no part in the fit
+            self.problem.warn_of_ids(t.variable for t in self.taken if t.evidence > least)
         return self
 
     def tau_held_out(self) -> Array:
@@ -109,36 +102,27 @@ class Search:
             self._review = self.taken[-1], self._count(self.chains, self._chosen())
         return self._review[1]
 
-    def _may_have_lost(self) -> bool:
-        """Whether early merges may have joined what later columns needed apart.
-
-        While each column scales the odds of every segment alike, shares are all that a segment has
-        to remember. So a loss takes interactions, or shows when a chosen column gains again.
-        """
-        if not self._may_be_guided or not self._is_unreviewed:
+    def _has_lost(self) -> bool:
+        """Whether a chosen column would be chosen again: a merge lost what later ones needed."""
+        rule, chosen = self.rule, self._chosen()
+        if not (rule.is_default and rule.max_gini is None and self._is_unreviewed):
             return False
-        if self._interaction > INTERACTION * self._gain or (self.stop_reason and self._is_guided):
+        earlier = np.flatnonzero(self._fits(np.array(chosen[:-1], np.intp)))
+        if not len(earlier) or self.problem.cells(chosen) > MOST_GUIDED_CELLS:
+            return False
+        if self._is_guided:  # it has happened before
             return True
-        earlier = np.flatnonzero(self._fits(np.array(self._chosen()[:-1])))
-        if not (self.stop_reason and len(earlier)):
-            return False
-        regained, evidence = self.review().screen(earlier)
-        is_real = evidence > self._bar(len(earlier), FALSE_NEXT)
-        return bool((is_real & (regained > REGRET * self._gain)).any())
+        gains, evidence = self.review().screen(earlier)
+        return self._is_gain(gains[evidence > self._critical(len(earlier))].max(initial=0))
 
     def _merge_again(self, keep: Sequence[int]) -> None:
         """Redo the steps with a tree as guide, and go on from there if held-out rows prefer it."""
-        chosen, self._interaction, self._is_unreviewed = self._chosen(), 0.0, False
+        chosen, self._is_unreviewed = self._chosen(), False
         trials = guided_trials(self.problem, self.rule, self.first_chains, chosen, keep)
         if trials and self._is_gain(sum(trial.gain for trial in trials) - self._gain):
             self.taken, self.stop_reason, self._is_guided = trials, "", True
             dropped = np.setdiff1d(chosen, self._chosen())
             self.candidates = np.union1d(self.candidates, dropped).astype(np.intp)
-
-    @property
-    def _may_be_guided(self) -> bool:
-        is_small = len(self.taken) > 1 and self.problem.cells(self._chosen()) <= MOST_GUIDED_CELLS
-        return is_small and self.rule.is_default and self.rule.max_gini is None
 
     @property
     def _gain(self) -> float:
@@ -155,19 +139,18 @@ class Search:
             self.stop_reason = "no candidates are left"
             return
         gains, evidence = contest.screen(np.arange(len(contest.candidates)))
-        places = places[np.lexsort([-evidence[places].round(9), -gains[places].round(9)])]
-        bar = self._bar(len(self.candidates), FALSE_NEXT if self.taken else FALSE_FIRST)
-        hopeful = places[evidence[places] > bar]
+        places = places[np.lexsort([-evidence[places].round(9), -self._rounded(gains[places])])]
+        significant = places[evidence[places] > self._critical(len(self.candidates))]
         if self.rule.threshold is None and self.rule.max_gini is None:
-            hopeful = hopeful[:SHORTLIST]
-            if self.rule.is_default and not self.rule.min_size and gains[hopeful[:1]].sum() > 0:
-                hopeful = hopeful[gains[hopeful] >= CLOSE_RIVAL * gains[hopeful[0]]]
-        trials = (t for t in contest.trials(np.sort(hopeful)) if t.splits) if len(hopeful) else ()
-        best = max(trials, key=lambda t: (round(t.gain, 9), round(t.evidence, 9)), default=None)
+            significant = significant[:SHORTLIST]
+        trials = contest.trials(np.sort(significant)) if len(significant) else ()
+        best = max(
+            (trial for trial in trials if trial.splits),
+            key=lambda trial: (self._rounded(trial.gain), round(trial.evidence, 9)),
+            default=None,
+        )
         if best is not None and self._is_gain(best.gain):
             self._take([best])
-            if self._may_be_guided:
-                self._interaction += contest.interaction(best)
         elif (
             room > 1 and self.rule.threshold is None and (pair := self._best_pair(contest, places))
         ):
@@ -243,31 +226,31 @@ class Search:
         """Two columns that gain only together. The first keeps its levels apart for the second."""
         context, rows = self.chains[0].context, self.problem.rows
         pairs = promising_pairs(self.source, context, contest.candidates[places], rows)
-        for pair in pairs[:PAIRS_ON_TRIAL]:
+        for pair in pairs[:SHORTLIST]:
             first, second = pair[np.argsort(self.source.sizes[pair], kind="stable")]
             waiting = contest.trial(first, "waiting")
             joined = self._count(waiting.chains, [second]).trial(second)
-            is_real = waiting.evidence + joined.evidence > self._bar(len(pairs), FALSE_PAIR)
+            is_real = waiting.evidence + joined.evidence > self._critical(len(pairs))
             gain = min(joined.gain, waiting.gain + joined.gain)
             if is_real and waiting.splits and joined.splits and self._is_gain(gain):
                 return [waiting, joined]
         return []
 
-    def _bar(self, tried: int, false_alarms: float) -> float:
-        """The held-out log-likelihood that the best of so many useless tries seldom gains.
+    def _critical(self, tries: int) -> float:
+        """The evidence that the next column needs, as the best of so many."""
+        alpha = ALPHA_LATER if self.taken else ALPHA_FIRST
+        return 0 if self.rule.folds is None else critical_value(tries, alpha)
 
-        A likelihood ratio on held-out rows has a mean of 1 at most under noise, so by Markov's
-        inequality it passes 1 / p with a chance of p at most.
-        """
-        return 0 if self.rule.folds is None else float(np.log(tried / false_alarms))
+    def _rounded(self, gains: Array | float) -> Array:
+        """Gains in noise variances, so that rounding error settles no tie."""
+        return np.round(ratio(gains, self.problem.overall.variance), 9)
 
     def _is_gain(self, gain: float) -> bool:
         """Above rounding error and, for the default merge, above what it gives up at each step."""
         overall = self.problem.overall
-        least = 1e-10 * overall.mass.sum()
-        if self.rule.is_default:
-            loss = overall.mass[0] @ self.rule.criterion.loss(overall.prior)
-            least = max(least, JOINT_TOLERANCE * self._gain * (1 - self._gain / loss))
+        least = 1e-10 * overall.mass.sum() * overall.variance
+        if self.rule.is_default and self.taken:
+            least = max(least, TOLERANCE * self._gain * (1 - self.tau_held_out()[-1]))
         return bool(gain > least)
 
     def _take(self, trials: list[Trial]) -> None:
@@ -305,7 +288,7 @@ def promising(source: Source, context: Context, candidates: Array, most: int) ->
 
 
 def promising_pairs(source: Source, context: Context, candidates: Array, rows: float) -> Array:
-    """Pairs of the first candidates, a row each, by what they add together; best first."""
+    """JointLevels of the first candidates, a row each, by what they add together; best first."""
     groups, classes = context.groups, context.classes(source.sizes)
     candidates = candidates[source.sizes[candidates] <= MOST_PAIRED_LEVELS][:MOST_PAIRED_COLUMNS]
     sizes = source.sizes[candidates]

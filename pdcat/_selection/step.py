@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,8 +13,8 @@ from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._merging.constraints import check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS
 from pdcat._selection import merges
-from pdcat._selection.pairs import Chain, Pairs
-from pdcat._selection.problem import Problem, order_of_segments
+from pdcat._selection.pairs import Chain, JointLevels
+from pdcat._selection.problem import FOLDS, Problem, order_of_segments
 from pdcat._stats.criteria import CRITERIA, LOG_LOSS, Criterion
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Cells, Tally, sum_by
@@ -22,7 +22,7 @@ from pdcat._stats.tally import Cells, Tally, sum_by
 # Mutual information is the log loss saved, and Theil's U its share: they rank candidates alike.
 MEASURES = CRITERIA | {"mutual_info": LOG_LOSS}
 MOST_FOLDS = 1_000
-BATCH_CELLS = 2**17
+JOINT_BATCH_CELLS = 2**17
 DENSE_PER_CELL = 32  # a batch's dense arrays may be this much larger than its observed cells
 MOST_COMPLETED_CELLS = 5_000_000
 
@@ -40,7 +40,7 @@ class SelectRule:
     max_features: int | None = None
     max_groups: int = 32
     max_gini: float | None = None
-    folds: int | None = 5
+    folds: int | None = FOLDS
     seed: int = 0
     min_size: float | None = None
 
@@ -74,11 +74,6 @@ class SelectRule:
         """Whether joints are merged by Ward's tree, cut where held-out rows say."""
         return self.merge and self.threshold is None and self.folds is not None
 
-    @property
-    def criterion(self) -> Criterion:
-        """The loss that candidates are judged by."""
-        return MEASURES[self.measure]
-
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -89,8 +84,8 @@ class Trial:
     tally: Tally  # of the first chain: groups × classes
     seen: Array  # which of the first chain's pairs have rows
     gain: float  # the loss saved on held-out rows, by the chosen measure
-    tau_gain: float  # the same, by squared error
-    evidence: float  # the same, by log-likelihood, before merging
+    tau_gain: float  # the same, by the family's loss
+    evidence: float  # the held-out log-likelihood ratio, before merging
 
     @property
     def splits(self) -> bool:
@@ -124,7 +119,7 @@ class Contest:
         for batch in self._batches(places):
             pairs = self._pairs(self._cells(batch)[judged], self.chains[judged])
             shares = self._shares(pairs, self.candidates[batch])
-            gains.append(pairs.gains(self.rule.criterion, shares))
+            gains.append(pairs.gains(self._criterion, shares))
             evidence.append(pairs.evidence(shares))
         return np.concatenate(gains), np.concatenate(evidence)
 
@@ -141,19 +136,12 @@ class Contest:
         [trial] = self.trials(np.flatnonzero(self.candidates == variable), role)
         return trial
 
-    def interaction(self, trial: Trial) -> float:
-        """What a trial gains beyond its levels having the same effect in every group."""
-        places = np.flatnonzero(self.candidates == trial.variable)
-        pairs = self._pairs(self._cells(places)[1:], self.chains[1:])
-        shares = pairs.estimated_shares(self._in_order([trial.variable]), interacting=False)
-        return trial.gain - pairs.gains(self.rule.criterion, shares).item()
-
     def by_group(self, place: int) -> Cells:
         """The rows of one candidate's levels in each group of the first chain."""
         cells = self.counted[0].where(self.counted[0].table == place)
         return cells.summed(column=cells.column // len(self.problem.class_of))
 
-    def joined(self, places: Array) -> tuple[Pairs, Array]:
+    def joined(self, places: Array) -> tuple[JointLevels, Array]:
         """The pairs of some candidates with every chain, and their estimated shares."""
         counted = self._cells(places)
         if self.rule.threshold is not None or self.rule.is_default:
@@ -161,7 +149,7 @@ class Contest:
         pairs = self._pairs(counted, self.chains)
         return pairs, self._shares(pairs, self.candidates[places])
 
-    def merge(self, variables: Array, pairs: Pairs, shares: Array, role: Role) -> Array:
+    def merge(self, variables: Array, pairs: JointLevels, shares: Array, role: Role) -> Array:
         """Give each pair its group, in the way that the rule asks for."""
         rule, books = self.rule, [*map(self.problem.source.codebook, variables)]
         if rule.threshold is not None:
@@ -169,7 +157,7 @@ class Contest:
         elif not rule.merge:
             groups = merges.all_apart(pairs)
         elif role == "candidate":
-            groups = merges.where_they_hold(pairs, shares, rule.max_groups)
+            groups = merges.cross_validated(pairs, shares, rule.max_groups)
         else:
             groups = merges.finely(pairs, shares, rule.max_groups, levels_apart=role == "waiting")
         for place, book in enumerate(books):
@@ -189,7 +177,7 @@ class Contest:
         return groups
 
     def finish(
-        self, variables: Array, pairs: Pairs, shares: Array, groups: Array
+        self, variables: Array, pairs: JointLevels, shares: Array, groups: Array
     ) -> Iterator[Trial]:
         """Bring the groups within the limits, give each its pairs' mean shares, and score those."""
         merged, chains, tallies = pairs.before.copy(), [], []
@@ -214,7 +202,7 @@ class Contest:
                 tally = pairs.fitted.at(np.s_[:, placed]).sum_by(group, size)
                 tallies.append((tally.map(np.transpose), pairs.mass[placed] > 0))
         gains, tau_gains = (
-            pairs.gains(each, merged) for each in (self.rule.criterion, pairs.family.criterion)
+            pairs.gains(c, merged) for c in (self._criterion, pairs.family.criterion)
         )
         evidence = pairs.evidence(shares)
         for i, variable in enumerate(variables.tolist()):
@@ -222,11 +210,23 @@ class Contest:
             yield Trial(variable, its_chains, *tallies[i], gains[i], tau_gains[i], evidence[i])
 
     @property
+    def _criterion(self) -> Criterion:
+        """The loss that candidates are judged by."""
+        is_own = self.rule.measure == "tau"
+        return self.problem.source.family.criterion if is_own else MEASURES[self.rule.measure]
+
+    @property
     def _is_first(self) -> bool:
         return not self.chains[0].context.path
 
     def _within_limits(
-        self, variable: int, chain: Chain, pairs: Pairs, shares: Array, own: slice, groups: Array
+        self,
+        variable: int,
+        chain: Chain,
+        pairs: JointLevels,
+        shares: Array,
+        own: slice,
+        groups: Array,
     ) -> tuple[Array, Array]:
         """One joint's groups with special values apart and none too small; and each pair's kind."""
         problem, rule, book = self.problem, self.rule, self.problem.source.codebook(variable)
@@ -248,7 +248,9 @@ class Contest:
             np.minimum(cells, self.problem.source.sizes[self.candidates[places]] * groups) * classes
         )
         batch = (
-            np.cumsum(np.maximum(cells, dense // DENSE_PER_CELL)) * len(self.chains) // BATCH_CELLS
+            np.cumsum(np.maximum(cells, dense // DENSE_PER_CELL))
+            * len(self.chains)
+            // JOINT_BATCH_CELLS
         )
         return np.split(places, np.flatnonzero(np.diff(batch)) + 1)
 
@@ -273,15 +275,12 @@ class Contest:
         )
         return Cells.concatenate([cells, spare]).summed()
 
-    def _pairs(self, counted: Sequence[Cells], chains: Sequence[Chain]) -> Pairs:
-        pairs = Pairs.of(counted, chains, self.problem.class_of, self.problem.source.family)
+    def _pairs(self, counted: Sequence[Cells], chains: Sequence[Chain]) -> JointLevels:
+        pairs = JointLevels.of(counted, chains, self.problem.class_of, self.problem.source.family)
         return replace(pairs, held_out=pairs.fitted) if self.rule.folds is None else pairs
 
-    def _shares(self, pairs: Pairs, variables: Array) -> Array:
+    def _shares(self, pairs: JointLevels, variables: Array) -> Array:
         if self.rule.folds is None:
             return pairs.observed_shares()
-        return pairs.estimated_shares(self._in_order(variables))
-
-    def _in_order(self, variables: Iterable[int]) -> Array:
         books = map(self.problem.source.codebook, variables)
-        return np.array([book.ordered * book.in_sequence for book in books])
+        return pairs.estimated_shares(np.array([book.ordered * book.in_sequence for book in books]))

@@ -41,6 +41,14 @@ class Family(ABC):
         """
 
     @abstractmethod
+    def scatter_along(self, axis: Array, shares: Array, tally: Tally) -> Array:
+        """The part of `scatter` along unit vectors (columns, ...). With two columns, all of it."""
+
+    @abstractmethod
+    def pseudo_count(self, tally: Tally) -> float:
+        """The mass that one event adds to a column: the unit of every prior and floor on counts."""
+
+    @abstractmethod
     def evidence(self, before: Array, after: Array, held_out: Tally, owner: Array) -> Array:
         """The log-likelihood ratio of two predictions of held-out rows, for each owner of cells.
 
@@ -104,6 +112,15 @@ class Classes(Family):
     def scatter(self, shares: Array, tally: Tally) -> Array:
         """Σ w² |y - shares|²."""
         return BRIER.error(shares, tally.squares)
+
+    def scatter_along(self, axis: Array, shares: Array, tally: Tally) -> Array:
+        """Σ w² Var(axis · y), for y drawn with these shares."""
+        centred = axis - (shares * axis).sum(axis=0)
+        return (shares * centred**2).sum(axis=0) * tally.squares.sum(axis=0)
+
+    def pseudo_count(self, tally: Tally) -> float:
+        """One row."""
+        return 1.0
 
     def evidence(self, before: Array, after: Array, held_out: Tally, owner: Array) -> Array:
         """Σ w d, with d = log(after / before), over the design effect Σ w² d² / Σ w d²."""

@@ -1,4 +1,4 @@
-"""What format 2 saved must give, in every later release, the outputs recorded beside it."""
+"""What each format saved must give, in every later release, the outputs recorded beside it."""
 
 import json
 import pickle
@@ -68,8 +68,8 @@ def outputs(kind, saved):
     }
 
 
-def assert_as_recorded(kind, saved):
-    recorded = json.loads((SAVED / "outputs-2.json").read_bytes())[kind]
+def assert_as_recorded(kind, saved, version):
+    recorded = json.loads((SAVED / f"outputs-{version}.json").read_bytes())[kind]
     found = outputs(kind, saved)
     assert found.keys() == recorded.keys()
     for name, columns in recorded.items():
@@ -81,15 +81,16 @@ def assert_as_recorded(kind, saved):
 @pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
 @pytest.mark.parametrize("form", ["json", "pickle"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_result_gives_what_it_gave(kind, form):
-    path = SAVED / f"{kind}-2.{form}"
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_result_gives_what_it_gave(kind, form, version):
+    path = SAVED / f"{kind}-{version}.{form}"
     saved = pdcat.load(path) if form == "json" else pickle.loads(path.read_bytes())
     assert type(saved).__name__.lower() == kind
-    assert_as_recorded(kind, saved)
+    assert_as_recorded(kind, saved, version)
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
 def test_the_transformers_give_what_they_gave():
     transformers = pickle.loads((SAVED / "transformers-2.pickle").read_bytes())
-    assert_as_recorded("transformers", transformers)
+    assert_as_recorded("transformers", transformers, 2)
     assert clone(transformers["woe"]).special == [-1]

@@ -197,7 +197,11 @@ def _with_edge(
     codes = np.insert(table.codes + (table.codes > code), place + 1, code + 1)
     groups = np.insert(feature.groups, place, feature.groups[place])
     table = replace(table, tally=Tally.join(np.vstack, parts), codes=codes)
-    return replace(feature, book=finer, table=table, groups=groups), place
+    population = feature.population
+    if population is not None:  # the rows without a target are shared out as the others are
+        shared = population[place] * sides.mass.sum(axis=1) / sides.mass.sum()
+        population = np.concatenate([population[:place], shared, population[place + 1 :]])
+    return replace(feature, book=finer, table=table, groups=groups, population=population), place
 
 
 def _sides(feature: MergedFeature, counted: Tally, code: int) -> Tally:

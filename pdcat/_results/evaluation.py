@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -115,6 +115,8 @@ class Predictor:
     counts: Array  # of the fitted rows: groups × classes
     classes: Array  # their codes in the target
     grouped_only: bool = False  # rows without a group are not measured
+    # Where some fitted rows had no target: the mass of all the rows in each group, then in none.
+    population: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +137,11 @@ class Counted(Tallied):
         """Each cell's place among the fitted classes; any other class comes after them."""
         place = pd.Index(classes).get_indexer(self.code)
         return np.where(place < 0, len(classes), place)
+
+    def by_group(self, groups: int) -> Array:
+        """The mass in each of the first lines, and then in all the others or none."""
+        group = np.where((self.line == UNSEEN) | (self.line >= groups), groups, self.line)
+        return np.bincount(group, self.mass, groups + 1)
 
     def by_line(self, lines: int, classes: Array) -> Tally:
         """Lines × classes, of the rows that have both."""
@@ -241,6 +248,14 @@ def count_rows(
     return counted, values.rename(name_of(blocks[0]) if blocks else None)
 
 
+def count_population(
+    places: Sequence[Place], books: Sequence[AnyCodebook], reading: FittedTarget, data: Any
+) -> list[Counted]:
+    """Count the rows of a fit as `evaluate` will, with a target or without."""
+    no_target = Codebook("pdcat: no such column", pd.Index([]))
+    return count_rows(places, books, replace(reading, target=no_target), data)[0]
+
+
 def _columns_named(data: Any, value: Any, argument: str, parts: int) -> tuple[list[Any], Any]:
     """The columns that an argument names or holds, if any, and the Dask Series among them."""
     value, given = resolve(data, value, argument)
@@ -327,9 +342,10 @@ def _measures(predictor: Predictor, rows: Counted) -> dict[str, Any]:
     fitted, groups = predictor.counts, len(predictor.counts)
     if predictor.grouped_only:
         rows = rows.take(rows.line != UNSEEN)
-    group = np.where((rows.line == UNSEEN) | (rows.line >= groups), groups, rows.line)
-    found["psi"] = _stability(fitted.sum(axis=1), np.bincount(group, rows.mass, groups + 1))
-    labelled = rows.code != _NO_CLASS
+    labelled, then = rows.code != _NO_CLASS, predictor.population
+    if then is None or labelled.all():  # like is compared with like
+        then = np.append(fitted.sum(axis=1), 0)
+    found["psi"] = _stability(then, rows.by_group(groups))
     if not labelled.any():
         return found
 
@@ -348,13 +364,12 @@ def _measures(predictor: Predictor, rows: Counted) -> dict[str, Any]:
         saved, baseline = BRIER.saving(base, shares, counts), BRIER.error(base, counts)
         found[name] = held_out_score(saved.sum(), baseline.sum())
     found["tau"] = tau(Tables.of_array(by_group.T[None]))[0]
-    found["target_psi"] = _stability(fitted.sum(axis=0), overall[:, 0])
+    found["target_psi"] = _stability(np.append(fitted.sum(axis=0), 0), overall[:, 0])
     return found
 
 
 def _stability(then: Array, now: Array) -> float:
-    """The population stability index. `now` ends with what is new; half a row fills a gap."""
-    then = np.append(then, 0)
+    """The population stability index, Σ (now − then) ln(now / then). Half a row fills a gap."""
     used = (then > 0) | (now > 0)
     then, now = (np.where(v > 0, v, 0.5)[used] / max(v.sum(), 0.5) for v in (then, now))
     return float((now - then) @ np.log(now / then))

@@ -18,10 +18,11 @@ from pdcat._merging.rule import MergeRule
 from pdcat._results import edits
 from pdcat._results.evaluation import FittedTarget, count_rows, evaluate
 from pdcat._results.io import Saveable
-from pdcat._results.merged_feature import MergedFeature, merge_features
+from pdcat._results.merged_feature import MergedFeature, merge_features, with_populations
 from pdcat._results.recoder import chain_sql, first_few, recode, with_columns
 from pdcat._results.tables import group_table, members_of
 from pdcat._sources.dispatch import map_rows
+from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import Options, locate, name_of, names_one, read_features
 from pdcat._sources.source import Source
 from pdcat._stats.tally import Tally
@@ -534,7 +535,10 @@ def fit_grouping(
     source: Source, rule: MergeRule, data: Any, options: Options, suffix: Any
 ) -> Grouping:
     """Merge the features of a source."""
-    return Grouping(merge_features(source, rule), FittedTarget.of(source, data, options), suffix)
+    features, reading = merge_features(source, rule), FittedTarget.of(source, data, options)
+    if source.unlabelled and not isinstance(data, Matrix):  # which `evaluate` does not take
+        features = with_populations(features, reading, data)
+    return Grouping(features, reading, suffix)
 
 
 def merged_frame(grouping: Grouping, data: Any) -> Any:

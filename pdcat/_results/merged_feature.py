@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -23,7 +23,7 @@ from pdcat._levels.text import (
 )
 from pdcat._merging.rule import MergeRule, merge_levels
 from pdcat._merging.table import CountTable
-from pdcat._results.evaluation import Predictor
+from pdcat._results.evaluation import FittedTarget, Predictor, count_population
 from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Recoded, Stage, recode
 from pdcat._results.tables import information, members_of, weight_of_evidence
@@ -48,6 +48,8 @@ class MergedFeature:
     skip_gaps: bool  # under dropna=True, missing stays missing
     event: int = 1  # its place among two classes
     renamed: tuple[str, ...] = ()  # the labels that the user gave, which outlast a move
+    # Where some fitted rows had no target: the mass of all the rows in each level, then in none.
+    population: Array | None = None
 
     @cached_property
     def levels(self) -> pd.Index:
@@ -140,7 +142,13 @@ class MergedFeature:
         """The feature as `evaluate` takes it."""
         counts = self.merged.mass
         shares = shrink(counts.T, self.table.prior[:, None], PRIOR_ROWS).T
-        return Predictor(self.place, shares, counts, self.table.classes, self.skip_gaps)
+        population = None
+        if self.population is not None:
+            # Under `skip_gaps`, a level with no group is not measured.
+            last = len(counts) if self.pool == UNSEEN else self.pool
+            population = np.bincount([*self.groups, last], self.population, len(counts) + 1)
+            population[-1] *= not self.skip_gaps
+        return Predictor(self.place, shares, counts, self.table.classes, self.skip_gaps, population)
 
     def state(self) -> State:
         """The feature as plain values."""
@@ -153,6 +161,7 @@ class MergedFeature:
             "pool": self.pool,
             "ordered": self.table.ordered,
             "skip_gaps": self.skip_gaps,
+            "population": None if self.population is None else self.population.tolist(),
             "classes": self.table.classes.tolist(),
             **tally_state(self.table.tally),
         }
@@ -166,6 +175,7 @@ class MergedFeature:
             tally_from(state), book, codes, classes, state["ordered"], CLASSES
         )
         fields = {name: state[name] for name in ("labels", "pool", "skip_gaps", "event")}
+        fields["population"] = state["population"] and np.array(state["population"], float)
         return cls(book, table, lookup[codes], **fields, renamed=tuple(state["renamed"]))
 
 
@@ -187,6 +197,20 @@ def group_labels(book: AnyCodebook, table: CountTable, groups: Array) -> list[st
 def _run_text(book: AnyCodebook, levels: list[Any]) -> str:
     """On a scale even two values make a range, since it takes all that lies between them."""
     return run_text([levels[0], *levels] if book.nearest and len(levels) == 2 else levels)
+
+
+def with_populations(
+    features: list[MergedFeature], reading: FittedTarget, data: Any
+) -> list[MergedFeature]:
+    """The features, each with the levels of all the fitted rows, labelled or not."""
+    unmerged = [replace(f, groups=np.arange(len(f.groups)), pool=len(f.groups)) for f in features]
+    counted = count_population(
+        [f.place for f in unmerged], [f.book for f in features], reading, data
+    )
+    return [
+        replace(feature, population=rows.take(rows.line != UNSEEN).by_group(len(feature.groups)))
+        for feature, rows in zip(features, counted, strict=True)
+    ]
 
 
 def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:

@@ -27,6 +27,15 @@ def _selection_from_1(content: State) -> State:
     return content | not_kept | {"measure": "tau", "steps": steps}
 
 
+def _grouping_from_2(content: State) -> State:
+    features = [feature | {"population": None} for feature in content["features"]]
+    return _variables_from_2(content | {"features": features})
+
+
+def _segments_from_2(content: State) -> State:
+    return _variables_from_2(content | {"population": None})
+
+
 def _variables_from_2(content: Any) -> Any:
     """Give each variable the fields of version 3. An interval among its marks is no range."""
     if isinstance(content, list):
@@ -42,5 +51,9 @@ def _variables_from_2(content: Any) -> Any:
 # Under each version: how each kind of result becomes that of the next.
 _STEPS: dict[int, dict[str, Callable[[State], State]]] = {
     1: {"Grouping": _grouping_from_1, "Selection": _selection_from_1},
-    2: dict.fromkeys(["Grouping", "Selection", "Segmentation"], _variables_from_2),
+    2: {
+        "Grouping": _grouping_from_2,
+        "Selection": _segments_from_2,
+        "Segmentation": _segments_from_2,
+    },
 }

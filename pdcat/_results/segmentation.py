@@ -370,7 +370,7 @@ def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
         mostly_missing = bool(book.missing and 2 * by.rows[book.missing_code] > beside_gaps)
         return Branch(place, by.child_of, seen, by.larger, mostly_missing, children)
 
-    return Segmentation(
+    segmentation = Segmentation(
         kept(tree.root),
         books,
         np.array([leaf.shares for leaf in leaves]),
@@ -379,3 +379,6 @@ def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
         grown.tau_held_out,
         problem.note_of_identifiers(),
     )
+    if problem.source.unlabelled:
+        segmentation._count_population(data)
+    return segmentation

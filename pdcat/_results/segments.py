@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.state import State
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
-from pdcat._results.evaluation import FittedTarget, Predictor, evaluate
+from pdcat._results.evaluation import FittedTarget, Predictor, count_population, evaluate
 from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Recoded, with_columns
 from pdcat._selection.problem import Problem
@@ -37,6 +37,7 @@ class Fitted:
     overall: Tally | None  # 1 × classes; version 1 did not keep it
     reading: FittedTarget
     layout: MatrixLayout | None
+    population: Array | None = None  # see Predictor
 
     @classmethod
     def of(cls, problem: Problem, books: list[AnyCodebook], data: Any, options: Options) -> Fitted:
@@ -61,6 +62,7 @@ class Fitted:
             "overall": self.overall and tally_state(self.overall),
             "reading": self.reading.state(),
             "matrix": None if self.layout is None else self.layout._asdict(),
+            "population": None if self.population is None else self.population.tolist(),
         }
 
     @classmethod
@@ -74,7 +76,9 @@ class Fitted:
             codes = np.array(state["class_codes"], np.intp)
             reading = FittedTarget.from_state(state["reading"])
         overall = state["overall"] and tally_from(state["overall"])
-        return cls(classes, codes, np.array(state["prior"], float), overall, reading, layout)
+        population = state["population"] and np.array(state["population"], float)
+        prior = np.array(state["prior"], float)
+        return cls(classes, codes, prior, overall, reading, layout, population)
 
     def share_columns(self, tally: Tally, index: pd.Index, taken: list[Any]) -> pd.DataFrame:
         """Each segment's rows and counted class shares, under labels other than those taken."""
@@ -248,9 +252,17 @@ class Segments(ABC):
         segment  1.0  0.0     0.0
         """
         fitted, index = self._fitted, pd.Index(["segment"], name="feature")
-        predictor = Predictor(self._lines_of, self._lines, self._counts, fitted.codes)
+        predictor = Predictor(
+            self._lines_of, self._lines, self._counts, fitted.codes, population=fitted.population
+        )
         data = fitted.as_frame(df)
         return evaluate([predictor], self._variables, index, self._reading, data, target, by)
+
+    def _count_population(self, data: Any) -> None:
+        """Keep where all the fitted rows fall, those without a target included."""
+        frame = self._fitted.as_frame(data.values if isinstance(data, Matrix) else data)
+        [rows] = count_population([self._lines_of], self._variables, self._reading, frame)
+        self._fitted = replace(self._fitted, population=rows.by_group(len(self._counts)))
 
     @property
     @abstractmethod

@@ -417,4 +417,7 @@ def selection_of(search: Search, data: Any, options: Options) -> Selection:
         link, tally = chain.context.path[-1][1], trial.tally
         steps.append(Step(book, link, trial.seen, chain.shares.T, tally, taus[place], typical))
     fitted = Fitted.of(search.problem, [step.book for step in steps], data, options)
-    return Selection(steps, fitted, search.stop_reason, search.rule.measure)
+    selection = Selection(steps, fitted, search.stop_reason, search.rule.measure)
+    if search.source.unlabelled:
+        selection._count_population(data)
+    return selection

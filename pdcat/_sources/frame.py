@@ -38,6 +38,7 @@ class UsedRows:
     positions: Array | None  # None for all
     length: int
     weights: Weights
+    unlabelled: bool = False  # other rows were left out for want of a target
 
     @classmethod
     def among(cls, series: Mapping[Column, pd.Series], length: int, plan: Plan) -> UsedRows:
@@ -45,6 +46,7 @@ class UsedRows:
         used, weights = np.ones(length, bool), Weights()
         for column in plan.required:
             used &= ~plan.marks(column).suited_to(series[column]).gaps(series[column])
+        unlabelled = not used.all()
         if plan.weighting is not None:
             values = plan.options.read_weighting(series[plan.weighting], name_of(plan.weighting))
             used &= values > 0
@@ -52,7 +54,7 @@ class UsedRows:
         if used.all():
             return cls(series, None, len(used), weights)
         positions = np.flatnonzero(used)
-        return cls(series, positions, len(positions), weights.take(positions))
+        return cls(series, positions, len(positions), weights.take(positions), unlabelled)
 
     def column(self, column: Column) -> pd.Series:
         """A column's values in these rows."""
@@ -237,6 +239,7 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
         codebooks,
         lambda sizes: CodedRows(rows.length, columns, sizes, weights, presence, design=design),
         design,
+        unlabelled=rows.unlabelled,
     )
 
 
@@ -290,6 +293,8 @@ def assemble(
     books: Sequence[AnyCodebook],
     counter: Callable[[Array], Counter],
     design: Design | None = None,
+    *,
+    unlabelled: bool,
 ) -> Source:
     """Describe the variables. `counter` makes the back end, given their numbers of codes."""
     number = {variable: i for i, variable in enumerate(plan.variables)}
@@ -309,5 +314,6 @@ def assemble(
         beside=np.array([number[variable] for variable in plan.beside], np.intp),
         design=design,
         derived_target=plan.options.derived_target,
+        unlabelled=unlabelled,
         tallied=plan.options.counts is not None,
     )

@@ -94,13 +94,14 @@ def open_partitions(partitions: Partitions, plan: Plan) -> Source:
         encoder = _Encoder(plan, codebooks, sizes, found.moments, row_ranges, found.units, design)
         return _PartitionCounter(partitions, encoder, early)
 
-    return assemble(plan, codebooks, counter, design)
+    return assemble(plan, codebooks, counter, design, unlabelled=found.unlabelled)
 
 
 class _FirstPass(NamedTuple):
     """What the pass that finds the levels learns of some partitions."""
 
     rows: dict[int, int]  # those that count, by partition
+    unlabelled: bool  # others were left out for want of a target
     moments: Array
     value_counts: dict[Column, ValueCounts | None]  # None for a column that cannot be read
     sparse: dict[Column, bool]  # whether reading each as present or absent loses its values
@@ -139,6 +140,7 @@ def _read_first(plan: Plan, partition: pd.DataFrame, number: int) -> _FirstPass:
             coded[variables[column]] = places.astype(code_type(len(values)), copy=False), values
     return _FirstPass(
         {number: rows.length},
+        rows.unlabelled,
         rows.weights.moments(),
         value_counts,
         sparse,
@@ -158,6 +160,7 @@ def _pool_first(*parts: _FirstPass) -> _FirstPass:
     units = [part.units for part in parts if part.units is not None]
     return _FirstPass(
         {number: rows for part in parts for number, rows in part.rows.items()},
+        any(part.unlabelled for part in parts),
         np.sum([part.moments for part in parts], axis=0),
         value_counts,
         {c: any(part.sparse[c] for part in parts) for c in parts[0].sparse},

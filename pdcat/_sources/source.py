@@ -162,6 +162,7 @@ class Source:
     design: Design | None = None
     beside: Array = field(default_factory=lambda: np.zeros(0, np.intp))  # to condition or split on
     derived_target: bool = False  # the target is not the column whose name it has
+    unlabelled: bool = False  # some rows were left out for want of a target
     copied: Callable[[], float] = lambda: 0.0  # the share of copied rows, if left to the caller
     tallied: bool = False  # a table of frequencies, whose cases are taken as independent
     family: Family = CLASSES

@@ -43,6 +43,15 @@ NOISE = {
     "1,000 rows, 5 levels, uneven weights": (1000, 5, [0.5, 0.5], 1, 1),
     "500 customers, 5 like rows each, `clusters=`": (500, 6, [0.7, 0.3], 0, 5),
 }
+UNEVEN = np.ceil(np.random.default_rng(0).lognormal(3, 1.3, 40)).astype(int)
+# The sizes of the villages, and the classes.
+VILLAGES = {
+    "12 villages of 100 rows": (np.full(12, 100), 2),
+    "40 villages of lognormal size": (UNEVEN, 2),
+    "the same, 5 classes": (UNEVEN, 5),
+    "one village of 1,000 rows, 300 of three": (np.array([1000] + [3] * 300), 2),
+    "60 villages of 50 rows": (np.full(60, 50), 2),
+}
 
 
 def coverage(population: np.ndarray, readers: Iterable[pdcat.CatAssoc]) -> dict:
@@ -79,23 +88,40 @@ def clustered_samples(
         yield rows_of(cell).catassoc(**design)
 
 
-def false_alarms(
+def noise(
     runs: int, cases: int, levels: int, shares: list[float], spread: float, copies: int
-) -> dict:
-    rng, case, alarms = np.random.default_rng(0), np.arange(cases).repeat(copies), []
+) -> Iterator[tuple[pdcat.CatAssoc, np.ndarray]]:
+    rng, case = np.random.default_rng(0), np.arange(cases).repeat(copies)
     for _ in range(runs):
         frame = pd.DataFrame(rng.integers(levels, size=(cases, 10))[case]).astype("category")
         reader = frame.catassoc(
             weights=rng.lognormal(0, spread, cases)[case] if spread else None,
             clusters=case if copies > 1 else None,
         )
-        y = rng.choice(len(shares), cases, p=shares)[case]
-        alarms.append({
+        yield reader, rng.choice(len(shares), cases, p=shares)[case]
+
+
+def village_noise(
+    runs: int, sizes: np.ndarray, classes: int
+) -> Iterator[tuple[pdcat.CatAssoc, np.ndarray]]:
+    """Each village has one of four levels of every column, and class shares of its own."""
+    rng, village = np.random.default_rng(0), np.arange(len(sizes)).repeat(sizes)
+    for _ in range(runs):
+        frame = pd.DataFrame(rng.integers(4, size=(len(sizes), 10))[village]).astype("category")
+        shares = rng.dirichlet(np.full(classes, ALIKE / classes), len(sizes))
+        yield frame.catassoc(clusters=village), rng.multinomial(1, shares[village]).argmax(axis=1)
+
+
+def false_alarms(samples: Iterable[tuple[pdcat.CatAssoc, np.ndarray]]) -> dict:
+    alarms = [
+        {
             "`p_value` under 0.05": (reader.summary(target=y)["p_value"] < 0.05).mean(),
             "`merge` splits a column": (reader.fit_merge(target=y).summary["groups"] > 1).mean(),
             "`forward_select` picks any": bool(reader.forward_select(target=y).selected),
             "`segment` splits": len(reader.segment(target=y).rules) > 1,
-        })  # fmt: skip
+        }
+        for reader, y in samples
+    ]
     return {name: f"{share:.1%}" for name, share in pd.DataFrame(alarms).mean().items()}
 
 
@@ -126,10 +152,17 @@ def main() -> None:
         ],
         labels=2,
     )
-    harness.print_table(
-        "Ten columns of pure noise",
-        [{"frame": name, **false_alarms(arguments.frames, *case)} for name, case in NOISE.items()],
-    )
+    for title, draw, cases in (
+        ("Ten columns of pure noise", noise, NOISE),
+        ("Ten columns that describe villages", village_noise, VILLAGES),
+    ):
+        harness.print_table(
+            title,
+            [
+                {"frame": name, **false_alarms(draw(arguments.frames, *case))}
+                for name, case in cases.items()
+            ],
+        )
 
 
 if __name__ == "__main__":

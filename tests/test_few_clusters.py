@@ -8,7 +8,9 @@ import pytest
 from scipy import stats
 
 from pdcat._stats import cluster_tests
+from pdcat._stats.design import design_effects
 from pdcat._stats.inference import p_value
+from pdcat._stats.leverage import with_bounded_leverage
 from pdcat._stats.sampling import Design
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Cells, Tally
@@ -49,7 +51,7 @@ def test_the_wild_bootstrap_has_the_moments_of_every_choice_of_signs(shape):
     flipped = ((signs @ scores.reshape(len(m), -1)) ** 2).sum(axis=1)
     statistic = flipped[0] * (1 - (m.sum(axis=(1, 2)) ** 2).sum())
     expected = stats.pearson3.sf(statistic, stats.skew(flipped), flipped.mean(), flipped.std())
-    bounded = cluster_tests.with_bounded_leverage(by_cluster(counts[None]))
+    bounded = with_bounded_leverage(by_cluster(counts[None]))
     assert cluster_tests.wild_bootstrap_p(bounded) == pytest.approx([expected])
 
 
@@ -67,6 +69,13 @@ def test_a_table_too_large_for_the_bootstrap_is_tested_with_bounded_leverage(mon
     monkeypatch.setattr(cluster_tests, "MAX_MATRIX_SIDE", 0)
     assert (p_value(by_cluster(villages(200, GIANT))) < 0.05).mean() < 0.08
     assert (p_value(by_cluster(villages(20, GIANT, effect=0.7))) < 0.05).mean() > 0.9
+
+
+def test_a_dominant_cluster_does_not_hide_its_design_effect():
+    tables = by_cluster(villages(100, [1000] + [10] * 100))
+    largest = design_effects(tables).reshape(100, 4).max(axis=1)
+    truth = 1 + (1000**2 / 1240 - 1) / 17  # Dirichlet's concentration of 16 gives rho = 1 / 17
+    assert np.quantile(largest, 0.1) > truth / 3
 
 
 def test_a_level_for_each_cluster_is_no_evidence_unless_they_are_ordered():
@@ -87,7 +96,7 @@ def test_it_makes_no_difference_which_column_is_the_target():
 def test_reweighting_does_not_make_an_association():
     small, large = [[9, 1], [1, 9]], [[10, 90], [90, 10]]
     tables = by_cluster(np.array([[small] * 40 + [large] * 4]))  # their sum is independent
-    assert cluster_tests.wild_bootstrap_p(cluster_tests.with_bounded_leverage(tables)) < 0.001
+    assert cluster_tests.wild_bootstrap_p(with_bounded_leverage(tables)) < 0.001
     assert p_value(tables) > 0.9
 
 

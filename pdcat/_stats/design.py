@@ -12,7 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from pdcat._levels.codes import Array, combine
-from pdcat._stats.tables import Tables, Units, ratio
+from pdcat._stats.leverage import has_few_clusters, with_bounded_leverage
+from pdcat._stats.tables import Tables, ratio
 
 TREND_BLOCKS = 3  # quantile blocks of an ordered feature: the fewest that show a peak
 
@@ -63,20 +64,30 @@ def design_effects(tables: Tables, in_sequence: Array | None = None) -> Array:
 
 
 def _kish_effects(tables: Tables) -> Array:
-    """Kish's (1965) 1 + rho (b - 1) of each level, with one intraclass correlation for a table.
+    """Kish's (1965) 1 + rho (b - 1) of each level, with one intraclass correlation for a table."""
+    rho = _intraclass_correlation(tables)
+    if (few := has_few_clusters(tables)).any():
+        # A dominant cluster draws the margins toward itself, which hides how much it differs.
+        rho[few] = np.maximum(rho, _intraclass_correlation(with_bounded_leverage(tables)))[few]
+    return 1 + rho[tables.x.table] * (_mean_cluster_size(tables) - 1)
 
-    rho is that which gives X² the mean that Rao and Scott's (1981) first-order correction finds.
-    A level's own estimate would be too noisy.
-    """
+
+def _mean_cluster_size(tables: Tables) -> Array:
+    """Each level's b = Σ m² / Σ w², where m is its mass in a cluster: (levels,)."""
     x, units = tables.x, tables.units
     assert units is not None
-    # b is the mean number of rows that a level has in a cluster, as a row sees it.
     (level, _), mass = _totals([x.of_cell[units.cell], units.unit], units.mass)
-    b = np.maximum(np.bincount(level, mass**2) / x.sum_cells(tables.cells.squares), 1)
-    independent = _variance_between_rows(tables)
-    excess = _variance_between_clusters(tables, units) - x.sum_lines(independent)
-    rho = ratio(np.maximum(excess, 0), x.sum_lines(independent * (b - 1)), otherwise=1)
-    return 1 + rho[x.table] * (b - 1)
+    return np.maximum(np.bincount(level, mass**2) / x.sum_cells(tables.cells.squares), 1)
+
+
+def _intraclass_correlation(tables: Tables) -> Array:
+    """The rho that gives X² the mean of Rao and Scott's (1981) first-order correction: (tables,).
+
+    A level's own estimate would be too noisy.
+    """
+    x, independent = tables.x, _variance_between_rows(tables)
+    excess = np.maximum(_variance_between_clusters(tables) - x.sum_lines(independent), 0)
+    return ratio(excess, x.sum_lines(independent * (_mean_cluster_size(tables) - 1)), otherwise=1)
 
 
 def _variance_between_rows(tables: Tables) -> Array:
@@ -93,8 +104,10 @@ def _variance_between_rows(tables: Tables) -> Array:
     return squares * np.maximum(1 - explained, 0).round(9)[x.table]
 
 
-def _variance_between_clusters(tables: Tables, units: Units) -> Array:
+def _variance_between_clusters(tables: Tables) -> Array:
     """The variance of the total score, as in `variance_of_total`, summed over cells: (tables,)."""
+    units = tables.units
+    assert units is not None
     design, stratum = units.design, units.design.stratum[units.unit]
     mass = units.mass * np.sqrt(design.bessel)[stratum]
     of_clusters = _squared_scores(tables, units.cell, mass, units.unit)

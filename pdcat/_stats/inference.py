@@ -8,14 +8,9 @@ from functools import partial
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._stats.cluster_tests import (
-    MAX_MATRIX_SIDE,
-    has_few_clusters,
-    rao_scott_p,
-    wild_bootstrap_p,
-    with_bounded_leverage,
-)
+from pdcat._stats.cluster_tests import MAX_MATRIX_SIDE, rao_scott_p, wild_bootstrap_p
 from pdcat._stats.design import TREND_BLOCKS, as_weighted, variance_of_total
+from pdcat._stats.leverage import has_few_clusters, with_bounded_leverage
 from pdcat._stats.measures import ASSOCIATIONS, margin_entropy
 from pdcat._stats.permutation import permutation_p
 from pdcat._stats.tables import Margin, Tables, largest_by, ratio

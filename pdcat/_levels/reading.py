@@ -19,13 +19,17 @@ def codebook_of(counts: ValueCounts) -> Codebook:
         # Two classes have no scale to stand outside, and their order names the event.
         counts = replace(counts, marks=Marks(counts.marks.missing))
     ordinary, points = counts.ordinary(), counts.points()
-    special = without(counts.values, ~among(counts.values, counts.marks.special))
+    special: tuple[Any, ...] = ()
+    if ordinary is not counts:
+        special = tuple(
+            in_order(without(counts.values, ~among(counts.values, counts.marks.special)))
+        )
     book = Codebook(
         rule.label,
         ordinary.values,
         counts.missing,
         counts.ordered,
-        special=tuple(in_order(special)),
+        special=special,
         marks=counts.marks,
         single=counts.single,
         time_of_day=ordinary.values.inferred_type == "time",

@@ -81,8 +81,9 @@ def separator_of_answers(values: pd.Index) -> str:
     """
     if values.inferred_type not in TEXT_TYPES:
         return ""
-    texts = _texts(values[:: max(len(values) // (2 * SAMPLE), 1)]).tolist()
-    for separator in SEPARATORS:
+    step = len(values) // (2 * SAMPLE)
+    texts = list(map(str, as_list(values[::step] if step else values)))
+    for separator in filter("".join(texts).__contains__, SEPARATORS):
         if 2 * sum(separator in text for text in texts) <= len(texts):
             continue
         sets = [[part.strip() for part in text.split(separator) if part.strip()] for text in texts]

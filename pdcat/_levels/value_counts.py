@@ -72,7 +72,11 @@ class ValueCounts:
             missing = bool(codes.min(initial=0) < 0)
             is_measured = (rule.explicit or not categorical) and _may_be_measured(values, marks)
             known = np.count_nonzero(codes >= 0) if missing else len(codes)
-            if is_measured or weights is not None or known <= COUNTED_ROWS_PER_VALUE * len(values):
+            if (
+                is_measured
+                or frequencies is not None
+                or known <= COUNTED_ROWS_PER_VALUE * len(values)
+            ):
                 rows = _tally(codes, frequencies, len(values))
             else:
                 rows = np.full(len(values), known / max(len(values), 1))

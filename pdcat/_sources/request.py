@@ -354,6 +354,8 @@ class Plan:
         named = [column for variable in asked_for for column in columns_of(variable)]
         optional = frozenset(others).difference(named)
         named_values = [t for t in plan.targets if isinstance(t, Given) and t.named]
+        if is_one_target(target) and not options.derived_target:  # it is the column itself
+            named_values = []
         times = Counter(columns.tolist() if named_values else ())
         origins: dict[Column, Hashable] = {t: t.name for t in named_values if times[t.name] == 1}
         plan = replace(plan, features=chosen, optional=optional, beside=beside, origins=origins)

@@ -104,7 +104,8 @@ def _header_rows(series: Mapping[Column, pd.Series]) -> dict[Column, int]:
     any row, so it must also hold more of it than nearly all the later rows do.
     """
     texts = {c: s for c, s in series.items() if s.dtype.kind in "OU"}
-    lengths = [len(cells) for cells in texts.values() if _starts_with_new_text(cells)]
+    previewed = list(texts.values())[:: len(texts) // PREVIEW_CELLS + 1]
+    lengths = [len(cells) for cells in previewed if _starts_with_new_text(cells)]
     if len(lengths) < 2 or lengths[0] < PREVIEW_CELLS:
         return {}
     is_lone, filled = {}, np.zeros(MOST_HEADER_ROWS, int)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pdcat._errors import listing, warn
+from pdcat._levels.advice import advise_on_small_levels
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch, ordered_levels
@@ -63,10 +63,6 @@ def check_enough_clusters(source: Source) -> None:
 
 def warn_of_small_levels(source: Source, books: Iterable[AnyCodebook]) -> None:
     """Warn of fitted features that may name customers, unless the clusters are allowed for."""
-    names = [b.name for b in books if b.diagnosis.small_levels and (b.binned or not b.ordered)]
-    if names and not (source.tallied or (source.design and source.design.clustered)):
-        warn(
-            f"Most rows of {listing(names)} are in many small levels, so the fit holds only for "
-            "the same ids. If they name customers or households, pass one as clusters=, or leave "
-            "them out with exclude=."
-        )
+    books = [b for b in books if b.diagnosis.small_levels and (b.binned or not b.ordered)]
+    if not (source.tallied or (source.design and source.design.clustered)):
+        advise_on_small_levels([book.parts[0] for book in books])

@@ -21,7 +21,8 @@ def reader(request, tmp_path):
 
     def held(df):
         if request.param == "polars":
-            return pytest.importorskip("polars").from_pandas(df)
+            pl, scales = pytest.importorskip("polars"), df.select_dtypes("category")
+            return pl.from_pandas(df).cast({c: pl.Enum([*df[c].cat.categories]) for c in scales})
         if request.param == "dask":
             return pytest.importorskip("dask.dataframe").from_pandas(df, 3)
         if request.param == "parquet":
@@ -158,7 +159,8 @@ class TestFalseOrder:
 
     def test_a_true_order_is_kept(self, rng):
         df = self.regions(rng, lambda codes: 0.2 + 0.05 * codes)
-        assert "≤" in "".join(df.catassoc.segment(target="y").rules["rule"])
+        assert df.catassoc.merge(target="y")["region"].cat.ordered
+        assert len(df.catassoc.segment(target="y").rules) > 1
 
 
 class TestRefusals:
@@ -168,13 +170,8 @@ class TestRefusals:
         x = pd.Categorical.from_codes(codes["x"], levels, ordered=True)
         return pd.DataFrame({"x": x, "y": codes["y"]})
 
-    def test_the_cure(self, rng, reader, request):
-        if request.node.callspec.params["reader"] == "polars":
-            pl = pytest.importorskip("polars")
-            df = pl.from_pandas(self.scales(rng)).cast({"x": pl.Enum(SCALE)})
-            table = pdcat.catassoc(df)
-        else:
-            table = reader(self.scales(rng))
+    def test_the_cure(self, rng, reader):
+        table = reader(self.scales(rng))
         warned(lambda: table.gamma("x", target="y"), r"'x' has \"Don't know\".*missing=\[\"Don't")
         assert abs(table(missing=["Don't know"]).gamma("x", target="y")) < 0.2
 

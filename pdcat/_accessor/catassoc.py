@@ -953,8 +953,10 @@ class CatAssoc:
             threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
         )
         check_has_frame(self._data, "with_merged")
-        merged = merged_frame(self._fit_merge(features, target, rule, suffix), self._data)
-        return CatAssoc(merged, self._options)
+        grouping, missing = self._fit_merge(features, target, rule, suffix), self._options.missing
+        if isinstance(missing, Mapping) and suffix is None:  # the groups have replaced those cells
+            missing = {c: marks for c, marks in missing.items() if c not in grouping.features}
+        return CatAssoc(merged_frame(grouping, self._data), replace(self._options, missing=missing))
 
     def fit_merge(
         self,

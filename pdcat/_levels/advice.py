@@ -157,7 +157,7 @@ def by_reason(books: Iterable[AnyCodebook]) -> str:
     names: dict[str, list[Hashable]] = {}
     for book in books:
         names.setdefault(book.diagnosis.misread or "identifiers", []).append(book.name)
-    return "; ".join(f"as {reason}: {listing(own)}" for reason, own in names.items())
+    return "; ".join(f"as {reason}: {listing(own, room=60)}" for reason, own in names.items())
 
 
 def _as_key(name: Hashable) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_choice, check_number, check_whole, listing, warn
-from pdcat._levels.advice import warn_of_sorted_text
+from pdcat._levels.advice import by_reason, warn_of_false_order, warn_of_sorted_text
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.values import identity
@@ -22,7 +22,7 @@ from pdcat._merging.evidence import Evidence, gather_evidence
 from pdcat._merging.table import CountTable, check_varies, renumber
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.trends import SHAPES
-from pdcat._merging.zigzag import looks_like_codes
+from pdcat._merging.zigzag import has_false_order, looks_like_codes
 from pdcat._sources.clusters import (
     warn_of_small_levels,
 )
@@ -140,15 +140,19 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
     rules = [rule.of_feature(name) for name in source.feature_names]
     orders, adjust = [own.ordered for own in rules], rule.is_default or rule.trend is not None
     counted = list(gather_evidence(source, orders, adjust=adjust, test=rule.is_default))
-    target, results = source.codebook(source.target), []
+    target, results, false_orders = source.codebook(source.target), [], []
     for (book, table, adjusted, p), own in zip(counted, rules, strict=True):
         check_varies(table, target)
         event = rule.event_of(target.levels[table.classes])
+        if own.ordered is None and own.trend is None and has_false_order(book, adjusted):
+            false_orders.append(book.name)
+            book = replace(book.parts[0], ordered=not own.is_default)
         book, ordered = _with_order(book, adjusted, own, named=isinstance(rule.trend, Mapping))
         table, adjusted = (replace(each, ordered=ordered) for each in (table, adjusted))
         results.append(_merge_one(Evidence(book, table, adjusted, p), own, event))
     if not all(_is_beyond_copies(each.table) for each in counted):
         warn_of_copies(source.copied())
+    warn_of_false_order(false_orders)
     warn_of_sorted_text(each.book for each in counted if rule.of_feature(each.book.name).ordered)
     _warn_of_doubts([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
     return results
@@ -235,7 +239,9 @@ def _names_rows(book: AnyCodebook, table: CountTable, rule: MergeRule) -> bool:
 def _warn_of_doubts(results: Sequence[Merged], rule: MergeRule, source: Source) -> None:
     if whole := [each for each in results if not each.groups.any()]:
         books = [each.book for each in whole]
-        keys = [b.name for b in books if b.diagnosis.identifier and not b.diagnosis.misread]
+        untried = by_reason(
+            r.book for r in whole if _names_rows(r.book, r.table, rule.of_feature(r.book.name))
+        )
         limits = [f"{name}=" for name in ("trend", "min_size") if getattr(rule, name)]
         limits += ["max_groups=1"] * (rule.max_groups == 1)
         within = f" within {' and '.join(limits)}" * bool(limits)
@@ -247,7 +253,7 @@ def _warn_of_doubts(results: Sequence[Merged], rule: MergeRule, source: Source) 
         warn(
             f"Merged into one group: {listing((book.name for book in books), 20)}. No split"
             f"{within} stands out from noise"
-            f"{f' (identifiers: {listing(keys, room=60)})' * bool(keys)}. {cure}."
+            f"{f' (not tried, {untried})' * bool(untried)}. {cure}."
         )
     used = [r.book for r in results if r.groups.any() and (r.book.binned or not r.table.ordered)]
     warn_of_small_levels(source, used)

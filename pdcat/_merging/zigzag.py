@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
+from pdcat._levels.codebook import AnyCodebook
 from pdcat._merging.runs import RUN_BLOCKS, in_few_blocks
 from pdcat._merging.table import CountTable, shares_of
 from pdcat._stats.tables import ratio
 
 CODES_EVIDENCE = 5  # standard errors: numbers are read as codes only on clear evidence
 CODES_GAIN = 1.5  # or when many values predict this much better apart than in blocks
+
+
+def has_false_order(book: AnyCodebook, table: CountTable) -> bool:
+    """Whether a Categorical is marked as ordered, though its levels zigzag as codes do."""
+    return book.ordered and not book.binned and looks_like_codes(table)
 
 
 def looks_like_codes(table: CountTable) -> bool:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pdcat._errors import listing
+from pdcat._levels.advice import by_reason, warn_of_false_order
 from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import least_rows
-from pdcat._merging.default import looks_like_codes
 from pdcat._merging.table import CountTable, check_varies
+from pdcat._merging.zigzag import has_false_order, looks_like_codes
 from pdcat._selection.halves import Levels, best_halves
 from pdcat._sources.batches import each_batch
 from pdcat._sources.clusters import (
@@ -62,15 +62,20 @@ class Problem:
             check_enough_clusters(source)
         overall, starts = _starts(source, folds)
         corrected = source if folds is None else allowing_for_clusters(source)
-        varies, recoding = [], {}
+        varies, recoding, false_orders = [], {}, []
         for batch, [tables] in each_batch(corrected, [source.target]):
             for place, variable in enumerate(batch.tolist() if numbers != "as read" else ()):
                 book = source.codebook(variable)
-                if isinstance(book, Codebook) and (book.is_number or book.refinable):
+                if isinstance(book, Codebook) and (book.is_number or book.ordered):
                     cells = tables.cells.where(tables.cells.table == place)
                     table = CountTable.of(cells, book, source.family)
-                    recoding[variable] = _on_scale(book, table, numbers)
+                    if book.is_number or book.refinable:
+                        recoding[variable] = _on_scale(book, table, numbers)
+                    elif has_false_order(book, table):
+                        false_orders.append(book.name)
+                        recoding[variable] = replace(book, ordered=False), np.arange(len(book))
             varies.append(tables.x.lines > 1)
+        warn_of_false_order(false_orders)
         if recoding := {variable: new for variable, new in recoding.items() if new is not None}:
             # A design effect belongs to a level, so new levels need theirs worked out.
             corrected = allowing_for_clusters(source.recoded(recoding))
@@ -105,11 +110,9 @@ class Problem:
 
     def note_of_identifiers(self, kept: Iterable[int] = ()) -> str:
         """Name the columns that were never tried, if there are any."""
-        skipped: dict[str, list[Hashable]] = {}
         identifiers = self.source.features[self.source.identifiers[self.source.features]]
-        for book in map(self.source.codebook, np.setdiff1d(identifiers, list(kept))):
-            skipped.setdefault(book.diagnosis.misread or "identifiers", []).append(book.name)
-        return "; ".join(f"left out as {kind}: {listing(names)}" for kind, names in skipped.items())
+        skipped = by_reason(map(self.source.codebook, np.setdiff1d(identifiers, list(kept))))
+        return skipped and f"left out {skipped}"
 
     def warn_of_ids(self, used: Iterable[int]) -> None:
         """Warn if a fit rests on what may be a customer's number."""

@@ -94,8 +94,8 @@ def test_it_makes_no_difference_which_column_is_the_target():
 
 
 def test_reweighting_does_not_make_an_association():
-    small, large = [[9, 1], [1, 9]], [[10, 90], [90, 10]]
-    tables = by_cluster(np.array([[small] * 40 + [large] * 4]))  # their sum is independent
+    small, large = [[9, 1], [1, 9]], [[20, 180], [180, 20]]
+    tables = by_cluster(np.array([[small] * 40 + [large] * 2]))  # their sum is independent
     assert cluster_tests.wild_bootstrap_p(with_bounded_leverage(tables)) < 0.001
     assert p_value(tables) > 0.9
 

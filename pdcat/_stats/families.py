@@ -63,9 +63,7 @@ class Family(ABC):
         """
 
     @abstractmethod
-    def p_value(
-        self, tables: Tables, in_sequence: Array | None = None, freedom: float = np.inf
-    ) -> Array:
+    def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
         """The test of each table that the levels all predict alike."""
 
     def variance(self, tally: Tally) -> float:
@@ -139,11 +137,9 @@ class Classes(Family):
         """By leave-one-out, in closed form."""
         return shrinkage.held_out_saving(tables, strata)
 
-    def p_value(
-        self, tables: Tables, in_sequence: Array | None = None, freedom: float = np.inf
-    ) -> Array:
+    def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
         """Pearson's chi-square, against its permutation distribution."""
-        return inference.p_value(tables, in_sequence, freedom)
+        return inference.p_value(tables, in_sequence)
 
 
 CLASSES = Classes()

@@ -77,18 +77,17 @@ def _first_largest(groups: Array, values: Array, size: int) -> Array:
     return marks
 
 
-def p_value(tables: Tables, in_sequence: Array | None = None, freedom: float = np.inf) -> Array:
+def p_value(tables: Tables, in_sequence: Array | None = None) -> Array:
     """The one test of independence: (tables,), and NaN for a table with one level or one class.
 
     It is the permutation test, allowing for design effects. Tables that carry their units get Rao
     and Scott's test instead, unless they are large or sparse. Where the clusters are few or uneven,
     the result is raised to that of the wild bootstrap.
 
-    `in_sequence` is the number of ordered codes of each table, or 0. `freedom` is for tables whose
-    design effects are already in their squares.
+    `in_sequence` is the number of ordered codes of each table, or 0.
     """
     in_sequence = np.zeros(tables.count, int) if in_sequence is None else in_sequence
-    freedom = freedom if tables.units is None else tables.units.design.freedom
+    freedom = np.inf if tables.units is None else tables.units.design.freedom
     varies = (tables.x.lines > 1) & (tables.y.lines > 1)
     weighted = as_weighted(tables, in_sequence)
     p = _full_or_collapsed(partial(permutation_p, freedom=freedom), weighted, in_sequence)

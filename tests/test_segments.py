@@ -183,6 +183,19 @@ def test_a_special_value_that_the_fit_never_saw_goes_where_the_rule_says(engine)
     assert engine.run(fit.to_sql(engine.dialect), new) == ["S1"]
 
 
+def test_a_cap_that_rules_out_the_best_split_is_named():
+    df = pd.DataFrame({"x": [-1, -2, -3, *[1, 2, 3, 4] * 75]}).assign(y=lambda d: d["x"] > 2)
+    reader = df.assign(z=df["y"] ^ (df.index % 5 == 0)).catassoc(special={"x": [-1, -2, -3]})
+    alone = pickle.loads(pickle.dumps(reader.segment("x", target="y", max_segments=4)))
+    assert "No split held" not in repr(alone)
+    assert "max_segments=4 is too few to split 'x', which takes 5" in repr(alone)
+    beside = reader.segment(target="y", max_segments=4)
+    assert beside.rules["rule"].str.startswith("z = ").all()
+    assert "max_segments=4" in repr(beside)
+    assert "max_segments" not in repr(reader.segment(target="y", max_segments=5))
+    assert "max_segments=1 allows no split" in repr(reader.segment(target="y", max_segments=1))
+
+
 def test_sets_of_thin_levels_predict_less_than_they_count():
     def draw(rows, seed):
         df = noise(rows, 400, seed)

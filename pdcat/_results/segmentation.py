@@ -108,10 +108,11 @@ class Segmentation(Segments, Saveable):
         fitted: Fitted,
         tau_held_out: float,
         note: str,
+        cap_note: str,
     ):
         self._root, self._books, self._shares, self._tally = root, list(books), shares, tally
         self._fitted, self.tau_held_out, self._note = fitted, tau_held_out, note
-        self._names = segment_labels(len(shares))
+        self._names, self._cap_note = segment_labels(len(shares)), cap_note
 
     @property
     def rules(self) -> pd.DataFrame:
@@ -263,8 +264,8 @@ class Segmentation(Segments, Saveable):
     def _footnote(self) -> str:
         found = f"Held-out tau: {self.tau_held_out:.4f}"
         if isinstance(self._root, int):
-            found = "No split held on held-out rows"
-        return f"{'; '.join(filter(None, [found, self._note]))}."
+            found = "" if self._cap_note else "No split held on held-out rows"
+        return f"{'; '.join(filter(None, [found, self._cap_note, self._note]))}."
 
     def _tally_below(self, node: Branch | int) -> Tally:
         if isinstance(node, int):
@@ -338,6 +339,7 @@ class Segmentation(Segments, Saveable):
             "shares": self._shares.tolist(),
             "tau_held_out": self.tau_held_out,
             "note": self._note,
+            **({"cap_note": self._cap_note} if self._cap_note else {}),
             **tally_state(self._tally),
         }
 
@@ -346,7 +348,7 @@ class Segmentation(Segments, Saveable):
         self._books = [codebook_from(book) for book in state["variables"]]
         self._names, self._note = list(state["names"]), state["note"]
         self._shares, self._tally = np.array(state["shares"], float), tally_from(state)
-        self.tau_held_out = float(state["tau_held_out"])
+        self.tau_held_out, self._cap_note = float(state["tau_held_out"]), state.get("cap_note", "")
 
 
 def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
@@ -378,6 +380,7 @@ def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
         Fitted.of(problem, books, data, options),
         grown.tau_held_out,
         problem.note_of_identifiers(),
+        grown.cap_note,
     )
     if problem.source.unlabelled:
         segmentation._count_population(data)

@@ -149,7 +149,9 @@ def _best_splits(
     ordinary = fitted.map(lambda values: values * ~batch.is_special)
     halves = best_halves(family, ordinary, levels, min_size)
     special_gain, has_special = _gain_of_special(family, fitted, ordinary, batch, min_size)
-    for table in np.argsort(-special_gain - np.maximum(halves.gain, 0), kind="stable")[:most]:
+    ranked = np.argsort(-special_gain - np.maximum(halves.gain, 0), kind="stable")
+    # A tree may have no room for special values, so the best variables without any are offered too.
+    for table in dict.fromkeys([*ranked[:most], *ranked[~has_special[ranked]][:most]]):
         own = slice(*np.searchsorted(levels.table, [table, table + 1]))
         options = [(halves.upper[own], halves.gain[table], halves.bias[table])]
         options *= bool(halves.gain[table] > 0)

@@ -73,6 +73,7 @@ class Grown(NamedTuple):
     problem: Problem
     trees: list[Tree]
     tau_held_out: float
+    cap_note: str  # if `max_segments` rules out the best first split
 
 
 def find_segments(source: Source, rule: SegmentRule) -> Grown:
@@ -115,7 +116,20 @@ def grow_trees(problem: Problem, candidates: Array, rule: SegmentRule, width: in
             break
         splitter.split(wanted, widths)
     size, tau = _cross_validate(problem.source.family, by_size[1:])
-    return Grown(problem, [trees[size - 1] for trees in by_size], tau)
+    note = _cap_note(problem.source, roots[0], rule.max_segments)
+    return Grown(problem, [trees[size - 1] for trees in by_size], tau, note)
+
+
+def _cap_note(source: Source, root: Node, max_segments: int) -> str:
+    if max_segments == 1:
+        return "max_segments=1 allows no split"
+    best = max(root.splits or (), key=lambda by: by.gain, default=None)
+    if best is None or best.width <= max_segments:
+        return ""
+    return (
+        f"max_segments={max_segments} is too few to split {source.codebook(best.variable).name!r}, "
+        f"which takes {best.width} since each special value stands alone"
+    )
 
 
 def _beam_search(

@@ -470,8 +470,8 @@ def test_bad_arguments_are_named(options, arguments, problem):
 
 def test_tables_too_large_to_search_are_refused():
     codes = np.arange(45_000)
-    df = pd.DataFrame({"x": codes % 15_000, "y": codes % 997}).astype("category")
-    with pytest.raises(ValueError, match="15,000 levels in all against 997 classes"):
+    df = pd.DataFrame({"x": codes % 10_000, "y": codes % 997}).astype("category")
+    with pytest.raises(ValueError, match="10,000 levels in all against 997 classes"):
         df.catassoc.segment(target="y")
 
 

@@ -23,7 +23,7 @@ LEAF_ROWS, LEAF_SHARE = 20, 0.1  # the default `min_size`: so many rows, or that
 BEAM_LEAVES = 320  # in all the trees of a size: 40 trees of eight leaves, and fewer of larger ones
 ENOUGH_HELD_OUT = 20_000  # rows outside the commonest class: further folds would only cost time
 
-MOST_TREE_CELLS = 10_000_000  # levels × classes of all candidates
+MOST_TREE_CELLS = 4_000_000  # levels × classes of all candidates: under a minute for eight segments
 MOST_BEAM_CELLS, MOST_BEAM_VALUES = 10**6, 10**8  # the width times those; and times rows × columns
 
 

@@ -17,7 +17,7 @@ LAYERS = [
     {"_sources"},
     {"measures", "_merging"},
     {"_explore"},
-    {"_selection"},
+    {"_search"},
     {"plot", "_formats"},
     {"_results"},
     {"_report"},

@@ -12,7 +12,7 @@ from scipy import sparse
 import pdcat
 import pdcat.dask
 from pdcat import DataWarning, joint
-from pdcat._selection.halves import Levels, best_halves
+from pdcat._search.halves import Levels, best_halves
 from pdcat._stats.families import CLASSES
 from pdcat._stats.tally import Tally
 from tests.tools import as_cells, brier_tau, count_tables, noise, slow_measures, survey

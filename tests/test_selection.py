@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pdcat import DataWarning, Selection, joint, load
-from pdcat._selection import search
+from pdcat._search.forward import search
 from tests.tools import brier_tau, noise, survey
 
 RULES = [{}, {"folds": None}, {"merge": False}, {"threshold": 0.01}, {"max_gini": 0.6}]

@@ -29,9 +29,9 @@ from pdcat._report.page import Report
 from pdcat._results.grouping import Grouping, fit_grouping, merged_frame
 from pdcat._results.segmentation import Segmentation, segmentation_of
 from pdcat._results.selection import Selection, selection_of
-from pdcat._selection.search import forward_search
-from pdcat._selection.step import SelectRule
-from pdcat._selection.tree import SegmentRule, find_segments
+from pdcat._search.forward.search import forward_search
+from pdcat._search.forward.step import SelectRule
+from pdcat._search.tree.growth import SegmentRule, find_segments
 from pdcat._sources.batches import measure_all
 from pdcat._sources.dispatch import (
     check_has_frame,

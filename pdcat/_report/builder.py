@@ -25,7 +25,7 @@ from pdcat._report.page import Report
 from pdcat._report.parts import Finding, Names, Picture, Section, Text, say
 from pdcat._report.target import RANGES, TargetFindings, wants_ranges
 from pdcat._results.grouping import Grouping
-from pdcat._selection.search import PATIENCE_SECONDS
+from pdcat._search.forward.search import PATIENCE_SECONDS
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import Options, columns_of, is_label, is_one_target
 from pdcat._sources.source import Context, Source

@@ -20,8 +20,8 @@ from pdcat._results.conditions import Condition, as_in_rules
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, recode
 from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
-from pdcat._selection.problem import order_of_segments
-from pdcat._selection.tree import Grown
+from pdcat._search.problem import order_of_segments
+from pdcat._search.tree.growth import Grown
 from pdcat._sources.request import Options
 from pdcat._stats.tally import Tally
 

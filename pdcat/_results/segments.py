@@ -20,7 +20,7 @@ from pdcat._levels.values import index_of
 from pdcat._results.evaluation import FittedTarget, Predictor, count_population, evaluate
 from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Recoded, with_columns
-from pdcat._selection.problem import Problem
+from pdcat._search.problem import Problem
 from pdcat._sources.dispatch import is_sparse, map_rows
 from pdcat._sources.matrix import Matrix, MatrixLayout
 from pdcat._sources.request import Options

@@ -22,7 +22,7 @@ from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, chain_sql, recode
 from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
 from pdcat._results.tables import group_table, members_of
-from pdcat._selection.search import Search
+from pdcat._search.forward.search import Search
 from pdcat._sources.request import Options
 from pdcat._stats.measures import MEASURES, trade_off
 from pdcat._stats.tables import Tables

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pdcat._levels.codes import Array, Link, split
-from pdcat._selection.halves import Levels, best_halves
-from pdcat._selection.problem import Problem
+from pdcat._search.halves import Levels, best_halves
+from pdcat._search.problem import Problem
 from pdcat._sources.source import Context
 from pdcat._stats.families import Family
 from pdcat._stats.shrinkage import shrink

@@ -13,11 +13,11 @@ import numpy as np
 
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.table import sum_rows
-from pdcat._selection.merges import finest_groups
-from pdcat._selection.pairs import Chain
-from pdcat._selection.problem import Problem
-from pdcat._selection.step import Contest, SelectRule, Trial
-from pdcat._selection.tree import SegmentRule, Tree, grow_trees
+from pdcat._search.forward.merges import finest_groups
+from pdcat._search.forward.pairs import Chain
+from pdcat._search.forward.step import Contest, SelectRule, Trial
+from pdcat._search.problem import Problem
+from pdcat._search.tree.growth import SegmentRule, Tree, grow_trees
 from pdcat._sources.source import Context
 from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio

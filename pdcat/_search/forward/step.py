@@ -12,9 +12,9 @@ from pdcat._errors import check_choice, check_number, check_whole
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._merging.constraints import check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS
-from pdcat._selection import merges
-from pdcat._selection.pairs import Chain, JointLevels
-from pdcat._selection.problem import FOLDS, Problem, order_of_segments
+from pdcat._search.forward import merges
+from pdcat._search.forward.pairs import Chain, JointLevels
+from pdcat._search.problem import FOLDS, Problem, order_of_segments
 from pdcat._stats.criteria import CRITERIA, LOG_LOSS, Criterion
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Cells, Tally, sum_by

@@ -15,8 +15,8 @@ from pdcat._merging.runs import best_runs
 from pdcat._merging.table import CountTable, renumber, sum_rows
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import Forest
-from pdcat._selection.pairs import JointLevels
-from pdcat._selection.problem import number_of_groups
+from pdcat._search.forward.pairs import JointLevels
+from pdcat._search.problem import number_of_groups
 from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Tally, sum_by

@@ -15,7 +15,7 @@ from pdcat._levels.codes import Array
 from pdcat._merging.constraints import least_rows
 from pdcat._merging.table import CountTable, check_varies
 from pdcat._merging.zigzag import has_false_order, looks_like_codes
-from pdcat._selection.halves import Levels, best_halves
+from pdcat._search.halves import Levels, best_halves
 from pdcat._sources.batches import each_batch
 from pdcat._sources.clusters import (
     allowing_for_clusters,

@@ -10,11 +10,11 @@ import numpy as np
 from pdcat._errors import listing
 from pdcat._levels.codes import Array, split
 from pdcat._merging.table import check_table_size
-from pdcat._selection.guide import guided_trials
-from pdcat._selection.merges import TOLERANCE
-from pdcat._selection.pairs import Chain
-from pdcat._selection.problem import ALPHA_FIRST, Problem, critical_value
-from pdcat._selection.step import Contest, SelectRule, Trial
+from pdcat._search.forward.guide import guided_trials
+from pdcat._search.forward.merges import TOLERANCE
+from pdcat._search.forward.pairs import Chain
+from pdcat._search.forward.step import Contest, SelectRule, Trial
+from pdcat._search.problem import ALPHA_FIRST, Problem, critical_value
 from pdcat._sources.request import locate
 from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.criteria import held_out_score

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from pdcat._levels.codes import Array, combine
-from pdcat._stats.leverage import has_few_clusters, with_bounded_leverage
+from pdcat._stats.leverage import has_dominant_cluster, with_bounded_leverage
 from pdcat._stats.tables import Tables, ratio
 
 TREND_BLOCKS = 3  # quantile blocks of an ordered feature: the fewest that show a peak
@@ -66,9 +66,10 @@ def design_effects(tables: Tables, in_sequence: Array | None = None) -> Array:
 def _kish_effects(tables: Tables) -> Array:
     """Kish's (1965) 1 + rho (b - 1) of each level, with one intraclass correlation for a table."""
     rho = _intraclass_correlation(tables)
-    if (few := has_few_clusters(tables)).any():
-        # A dominant cluster draws the margins toward itself, which hides how much it differs.
-        rho[few] = np.maximum(rho, _intraclass_correlation(with_bounded_leverage(tables)))[few]
+    if (dominated := has_dominant_cluster(tables)).any():
+        # Such a cluster draws the margins toward itself, which hides how much it differs.
+        bounded = _intraclass_correlation(with_bounded_leverage(tables))
+        rho[dominated] = np.maximum(rho, bounded)[dominated]
     return 1 + rho[tables.x.table] * (_mean_cluster_size(tables) - 1)
 
 

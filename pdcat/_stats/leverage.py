@@ -27,21 +27,29 @@ def has_few_clusters(tables: Tables) -> Array:
     has_few = np.zeros(tables.count, bool)
     if units is None or not units.design.clustered:
         return has_few
-
-    def leverage(group_of_cell: Array, table_of_group: Array) -> tuple[Array, Array]:
-        """In each table, the largest h in a group of cells, and the sum of all h²."""
-        pairs, pair = combine([group_of_cell[units.cell], units.unit])
-        group, mass = pairs[:, 0], np.bincount(pair, units.mass)
-        h, table = mass / np.bincount(group, mass)[group], table_of_group[group]
-        return largest_by(table, h, tables.count), np.bincount(table, h**2, tables.count)
-
     freedom = (x.lines - 1) * (y.lines - 1)
-    restored = leverage(tables.cells.table, np.arange(tables.count))[1]
+    restored = _leverage(tables, tables.cells.table, np.arange(tables.count))[1]
     for margin in (x, y):
-        largest, squares = leverage(margin.of_cell, margin.table)
+        largest, squares = _leverage(tables, margin.of_cell, margin.table)
         bias = (ratio(squares, margin.lines) - restored) * np.sqrt(freedom / 2)
         has_few |= (largest > MAX_LEVERAGE) | (bias > MAX_BIAS)
     return has_few
+
+
+def has_dominant_cluster(tables: Tables) -> Array:
+    """Which tables have a cluster that would have a large leverage in a level of average size."""
+    largest, _ = _leverage(tables, tables.cells.table, np.arange(tables.count))
+    return largest * tables.x.lines > MAX_LEVERAGE
+
+
+def _leverage(tables: Tables, group_of_cell: Array, table_of_group: Array) -> tuple[Array, Array]:
+    """The largest share h that a cluster has of a group of cells, and Σ h²: both (tables,)."""
+    units = tables.units
+    assert units is not None
+    pairs, pair = combine([group_of_cell[units.cell], units.unit])
+    group, mass = pairs[:, 0], np.bincount(pair, units.mass)
+    h, table = mass / np.bincount(group, mass)[group], table_of_group[group]
+    return largest_by(table, h, tables.count), np.bincount(table, h**2, tables.count)
 
 
 def with_bounded_leverage(tables: Tables) -> Tables:

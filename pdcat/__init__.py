@@ -6,6 +6,7 @@ from types import ModuleType
 from pdcat import measures
 from pdcat._accessor.catassoc import CatAssoc, catassoc
 from pdcat._errors import DataWarning
+from pdcat._levels.amount import amount
 from pdcat._levels.joint import joint
 from pdcat._report.page import Report
 from pdcat._results.grouping import Grouping
@@ -21,6 +22,7 @@ __all__ = [
     "Report",
     "Segmentation",
     "Selection",
+    "amount",
     "catassoc",
     "joint",
     "load",

@@ -1198,6 +1198,8 @@ class CatAssoc:
         known = _as_list(given, self._data.columns)
         beside = [joint(*known)] if len(known) > 1 else known
         source = self._open(features, every if target is None else target, beside)
+        if measure is measures.tau:
+            measure = source.family.measures["tau"]
         values = (measure_given if beside else measure_all)(source, measure)
         return self._labelled(source, values, features, target)
 

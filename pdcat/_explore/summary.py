@@ -16,9 +16,7 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import describe, each_batch, ordered_levels
 from pdcat._sources.source import Context, Source
-from pdcat._stats.inference import p_value
 from pdcat._stats.measures import MEASURES, concentration, entropy, tau
-from pdcat._stats.shrinkage import tau_held_out
 from pdcat._stats.tables import Tables
 
 MOST_DUPLICATE_SUSPECTS = 500
@@ -66,14 +64,15 @@ def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     is_gap = _gap_levels(source, features, books, tables)[tables.x.of_cell]
     columns: dict[str, Any] = {
         **_size_columns(books, tables),
-        "tau": tau(tables),
+        "tau": source.family.measures["tau"](tables),
         # The bins of a row number predict a sorted file, but no new rows.
-        "tau_held_out": tau_held_out(tables) * [not book.diagnosis.serial for book in books],
+        "tau_held_out": source.family.tau_held_out(tables)
+        * [not book.diagnosis.serial for book in books],
         **{
             name: MEASURES[name](tables)
             for name in ("lam", "gini_reliability", "uc", "theils_u", "cramers_v")
         },
-        "p_value": p_value(tables, ordered_levels(source, features)),
+        "p_value": source.family.p_value(tables, ordered_levels(source, features)),
         "note": _own_notes(books, tables),
         "missing": tables.sum_cells(tables.share * is_gap),
     }

@@ -10,7 +10,6 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
-from pdcat._stats.criteria import ward_cost
 from pdcat._stats.measures import squared_distances
 
 SOLVER_SECONDS = 10  # for the rare sizes that only an integer programme can share out
@@ -101,9 +100,7 @@ def absorb_small_groups(table: CountTable, groups: Array, min_size: int) -> Arra
         if small < in_sequence:  # its neighbours, or the missing level if that stands alone
             after = np.searchsorted(hosts, small)
             hosts = np.union1d(hosts[max(after - 1, 0) : after + 1], hosts[hosts >= in_sequence])
-        mass = sums[hosts].sum(axis=1)
-        distances = squared_distances(shares_of(sums[[small]]), shares_of(sums[hosts]))[0]
-        host = hosts[np.argmin(ward_cost(mass, sums[small].sum(), distances))]
+        host = hosts[np.argmin(table.family.joining_cost(sums[hosts].T, sums[[small]].T))]
         if host >= in_sequence > small:  # the pair takes the place of the one in the sequence
             small, host = host, small
             alive[[small, host]] = False, True

@@ -65,7 +65,7 @@ def _cut_sets(table: CountTable, limits: Limits) -> Cut:
         block = np.unique(np.where(is_rare, -np.inf, keys), return_inverse=True)[1]
         blocks = posterior.grouped(block)
         groups = _penalised(best_cuts(blocks, limits), blocks, penalty)
-        groups = reassign(blocks.mass, groups, blocks.sizes, limits.min_size)
+        groups = reassign(blocks, groups, limits.min_size)
         return Cut(groups[block], int(is_rare.argmax()) if is_rare.sum() > 1 else UNSEEN)
 
     seen_once = sizes < 2

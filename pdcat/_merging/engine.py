@@ -18,7 +18,7 @@ from pdcat._merging.constraints import Limits, cover, fill_small_groups
 from pdcat._merging.runs import EXACT_LEVELS, RUN_BLOCKS, best_binary_groups, best_runs
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._merging.trends import best_trending_runs
-from pdcat._merging.ward import Forest, concentration, reassign
+from pdcat._merging.ward import Forest, mean_loss, reassign
 from pdcat._stats.criteria import Criterion
 from pdcat._stats.measures import gini_reliability
 from pdcat._stats.tables import Tables, ratio
@@ -125,12 +125,12 @@ def best_groups_of_each_number(table: CountTable, most: int) -> list[Array]:
     if len(table.classes) == 2:
         return [best_groups(table, Limits(count)) for count in counts]
     starts = _ward_cuts(table.mass, counts, FIXED_LEAVES)
-    return [reassign(table.mass, start, table.sizes) for start in starts]
+    return [reassign(table, start) for start in starts]
 
 
 def _highest_tau(table: CountTable, cuts: Iterable[Array | None]) -> Array | None:
     found = (groups for groups in cuts if groups is not None)
-    return max(found, key=lambda groups: concentration(table.mass, groups), default=None)
+    return min(found, key=lambda groups: mean_loss(table, groups), default=None)
 
 
 def _runs(table: CountTable, count: int, min_size: int) -> Array | None:
@@ -141,7 +141,7 @@ def _sets(table: CountTable, count: int, min_size: int) -> Array | None:
     counts, sizes, only = table.mass, table.sizes, range(count, count + 1)
     groups = None
     if counts.shape[1] <= 2:
-        start = best_binary_groups(counts, count)
+        start = best_binary_groups(table, count)
         if np.bincount(start, sizes).min() >= min_size:
             return start
         [groups] = _runs_of_shares(table, only, min_size, EXACT_LEVELS)
@@ -151,7 +151,7 @@ def _sets(table: CountTable, count: int, min_size: int) -> Array | None:
         groups = fill_small_groups(counts, start, sizes, min_size)
     if groups is None:
         groups = cover(sizes, count, min_size)
-    return None if groups is None else reassign(counts, groups, sizes, min_size)
+    return None if groups is None else reassign(table, groups, min_size)
 
 
 def _runs_of_shares(

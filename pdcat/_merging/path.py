@@ -104,7 +104,7 @@ def _best_cuts_into(counts: list[int], table: CountTable) -> Cuts:
     blocks, block = _equal_levels_joined(table)
     cuts = [cut for cut in best_cuts(blocks, Limits(max(counts))) if cut is not None]
     if not table.ordered:
-        cuts = [reassign(blocks.mass, cut, blocks.sizes) for cut in cuts]
+        cuts = [reassign(blocks, cut) for cut in cuts]
     return block, (cuts[min(count, len(cuts)) - 1] for count in counts)
 
 

@@ -29,11 +29,10 @@ from pdcat._sources.clusters import (
 from pdcat._sources.repeats import warn_of_copies
 from pdcat._sources.request import Options, locate, name_of
 from pdcat._sources.source import Source
-from pdcat._stats.measures import mean_square_contingency
 
 ALPHA = 0.025  # the test's default level: half of 5%, as the test is approximate
 DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better
-MOST_COPIES = 200  # of a customer's row; so many would multiply the chi-square of noise by as much
+MOST_COPIES = 200  # of a customer's row; so many would multiply the tau of noise by as much
 TRENDS = [None, "auto", "monotone", *SHAPES]
 BY_COLUMN = ("groups", "max_groups", "min_size", "ordered", "trend")
 
@@ -137,6 +136,10 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
     """Merge each feature on its own, and warn once of each kind of doubt."""
     for argument in BY_COLUMN:
         locate(source.feature_names, rule._by_column(argument), f"{argument}= feature")
+    if rule.threshold is not None:
+        source.family.check_classes("threshold=", "Leave it out, or pass groups=.")
+    if rule.event is not None:
+        source.family.check_classes("event=", "Leave it out: a trend follows the mean.")
     rules = [rule.of_feature(name) for name in source.feature_names]
     orders, adjust = [own.ordered for own in rules], rule.is_default or rule.trend is not None
     counted = list(gather_evidence(source, orders, adjust=adjust, test=rule.is_default))
@@ -160,9 +163,8 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
 
 def _is_beyond_copies(table: CountTable) -> bool:
     """Whether repeated rows could not make noise look so strong, and so need not be looked for."""
-    tables = table.tables()
-    chi_square = mean_square_contingency(tables)[0] * table.mass.sum()
-    return bool(chi_square > MOST_COPIES * (len(table) - 1) * (len(table.classes) - 1))
+    tau = table.family.measures["tau"](table.tables())[0]  # noise has about (levels - 1) / rows
+    return bool(tau * table.effective_sizes.sum() > MOST_COPIES * (len(table) - 1))
 
 
 def _with_order(

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.table import CountTable, sum_rows
-from pdcat._stats.criteria import ward_cost
-from pdcat._stats.measures import squared_distances
-from pdcat._stats.tables import ratio
 
 EXACT_LEVELS = 1_000  # runs are exact up to here, with a table of 8 MB
 RUN_BLOCKS = 256  # a slower search takes up to so many levels: all are quadratic in them
@@ -32,12 +32,12 @@ def best_runs(
     `min_size` rules out. Past `most_levels`, alike neighbours are joined first.
     """
     n = table.in_sequence
-    block = join_neighbours(table.mass[:n], most_levels)
+    block = join_neighbours(table, most_levels)
     levels = run_columns(table)
     totals = running_totals(sum_rows(levels[:n], block, int(block.max(initial=-1)) + 1))
-    plain = run_gains(totals, np.zeros(levels.shape[1]), min_size, shortest=1)
+    plain = run_gains(table, totals, np.zeros(levels.shape[1]), min_size, shortest=1)
     if table.missing:
-        with_missing = run_gains(totals, levels[-1], min_size, shortest=0)
+        with_missing = run_gains(table, totals, levels[-1], min_size, shortest=0)
 
     # best[u][j]: the most that the first j blocks can keep, with the missing level used or not.
     best = np.full((2, len(totals)), -np.inf)
@@ -66,15 +66,17 @@ def running_totals(levels: Array) -> Array:
     return np.vstack([np.zeros(levels.shape[1]), levels.cumsum(axis=0)])
 
 
-def run_gains(totals: Array, extra: Array, min_size: int, shortest: int) -> Array:
-    """The gain n |ȳ - overall shares|² of the run from i up to j, with an extra level in it.
+def run_gains(
+    table: CountTable, totals: Array, extra: Array, min_size: int, shortest: int
+) -> Array:
+    """The gain, such as n |ȳ - overall shares|², of the run from i up to j and an extra level.
 
     `totals` is (levels + 1, columns) and `extra` is (columns,), both as in `run_columns`. The
     result is indexed [j, i], and is -∞ for a run of under `shortest` levels or `min_size` rows.
     """
     ends = totals + extra
     size, mass = (ends[:, None, k] - totals[:, k] for k in (0, 1))
-    gains = ratio(squared_distances(ends[:, 2:], totals[:, 2:]), mass)
+    gains = table.family.run_gains(ends[:, 2:], totals[:, 2:], mass, table.prior[-1])
     allowed = np.tri(len(totals), k=-shortest, dtype=bool) & (size >= min_size)
     return np.where(allowed, gains, -np.inf)
 
@@ -92,15 +94,13 @@ def _trace(choices: list[list[Array]], block: Array, missing: bool) -> Array:
     return runs[np.append(block, -1) if missing else block]
 
 
-def join_neighbours(counts: Array, most: int) -> Array:
+def join_neighbours(table: CountTable, most: int) -> Array:
     """Join the cheapest pairs of neighbours, in rounds, until `most` blocks are left."""
-    block, parity = np.arange(len(counts)), 0
+    counts, block, parity = table.mass[: table.in_sequence], np.arange(table.in_sequence), 0
     while len(counts) > most:
         mass = counts.sum(axis=1)
-        shares = ratio(counts, mass[:, None])
         left, parity = np.arange(parity, len(counts) - 1, 2), 1 - parity
-        distance = ((shares[left] - shares[left + 1]) ** 2).sum(axis=1)
-        cost = ward_cost(mass[left], mass[left + 1], distance)
+        cost = table.family.joining_cost(counts[left].T, counts[left + 1].T)
         # Of equal costs the lightest go first, so that blocks stay of a size.
         order = np.lexsort([mass[left] + mass[left + 1], np.round(cost / mass.sum(), 15)])
         starts = np.ones(len(counts), np.intp)
@@ -110,20 +110,21 @@ def join_neighbours(counts: Array, most: int) -> Array:
     return block
 
 
-def best_binary_groups(counts: Array, groups: int) -> Array:
+def best_binary_groups(table: CountTable, groups: int) -> Array:
     """The groups that keep the most tau of a two-class target.
 
     They are runs in the order of the levels' shares. There the best start of a last run never
     moves left as its end moves right, so each end is searched between those of two others.
     """
-    mass = counts.sum(axis=1)
+    counts, mass = table.mass, table.mass.sum(axis=1)
+    gain = partial(table.family.gain, centre=table.prior[-1])
     order = np.argsort(counts[:, 0] / mass, kind="stable")
-    excess = counts[:, 0] - mass * counts[:, 0].sum() / mass.sum()
+    excess = mass * counts[:, 0].sum() / mass.sum() - counts[:, 0]
     sums, masses = (np.append(0, values[order].cumsum()) for values in (excess, mass))
     n, starts = len(order), []
-    best = ratio(sums**2, masses)
+    best = gain(sums, masses)
     for run in range(1, groups):
-        best, start = _extend(best, sums, masses, run)
+        best, start = _extend(gain, best, sums, masses, run)
         starts.append(start)
     result, end = np.zeros(n, np.intp), n
     for run in range(groups - 1, 0, -1):
@@ -132,7 +133,9 @@ def best_binary_groups(counts: Array, groups: int) -> Array:
     return result
 
 
-def _extend(best: Array, sums: Array, masses: Array, runs: int) -> tuple[Array, Array]:
+def _extend(
+    gain: Callable[[Array, Array], Array], best: Array, sums: Array, masses: Array, runs: int
+) -> tuple[Array, Array]:
     """From the best `runs` runs that end at each place, the best with one more, and its start."""
     n = len(best) - 1
     extended, start = np.full(n + 1, -np.inf), np.zeros(n + 1, np.int32)
@@ -143,10 +146,10 @@ def _extend(best: Array, sums: Array, masses: Array, runs: int) -> tuple[Array, 
         offsets = lengths.cumsum() - lengths
         tried = np.arange(lengths.sum()) + np.repeat(first - offsets, lengths)
         ends = np.repeat(end, lengths)
-        gain = best[tried] + ratio((sums[ends] - sums[tried]) ** 2, masses[ends] - masses[tried])
-        extended[end] = np.maximum.reduceat(gain, offsets)
+        reached = best[tried] + gain(sums[ends] - sums[tried], masses[ends] - masses[tried])
+        extended[end] = np.maximum.reduceat(reached, offsets)
         start[end] = chosen = np.minimum.reduceat(
-            np.where(gain == extended[ends], tried, n), offsets
+            np.where(reached == extended[ends], tried, n), offsets
         )
         below = np.array([first_end, end - 1, first, chosen])
         above = np.array([end + 1, last_end, chosen, last])

@@ -119,8 +119,8 @@ class CountTable(Tallied):
 
     @property
     def sampling_variances(self) -> Array:
-        """The variance of each level's shares, summed over the classes: σ² Σ w² / (Σ w)²."""
-        return self.variance / self.effective_sizes
+        """The variance of each level's shares, summed over the classes."""
+        return self.family.sampling_variances(self.by_class)
 
     @property
     def by_class(self) -> Tally:
@@ -197,6 +197,11 @@ def check_varies(table: CountTable, target: AnyCodebook) -> None:
         raise ValueError(
             f"The target {target.name!r} is constant: it has only one class, {only!r}, so there "
             "is nothing to predict. Choose another target, or keep more rows."
+        )
+    if not table.variance:
+        raise ValueError(
+            f"The target {target.name!r} is constant, so there is nothing to predict. Choose "
+            "another target, or keep more rows."
         )
 
 

@@ -41,7 +41,7 @@ def best_trending_runs(table: CountTable, limits: Limits) -> list[Array | None]:
 
     The missing level may join any run, whose rate then includes it, or stand outside the trend.
     """
-    table, row = table.in_blocks(join_neighbours(table.mass[: table.in_sequence], RUN_BLOCKS))
+    table, row = table.in_blocks(join_neighbours(table, RUN_BLOCKS))
     search = _Search(table, limits)
     return [None if groups is None else groups[row] for groups in search.run()]
 
@@ -60,10 +60,12 @@ class _Search:
         # Of every run, without the missing level and with it.
         self.gains, self.rates = [], []
         for has_gap in range(1 + table.missing):
-            self.gains.append(run_gains(totals, levels[-1] * has_gap, limits.min_size, shortest=1))
+            self.gains.append(
+                run_gains(table, totals, levels[-1] * has_gap, limits.min_size, shortest=1)
+            )
             within = sums[:, None] - sums + counts[-1] * has_gap
             self.rates.append(np.clip(ratio(within[..., 0], within[..., 1]), 0, 1))
-        alone = run_gains(totals[:1], levels[-1], limits.min_size, shortest=0)
+        alone = run_gains(table, totals[:1], levels[-1], limits.min_size, shortest=0)
         self.alone = alone[0, 0] if table.missing else -np.inf
         self._orders: dict[tuple[bool, bool, int], tuple[Array, Array]] = {}
 

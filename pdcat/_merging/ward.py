@@ -12,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks
-from pdcat._merging.table import shares_of, sum_rows
+from pdcat._merging.table import CountTable, shares_of, sum_rows
 from pdcat._stats.criteria import ward_cost
+from pdcat._stats.families import Family
 from pdcat._stats.measures import squared_distances
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import sum_by
@@ -141,16 +142,16 @@ def _cost(mass: Array, other: Array, distance: Array) -> Array:
     return np.where(mass * other > 0, ward_cost(mass, other, distance), distance - _FAR)
 
 
-def concentration(counts: Array, groups: Array) -> float:
-    """Σ p(g) Σ p(y|g)² over the groups g: the part of tau's numerator that depends on them."""
-    sums = sum_rows(counts, groups)
-    return float((sums * shares_of(sums)).sum() / counts.sum())
+def mean_loss(table: CountTable, groups: Array) -> float:
+    """The loss of a row that its group's shares predict: the part of tau that depends on them."""
+    sums = sum_rows(table.mass, groups)
+    return float(table.family.criterion.error(shares_of(sums).T, sums.T).sum() / sums.sum())
 
 
-def _move_costs(counts: Array, groups: Array, sums: Array) -> Array:
+def _move_costs(family: Family, counts: Array, groups: Array, sums: Array) -> Array:
     """What moving each level alone to each group would lose: levels × groups."""
     mass, group_mass, every = counts.sum(axis=1), sums.sum(axis=1), np.arange(len(counts))
-    distances = squared_distances(shares_of(counts), shares_of(sums))
+    distances = squared_distances(*(family.points(shares_of(each).T).T for each in (counts, sums)))
     leaving = ratio(mass * group_mass[groups], group_mass[groups] - mass) * distances[every, groups]
     costs = ward_cost(mass[:, None], group_mass, distances)
     costs -= leaving[:, None]
@@ -158,20 +159,19 @@ def _move_costs(counts: Array, groups: Array, sums: Array) -> Array:
     return costs
 
 
-def reassign(counts: Array, groups: Array, sizes: Array, min_size: float = 0) -> Array:
+def reassign(table: CountTable, groups: Array, min_size: float = 0) -> Array:
     """Move levels for as long as tau rises. No group is emptied or left under `min_size` rows.
 
     This is Hartigan and Wong's (1979) k-means step: a level of mass m leaves a group of mass a for
-    one of mass b if b / (b + m) |y - ȳ_b|² < a / (a - m) |y - ȳ_a|². `counts` is (levels, classes),
-    and `groups` and `sizes` are (levels,).
+    one of mass b if b / (b + m) |y - ȳ_b|² < a / (a - m) |y - ȳ_a|².
     """
     count, least = int(groups.max()) + 1, max(min_size, 1e-9)
-    best = concentration(counts, groups)
+    counts, sizes, best = table.mass, table.sizes, mean_loss(table, groups)
     for _ in range(MOST_MOVES):
         sums = sum_rows(counts, groups)
         target, cost = np.zeros_like(groups), np.zeros(len(groups))
         for levels in blocks(len(groups), 2**20 // count):
-            costs = _move_costs(counts[levels], groups[levels], sums)
+            costs = _move_costs(table.family, counts[levels], groups[levels], sums)
             target[levels], cost[levels] = costs.argmin(axis=1), costs.min(axis=1)
         can_leave = np.bincount(groups, sizes)[groups] - sizes >= least
         movers = np.flatnonzero((cost < -1e-12 * counts.sum()) & can_leave)
@@ -181,7 +181,7 @@ def reassign(counts: Array, groups: Array, sizes: Array, min_size: float = 0) ->
             trial = groups.copy()
             trial[movers] = target[movers]
             is_allowed = np.bincount(trial, sizes, count).min() >= least
-            if is_allowed and (reached := concentration(counts, trial)) > best:
+            if is_allowed and (reached := mean_loss(table, trial)) < best:
                 groups, best = trial, reached
                 break
             movers = movers[: len(movers) // 2]

@@ -42,6 +42,7 @@ from pdcat._sources.request import (
 from pdcat._sources.row_checks import gap_codes
 from pdcat._sources.source import Context, Source
 from pdcat._stats.criteria import BRIER, held_out_score
+from pdcat._stats.families import CLASSES, Family
 from pdcat._stats.measures import tau
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Tallied, Tally
@@ -66,6 +67,7 @@ class FittedTarget:
     survey: bool
     missing_is_class: bool
     derived: bool = False  # the target was made from the column whose name it has
+    family: Family = CLASSES
 
     @classmethod
     def of(cls, source: Source, data: Any, options: Options) -> FittedTarget:
@@ -74,7 +76,14 @@ class FittedTarget:
         if not is_label(label):
             label = label.name if is_column(data, label) else None
         book = source.codebook(source.target)
-        return cls(book, label, options.survey, options.dropna is False, source.derived_target)
+        return cls(
+            book,
+            label,
+            options.survey,
+            options.dropna is False,
+            source.derived_target,
+            source.family,
+        )
 
     @classmethod
     def of_classes(cls, classes: pd.Index) -> FittedTarget:

@@ -24,6 +24,7 @@ from pdcat._search.problem import Problem
 from pdcat._sources.dispatch import is_sparse, map_rows
 from pdcat._sources.matrix import Matrix, MatrixLayout
 from pdcat._sources.request import Options
+from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Tally
 
 
@@ -220,6 +221,9 @@ class Segments(ABC):
         return map_rows(self._fitted.as_frame(df), self._predict)
 
     def _predict(self, frame: pd.DataFrame) -> pd.Series:
+        if isinstance(family := self._reading.family, Amounts):
+            means = family.mean(self._predict_proba(frame).to_numpy().T)
+            return pd.Series(means, frame.index, name=self._fitted.classes.name)
         likeliest = self._predict_proba(frame).to_numpy().argmax(axis=1)
         classes = self._fitted.classes
         return pd.Series(classes[likeliest], frame.index, name=classes.name)

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from pdcat._errors import quoted, require
+from pdcat._levels.amount import Amount
 from pdcat._levels.values import EXACT_IN_FLOAT
 from pdcat._sources.frame import open_frame
 from pdcat._sources.matrix import Matrix, open_matrix
@@ -110,9 +111,14 @@ def open_source(
     `beside` names further variables, to condition or split on.
     """
     target, given = resolve(data, target, "target")
-    values = next(iter(given.values()), target)
-    if getattr(values, "ndim", 0) == 1 and getattr(values, "name", None) in data.columns.tolist():
-        options = replace(options, derived_target=not is_column(data, values))
+    parts = target.parts.values() if isinstance(target, Amount) else [target]
+    for values in [*given.values(), *parts]:
+        is_named = (
+            getattr(values, "ndim", 0) == 1
+            and getattr(values, "name", None) in data.columns.tolist()
+        )
+        if is_named and not is_column(data, values):
+            options = replace(options, derived_target=True)
     for name in ROW_OPTIONS:
         values, lazy = resolve(data, getattr(options, name), name)
         given |= lazy
@@ -172,6 +178,13 @@ def _check_header(data: Any, label: Any) -> None:
 
 def resolve(data: Any, values: Any, argument: str) -> tuple[Any, dict[Given, Any]]:
     """Return what stands for values given as a function, in polars or Dask, and any Dask Series."""
+    if isinstance(values, Amount):
+        parts: dict[str, Any] = {}
+        given: dict[Given, Any] = {}
+        for part, own in values.parts.items():
+            resolved, lazy = resolve(data, own, "amount" if part == "column" else part)
+            parts[part], given = resolved[0] if lazy else resolved, given | lazy
+        return replace(values, **parts), given
     if callable(values) and not is_every(values):
         if isinstance(data, Matrix):
             raise TypeError(f"With a sparse matrix, {argument} must be values, not a function.")

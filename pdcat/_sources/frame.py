@@ -12,19 +12,23 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import warn
+from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, blocks, combine, translate
 from pdcat._levels.joint import Joint
+from pdcat._levels.marks import among
 from pdcat._levels.reading import codebook_of
 from pdcat._levels.value_counts import FirstValues, ValueCounts
 from pdcat._levels.values import BOOLEANS, UnhashableCellsError, decoded, index_of
+from pdcat._sources.amounts import AmountRows, Extent, read_numbers
 from pdcat._sources.design import UnitLabels, check_labels
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.presence import Presence, holds_values, warn_of_lost_values
 from pdcat._sources.repeats import copied_share, warn_of_copies
-from pdcat._sources.request import Column, Given, Options, Plan, name_of
+from pdcat._sources.request import Column, Given, Options, Plan, columns_of, name_of
 from pdcat._sources.row_checks import RowChecks
 from pdcat._sources.source import Counter, Source, Weights
+from pdcat._stats.families import CLASSES
 from pdcat._stats.sampling import Design
 
 LEAST_EFFECTIVE_SHARE = 1 / 20
@@ -39,6 +43,7 @@ class UsedRows:
     length: int
     weights: Weights
     unlabelled: bool = False  # other rows were left out for want of a target
+    unexposed: int = 0  # rows with an amount that were left out for having no exposure
 
     @classmethod
     def among(cls, series: Mapping[Column, pd.Series], length: int, plan: Plan) -> UsedRows:
@@ -51,10 +56,57 @@ class UsedRows:
             values = plan.options.read_weighting(series[plan.weighting], name_of(plan.weighting))
             used &= values > 0
             weights = Weights(values, plan.options.survey)
-        if used.all():
-            return cls(series, None, len(used), weights)
-        positions = np.flatnonzero(used)
-        return cls(series, positions, len(positions), weights.take(positions), unlabelled)
+        rows = cls(series, None, length, weights, unlabelled).where(used)
+        return rows if plan.amount is None else rows.with_amounts(plan.amount)
+
+    def where(self, keep: Array) -> UsedRows:
+        """The rows that a mask picks."""
+        if keep.all():
+            return self
+        places = np.flatnonzero(keep)
+        positions = places if self.positions is None else self.positions[places]
+        return replace(
+            self, positions=positions, length=len(places), weights=self.weights.take(places)
+        )
+
+    def with_amounts(self, amount: Amount) -> UsedRows:
+        """Read and check the target's numbers, and leave out the rows of no exposure."""
+        amounts, *per = (
+            read_numbers(self.column(column), name_of(column), signed=amount.per is None)
+            for column in columns_of(amount)
+        )
+        exposures = None if amount.per is None else per[0] if per else np.ones(self.length)
+        rows = replace(self, weights=replace(self.weights, amounts=AmountRows(amounts, exposures)))
+        if exposures is None:
+            return rows
+        unexposed = np.count_nonzero(amounts[exposures == 0])
+        return replace(rows.where(exposures > 0), unexposed=int(unexposed))
+
+    def extent(self, plan: Plan) -> Extent | None:
+        """What it takes to scale the target, if it is a number."""
+        if (rows := self.weights.amounts) is None:
+            return None
+        sums, special = np.zeros(3), plan.marks(plan.required[0]).special
+        if rows.exposures is not None:
+            weights = np.ones(self.length) if self.weights.values is None else self.weights.values
+            sums = np.array([weights.sum(), weights @ rows.exposures, weights @ rows.amounts])
+        marked = rows.amounts[among(pd.Index(rows.amounts), special)] if special else np.zeros(0)
+        low, high = float(rows.values.min(initial=np.inf)), float(rows.values.max(initial=-np.inf))
+        return Extent(low, high, sums, self.unexposed, tuple(np.unique(marked).tolist()))
+
+    def scaled(self, plan: Plan, moments: Array) -> Weights:
+        """The weights and any amounts as they are counted, once all the rows have been seen."""
+        weights, options = self.weights.scaled(moments), plan.options
+        if weights.amounts is None:
+            return weights
+        variable = plan.variables.index(plan.amount)
+        amounts = replace(
+            weights.amounts,
+            variable=variable,
+            family=options.family,
+            with_errors=options.with_errors,
+        )
+        return replace(weights, amounts=amounts)
 
     def column(self, column: Column) -> pd.Series:
         """A column's values in these rows."""
@@ -154,6 +206,22 @@ def column_codebook(counts: ValueCounts, column: Column, plan: Plan) -> Codebook
     return replace(book, single=counts.single, from_folders=column in plan.in_folders)
 
 
+def with_family(plan: Plan, extent: Extent | None) -> Plan:
+    """The plan, once the scale of an amount is known."""
+    if plan.amount is None or extent is None or plan.options.family is not None:
+        return plan
+    names = [*map(name_of, columns_of(plan.amount))]
+    family = extent.family(names, is_rate=plan.amount.per is not None)
+    return replace(plan, options=replace(plan.options, family=family))
+
+
+def amount_codebook(plan: Plan) -> Codebook:
+    """An amount has a code for each of its two columns: the ends of its scale."""
+    family = plan.options.family
+    assert family is not None
+    return Codebook(name_of(plan.amount), pd.Index([family.low, family.low + family.span]))
+
+
 def check_some_rows(rows: int, plan: Plan) -> None:
     """Refuse to measure nothing."""
     if not rows:
@@ -208,10 +276,14 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
     """Encode the used rows."""
     check_some_rows(rows.length, plan)
     books, codes, unreadable = _encode_columns(rows, plan)
-    plan = plan.without(unreadable)
+    plan = with_family(plan.without(unreadable), rows.extent(plan))
     codebooks: list[AnyCodebook] = []
     columns, sparse = {}, {}
     for number, variable in enumerate(plan.variables):
+        if variable is plan.amount:
+            codebooks.append(amount_codebook(plan))
+            columns[number] = np.zeros(rows.length, np.int8)
+            continue
         if isinstance(variable, Joint):
             parts = [
                 codes[c] if c in codes else books[c].encode(rows.column) for c in variable.columns
@@ -233,7 +305,7 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
     warn_of_lost_values([name_of(c) for c in sparse.values() if holds_values(rows.series[c])])
     moments = rows.weights.moments()
     warn_of_uneven_weights(rows.length, moments, plan.options)
-    weights = rows.weights.scaled(moments)
+    weights = rows.scaled(plan, moments)
     return assemble(
         plan,
         codebooks,
@@ -316,4 +388,5 @@ def assemble(
         derived_target=plan.options.derived_target,
         unlabelled=unlabelled,
         tallied=plan.options.counts is not None,
+        family=plan.options.family or CLASSES,
     )

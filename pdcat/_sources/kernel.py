@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks, code_type, translate
+from pdcat._sources.amounts import in_two_columns
 from pdcat._sources.bundles import BYTE, ColumnCounter, count_pairs
 from pdcat._sources.folds import RowRange
 from pdcat._sources.presence import Presence
@@ -84,7 +85,12 @@ class CodedRows:
             counters = large if parts else every
             parts += [(places, count(codes, width + lost)) for places, count in counters]
             cells = Cells.concatenate([replace(c, table=places[c.table]) for places, c in parts])
-            return cells.where(cells.column < width) if lost else cells
+            cells, amounts = (
+                cells.where(cells.column < width) if lost else cells,
+                self.weights.amounts,
+            )
+            is_amount = amounts is not None and context.target == amounts.variable
+            return in_two_columns(cells) if is_amount else cells
 
         return map(against, contexts, widths)
 
@@ -114,7 +120,7 @@ class CodedRows:
             len(rows),
             {variable: codes[rows] for variable, codes in self.columns.items()},
             self.sizes,
-            Weights(frequencies),
+            replace(self.weights.take(rows), values=frequencies),
             None if self.presence is None else self.presence.take(rows),
         )
         return pieces, fold_of_row

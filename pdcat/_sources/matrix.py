@@ -86,9 +86,12 @@ def open_matrix(
     chosen = None if features is None else read_features(features)
     options = _with_values(matrix, options)
     plan = Plan.of_targets(index, None if is_every(target) else target, options)
-    given = [v for v in [*plan.targets, *plan.row_columns] if isinstance(v, Given)]
+    columns = [c for v in [*plan.targets, *plan.row_columns] for c in columns_of(v)]
+    given = [column for column in columns if isinstance(column, Given)]
     options.check_columns(matrix.columns, [v.name for v in given])
-    named = [v for v in [*plan.targets, *beside] if not isinstance(v, Given)]
+    named = [c for v in [*plan.targets, *beside] for c in columns_of(v) if c not in given]
+    if plan.amount and any(column in named for column in columns_of(plan.amount)):
+        raise TypeError("With a sparse matrix, pdcat.amount takes values, not column labels.")
     if is_every(target) or named or any(isinstance(f, Joint) for f in chosen or []):
         # Joints, and columns of the matrix as targets, are the frame reader's work.
         labels = matrix.columns.tolist()

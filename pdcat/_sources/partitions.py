@@ -17,11 +17,13 @@ from pdcat._levels.joint import Joint
 from pdcat._levels.pooling import pooled, thinned
 from pdcat._levels.value_counts import FirstValues, ValueCounts
 from pdcat._levels.values import UnhashableCellsError, factorize
+from pdcat._sources.amounts import Extent
 from pdcat._sources.design import UnitLabels
 from pdcat._sources.early import EarlyTables, KnownTables, are_few
 from pdcat._sources.folds import RowRange
 from pdcat._sources.frame import (
     UsedRows,
+    amount_codebook,
     assemble,
     check_some_rows,
     column_codebook,
@@ -31,6 +33,7 @@ from pdcat._sources.frame import (
     read_columns,
     reads_as_presence,
     warn_of_uneven_weights,
+    with_family,
     with_ticks,
 )
 from pdcat._sources.kernel import CodedRows
@@ -74,6 +77,7 @@ def open_partitions(partitions: Partitions, plan: Plan) -> Source:
     check_some_rows(stops[-1], plan)
     asked = plan.variables
     plan = plan.without([column for column, counts in found.value_counts.items() if counts is None])
+    plan = with_family(plan, found.extent)
     books = {c: column_codebook(own, c, plan) for c, own in found.value_counts.items() if own}
     books |= {column: presence_codebook(column) for column in found.sparse}
     books = found.checks.applied(books, plan)
@@ -110,6 +114,7 @@ class _FirstPass(NamedTuple):
     early: EarlyTables
     units: UnitLabels | None
     copied: float  # the share of copied rows in the first partition
+    extent: Extent | None  # of a target that is a number
 
 
 def _used_rows(partition: pd.DataFrame, columns: Sequence[Column], plan: Plan) -> UsedRows:
@@ -149,6 +154,7 @@ def _read_first(plan: Plan, partition: pd.DataFrame, number: int) -> _FirstPass:
         EarlyTables.count(plan, coded, rows.weights),
         rows.units(plan)[0] if plan.has_design else None,
         copied_share(partition, ()) if plan.options.watches_for_copies and not number else 0,
+        rows.extent(plan),
     )
 
 
@@ -172,6 +178,7 @@ def _pool_first(*parts: _FirstPass) -> _FirstPass:
         EarlyTables.pooled([part.early for part in parts]),
         UnitLabels.pooled(units) if units else None,
         parts[0].copied,
+        parts[0].extent and Extent.pooled([part.extent for part in parts if part.extent]),
     )
 
 
@@ -187,6 +194,8 @@ def _codebooks(
 ) -> list[AnyCodebook]:
     """The codebook of every variable, given those of the columns."""
     codebook_of: dict[Any, AnyCodebook] = dict(books)
+    if plan.amount is not None:
+        codebook_of[plan.amount] = amount_codebook(plan)
     if joints := [variable for variable in plan.variables if isinstance(variable, Joint)]:
         read = partial(_combinations, plan, books, joints)
         found = partitions.reduce(_columns_for(joints, plan), read, _pool_combinations)
@@ -263,13 +272,13 @@ class _Encoder:
             rows.length,
             {v: self._encode(v, rows) for v in variables if v not in sparse},
             self.sizes,
-            rows.weights.scaled(self.moments),
+            rows.scaled(self.plan, self.moments),
             rows.presence(sparse, len(self.sizes)),
             row_range,
             self.design,
         )
         if not rows.length:
-            return [(np.zeros(0, np.intp), rows.weights.zeros(0))] * len(contexts)
+            return [(np.zeros(0, np.intp), Tally(mass=np.zeros(0)))] * len(contexts)
         starts = self.starts(features)
         return [
             (
@@ -288,6 +297,8 @@ class _Encoder:
             labels = self.plan.strata, self.plan.clusters
             name = name_of(labels[self.plan.clusters is not None])
             codes = self.units.encode(*(None if c is None else rows.column(c) for c in labels))
+        elif self.plan.variables[number] is self.plan.amount:
+            return np.zeros(rows.length, np.int8)
         else:
             book, variable = self.codebooks[number], self.plan.variables[number]
             name, is_joint = book.name, isinstance(variable, Joint)
@@ -356,7 +367,8 @@ class _PartitionCounter:
 
 def _pool_counts(*counted: list[_Packed]) -> list[_Packed]:
     pooled_counts = []
-    for parts in zip(*counted, strict=True):
+    for every in zip(*counted, strict=True):
+        parts = [part for part in every if len(part[0])] or every[:1]
         keys = np.concatenate([own for own, _ in parts])
         tally = Tally.join(np.concatenate, [own for _, own in parts])
         distinct, places = compact(keys, int(keys.max(initial=0)) + 1)

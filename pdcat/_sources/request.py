@@ -15,10 +15,12 @@ import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
 from pdcat._errors import check_choice, listing, quoted, warn
+from pdcat._levels.amount import Amount
 from pdcat._levels.bins import BinRule, Bins, check_bins
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint
 from pdcat._levels.marks import Marks, check_marks
+from pdcat._stats.amounts import Amounts
 
 ROW_OPTIONS = ("counts", "weights", "strata", "clusters")  # each has a value for every row
 
@@ -40,6 +42,8 @@ class Options:
     fine_bins: bool = False  # features get fine bins, where the bins are left to pdcat
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
     derived_target: bool = False  # it has a column's name, as `df.age > 40` has, but other values
+    family: Amounts | None = None  # the scale of a fit's amount, on which to read other rows
+    with_errors: bool = False  # it needs the standard error of an amount's tau
     copies_later: bool = False  # it looks for repeated rows itself, where they could matter
     evidence: bool = False  # the call weighs evidence, so repeated rows would mislead it
 
@@ -169,11 +173,15 @@ class Positions:
 
 def name_of(variable: Column | Joint) -> Hashable:
     """A variable's name in results."""
+    if isinstance(variable, Amount):
+        return name_of(variable.column)
     return variable.name if isinstance(variable, Given | Joint) else variable
 
 
 def columns_of(variable: Column | Joint) -> tuple[Column, ...]:
     """The columns that a variable reads."""
+    if isinstance(variable, Amount):
+        return tuple(variable.parts.values())
     return variable.columns if isinstance(variable, Joint) else (variable,)
 
 
@@ -264,6 +272,12 @@ def read_targets(target: Any, index: Any, argument: str) -> list[Any]:
     """Labels, joints or values, as a list of variables."""
     if target is None:
         return []
+    if isinstance(target, Amount):
+        parts = {
+            part: read_targets(values, index, "amount" if part == "column" else part)[0]
+            for part, values in target.parts.items()
+        }
+        return [replace(target, **parts)]
     named = isinstance(target, pd.Series | pd.DataFrame)
     if hasattr(target, "tocsc"):  # a sparse matrix of labels
         rows = _checked_length(index, target.shape[0], argument)
@@ -281,6 +295,8 @@ def read_targets(target: Any, index: Any, argument: str) -> list[Any]:
             f"{argument} is a Dask object that does not fit the data. Compute it first."
         )
     labels = read_features(target)
+    if any(isinstance(label, Amount) for label in labels):
+        raise TypeError(f"pdcat.amount must be the whole {argument}. Make one call for each.")
     if len(set(labels)) < len(labels) or not labels:
         raise ValueError(
             f"A list as {argument} holds column labels, each once; got [{listing(labels, 4)}]. "
@@ -310,6 +326,8 @@ def check_features(features: Sequence[Any]) -> None:
     """Refuse an empty list of features, or one that names a feature twice."""
     if not features:
         raise ValueError("There are no features: name at least one column besides the target.")
+    if amounts := [feature for feature in features if isinstance(feature, Amount)]:
+        raise TypeError(f"{amounts[0]} is a target. As a feature, name the column by its label.")
     if twice := [name for name, times in Counter(map(name_of, features)).items() if times > 1]:
         raise ValueError(f"features names {listing(twice)} twice.")
 
@@ -404,8 +422,14 @@ class Plan:
 
     @cached_property
     def columns(self) -> list[Column]:
-        """Every column that a feature or a target reads, once."""
-        return list(dict.fromkeys(column for v in self.variables for column in columns_of(v)))
+        """Every column that is read into levels, once."""
+        with_levels = [variable for variable in self.variables if variable is not self.amount]
+        return list(dict.fromkeys(column for v in with_levels for column in columns_of(v)))
+
+    @cached_property
+    def amount(self) -> Amount | None:
+        """The target, if it is a number."""
+        return next((target for target in self.targets if isinstance(target, Amount)), None)
 
     @property
     def row_columns(self) -> list[Column]:
@@ -415,7 +439,11 @@ class Plan:
     @property
     def all_columns(self) -> list[Column]:
         """Every column that the call reads, once."""
-        return list(dict.fromkeys([*self.columns, *self.row_columns, *self.origins.values()]))
+        return list(
+            dict.fromkeys(
+                [*self.columns, *self.required, *self.row_columns, *self.origins.values()]
+            )
+        )
 
     @property
     def has_design(self) -> bool:
@@ -430,7 +458,7 @@ class Plan:
     @cached_property
     def possible_ticks(self) -> list[Column]:
         """The columns that follow the target's rule for gaps, of which tick boxes are spared."""
-        if self.options.dropna != "target":
+        if self.options.dropna != "target" or self.amount:
             return []
         variables = [*self.features, *self.targets] if self.symmetric else self.targets
         return list(dict.fromkeys(column for v in variables for column in columns_of(v)))
@@ -445,13 +473,15 @@ class Plan:
     def required(self) -> tuple[Column, ...]:
         """The columns in which a gap leaves the whole row out."""
         single = self.named_target and len(self.targets) == 1
-        columns = columns_of(self.targets[0]) if single and self.options.dropna else ()
+        columns = (
+            columns_of(self.targets[0]) if single and (self.options.dropna or self.amount) else ()
+        )
         return tuple(column for column in columns if column not in self.ticks)
 
     def marks(self, column: Column) -> Marks:
         """What the `missing` and `special` options say of a column."""
         options = [self.options.missing, self.options.special]
-        if self.options.derived_target and column in self.targets:
+        if self.options.derived_target and isinstance(column, Given):
             options = [None if isinstance(option, Mapping) else option for option in options]
         return Marks.of(options[0], options[1], name_of(column))
 

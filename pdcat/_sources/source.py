@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array, Link, compact, fits_dense
 from pdcat._levels.values import index_of
+from pdcat._sources.amounts import AmountRows
 from pdcat._stats.families import CLASSES, Family
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
@@ -22,25 +24,26 @@ BATCH_COLUMNS = 2**18
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """What each row counts for: once, a frequency, or a survey weight."""
+    """What each row counts for: once, a frequency, or a survey weight; and any amount."""
 
     values: Array | None = None
     survey: bool = False
+    amounts: AmountRows | None = None
+
+    @cached_property
+    def _terms(self) -> dict[str, Array | None]:
+        terms = {"mass": self.values}
+        if self.survey and self.values is not None:
+            terms |= {"squares": self.values**2, "rows": None}
+        return terms if self.amounts is None else self.amounts.terms(terms)
 
     def terms(self, rows: slice | Array = slice(None)) -> dict[str, Array | None]:
         """What some rows add to each sum of a tally; None adds one."""
-        if self.values is None:
-            return {"mass": None}
-        values = self.values[rows]
-        return (
-            {"mass": values, "squares": values**2, "rows": None}
-            if self.survey
-            else {"mass": values}
-        )
+        return {name: None if v is None else v[rows] for name, v in self._terms.items()}
 
     def zeros(self, *shape: int) -> Tally:
         """A tally of no rows."""
-        return Tally({name: np.zeros(shape) for name in self.terms(slice(0))})
+        return Tally({name: np.zeros(shape) for name in self._terms})
 
     def moments(self) -> Array:
         """The sum of the survey weights and of their squares; sums over partitions."""
@@ -52,11 +55,12 @@ class Weights:
         """Scale survey weights so that they add up to Kish's effective number of rows."""
         if self.values is None or not self.survey:
             return self
-        return Weights(self.values * (moments[0] / moments[1]), survey=True)
+        return replace(self, values=self.values * (moments[0] / moments[1]))
 
     def take(self, rows: slice | Array) -> Weights:
         """The weights of some rows."""
-        return self if self.values is None else Weights(self.values[rows], self.survey)
+        values = None if self.values is None else self.values[rows]
+        return Weights(values, self.survey, self.amounts and self.amounts.take(rows))
 
     def tally(self, keys: Array, bound: int) -> tuple[Array, Tally]:
         """Return the distinct keys of the rows and their tally."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._stats.tables import ratio
+from pdcat._stats.tally import Tally
 
 LEAST_SHARE = 1e-12  # keeps a logarithm finite, and a product of shares above zero
 
@@ -41,6 +42,17 @@ def _miss(shares: Array) -> Array:
 BRIER = Criterion(lambda shares: 1 - 2 * shares + (shares**2).sum(axis=0))
 LOG_LOSS = Criterion(lambda shares: -np.log(np.maximum(shares, LEAST_SHARE)))
 CRITERIA = {"tau": BRIER, "lam": Criterion(_miss), "theils_u": LOG_LOSS}
+
+
+def scatter(shares: Array, tally: Tally) -> Array:
+    """Σ w² |y - shares|² over the rows, from (columns, ...) arrays."""
+    return beyond(BRIER.error(shares, tally["scatter_mass"]), tally["scatter_saturated"])
+
+
+def beyond(error: Array, saturated: Array) -> Array:
+    """An error less the (columns, ...) part that no prediction removes, and less rounding."""
+    rest = error - saturated.sum(axis=0)
+    return np.where(rest > 1e-13 * np.abs(error), rest, 0)
 
 
 def held_out_score(saved: Any, baseline: Any) -> Array:

@@ -6,7 +6,7 @@ cluster that has no row in a table still counts, and adds zero.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,25 +14,36 @@ import numpy as np
 from pdcat._levels.codes import Array, combine
 from pdcat._stats.leverage import has_dominant_cluster, with_bounded_leverage
 from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tally import Tally
 
 TREND_BLOCKS = 3  # quantile blocks of an ordered feature: the fewest that show a peak
 
 
 def variance_of_total(tables: Tables, value: Array) -> Array:
-    """The variance of Σ w × value over each table's rows: (cells,) gives (tables,).
+    """The variance of Σ w × value over each table's rows: (cells,) gives (tables,)."""
+    return variance_of_sums(
+        tables, lambda sums, cell: (sums.mass * value[cell], sums.squares * value[cell] ** 2)
+    )
 
-    For independent rows it is Σ w² value². Otherwise each stratum of n clusters with totals t adds
+
+def variance_of_sums(tables: Tables, terms: Callable[[Tally, Array], tuple[Array, Array]]) -> Array:
+    """The variance of Σ z over each table's rows. `terms` gives Σ z and Σ z² in parts of cells.
+
+    For independent rows it is Σ z². Otherwise each stratum of n clusters with totals t adds
     n / (n - 1) × (Σ t² - (Σ t)² / n).
     """
     if (units := tables.units) is None:
-        return tables.sum_cells(tables.cells.squares * value**2)
+        each = np.arange(len(tables.cells.row))
+        return np.maximum(tables.sum_cells(terms(tables.cells.tally, each)[1]), 0)
     design, bessel = units.design, units.design.bessel
-    table, value = tables.cells.table[units.cell], value[units.cell]
-    if design.clustered:
-        (table, unit), sums = _totals([table, units.unit], units.mass * value)
+    table, unit, (sums, squares) = (
+        tables.cells.table[units.cell],
+        units.unit,
+        terms(units.tally, units.cell),
+    )
+    if design.clustered:  # or else every row is a cluster
+        (table, unit), sums = _totals([table, unit], sums)
         squares = sums**2
-    else:  # every row is a cluster
-        unit, sums, squares = units.unit, units.mass * value, units.squares * value**2
     variance = np.bincount(table, bessel[design.stratum[unit]] * squares, tables.count)
     (table, stratum), sums = _totals([table, design.stratum[unit]], sums)
     means = np.bincount(table, (bessel / design.per_stratum)[stratum] * sums**2, tables.count)
@@ -78,7 +89,8 @@ def _mean_cluster_size(tables: Tables) -> Array:
     x, units = tables.x, tables.units
     assert units is not None
     (level, _), mass = _totals([x.of_cell[units.cell], units.unit], units.mass)
-    return np.maximum(np.bincount(level, mass**2) / x.sum_cells(tables.cells.squares), 1)
+    sizes = np.bincount(level, mass**2) / x.sum_cells(tables.cells.tally["scatter_mass"])
+    return np.maximum(sizes.round(9), 1)
 
 
 def _intraclass_correlation(tables: Tables) -> Array:
@@ -97,7 +109,10 @@ def _variance_between_rows(tables: Tables) -> Array:
     A row in a level of share p and a class of share q has |score|² = w² (1/p - 1)(1/q - 1).
     """
     x, y, cells = tables.x, tables.y, tables.cells
-    squares = x.sum_cells(cells.squares * (1 / y.share - 1)[y.of_cell]) * (1 / x.share - 1)
+    q = y.share[y.of_cell]
+    squares = ratio(cells.tally["scatter_mass"] * (1 - q), q)
+    squares -= ratio(cells.tally["scatter_saturated"], 2 * q * (1 - q))  # a row in both columns
+    squares = x.sum_cells(squares) * (1 / x.share - 1)
     # Rows are centred as the clusters are, or a strong association would hide the design effect.
     each = np.arange(len(cells.row))
     total = _squared_scores(tables, each, cells.mass, np.zeros_like(each))
@@ -128,7 +143,9 @@ def _squared_scores(tables: Tables, cell: Array, mass: Array, group: Array) -> A
     p, q, total = tables.x.share[level], tables.y.share[column], np.zeros(tables.count)
     terms = [(1, [cell], p * q), (-1, [level], p), (-1, [column], q), (1, [], np.ones(1))]
     for sign, keys, share in terms:
-        (table, *_), sums = _totals([tables.cells.table[cell], group, *keys], mass / np.sqrt(share))
+        (table, *_), sums = _totals(
+            [tables.cells.table[cell], group, *keys], ratio(mass, np.sqrt(share))
+        )
         total += sign * np.bincount(table, sums**2, tables.count)
     return total
 

@@ -7,12 +7,14 @@ Arrays have the target's columns on the first axis. `mass` is a sum of weights i
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._stats import inference, shrinkage
+from pdcat._stats import criteria, inference, shrinkage
 from pdcat._stats.criteria import BRIER, LOG_LOSS, Criterion, ward_cost
+from pdcat._stats.measures import MEASURES, Measure, squared_distances
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
 
@@ -26,19 +28,22 @@ class Family(ABC):
 
     criterion: Criterion  # the loss, for comparing predictions of the same rows
 
+    @property
     @abstractmethod
-    def deviance(self, shares: Array, tally: Tally) -> Array:
-        """The loss beyond that of predicting every row exactly, of which tau is the share removed.
-
-        `shares` and `tally` are (columns, ...), and the result is (...).
-        """
+    def measures(self) -> Mapping[str, Measure]:
+        """The measures that apply, by name. Tau is always one."""
 
     @abstractmethod
-    def scatter(self, shares: Array, tally: Tally) -> Array:
-        """Σ w² |y - shares|² over the rows: the variance of their summed residuals.
+    def check_classes(self, what: str, instead: str) -> None:
+        """Refuse to do `what` unless the target has classes, and say what to do `instead`."""
 
-        `shares` and `tally` are (columns, ...), and the result is (...).
-        """
+    @abstractmethod
+    def tau_held_out(self, tables: Tables) -> Array:
+        """Each table's tau when every row is predicted from the others, with the best shrinkage."""
+
+    @abstractmethod
+    def standard_error(self, tables: Tables, measure: str) -> Array:
+        """That of one of the `measures`, for each table."""
 
     @abstractmethod
     def scatter_along(self, axis: Array, shares: Array, tally: Tally) -> Array:
@@ -66,6 +71,21 @@ class Family(ABC):
     def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
         """The test of each table that the levels all predict alike."""
 
+    def deviance(self, shares: Array, tally: Tally) -> Array:
+        """The loss beyond that of predicting every row exactly, of which tau is the share removed.
+
+        `shares` and `tally` are (columns, ...), and the result is (...).
+        """
+        return criteria.beyond(self.criterion.error(shares, tally.mass), tally["saturated"])
+
+    def scatter(self, shares: Array, tally: Tally) -> Array:
+        """Σ w² |y - shares|² over the rows, shaped likewise: the variance of their sum."""
+        return criteria.scatter(shares, tally)
+
+    def sampling_variances(self, tally: Tally) -> Array:
+        """The variance of each level's shares, σ² Σ w² / (Σ w)², from (columns, levels)."""
+        return self.variance(tally) * ratio(tally.squares.sum(axis=0), tally.mass.sum(axis=0) ** 2)
+
     def variance(self, tally: Tally) -> float:
         """The noise variance of one row about the overall shares, from a (columns, ...) tally.
 
@@ -88,6 +108,20 @@ class Family(ABC):
         """Coordinates of (columns, ...) shares in which the loss is a squared distance."""
         return shares
 
+    def gain(self, excess: Array, mass: Array, centre: float) -> Array:
+        """Of two columns: the loss that groups save by predicting their own shares, not the centre.
+
+        `excess` is each group's second column, less `centre` times its whole `mass`.
+        """
+        return ratio(2 * excess**2, mass)
+
+    def run_gains(self, ends: Array, starts: Array, mass: Array, centre: float) -> Array:
+        """The same for any columns, of every run between two cumulative (places, columns) sums.
+
+        `mass` and the result are (ends, starts).
+        """
+        return ratio(squared_distances(ends, starts), mass)
+
     def joining_cost(self, mass: Array, other: Array) -> Array:
         """The loss added by joining two groups, from their (columns, ...) masses.
 
@@ -103,13 +137,21 @@ class Classes(Family):
 
     criterion = BRIER
 
-    def deviance(self, shares: Array, tally: Tally) -> Array:
-        """Σ w |y - shares|²."""
-        return BRIER.error(shares, tally.mass)
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        """All of them."""
+        return MEASURES
 
-    def scatter(self, shares: Array, tally: Tally) -> Array:
-        """Σ w² |y - shares|²."""
-        return BRIER.error(shares, tally.squares)
+    def check_classes(self, what: str, instead: str) -> None:
+        """Allow it."""
+
+    def tau_held_out(self, tables: Tables) -> Array:
+        """In closed form."""
+        return shrinkage.tau_held_out(tables)
+
+    def standard_error(self, tables: Tables, measure: str) -> Array:
+        """By the delta method."""
+        return inference.standard_error(tables, measure)
 
     def scatter_along(self, axis: Array, shares: Array, tally: Tally) -> Array:
         """Σ w² Var(axis · y), for y drawn with these shares."""

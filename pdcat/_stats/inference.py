@@ -77,21 +77,26 @@ def _first_largest(groups: Array, values: Array, size: int) -> Array:
     return marks
 
 
-def p_value(tables: Tables, in_sequence: Array | None = None) -> Array:
+def p_value(
+    tables: Tables,
+    in_sequence: Array | None = None,
+    of_rows: Callable[[Tables, float], Array] = permutation_p,
+) -> Array:
     """The one test of independence: (tables,), and NaN for a table with one level or one class.
 
     It is the permutation test, allowing for design effects. Tables that carry their units get Rao
     and Scott's test instead, unless they are large or sparse. Where the clusters are few or uneven,
     the result is raised to that of the wild bootstrap.
 
-    `in_sequence` is the number of ordered codes of each table, or 0.
+    `in_sequence` is the number of ordered codes of each table, or 0. An amount has its own test
+    `of_rows`, which also stands in for Rao and Scott's.
     """
     in_sequence = np.zeros(tables.count, int) if in_sequence is None else in_sequence
     freedom = np.inf if tables.units is None else tables.units.design.freedom
     varies = (tables.x.lines > 1) & (tables.y.lines > 1)
     weighted = as_weighted(tables, in_sequence)
-    p = _full_or_collapsed(partial(permutation_p, freedom=freedom), weighted, in_sequence)
-    if tables.units is not None:
+    p = _full_or_collapsed(lambda each: of_rows(each, freedom), weighted, in_sequence)
+    if tables.units is not None and of_rows is permutation_p:
         places = np.flatnonzero(varies & _is_small_and_dense(weighted))
         second_order = rao_scott_p(tables, places)
         p[places] = np.where(np.isnan(second_order), p[places], second_order)
@@ -100,16 +105,18 @@ def p_value(tables: Tables, in_sequence: Array | None = None) -> Array:
         # the population, if the size of a cluster goes with its cells.
         codes = np.where(few[tables.x.table], tables.x.code, -1)
         bounded = with_bounded_leverage(tables.regrouped(codes))
-        test = partial(_few_clusters_p, freedom=freedom)
+        test = partial(_few_clusters_p, freedom=freedom, of_rows=of_rows)
         p[few] = np.maximum(p, _full_or_collapsed(test, bounded, in_sequence))[few]
     return np.where(varies, p, np.nan)
 
 
-def _few_clusters_p(tables: Tables, freedom: float) -> Array:
-    """The wild bootstrap, or the permutation test where a table is too large for that."""
+def _few_clusters_p(
+    tables: Tables, freedom: float, of_rows: Callable[[Tables, float], Array]
+) -> Array:
+    """The wild bootstrap, or the test of rows where a table is too large for that."""
     p = wild_bootstrap_p(tables)
     if np.isnan(p).any():
-        return np.where(np.isnan(p), permutation_p(as_weighted(tables), freedom), p)
+        return np.where(np.isnan(p), of_rows(as_weighted(tables), freedom), p)
     return p
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pdcat._levels.codes import Array, split
 from pdcat._stats.sampling import Design
-from pdcat._stats.tally import Cells, Tallied, Tally
+from pdcat._stats.tally import Cells, Tallied, Tally, sum_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class Tables:
     @classmethod
     def of_tally(cls, tally: Tally) -> Tables:
         """Read a stack of dense tables with all their sums."""
-        table, row, column = np.nonzero(tally.mass)
+        table, row, column = np.nonzero((tally.mass != 0) | (tally.rows > 0))
         cells = Cells(tally.at((table, row, column)), table, row, column)
         return cls(cells, len(tally.mass))
 
@@ -119,6 +119,12 @@ class Tables:
         of_cell, table, code = self.cells.number_within_tables(codes)
         mass = np.bincount(of_cell, self.cells.mass, len(table))
         return Margin(of_cell, table, code, mass, self.count)
+
+    def in_two_columns(self) -> tuple[Tally, Array]:
+        """Of an amount's tables: each level's sums, and its table's shares, both (2, levels)."""
+        x = self.x
+        levels = self.cells.tally.laid_out((self.cells.column, x.of_cell), (2, len(x.mass)))
+        return levels, ratio(sum_by(x.table, levels.mass, self.count), x.total)[:, x.table]
 
     def regrouped(self, codes: Array) -> Tables:
         """The tables with a new code for each level of `x`; a negative one leaves the level out."""

@@ -12,6 +12,8 @@ from pdcat._levels.codes import Array, compact, split
 
 # The power of a row's weight in each sum.
 POWERS = {"mass": 1, "squares": 2, "rows": 0}
+POWERS |= {"exposure": 0, "saturated": 1, "scatter_mass": 2, "scatter_saturated": 2}  # of amounts
+POWERS |= {"saturated_mass": 2, "saturated_squares": 2}
 
 
 def sum_by(groups: Array, values: Array, size: int) -> Array:
@@ -27,12 +29,13 @@ class Tally(dict[str, Array]):
 
     Plain rows and frequencies need only `mass`. Survey weights add `squares` and `rows`, and are
     scaled so that `mass` and `squares` have the same total: Kish's effective sample size.
+    Amounts add the sums that `amounts.py` lists.
     """
 
     def __missing__(self, name: str) -> Array:
-        if name not in ("squares", "rows"):
-            raise KeyError(name)
-        return self["mass"]
+        if name in ("saturated", "scatter_saturated"):  # a class can be predicted exactly
+            return np.broadcast_to(0.0, self.mass.shape)
+        return self[{"squares": "mass", "rows": "mass", "scatter_mass": "squares"}[name]]
 
     @property
     def mass(self) -> Array:

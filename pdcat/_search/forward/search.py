@@ -269,6 +269,11 @@ def forward_search(
         raise ValueError(
             f"keep names {len(keep)} columns, more than max_features={rule.max_features}."
         )
+    if rule.measure != "tau":
+        source.family.check_classes(f"measure={rule.measure!r}", 'Use measure="tau".')
+    for name in ("threshold", "max_gini"):
+        if getattr(rule, name) is not None:
+            source.family.check_classes(f"{name}=", "Leave it out, or pass max_groups=.")
     places = locate(source.feature_names, keep, "feature") if keep else []
     return Search(source, rule).run(source.features[places].tolist(), progress)
 
@@ -288,7 +293,7 @@ def promising(source: Source, context: Context, candidates: Array, most: int) ->
 
 
 def promising_pairs(source: Source, context: Context, candidates: Array, rows: float) -> Array:
-    """JointLevels of the first candidates, a row each, by what they add together; best first."""
+    """Pairs of the first candidates, a row each, by what they add together; best first."""
     groups, classes = context.groups, context.classes(source.sizes)
     candidates = candidates[source.sizes[candidates] <= MOST_PAIRED_LEVELS][:MOST_PAIRED_COLUMNS]
     sizes = source.sizes[candidates]

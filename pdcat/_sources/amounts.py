@@ -1,0 +1,148 @@
+"""Read the rows of a target that is a number, and say what each adds to the sums of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing, quoted, warn
+from pdcat._levels.codes import Array
+from pdcat._stats.amounts import Amounts, Gaussian, Poisson
+from pdcat._stats.tally import Cells, Tally
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+_HIGH = "high "  # names the part of a sum that belongs to the high column
+
+
+def read_numbers(column: pd.Series, name: Hashable, *, signed: bool) -> Array:
+    """An amount or an exposure that has no gaps, as floats."""
+    values = column if column.dtype.kind in "biuf" else column.astype(object)
+    if values.dtype == object and pd.api.types.infer_dtype(values) not in _NUMBERS:
+        cells = [cell for cell in values.unique() if not pd.api.types.is_number(cell)]
+        raise TypeError(
+            f"pdcat.amount needs numbers, and {quoted(name)} has {listing(cells, 3)}. Convert it, "
+            "as with pd.to_numeric or .dt.days, or name such cells in missing=."
+        )
+    numbers = np.asarray(values, float)
+    if not np.isfinite(numbers).all():
+        raise ValueError(
+            f"pdcat.amount needs finite numbers, and {quoted(name)} has "
+            f"{numbers[~np.isfinite(numbers)][0]}. Drop those rows, or name it in missing=."
+        )
+    if not signed and numbers.min(initial=0) < 0:
+        raise ValueError(
+            f"With per=, the amount and the exposure must be 0 or more, and {quoted(name)} has "
+            f"{numbers.min():g}. Drop those rows, name a code in missing=, or leave per= out."
+        )
+    return numbers
+
+
+class Extent(NamedTuple):
+    """What it takes to scale the amounts or rates of some rows. It is pooled over partitions."""
+
+    low: float
+    high: float
+    sums: Array  # of the weights, the weighted exposures and the weighted amounts
+    unexposed: int  # rows that were left out though they have an amount
+    special: tuple[float, ...]  # values that special= names
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Extent]) -> Extent:
+        """The extent of all the partitions."""
+        low, high, sums, unexposed, special = zip(*parts, strict=True)
+        return cls(
+            min(low), max(high), np.sum(sums, axis=0), sum(unexposed), tuple({*sum(special, ())})
+        )
+
+    def family(self, names: Sequence[Hashable], *, is_rate: bool) -> Amounts:
+        """The family on this scale, with a warning of any doubt. `names` are its columns."""
+        if self.unexposed:
+            warn(
+                f"Left out {self.unexposed:,} of the rows, where {quoted(names[-1])} is 0 but "
+                f"{quoted(names[0])} is not. To count them, give them an exposure, as with "
+                ".clip(lower=1 / 365)."
+            )
+        if self.special:
+            warn(
+                f"An amount has no special values, so {listing(sorted(self.special))} in "
+                f"{quoted(names[0])} went into its means. To leave those rows out, use missing=. "
+                "If they are ordinary, give special= as a dict by column."
+            )
+        if not is_rate:
+            return Gaussian(self.low, self.high - self.low or 1.0)
+        (weight, exposure, total), span = self.sums.tolist(), self.high or 1.0
+        return Poisson(0.0, span, exposure / weight, total / exposure / span or 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class AmountRows:
+    """Each row's amount, and for a rate its exposure. The family scales them."""
+
+    amounts: Array
+    exposures: Array | None
+    variable: int = -1  # the target's number in the source
+    family: Amounts | None = None
+    with_errors: bool = False  # also sum what the standard error of tau needs
+
+    @cached_property
+    def values(self) -> Array:
+        """Each row's amount or rate."""
+        return self.amounts if self.exposures is None else self.amounts / self.exposures
+
+    def take(self, rows: slice | Array) -> AmountRows:
+        """Some of the rows."""
+        exposures = None if self.exposures is None else self.exposures[rows]
+        return replace(self, amounts=self.amounts[rows], exposures=exposures)
+
+    def terms(self, weights: dict[str, Array | None]) -> dict[str, Array | None]:
+        """What each row adds to the sums of `_stats.amounts`, given what its weight adds."""
+        family, mass = self.family, weights["mass"]
+        assert family is not None
+        u = (self.values - family.low) / family.span
+        saturated, squared = family.saturated(u), weights.get("squares", mass)
+        terms = dict(weights)
+        if isinstance(family, Poisson):
+            assert self.exposures is not None
+            rows, scaled = weights.get("rows", mass), self.exposures / family.unit
+            terms |= {"rows": rows, "exposure": _times(rows, self.exposures)}
+            terms |= {"mass": _times(mass, scaled), "squares": _times(squared, scaled)}
+            terms["scatter_mass"] = squared = _times(squared, scaled**2)
+        terms[_HIGH + "mass"] = _times(terms["mass"], u)
+        terms["saturated"] = _times(terms["mass"], saturated)
+        if "squares" in terms:  # or else these equal the sums above, and need no counting
+            terms[_HIGH + "scatter_mass"] = _times(squared, u)
+            terms["scatter_saturated"] = _times(squared, 2 * u * (1 - u))
+        if self.with_errors:
+            terms["saturated_mass"] = _times(squared, saturated)
+            terms[_HIGH + "saturated_mass"] = _times(squared, saturated * u)
+            terms["saturated_squares"] = _times(squared, saturated**2)
+        return terms
+
+
+def _times(weights: Array | None, values: Array) -> Array:
+    return values if weights is None else weights * values
+
+
+def in_two_columns(cells: Cells) -> Cells:
+    """Share every cell's sums between its own column, the low one, and the next."""
+    counted = cells.tally
+    sums = {
+        "squares": counted.squares,
+        "rows": counted.rows,
+        "scatter_mass": counted.squares,
+        _HIGH + "scatter_mass": counted[_HIGH + "mass"],
+        "scatter_saturated": counted["saturated"],
+        **counted,
+    }
+    tally = Tally()
+    for name, whole in sums.items():
+        if not name.startswith(_HIGH):
+            high = sums.get(_HIGH + name, whole / 2)
+            tally[name] = np.append(whole - high, high)
+    table, row = np.tile(cells.table, 2), np.tile(cells.row, 2)
+    return Cells(tally, table, row, np.append(cells.column, cells.column + 1))

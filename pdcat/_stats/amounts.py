@@ -1,0 +1,277 @@
+"""The families of a target that is a number: an amount, and a rate per unit of exposure.
+
+A row's amount or rate is scaled to u in [0, 1], and read as a fractional response (Papke and
+Wooldridge 1996): u of the row's weight ω goes to a high column, and the rest to a low one. A
+level's share of the high column is then its mean, so every algorithm for two classes applies. ω is
+the row's weight w times its exposure e. Only the noise differs, and these sums give it:
+
+=================== ================= ==========================================================
+`mass`              Σ ω (1 - u, u)
+`squares`           Σ w² e            the variance of a total, in units of one row's
+`saturated`         Σ ω s(u)          the loss s that is left if each row is predicted exactly
+`scatter_mass`      Σ ω² (1 - u, u)
+`scatter_saturated` Σ ω² 2u (1 - u)
+=================== ================= ==========================================================
+
+A sum that belongs to neither column is halved between them.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdcat._levels.codes import Array
+from pdcat._stats import inference, shrinkage
+from pdcat._stats.anova import anova_p
+from pdcat._stats.criteria import BRIER, LEAST_SHARE, Criterion, held_out_score
+from pdcat._stats.design import as_weighted, variance_of_sums
+from pdcat._stats.families import Family
+from pdcat._stats.measures import Measure
+from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tally import Tally
+
+
+@dataclass(frozen=True)
+class Amounts(Family):
+    """What both families share. An amount or a rate is ``low + span * u``."""
+
+    low: float
+    span: float
+
+    @abstractmethod
+    def saturated(self, u: Array) -> Array:
+        """s(u): the loss of predicting a row exactly."""
+
+    @abstractmethod
+    def variance_function(self, u: Array) -> Array:
+        """How a row's variance depends on its mean, up to a factor: the dispersion."""
+
+    @abstractmethod
+    def interval(self, tally: Tally, confidence: float, freedom: float = np.inf) -> Array:
+        """The bounds of each level's mean, in the user's units: (2, levels) from (2, levels)."""
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """Tau alone."""
+        return {"tau": self.tau}
+
+    def check_classes(self, what: str, instead: str) -> None:
+        """Refuse."""
+        raise ValueError(f"{what} needs a target of classes, and this one is an amount. {instead}")
+
+    def mean(self, mass: Array) -> Array:
+        """The mean of (2, ...) masses or shares, in the user's units; NaN where there is none."""
+        return self.low + self.span * ratio(mass[1], mass.sum(axis=0), np.nan)
+
+    def scatter_along(self, axis: Array, shares: Array, tally: Tally) -> Array:
+        """All of it."""
+        return self.scatter(shares, tally)
+
+    def pseudo_count(self, tally: Tally) -> float:
+        """The variance over the mean, which for rare counts is the u of one event."""
+        return self.variance(tally) / 2 * float(ratio(tally.mass.sum(), tally.mass[1].sum()))
+
+    def sampling_variances(self, tally: Tally) -> Array:
+        """The pooled variance, or a level's own if that is larger, as it is with one huge value."""
+        own = ratio(2 * self._within_variances(tally)[0], tally.mass.sum(axis=0) ** 2)
+        return np.maximum(own, super().sampling_variances(tally))
+
+    def evidence(self, before: Array, after: Array, held_out: Tally, owner: Array) -> Array:
+        """The loss saved, S, as a quasi-likelihood ratio: 2 S |E(S)| / Var(S), if `before` is true.
+
+        That is the scale on which a log-likelihood ratio has its mean and variance. The variance
+        is the larger of the model's and the sandwich estimate, so no heavy tail can shrink it.
+        """
+
+        def total(values: Array) -> Array:
+            return np.bincount(owner, values)
+
+        saved = self.criterion.loss(before) - self.criterion.loss(after)
+        slopes, scatter = (saved[1] - saved[0]) ** 2, self.scatter(before, held_out)
+        modelled = held_out.squares.sum(axis=0) * self.variance_function(before[1])
+        dispersion = ratio(total(scatter), total(modelled))
+        variance = np.maximum(total(slopes * scatter), total(slopes * modelled) * dispersion) / 2
+        expected = total((saved * before).sum(axis=0) * held_out.mass.sum(axis=0))
+        return total((saved * held_out.mass).sum(axis=0)) * ratio(-2 * expected, variance)
+
+    def tau(self, tables: Tables) -> Array:
+        """The share of the deviance that the levels' means remove: η², or D² for a rate."""
+        x, (levels, overall) = tables.x, tables.in_two_columns()
+        saved = x.sum_lines(self.criterion.saving(overall, levels.mass / x.mass, levels.mass))
+        return ratio(saved * (x.lines > 1), self._null_deviance(tables), np.nan).clip(0, 1)
+
+    def tau_held_out(self, tables: Tables) -> Array:
+        """The same, when each row is predicted from the others."""
+        saved = self.held_out_saving(as_weighted(tables))
+        return np.minimum(held_out_score(saved, self._null_deviance(tables)), 1)
+
+    def _null_deviance(self, tables: Tables) -> Array:
+        totals = tables.cells.tally.sum_by(
+            2 * tables.cells.table + tables.cells.column, 2 * tables.count
+        ).map(lambda sums: sums.reshape(-1, 2).T)
+        return self.deviance(ratio(totals.mass, totals.mass.sum(axis=0)), totals)
+
+    def standard_error(self, tables: Tables, measure: str) -> Array:
+        """That of tau, by the delta method. The tables need the sums that `with_errors` adds.
+
+        A row of deviance d₁ about its level's mean and d₀ about the overall one has the influence
+        (d₁ - (1 - τ) d₀) / Σ d₀, which is ω ((1 - u) v₀ + u v₁ - τ s) for some v of its level.
+        """
+        x, cells, (levels, overall) = tables.x, tables.cells, tables.in_two_columns()
+        tau, loss = self.tau(tables), self.criterion.loss
+        values = loss(levels.mass / x.mass) - (1 - tau[x.table]) * loss(overall)
+        value, gap = values[cells.column, x.of_cell], (values[1] - values[0])[x.of_cell]
+
+        def influence(sums: Tally, cell: Array) -> tuple[Array, Array]:
+            v, t = value[cell], tau[cells.table[cell]]
+            squares = v**2 * sums["scatter_mass"] - gap[cell] ** 2 * sums["scatter_saturated"] / 2
+            squares += t**2 * sums["saturated_squares"] - 2 * t * v * sums["saturated_mass"]
+            return v * sums.mass - t * sums["saturated"], squares
+
+        error = ratio(np.sqrt(variance_of_sums(tables, influence)), self._null_deviance(tables))
+        return np.where(np.isnan(tau), np.nan, error * (x.lines > 1))
+
+    def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
+        """An analysis of variance that holds under heavy tails and unequal variances."""
+        return inference.p_value(tables, in_sequence, anova_p)
+
+    def _within_variances(self, tally: Tally) -> tuple[Array, Array]:
+        """The variance of each level's Σ ω u, by its own rows; and by the pooled dispersion."""
+        shares, mass = ratio(tally.mass, tally.mass.sum(axis=0)), tally.mass.sum(axis=0)
+        free = 1 - np.minimum(ratio(tally["scatter_mass"].sum(axis=0), mass**2), 1)  # 1 - leverage
+        own = self.scatter(shares, tally) / 2
+        modelled = tally.squares.sum(axis=0) * free * self.variance_function(shares[1])
+        return ratio(own, free * (free > 1e-9)), ratio(own.sum(), modelled.sum(), np.nan)
+
+
+@dataclass(frozen=True)
+class Gaussian(Amounts):
+    """An amount: a group predicts its mean, and is judged by squared error."""
+
+    criterion = BRIER
+
+    def saturated(self, u: Array) -> Array:
+        """2u (1 - u)."""
+        return 2 * u * (1 - u)
+
+    def variance_function(self, u: Array) -> Array:
+        """A constant."""
+        return np.ones_like(u)
+
+    def held_out_saving(self, tables: Tables, strata: int = 1) -> Array:
+        """By leave-one-out, in closed form."""
+        x, (levels, overall) = tables.x, tables.in_two_columns()
+        excess = ((levels.mass - x.mass * overall) ** 2).sum(axis=0)
+        sums = x.mass, levels.squares.sum(axis=0), excess, self.scatter(overall, levels)
+        gains = shrinkage.leave_one_out_gains(*sums, x.table // strata, tables.count // strata)
+        return np.maximum(gains.max(axis=0), 0)
+
+    def interval(self, tally: Tally, confidence: float, freedom: float = np.inf) -> Array:
+        """Student's interval, from each level's own spread; NaN for a level of one row."""
+        from scipy.special import stdtrit
+
+        mass, variance = tally.mass.sum(axis=0), self._within_variances(tally)[0]
+        own_freedom = ratio(mass**2, tally.squares.sum(axis=0)) - 1
+        own_freedom = np.where(own_freedom > 1e-9, np.maximum(own_freedom, 1), np.nan)
+        quantile = stdtrit(np.minimum(own_freedom, freedom), (1 + confidence) / 2)
+        margin = self.span * quantile * ratio(np.sqrt(variance), mass, np.nan)
+        return self.mean(tally.mass) + np.array([-margin, margin])
+
+
+@dataclass(frozen=True)
+class Poisson(Amounts):
+    """A rate: a group predicts Σ amount / Σ exposure, and is judged by Poisson deviance.
+
+    Tests take the dispersion from the data, as a quasi-Poisson model does.
+    """
+
+    unit: float  # the mean exposure, in which mass is counted so that it is about the rows
+    rate: float  # the overall u
+
+    @property
+    def criterion(self) -> Criterion:  # type: ignore[override]
+        """The deviance, scaled so that near the overall rate it equals the squared error."""
+
+        def loss(shares: Array) -> Array:
+            relative = np.maximum(shares[1] / self.rate, LEAST_SHARE)
+            return 4 * self.rate * np.array([shares[1], shares[1] - np.log(relative)])
+
+        return Criterion(loss)
+
+    def saturated(self, u: Array) -> Array:
+        """4 rate (u - u log(u / rate))."""
+        from scipy.special import xlogy
+
+        return 4 * self.rate * (u - xlogy(u, u / self.rate))
+
+    def variance_function(self, u: Array) -> Array:
+        """The mean."""
+        return u
+
+    def points(self, shares: Array) -> Array:
+        """The square root, which stabilises the variance."""
+        return np.sqrt(8 * self.rate * np.maximum(shares[1:], 0))
+
+    def gain(self, excess: Array, mass: Array, centre: float) -> Array:
+        """4 rate (t log(t / expected) - excess), for a total t that exceeds the expected one."""
+        from scipy.special import xlog1py
+
+        relative = np.maximum(ratio(excess, mass * centre), LEAST_SHARE - 1)
+        return 4 * self.rate * (xlog1py(mass * centre + excess, relative) - excess)
+
+    def run_gains(self, ends: Array, starts: Array, mass: Array, centre: float) -> Array:
+        """The `gain` of every run."""
+        return self.gain(ends[:, 1:] - starts[:, 1], mass, centre)
+
+    def joining_cost(self, mass: Array, other: Array) -> Array:
+        """The two groups' gains, less that of their union."""
+
+        def gain(sums: Array) -> Array:
+            return self.gain(sums[1] - sums.sum(axis=0) * self.rate, sums.sum(axis=0), self.rate)
+
+        return gain(mass) + gain(other) - gain(mass + other)
+
+    def held_out_saving(self, tables: Tables, strata: int = 1) -> Array:
+        """By leave-one-out, approximately: each amount that is left out is its level's typical one.
+
+        That is the size-weighted mean Σ (ω u)² / Σ ω u, which is exact for counts of 0 and 1.
+        """
+        x, (levels, overall) = tables.x, tables.in_two_columns()
+        total, centre, second = levels.mass[1], overall[1], levels["scatter_mass"]
+        amount = ratio(second[1] - levels["scatter_saturated"].sum(axis=0) / 2, total)
+        other_total = np.maximum(total - amount, 0)
+        beside_amount = np.maximum(x.mass - ratio(second[1], total), 0)
+        beside_any = np.maximum(x.mass - second.sum(axis=0) / x.mass, 0)
+        products = np.maximum(x.mass * total - second[1], 0)
+        # Strengths are in rows, of which it takes many to see one rare event.
+        rows = np.maximum(ratio(x.sum_lines(total * amount), x.sum_lines(total * centre)), 1)
+        best = np.zeros(tables.count // strata)
+        for strength in shrinkage.STRENGTHS[:, None] * rows:
+            prior = strength[x.table]
+            relative = ratio(other_total + prior * centre, (beside_amount + prior) * centre, 1)
+            predicted = (products + x.mass * prior * centre) / (beside_any + prior)
+            saved = total * np.log(relative) - (predicted - x.mass * centre)
+            best = np.maximum(best, np.bincount(x.table // strata, saved, len(best)))
+        return 4 * self.rate * best
+
+    def interval(self, tally: Tally, confidence: float, freedom: float = np.inf) -> Array:
+        """The gamma interval of Fay and Feuer (1997), which is Garwood's for Poisson counts.
+
+        A level's total is taken as so many equal events that it has its variance: the larger of
+        its own and the one that the pooled dispersion gives.
+        """
+        from scipy.special import gammaincinv, ndtr, stdtrit
+
+        mass, total = tally.mass.sum(axis=0), tally.mass[1]
+        variance, dispersion = self._within_variances(tally)
+        pooled = dispersion * ratio(tally.squares.sum(axis=0), mass)
+        event = np.maximum(ratio(variance, total), pooled)
+        events, tail = ratio(total, event), (1 - confidence) / 2
+        tail = tail if np.isinf(freedom) else ndtr(stdtrit(freedom, tail))
+        bounds = np.nan_to_num(gammaincinv(events, tail)), gammaincinv(events + 1, 1 - tail)
+        return (
+            self.span * np.array(bounds) * np.where(event > 0, ratio(event, mass, np.nan), np.nan)
+        )

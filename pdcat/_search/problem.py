@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -180,7 +180,7 @@ def critical_value(tries: int, alpha: float = ALPHA_FIRST) -> float:
     return float(np.log(tries / alpha))
 
 
-def number_of_groups(saved: Array, deviance: float, mass: float, tolerance: float = 0) -> int:
+def number_of_groups(saved: Array, deviance: Any, mass: Any, tolerance: float = 0) -> int:
     """The fewest groups that do about as well as any, given the loss that 1, 2, 3 ... groups save.
 
     `deviance` and `mass` are those of the held-out rows in one group. Each further group costs

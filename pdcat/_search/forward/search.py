@@ -18,7 +18,7 @@ from pdcat._search.problem import ALPHA_FIRST, Problem, critical_value
 from pdcat._sources.request import locate
 from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.criteria import held_out_score
-from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tables import Tables
 
 ALPHA_LATER = 0.05  # the significance level of each column after the first
 SHORTLIST = 3  # columns or pairs that a step merges and compares: merging seldom upsets their order
@@ -243,7 +243,7 @@ class Search:
 
     def _rounded(self, gains: Array | float) -> Array:
         """Gains in noise variances, so that rounding error settles no tie."""
-        return np.round(ratio(gains, self.problem.overall.variance), 9)
+        return np.round(np.divide(gains, self.problem.overall.variance), 9)
 
     def _is_gain(self, gain: float) -> bool:
         """Above rounding error and, for the default merge, above what it gives up at each step."""

@@ -179,6 +179,7 @@ def test_a_cluster_of_processes_survives_a_lost_worker(tmp_path):
     pd.testing.assert_frame_equal(shares, expected.predict_proba(FRAME), check_index_type=False)
 
 
+@pytest.mark.filterwarnings("ignore:The gaps of")
 def test_dask_values_never_stand_in_for_the_column_of_their_name():
     def results(df):
         older, reader = df["age"] > 40, df.catassoc(weights=df["w"] + 1)

@@ -123,6 +123,11 @@ class TestHeaderRows:
         report, _ = warned(lambda: df.catassoc.report(target=target), "skiprows=")
         assert "Header rows as data" in report.to_html()
 
+    def test_a_header_above_tick_boxes_may_be_their_tick(self, rng):
+        df = pd.read_csv(io.StringIO(self.export(rng, ["Response,Response,Response,R_0"])))
+        ticks = {f"box{i}": np.where(df.index % (i + 2), None, f"Option {i}") for i in range(5)}
+        warned(lambda: df.assign(**ticks).catassoc.tau(target="q1"), r"skiprows=\[1\]")
+
     def test_names_and_a_lone_first_value_are_no_header(self, rng):
         names = {c: [f"{c}{i}" for i in range(ROWS)] for c in ("first", "last", "street")}
         pd.DataFrame(names).assign(y=rng.choice([*"ab"], ROWS)).catassoc.tau(target="y")

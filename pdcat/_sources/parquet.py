@@ -255,7 +255,7 @@ def _text(column: pa.ChunkedArray) -> Any:
 
 
 def _categorical(column: pa.ChunkedArray, name: str) -> pd.Categorical:
-    """A dictionary column. Chunks with different categories are joined as a census would."""
+    """A dictionary column. Chunks with different categories are joined as partitions are."""
     values = column.to_pandas().array
     first, *others = [chunk.dictionary for chunk in column.chunks if len(chunk.dictionary)] or [
         None

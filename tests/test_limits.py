@@ -195,8 +195,9 @@ class TestAlpha:
 
     @pytest.mark.parametrize("ordered", [False, True])
     def test_without_the_test_equal_levels_stay_together(self, ordered):
-        reader = as_cells(np.outer([3, 7, 10, 21, 5], [7, 3]), ordered).catassoc(counts="n")
-        assert reader.merge(target="y", alpha=1)["x"].nunique() == 1
+        for sizes in np.random.default_rng(0).integers(1, 900, (8, 12)):
+            reader = as_cells(np.outer(sizes, [6, 1]), ordered).catassoc(counts="n")
+            assert reader.merge(target="y", alpha=1)["x"].nunique() == 1
 
     @pytest.mark.parametrize("rule", [{"alpha": 1}, {"groups": 2, "trend": "auto"}])
     def test_ordinary_levels_of_one_class_are_one_group(self, rule):

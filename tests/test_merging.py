@@ -285,6 +285,11 @@ class TestDefault:
         assert len(set(groups[rows == 4])) == 1
         assert groups[0] != groups[-1]
 
+    def test_rare_levels_that_differ_together_are_a_group(self):
+        rates, rows = np.repeat([0.08, 0.12, 0.2], [10, 10, 600]), np.repeat([1000, 1], [20, 600])
+        groups = groups_of(draw(rates, rows))
+        assert groups[-1] not in groups[:20]
+
     def test_clusters_of_copies_give_the_groups_of_one_row_each(self):
         rng = np.random.default_rng(0)
         x = rng.integers(0, 20, 600)

@@ -19,7 +19,6 @@ from pdcat._merging.engine import best_cuts, best_groups
 from pdcat._merging.runs import in_few_blocks
 from pdcat._merging.table import CountTable, shares_of, sum_rows
 from pdcat._merging.ward import reassign
-from pdcat._merging.zigzag import looks_like_codes  # noqa: F401
 from pdcat._stats.inference import ROUNDING
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
 from pdcat._stats.smoothing import exchangeable_means, random_walk_means

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,59 +18,13 @@ from pdcat._merging.runs import EXACT_LEVELS, RUN_BLOCKS, best_binary_groups, be
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._merging.trends import best_trending_runs
 from pdcat._merging.ward import Forest, mean_loss, reassign
-from pdcat._stats.criteria import Criterion
 from pdcat._stats.measures import gini_reliability
-from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tables import Tables
 
 MOST_FIXED_GROUPS = 1_000
 MOST_SEGMENTS = 256
 MERGE_LEAVES = 48  # of Ward's tree, whose cost is cubic in them
 FIXED_LEAVES = 1_024  # enough for the most groups allowed
-GROUP_PRICE = 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class Items:
-    """The levels of one table, or of many, to merge into sets. Classes are on the first axis."""
-
-    shares: Array  # estimated class shares, by which two items count as alike
-    fitted: Array  # counts whose sums give a group its predicted shares
-    held_out: Array  # counts of the rows that judge those predictions
-    table: Array  # the number of each item's table, rising
-
-
-def groups_that_hold(
-    items: Items,
-    criterion: Criterion,
-    limits: Limits,
-    leaves: int,
-    tolerance: float,
-    copies: int,
-) -> tuple[Array, Array]:
-    """Cut each table's Ward tree where held-out rows say; return the groups and their errors.
-
-    Each run of `copies` tables is one problem, fitted on different folds, and gets one number of
-    groups. `tolerance` is as for `fewest_groups`.
-    """
-    forest = Forest.grow(items.shares, items.fitted.sum(axis=0), items.table, leaves)
-
-    def error(fitted: Array, held_out: Array) -> Array:
-        return criterion.error(ratio(fitted, fitted.sum(axis=0)), held_out)
-
-    errors = forest.score_cuts(error, items.fitted, items.held_out, limits.max_groups)
-    errors = np.maximum(errors, 0).reshape(len(errors), -1, copies).sum(axis=2)
-    prior = ratio(items.held_out.sum(axis=1), items.held_out.sum())
-    row_error = criterion.error(prior, prior)
-    counts = np.array([fewest_groups(own, row_error, tolerance) for own in errors.T])
-    return forest.groups(counts.repeat(copies)), errors[counts - 1, np.arange(len(counts))]
-
-
-def fewest_groups(errors: Array, row_error: Any, tolerance: float) -> int:
-    """The fewest groups that do about as well as any, given the errors of 1, 2, 3 ... groups."""
-    net = errors[0] - errors - GROUP_PRICE * row_error * np.arange(len(errors))
-    # Near a perfect fit, a small difference between groups is much of what is left to predict.
-    tolerance *= float(ratio(errors.min(), errors[0]))
-    return int(np.argmax(net >= net.max() - tolerance * abs(net.max()))) + 1
 
 
 def best_cuts(table: CountTable, limits: Limits) -> list[Array | None]:

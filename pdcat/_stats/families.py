@@ -96,13 +96,13 @@ class Family(ABC):
         shares = ratio(overall.mass, overall.mass.sum())
         return float(ratio(self.scatter(shares, overall), overall.squares.sum()))
 
-    def shrink(self, tally: Tally, centres: Array, set_of: Array, most: float = np.inf) -> Array:
+    def shrink(self, tally: Tally, centres: Array, set_of: Array) -> Array:
         """Each level's shares, shrunk toward its centre with the best strength for its set.
 
-        `tally` and `centres` are (columns, levels). The strength is at most `most` rows.
+        `tally` and `centres` are (columns, levels).
         """
         scatter = self.scatter(centres, tally)
-        return shrinkage.shrink_to_fit(tally, centres, scatter, set_of, most)
+        return shrinkage.shrink_to_fit(tally, centres, scatter, set_of)
 
     def points(self, shares: Array) -> Array:
         """Coordinates of (columns, ...) shares in which the loss is a squared distance."""

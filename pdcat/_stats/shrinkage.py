@@ -54,15 +54,13 @@ def shrink(counts: Array, centres: Array, strength: Array | float) -> Array:
     return (counts + strength * centres) / (counts.sum(axis=0) + strength)
 
 
-def shrink_to_fit(
-    tally: Tally, centres: Array, scatter: Array, set_of: Array, most: float
-) -> Array:
-    """Shrink each level's shares, classes first, with its set's best strength up to `most`."""
+def shrink_to_fit(tally: Tally, centres: Array, scatter: Array, set_of: Array) -> Array:
+    """Shrink each level's shares, classes first, with its set's best strength."""
     counts = tally.mass
     size, square_sums = counts.sum(axis=0), tally.squares.sum(axis=0)
     strength = best_strength(size, square_sums, counts - size * centres, scatter, set_of)
     # A level of a few heavy weights is as uncertain as one of a few rows.
-    return shrink(counts * ratio(size, square_sums), centres, np.minimum(strength, most))
+    return shrink(counts * ratio(size, square_sums), centres, strength)
 
 
 def held_out_saving(tables: Tables, strata: int = 1) -> Array:

@@ -1,5 +1,0 @@
-"""The size limit that the searches share with merging."""
-
-from pdcat._merging.runs import RUN_BLOCKS
-
-__all__ = ["RUN_BLOCKS"]

@@ -13,7 +13,7 @@ from pdcat._accessor.plots import Plots
 from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._explore import intervals, ordinal, ranking, summary
 from pdcat._explore.conditional import measure_given
-from pdcat._explore.crosstab import VIEWS, Crosstab
+from pdcat._explore.crosstab import VIEWS, crosstab
 from pdcat._explore.families import Dendrogram, check_cut
 from pdcat._explore.pairs import PairTable, open_pairs
 from pdcat._explore.ranking import Aggregate
@@ -126,8 +126,9 @@ class CatAssoc:
         ----------
         features : label, joint or list of them, optional
             By default every column but the target and those that the options name.
-        target : label, joint, list of labels, Series, array or function, optional
-            By default every column in turn. A function gets the frame, as in ``assign``.
+        target : label, joint, list of labels, Series, array, function or amount, optional
+            By default every column in turn. A function gets the frame, as in ``assign``. Of the
+            measures, tau alone takes a :func:`pdcat.amount`.
         given : label, joint or list of them, optional
             Measure what each feature adds to these columns: the share that it removes of the error
             that they leave. They are left out of the default features.
@@ -480,7 +481,9 @@ class CatAssoc:
         b  0.25  0.00  0.25
         c  1.00  0.25  0.00
         """
-        return phi_matrix(self._open_one(feature, target))[0]
+        source = self._open_one(feature, target)
+        source.family.check_classes("phi", "Use crosstab to see each level's mean.")
+        return phi_matrix(source)[0]
 
     def summary(self, features: Any = None, *, target: Any = None) -> pd.DataFrame:
         """A row for each feature, with what to beware of: against a target, or on its own.
@@ -489,7 +492,7 @@ class CatAssoc:
         ----------
         features : label, joint or list of them, optional
             By default every column but the target and those that the options name.
-        target : label, joint, function, Series or array, optional
+        target : label, joint, function, Series, array or amount, optional
 
         Returns
         -------
@@ -497,7 +500,8 @@ class CatAssoc:
             With a target, best on held-out rows first: `rows`, `levels`, `kind` (nominal, ordered,
             binned or joint), `tau`, `tau_held_out` (each row predicted from the others), `lam`,
             `gini_reliability`, `uc`, `theils_u`, `cramers_v`, `p_value`, `note`, `missing` (the
-            share) and `tau_answered` (on the rows where the feature has a value).
+            share) and `tau_answered` (on the rows where the feature has a value). An
+            amount has none of the five from `lam` to `cramers_v`.
 
             Without one: `rows`, `levels`, `kind`, `missing`, `top` (the commonest value),
             `top_share`, `entropy`, `concentration` and `note`.
@@ -520,7 +524,7 @@ class CatAssoc:
         """
         if target is None:
             return summary.summary(self._open(features, None))
-        return summary.summary(self._weighing._open_against_one(features, target))
+        return summary.summary(self._with_errors._open_against_one(features, target))
 
     def inference(
         self, features: Any = None, *, target: Any, confidence: float = 0.95, measures: Any = None
@@ -538,7 +542,7 @@ class CatAssoc:
             Between 0 and 1.
         measures : str or list of str, optional
             By default "tau", "lam", "uc" and "theils_u". Also "gamma", "somers_d" and
-            "kendall_tau_b", for the features that have an order.
+            "kendall_tau_b", for the features that have an order. An amount has "tau" alone.
 
         Returns
         -------
@@ -560,7 +564,7 @@ class CatAssoc:
         """
         intervals.check_confidence(confidence)
         names = intervals.read_measures(measures)
-        source = self._weighing._open_against_one(features, target)
+        source = self._with_errors._open_against_one(features, target)
         return intervals.inference(source, names, confidence, named=features is not None)
 
     def crosstab(
@@ -575,7 +579,7 @@ class CatAssoc:
         Parameters
         ----------
         feature : label or joint
-        target : label, joint, function, Series or array
+        target : label, joint, function, Series, array or amount
         show : {"shares", "counts", "lift", "residuals", "tau"}
             The class shares of each level; the rows, which survey weights redistribute; the shares
             over those of all rows; adjusted residuals, which chance keeps within about ±2; or each
@@ -585,6 +589,9 @@ class CatAssoc:
         -------
         DataFrame
             The observed levels down and the observed classes across, each in their order.
+
+            For an amount, leave `show` out. Each level then has its `rows`, any `exposure`, its
+            `mean` or rate, and the `low` and `high` bounds of a 95% interval.
 
         Examples
         --------
@@ -602,7 +609,7 @@ class CatAssoc:
         b -3.2  3.2
         """
         check_choice("show", show, VIEWS)
-        return Crosstab.of(self._open_one(feature, target)).frame(show)
+        return crosstab(self._open_one(feature, target), show)
 
     def compare(
         self,
@@ -619,7 +626,7 @@ class CatAssoc:
         ----------
         features : label, joint or list of them, optional
             By default every other column.
-        target : label, joint, function, Series or array
+        target : label, joint, function, Series, array or amount
         by : label or joint
             Read as a feature is, so many numbers are cut into bins. It takes up to 1,000 values.
         measure : {"tau", "lam", "uc", "theils_u", "gamma", "somers_d", "kendall_tau_b"}
@@ -647,7 +654,7 @@ class CatAssoc:
         intervals.check_confidence(confidence)
         if by is None or not is_label(by):
             raise TypeError("by must be one column label, or a pdcat.joint of several.")
-        source = self._weighing._open_against_one(features, target, beside=[by])
+        source = self._with_errors._open_against_one(features, target, beside=[by])
         return intervals.compare(source, measure, confidence, named=features is not None)
 
     def pairs(self, features: Any = None, *, top: int | None = None) -> pd.DataFrame:
@@ -728,8 +735,9 @@ class CatAssoc:
 
         Parameters
         ----------
-        target : label, joint, function, Series or array, optional
-            Without one, the report shows the columns and their families.
+        target : label, joint, function, Series, array or amount, optional
+            Without one, the report shows the columns and their families. A number with over 25
+            values is read as a :func:`pdcat.amount`, unless ``bins=`` names it.
         progress : bool, optional
             Show a progress bar; by default, once the report has taken two seconds.
 
@@ -771,8 +779,9 @@ class CatAssoc:
         ----------
         features : label, joint or list of them, optional
             By default every column but the target and the weights.
-        target : label, Series or array, or several yes/no columns
-            Several labels come as a list of columns, a DataFrame, or a dense or sparse matrix.
+        target : label, Series, array or amount, or several yes/no columns
+            Several labels come as a list of columns, a DataFrame, or a dense or sparse matrix. An
+            amount needs ``by="tau"``.
         by : {"uc", "mutual_info", "theils_u", "tau", "lam", "cramers_v", "cmim"}
             ``"cmim"`` ranks each next feature by the least information, in bits, that it has on
             the target alone or beside any one feature before it. It ranks up to 2,000.
@@ -860,7 +869,7 @@ class CatAssoc:
         features : label, joint or list of them, optional
             Each is merged on its own; a joint adds a column. By default every column but the
             target and those that the options name.
-        target : label, joint, Series, array or function
+        target : label, joint, Series, array, function or amount
         threshold : float, optional
             The published rule: phi is at most this for every two levels in a group, and no two
             groups could join. It takes up to 20,000 distinct profiles of class shares.
@@ -881,8 +890,8 @@ class CatAssoc:
         max_groups : int, optional
             A cap on the default merge. A column that cannot fill it gets fewer groups.
         trend : {"rising", "falling", "monotone", "peak", "valley", "auto"}, optional
-            How the event's rate may move along an ordered feature, for two classes. ``"auto"``
-            prefers monotone, and allows one turn if that will hold on new rows.
+            How the event's rate may move along an ordered feature, for two classes; or an amount's
+            mean. ``"auto"`` prefers monotone, and allows one turn if that will hold on new rows.
         event : class, optional
             Which of two classes is the event; by default the second.
         alpha : float
@@ -1012,7 +1021,8 @@ class CatAssoc:
         Parameters
         ----------
         feature : label or joint
-        target : label, joint, Series or array
+        target : label, joint, Series, array or amount
+            An amount needs ``method="best"``.
         thresholds : list of float, optional
             By default 0 and each value at which groups join; of more than 100, a selection.
         method : {"threshold", "best"}
@@ -1074,7 +1084,7 @@ class CatAssoc:
         ----------
         features : label, joint or list of them, optional
             The candidates; by default every column but the target and the weights.
-        target : label, joint, Series or array
+        target : label, joint, Series, array or amount
         measure : {"tau", "lam", "theils_u", "mutual_info"}
             What the candidates are judged by.
         threshold : float, optional
@@ -1145,7 +1155,7 @@ class CatAssoc:
         ----------
         features : label, joint or list of them, optional
             The candidates; by default every column but the target and those that the options name.
-        target : label, joint, Series, array or function
+        target : label, joint, Series, array, function or amount
         max_segments : int
             The most segments, up to 256.
         max_depth : int, optional
@@ -1200,6 +1210,8 @@ class CatAssoc:
         source = self._open(features, every if target is None else target, beside)
         if measure is measures.tau:
             measure = source.family.measures["tau"]
+        else:
+            source.family.check_classes(getattr(measure, "func", measure).__name__, "Use tau.")
         values = (measure_given if beside else measure_all)(source, measure)
         return self._labelled(source, values, features, target)
 
@@ -1222,10 +1234,10 @@ class CatAssoc:
         return pd.Series(values, source.feature_names, name=measure.__name__)
 
     def _measure_ordinal(self, measure: str, features: Any, target: Any) -> Any:
+        source = self._open(features, Everything if target is None else target)
+        source.family.check_classes(measure, "Use tau, or name the column itself as the target.")
         source = ordinal.only_ordered(
-            self._open(features, Everything if target is None else target),
-            named_features=features is not None,
-            named_targets=target is not None,
+            source, named_features=features is not None, named_targets=target is not None
         )
         return self._labelled(source, ordinal.measure_ordinal(source, measure), features, target)
 
@@ -1255,6 +1267,11 @@ class CatAssoc:
     def _weighing(self) -> CatAssoc:
         """The accessor for a call that weighs evidence, which repeated rows would mislead."""
         return CatAssoc(self._data, replace(self._options, evidence=True))
+
+    @property
+    def _with_errors(self) -> CatAssoc:
+        """The same, for a call that also needs the fourth moments of an amount."""
+        return CatAssoc(self._data, replace(self._options, evidence=True, with_errors=True))
 
     def _open(self, features: Any, target: Any, beside: Sequence[Any] = ()) -> Source:
         return open_source(self._data, features, target, self._options, beside)

@@ -1,4 +1,4 @@
-"""One feature against one target, cell by cell."""
+"""One feature against one target: cell by cell, or for an amount level by level."""
 
 from __future__ import annotations
 
@@ -11,11 +11,21 @@ import pandas as pd
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
+from pdcat._stats.amounts import Amounts
 from pdcat._stats.residuals import residuals
 from pdcat._stats.tables import Tables, ratio
 
 VIEWS = ("counts", "shares", "lift", "residuals", "tau")
 MOST_CROSSTAB_CELLS = 20_000_000
+CONFIDENCE = 0.95
+
+
+def crosstab(source: Source, show: str) -> pd.DataFrame:
+    """One of the VIEWS of a source's one feature; against an amount, its `means`."""
+    if show != "shares":
+        source.family.check_classes(f"show={show!r}", "Leave it out, to see each level's mean.")
+    table = Crosstab.of(source)
+    return table.means(source.family) if isinstance(source.family, Amounts) else table.frame(show)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +76,15 @@ class Crosstab:
         mass = np.zeros((len(self.levels), len(self.classes)))
         mass[self.tables.x.of_cell, self.tables.y.of_cell] = self.tables.cells.mass
         return mass
+
+    def means(self, family: Amounts) -> pd.DataFrame:
+        """Each level's rows, any exposure, and its mean with the bounds of its interval."""
+        cells, (low, high) = self.tables.cells, family.level_intervals(self.tables, CONFIDENCE)
+        columns = {"rows": np.rint(self.rows).astype(np.int64)}
+        if "exposure" in cells.tally:
+            columns["exposure"] = self.tables.x.sum_cells(cells.tally["exposure"])
+        columns |= {"mean": family.mean(self.mass.T), "low": low, "high": high}
+        return pd.DataFrame(columns, self.levels)
 
     def frame(self, show: str) -> pd.DataFrame:
         """One of the VIEWS, with its labels."""

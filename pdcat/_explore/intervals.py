@@ -19,12 +19,7 @@ from pdcat._explore.ordinal import (
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
-from pdcat._stats.inference import (
-    WITH_ERRORS,
-    linearised_error,
-    standard_error,
-)
-from pdcat._stats.measures import MEASURES
+from pdcat._stats.inference import WITH_ERRORS, linearised_error
 from pdcat._stats.ordinal import ORDINAL
 from pdcat._stats.tables import Tables
 
@@ -39,10 +34,10 @@ def check_confidence(confidence: Any) -> None:
     check_number("confidence", confidence, most=1)
 
 
-def read_measures(measures: Any) -> list[str]:
-    """One name or several, of measures that have an error."""
+def read_measures(measures: Any) -> list[str] | None:
+    """One name or several, of measures that have an error; or None, for the usual ones."""
     if measures is None:
-        return list(WITH_ERRORS)
+        return None
     names = list(measures) if pd.api.types.is_list_like(measures) else [measures]
     for name in names or [measures]:
         check_choice("Each of measures", name, WITH_INTERVALS)
@@ -50,9 +45,12 @@ def read_measures(measures: Any) -> list[str]:
 
 
 def inference(
-    source: Source, measures: Sequence[str], confidence: float, *, named: bool
+    source: Source, measures: Sequence[str] | None, confidence: float, *, named: bool
 ) -> pd.DataFrame:
     """A row for each feature and measure. `named` says that the caller chose the features."""
+    measures = measures or [name for name in WITH_ERRORS if name in source.family.measures]
+    for name in measures:
+        _check_measure(source, name)
     is_ordinal = np.isin(measures, ORDINAL)
     applies = np.ones((len(source.features), len(measures)), bool)
     if is_ordinal.any():
@@ -74,6 +72,7 @@ def inference(
 
 def compare(source: Source, measure: str, confidence: float, *, named: bool) -> pd.DataFrame:
     """A row for each feature within each level of the variable that the source has beside them."""
+    _check_measure(source, measure)
     [by] = source.beside
     book, groups = source.codebook(by), int(source.sizes[by])
     if groups > MOST_COMPARED_GROUPS:
@@ -104,11 +103,17 @@ def compare(source: Source, measure: str, confidence: float, *, named: bool) -> 
     return pd.DataFrame({"rows": np.rint(rows).astype(np.int64), **columns}, index)
 
 
+def _check_measure(source: Source, measure: str) -> None:
+    if measure != "tau":
+        source.family.check_classes(f"The measure {measure!r}", 'Use "tau".')
+
+
 def _estimates(source: Source, features: Array, tables: Tables, measure: str) -> Array:
     """The rows that count, the estimate and its error, of each table."""
     rows = tables.cells.rows
     if measure not in ORDINAL:
-        estimate, se = MEASURES[measure](tables), standard_error(tables, measure)
+        family = source.family
+        estimate, se = family.measures[measure](tables), family.standard_error(tables, measure)
         return np.array([tables.sum_cells(rows), estimate, se])
     [classes] = scale_lengths(source, source.targets)
     ordered = orderings(tables, scale_lengths(source, features), classes)

@@ -198,6 +198,9 @@ class Kind(Meaning, Enum):
         "Nearly constant",
         "{} [has|have] the same value in all but a handful of rows, too few to learn from.",
     )
+    HEAVY_TAIL = Meaning(
+        "a few rows dominate the target's variance: try its logarithm, or per=1",
+    )
     DUPLICATE = Meaning("duplicate of {column}", aside="duplicate", ranked=False)
 
 

@@ -158,10 +158,14 @@ class RankRule:
 
     def apply(self, source: Source, *, multilabel: bool) -> pd.Series:
         """Rank the features of a source."""
+        if self.by != "tau":
+            source.family.check_classes(f"by={self.by!r}", 'Pass by="tau".')
+        if self.aggregate is not None:
+            source.family.check_classes("aggregate=", "Leave it out.")
         labels = Labels.whole(source)
         if multilabel or self.aggregate is not None:
             labels = Labels.each(source, multilabel=multilabel)
-        measure = ASSOCIATIONS["mutual_info" if self.by == "cmim" else self.by]
+        measure = source.family.measures["mutual_info" if self.by == "cmim" else self.by]
         per_label, is_supported = labels.scores(measure, self.min_support)
         is_identifier = source.identifiers[source.features]
         scores = labels.combine(per_label, self.aggregate)
@@ -228,6 +232,7 @@ def _best_first(scores: Array) -> Array:
 
 def label_scores(source: Source, by: str, *, multilabel: bool) -> pd.DataFrame:
     """Features × labels, each label against the rest."""
+    source.family.check_classes("A score for each label", 'Use rank(by="tau").')
     labels = Labels.each(source, multilabel=multilabel)
     scores = labels.scores(ASSOCIATIONS[by])[0]
     return pd.DataFrame(scores, source.feature_names, labels.names)

@@ -16,11 +16,16 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import describe, each_batch, ordered_levels
 from pdcat._sources.source import Context, Source
-from pdcat._stats.measures import MEASURES, concentration, entropy, tau
+from pdcat._stats.amounts import Gaussian
+from pdcat._stats.measures import Measure, concentration, entropy
 from pdcat._stats.tables import Tables
 
 MOST_DUPLICATE_SUSPECTS = 500
 GIVEAWAY = 0.8  # the held-out tau of a copy of a two-class target with one row in twenty wrong
+CLASS_MEASURES = ("lam", "gini_reliability", "uc", "theils_u", "cramers_v")
+# An amount has a heavy tail if its variance rests on under this share of the rows; or on under
+# this number of them, where that is under a tenth. For a normal amount it rests on a third.
+HEAVY_TAIL_SHARE, HEAVY_TAIL_ROWS = 0.01, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +42,7 @@ class Summary:
         if len(source.targets):
             table = describe(source, lambda *counted: _against(source, *counted), by_unit=True)
             order = np.argsort(-table["tau_held_out"].round(12).to_numpy(), kind="stable")
-            signature = ["levels", "tau", "gini_reliability", "uc"]
+            signature = [c for c in ("levels", "tau", "gini_reliability", "uc") if c in table]
         else:
             batches = each_batch(source, [None])
             table = pd.concat(pd.DataFrame(_alone(source, f, t)) for f, [t] in batches)
@@ -62,31 +67,35 @@ def summary(source: Source) -> pd.DataFrame:
 def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     books = [source.codebook(feature) for feature in features]
     is_gap = _gap_levels(source, features, books, tables)[tables.x.of_cell]
+    measures = source.family.measures
+    tau = measures["tau"]
     columns: dict[str, Any] = {
         **_size_columns(books, tables),
-        "tau": source.family.measures["tau"](tables),
+        "tau": tau(tables),
         # The bins of a row number predict a sorted file, but no new rows.
         "tau_held_out": source.family.tau_held_out(tables)
         * [not book.diagnosis.serial for book in books],
-        **{
-            name: MEASURES[name](tables)
-            for name in ("lam", "gini_reliability", "uc", "theils_u", "cramers_v")
-        },
+        **{name: measures[name](tables) for name in CLASS_MEASURES if name in measures},
         "p_value": source.family.p_value(tables, ordered_levels(source, features)),
         "note": _own_notes(books, tables),
-        "missing": tables.sum_cells(tables.share * is_gap),
+        "missing": _gap_share(source, features, tables),
     }
     columns["tau_answered"] = columns["tau"]
     if is_gap.any():
         columns["tau_answered"] = tau(Tables(tables.cells.where(~is_gap), tables.count))
-    for place, note in _notes_on_target(tables, is_gap, columns):
+    for place, note in _notes_on_target(tables, tau, is_gap, columns):
         if note.kind is not Kind.GAPS or not books[place].is_tick_box:
             columns["note"][place].append(note)
+    if isinstance(source.family, Gaussian):
+        rows = tables.x.total
+        least = np.maximum(HEAVY_TAIL_SHARE * rows, np.minimum(HEAVY_TAIL_ROWS, rows / 10))
+        for place in np.flatnonzero(source.family.effective_rows(tables) < least):
+            columns["note"][place].append(Note(Kind.HEAVY_TAIL))
     return columns
 
 
 def _notes_on_target(
-    tables: Tables, is_gap: Array, columns: dict[str, Any]
+    tables: Tables, tau: Measure, is_gap: Array, columns: dict[str, Any]
 ) -> Iterator[tuple[int, Note]]:
     """Associations that are real, and likely to be misread."""
     is_real = columns["p_value"] < NOTE_ALPHA
@@ -105,13 +114,14 @@ def _notes_on_target(
 
 def _alone(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     books, x = [source.codebook(feature) for feature in features], tables.x
-    answered = x.share * ~_gap_levels(source, features, books, tables)
+    shares = _row_shares(tables)
+    answered = shares * ~_gap_levels(source, features, books, tables)
     top, top_share = np.full(len(books), np.nan, object), np.full(len(books), np.nan)
     for place, lines in enumerate(_lines_of_each(tables)):
         if answered[lines].any():
             line = lines.start + np.round(answered[lines], 12).argmax()
             [top[place]] = books[place].levels[x.code[line] :][:1].tolist()
-            top_share[place] = x.share[line]
+            top_share[place] = shares[line]
     return {
         **_size_columns(books, tables),
         "missing": _gap_share(source, features, tables),
@@ -154,13 +164,22 @@ def _gap_levels(source: Source, features: Array, books: list[AnyCodebook], table
 
 def _gap_share(source: Source, features: Array, tables: Tables) -> Array:
     books = [source.codebook(feature) for feature in features]
-    return tables.x.sum_lines(tables.x.share * _gap_levels(source, features, books, tables))
+    return tables.x.sum_lines(_row_shares(tables) * _gap_levels(source, features, books, tables))
+
+
+def _row_shares(tables: Tables) -> Array:
+    """Each level's weighted share of the rows, where the mass of a rate is that of the exposure."""
+    x, tally = tables.x, tables.cells.tally
+    if "exposure" not in tally:
+        return x.share
+    mass = x.mass * x.sum_cells(tally.rows) / x.sum_cells(tally["exposure"])
+    return mass / x.sum_lines(mass)[x.table]
 
 
 def _own_notes(books: list[AnyCodebook], tables: Tables) -> list[list[Note]]:
     """What each feature's own values show."""
     x, notes = tables.x, []
-    rows = x.sum_cells(tables.cells.rows)
+    rows, shares = x.sum_cells(tables.cells.rows), _row_shares(tables)
     for book, lines in zip(books, _lines_of_each(tables), strict=True):
         if lines.stop - lines.start < 2:
             notes.append([Note(Kind.CONSTANT)])
@@ -169,7 +188,7 @@ def _own_notes(books: list[AnyCodebook], tables: Tables) -> list[list[Note]]:
         elif len(book.parts) > 1 or book.parts[0].presence:
             notes.append([Note(Kind.IDENTIFIER)] if book.diagnosis.identifier else [])
         else:
-            profile = Profile(book.parts[0], x.code[lines], rows[lines], x.share[lines])
+            profile = Profile(book.parts[0], x.code[lines], rows[lines], shares[lines])
             notes.append(list(profile.notes()))
     return notes
 

@@ -19,7 +19,7 @@ A sum that belongs to neither column is halved between them.
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,8 +50,27 @@ class Amounts(Family):
         """How a row's variance depends on its mean, up to a factor: the dispersion."""
 
     @abstractmethod
-    def interval(self, tally: Tally, confidence: float, freedom: float = np.inf) -> Array:
+    def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
         """The bounds of each level's mean, in the user's units: (2, levels) from (2, levels)."""
+
+    def level_intervals(self, tables: Tables, confidence: float) -> Array:
+        """The `interval` of every level of some tables, allowing for the clusters that they carry.
+
+        After Korn and Graubard (1998): a level's variance is multiplied by its own design effect,
+        taken as at least 1, and it has a degree of freedom for each of its clusters but one.
+        """
+        x, units, (levels, _) = tables.x, tables.units, tables.in_two_columns()
+        if units is None or not units.design.clustered:
+            return self.interval(levels, confidence)
+        residual = tables.cells.column - (levels.mass[1] / x.mass)[x.of_cell]
+        each_level = Tables(replace(tables.cells, table=x.of_cell), len(x.mass), units)
+        variance = variance_of_sums(
+            each_level, lambda sums, cell: (sums.mass * residual[cell],) * 2
+        )
+        effects = np.maximum(ratio(variance, self.scatter(levels.mass / x.mass, levels) / 2), 1)
+        clusters = np.bincount(x.of_cell[units.cell]) / 2  # each adds to both columns
+        freedom = np.where(clusters > 1, np.minimum(clusters - 1, units.design.freedom), np.nan)
+        return self.interval(levels.inflated(effects), confidence, freedom)
 
     @property
     def measures(self) -> dict[str, Measure]:
@@ -169,7 +188,18 @@ class Gaussian(Amounts):
         gains = shrinkage.leave_one_out_gains(*sums, x.table // strata, tables.count // strata)
         return np.maximum(gains.max(axis=0), 0)
 
-    def interval(self, tally: Tally, confidence: float, freedom: float = np.inf) -> Array:
+    def effective_rows(self, tables: Tables) -> Array:
+        """The number of rows behind each table's variance, (Σ w d²)² / Σ w² d⁴, for deviations d.
+
+        It is about a third of the rows for normal amounts. The tables need `with_errors`.
+        """
+        x, (levels, overall) = tables.x, tables.in_two_columns()
+        v = self.criterion.loss(overall)
+        fourth = v**2 * levels["scatter_mass"] - 2 * v * levels["saturated_mass"]
+        fourth += levels["saturated_squares"] - (v[1] - v[0]) ** 2 * levels["scatter_saturated"] / 2
+        return ratio(self._null_deviance(tables) ** 2, x.sum_lines(fourth.sum(axis=0)), np.nan)
+
+    def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
         """Student's interval, from each level's own spread; NaN for a level of one row."""
         from scipy.special import stdtrit
 
@@ -257,21 +287,22 @@ class Poisson(Amounts):
             best = np.maximum(best, np.bincount(x.table // strata, saved, len(best)))
         return 4 * self.rate * best
 
-    def interval(self, tally: Tally, confidence: float, freedom: float = np.inf) -> Array:
+    def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
         """The gamma interval of Fay and Feuer (1997), which is Garwood's for Poisson counts.
 
         A level's total is taken as so many equal events that it has its variance: the larger of
         its own and the one that the pooled dispersion gives.
         """
-        from scipy.special import gammaincinv, ndtr, stdtrit
+        from scipy.special import gammainccinv, gammaincinv, ndtr, stdtrit
 
         mass, total = tally.mass.sum(axis=0), tally.mass[1]
         variance, dispersion = self._within_variances(tally)
         pooled = dispersion * ratio(tally.squares.sum(axis=0), mass)
         event = np.maximum(ratio(variance, total), pooled)
         events, tail = ratio(total, event), (1 - confidence) / 2
-        tail = tail if np.isinf(freedom) else ndtr(stdtrit(freedom, tail))
-        bounds = np.nan_to_num(gammaincinv(events, tail)), gammaincinv(events + 1, 1 - tail)
+        tail = tail if np.isinf(freedom).all() else ndtr(stdtrit(freedom, tail))
+        low = np.where(events > 0, gammaincinv(events, tail), 0 * tail)
+        bounds = low, gammainccinv(events + 1, tail)
         return (
             self.span * np.array(bounds) * np.where(event > 0, ratio(event, mass, np.nan), np.nan)
         )

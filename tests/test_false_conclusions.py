@@ -75,6 +75,7 @@ class TestDerivedTarget:
         [
             (lambda y: y != 1, True),
             (lambda y: (y > 1).astype(int), False),
+            (lambda y: (y > 1) * 1.0, False),
             (lambda y: y.astype("Int64").isin([1]), False),
             (lambda y: (y == 1).to_frame(), False),
         ],
@@ -88,6 +89,7 @@ class TestDerivedTarget:
         [
             pd.Series.isna,
             pd.Series.notna,
+            lambda y: y - 1,
             lambda y: y.astype("Int64") == 1,
             lambda y: y.fillna(1).astype(int),
             lambda y: (y == 1).rename("other"),
@@ -127,6 +129,15 @@ class TestHeaderRows:
         df = pd.read_csv(io.StringIO(self.export(rng, ["Response,Response,Response,R_0"])))
         ticks = {f"box{i}": np.where(df.index % (i + 2), None, f"Option {i}") for i in range(5)}
         warned(lambda: df.assign(**ticks).catassoc.tau(target="q1"), r"skiprows=\[1\]")
+
+    def test_a_pilot_of_thirty_gets_one_warning_for_its_numbers_too(self, rng):
+        answers = [f"{rng.choice(['Yes', 'No'])},{rng.choice([*'ab'])},{20 + i}" for i in range(30)]
+        df = pd.read_csv(io.StringIO("\n".join(["q1,q2,age", "Tea?,Milk?,Age?", *answers])))
+        warned(lambda: df.catassoc.tau(target="q1"), r"'age'.*skiprows=\[1\]")
+
+    def test_the_first_group_of_a_sorted_table_is_no_header(self):
+        senate = pd.DataFrame({"state": range(100), "name": range(100)}) // [2, 1]
+        assert senate.astype(str).catassoc.tau("name", target="state") == 1
 
     def test_names_and_a_lone_first_value_are_no_header(self, rng):
         names = {c: [f"{c}{i}" for i in range(ROWS)] for c in ("first", "last", "street")}
@@ -270,6 +281,10 @@ class TestUnmatchedMarks:
         # One match will do, though it is in the last partition, and in a row without a target.
         reader(df, **{option: {"x": ["DK", "refused"]}}).tau(target="y")
         reader(df, **{option: ["dk"]}).tau(target="y")
+
+    def test_both_options(self):
+        table = self.DF.catassoc(missing={"x": ["DK"]}, special={"y": [9]})
+        warned(table.entropy, "missing= or special= lists for 'x', 'y'")
 
     def test_bytes(self):
         warned(lambda: self.DF.catassoc(missing={"x": ["DK"]}).entropy("x"), "such as b'DK'")

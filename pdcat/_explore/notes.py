@@ -35,7 +35,7 @@ class Kind(Meaning, Enum):
     HEADER = Meaning(
         "the first rows may be a header: see skiprows=",
         "Header rows as data",
-        "{} [starts|start] with text that no later row has, as an export's extra header rows do. "
+        "{} [starts|start] with text that no other row has, as an export's extra header rows do. "
         "Those make unrelated columns look related, so skip them with skiprows= in pd.read_csv.",
         aside="header rows?",
         suspect=True,

@@ -19,10 +19,12 @@ def warn_of_misreading(books: Sequence[Codebook]) -> None:
         rows = list(range(1, headed[0].diagnosis.header_rows + 1))
         first = "row holds" if len(rows) == 1 else f"{len(rows)} rows hold"
         warn(
-            f"The first {first} texts that no later row has, in {listing(b.name for b in headed)}. "
-            "A header that is read as data makes columns look related. Skip it, as with "
+            f"The first {first} texts that no other row has, in {listing(b.name for b in headed)}. "
+            "If that is a header, it makes columns look related. Skip it, as with "
             f"pd.read_csv(..., skiprows={rows})."
         )
+        # A header also turns numbers and dates into text, and skipping it is the cure for that too.
+        books = [b for b in books if not (b.diagnosis.header_rows and b.diagnosis.misread)]
     if cut := [b.name for b in books if b.diagnosis.assumed_amounts]:
         keys = [b.name for b in books if b.binned and b.diagnosis.identifier]
         key = _as_key(next((name for name in cut if name not in keys), cut[0]))
@@ -72,10 +74,11 @@ def warn_of_misreading(books: Sequence[Codebook]) -> None:
             "If they are ordinary, give the option as a dict by column."
         )
     if idle := [b for b in books if b.diagnosis.unmatched and not b.diagnosis.unmarked]:
-        option, [cell] = idle[0].diagnosis.unmatched, idle[0].levels[:1].tolist() or [None]
+        options = " or ".join(sorted({f"{b.diagnosis.unmatched}=" for b in idle}))
+        [cell] = idle[0].levels[:1].tolist() or [None]
         example = "" if idle[0].binned else f", such as {quoted(cell)}"
         warn(
-            f"Nothing that {option}= lists for {listing(b.name for b in idle)} matches a cell. "
+            f"Nothing that {options} lists for {listing(b.name for b in idle)} matches a cell. "
             f"Check its spelling and type against the cells{example}, or take it out."
         )
     if ticks := [b.name for b in books if b.tick]:
@@ -91,17 +94,20 @@ def warn_of_hidden_gaps(derived: Iterable[tuple[Hashable, Marks, Array]]) -> Non
     Each comes with that column's name and marks, and its rows of no and of yes where the column
     has a value, the same where it has a gap, and any others. `.isna()` mixes no gap with a value.
     """
-    hiding = [each for each in derived if each[2][:2] @ each[2][2:4] and not each[2][4]]
+    hiding = [
+        (name, marks, (gap_no + gap_yes) / (no + yes + gap_no + gap_yes), bool(gap_yes > gap_no))
+        for name, marks, (no, yes, gap_no, gap_yes, other) in derived
+        if not other and ((no and gap_no) or (yes and gap_yes))
+    ]
     if not hiding:
         return
-    name, marks, rows = hiding[0]
+    name, marks, share, answer = hiding[0]
     column, (values, ranges) = f"d[{_as_key(name)}]", split_ranges(marks.missing)
     gaps = [f"{column}.isna()", *[f"{column}.isin({values})"] * bool(values)]
     gaps += [f"{column}.between({r.left!r}, {r.right!r}, {r.closed!r})" for r in ranges]
-    answer = bool(rows[3] > rows[2])
     others = f" So do those of {listing(each[0] for each in hiding[1:])}." * (len(hiding) > 1)
     warn(
-        f"The gaps of {quoted(name)} ({percent(rows[2:4].sum() / rows.sum())} of rows) count as "
+        f"The gaps of {quoted(name)} ({percent(share)} of rows) count as "
         f"{answer} in the target.{others} To keep them missing, end the target with "
         f".mask({' | '.join(gaps)}). If they mean {answer}, fill them in the frame first."
     )

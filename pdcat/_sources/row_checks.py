@@ -19,7 +19,7 @@ from pdcat._levels.values import UnhashableCellsError, factorize
 from pdcat._sources.request import Column, Plan, name_of
 
 MOST_HEADER_ROWS = 4
-SEARCHED_ROWS = 10_000  # for the values of a header row
+LEAST_ROWS, SEARCHED_ROWS = 20, 10_000  # to compare a header row with
 HEADER_ALPHA = 0.01  # so few of the later rows may look as much like a header
 
 
@@ -28,9 +28,7 @@ class RowChecks(NamedTuple):
 
     header_rows: dict[Column, int]  # in each column that has any
     unmatched: frozenset[tuple[Column, str]]  # with the option whose marks match no cell of it
-    derived: dict[
-        Column, Array
-    ]  # for each target that is named after a column, its rows by `gap_codes`
+    derived: dict[Column, Array]  # the rows by `gap_codes`, of each target named after a column
 
     @classmethod
     def of(cls, series: Mapping[Column, pd.Series], plan: Plan, *, is_first: bool) -> RowChecks:
@@ -39,7 +37,7 @@ class RowChecks(NamedTuple):
         derived = {}
         for target, origin in plan.origins.items():
             codes = gap_codes(series[target], series[origin], plan.marks(origin))
-            derived[target] = np.array([np.count_nonzero(codes == code) for code in range(5)])
+            derived[target] = np.bincount(codes + 1, minlength=6)[1:]
         has_header = is_first and plan.options.counts is None
         return cls(_header_rows(columns) if has_header else {}, _unmatched(series, plan), derived)
 
@@ -72,7 +70,7 @@ def gap_codes(target: pd.Series, origin: pd.Series, marks: Marks) -> Array:
     value of the target gives 4, and none gives -1.
     """
     codes = np.full(len(target), 4, np.int8)
-    if target.dtype.kind in "biu":
+    if target.dtype.kind in "biuf":
         with suppress(UnhashableCellsError):
             gaps = 2 * marks.suited_to(origin).gaps(origin).view(np.int8)
             for answer in (0, 1):
@@ -100,13 +98,13 @@ def _unmatched(series: Mapping[Column, pd.Series], plan: Plan) -> frozenset[tupl
 def _header_rows(series: Mapping[Column, pd.Series]) -> dict[Column, int]:
     """How many of the first rows are a header, for the columns in which they stand out.
 
-    In most columns such a row holds text that no later row has. Names and remarks are like that in
+    In most columns such a row holds text that no other row has. Names and remarks are like that in
     any row, so it must also hold more of it than nearly all the later rows do.
     """
     texts = {c: s for c, s in series.items() if s.dtype.kind in "OU"}
     previewed = list(texts.values())[:: len(texts) // PREVIEW_CELLS + 1]
     lengths = [len(cells) for cells in previewed if _starts_with_new_text(cells)]
-    if len(lengths) < 2 or lengths[0] < PREVIEW_CELLS:
+    if len(lengths) < 2 or lengths[0] < LEAST_ROWS:
         return {}
     is_lone, filled = {}, np.zeros(MOST_HEADER_ROWS, int)
     for column, cells in series.items():
@@ -115,10 +113,10 @@ def _header_rows(series: Mapping[Column, pd.Series]) -> dict[Column, int]:
             continue
         with suppress(UnhashableCellsError):
             codes, values = factorize(cells.iloc[:SEARCHED_ROWS], column)
-            later = np.bincount(codes[MOST_HEADER_ROWS:] + np.intp(1), minlength=len(values) + 1)
-            itself = np.arange(len(codes)) >= MOST_HEADER_ROWS  # a later row has counted itself
-            is_lone[column] = (codes >= 0) & (later[codes + np.intp(1)] == itself)
-            is_tick_box = np.count_nonzero(later[1:]) < 2  # whose header may well be its tick
+            rows = np.bincount(codes[codes >= 0], minlength=len(values))
+            is_lone[column] = np.append(rows == 1, False)[codes]
+            later = np.unique(codes[MOST_HEADER_ROWS:])
+            is_tick_box = np.count_nonzero(later >= 0) < 2  # whose header may well be its tick
             filled += np.where(is_tick_box, is_lone[column], codes >= 0)[:MOST_HEADER_ROWS]
     first, rest = np.split(np.sum(list(is_lone.values()), axis=0), [MOST_HEADER_ROWS])
     stands_out = (rest[:, None] >= first).mean(axis=0) < HEADER_ALPHA

@@ -12,7 +12,8 @@ import pytest
 import pdcat.dask
 from pdcat import DataWarning, joint
 from pdcat._levels import pooling
-from pdcat._levels.state import ADDED_IN_VERSION_2, codebook_from, codebook_state
+from pdcat._levels.state import codebook_from, codebook_state
+from pdcat._results.migrations import migrated
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import EachOther, Options
 from pdcat._sources.source import Context
@@ -140,8 +141,9 @@ def test_only_plain_numbers_and_dates_have_a_scale(values):
 
 def test_a_codebook_of_version_1_knows_no_scale():
     state = codebook_state(book_of([0, 1, 4]).on_scale())
-    book = codebook_from({k: v for k, v in state.items() if k not in ADDED_IN_VERSION_2})
-    assert codes(book, [1, 9]) == [1, -1]
+    saved = {name: state[name] for name in ("name", "missing", "ordered", "presence", "levels")}
+    [feature] = migrated("Grouping", 1, {"features": [{"variable": saved}]})["features"]
+    assert codes(codebook_from(feature["variable"]), [1, 9]) == [1, -1]
 
 
 def test_fine_bins_are_round_and_can_be_joined(held):

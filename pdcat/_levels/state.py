@@ -13,17 +13,6 @@ from pdcat._levels.values import as_measurements, index_of
 
 State = dict[str, Any]
 
-# With the values under which a codebook reads rows as it did in version 1.
-ADDED_IN_VERSION_2: State = {
-    "missing_values": [],
-    "special_values": [],
-    "special_levels": [],
-    "missing_apart": False,
-    "is_number": False,
-    "nearest": False,
-    "single": False,
-    "tick": False,
-}
 _MARKS = ("missing", "special")
 _FLAGS = ("is_number", "nearest", "single", "tick", "time_of_day", "from_folders")
 
@@ -59,7 +48,6 @@ def codebook_from(state: State) -> Any:
     if "parts" in state:
         parts = tuple(codebook_from(part) for part in state["parts"])
         return JointCodebook(name, parts, np.array(state["combinations"], np.intp), missing)
-    state = ADDED_IN_VERSION_2 | state
     gaps, apart = ((*state[f"{o}_values"], *map(Range.of, state[f"{o}_ranges"])) for o in _MARKS)
     fields = {flag: state[flag] for flag in _FLAGS}
     fields |= {

@@ -12,7 +12,7 @@ from pdcat._levels.state import State
 def migrated(kind: str, version: int, content: State) -> State:
     """The content of a file or a pickle of any earlier version, as the present one has it."""
     for step in range(version, VERSION):
-        content = _STEPS[step][kind](content)
+        content = _with_fields(_STEPS[step][kind](content), _VARIABLE_FIELDS[step])
     return content
 
 
@@ -29,25 +29,35 @@ def _selection_from_1(content: State) -> State:
 
 def _grouping_from_2(content: State) -> State:
     features = [feature | {"population": None} for feature in content["features"]]
-    return _variables_from_2(content | {"features": features})
+    return content | {"features": features}
 
 
 def _segments_from_2(content: State) -> State:
-    return _variables_from_2(content | {"population": None})
+    return content | {"population": None}
 
 
-def _variables_from_2(content: Any) -> Any:
-    """Give each variable the fields of version 3. An interval among its marks is no range."""
+def _with_fields(content: Any, added: State) -> Any:
+    """Give some fields to each variable, wherever it is in the content."""
     if isinstance(content, list):
-        return [_variables_from_2(item) if isinstance(item, dict) else item for item in content]
+        return [_with_fields(item, added) if isinstance(item, dict) else item for item in content]
     if not isinstance(content, dict):
         return content
     if "levels" in content or "edges" in content:
-        lists: State = {name: [] for name in ("missing_ranges", "special_ranges", "special_places")}
-        return content | lists | {"time_of_day": False, "from_folders": False}
-    return {key: _variables_from_2(item) for key, item in content.items()}
+        return added | content
+    return {key: _with_fields(item, added) for key, item in content.items()}
 
 
+# Under each version: the fields that make its variables read rows in the next as they did.
+_VARIABLE_FIELDS: dict[int, State] = {
+    1: {
+        **{name: [] for name in ("missing_values", "special_values", "special_levels")},
+        **dict.fromkeys(("missing_apart", "is_number", "nearest", "single", "tick"), False),
+    },
+    2: {
+        **{name: [] for name in ("missing_ranges", "special_ranges", "special_places")},
+        **dict.fromkeys(("time_of_day", "from_folders"), False),
+    },
+}
 # Under each version: how each kind of result becomes that of the next.
 _STEPS: dict[int, dict[str, Callable[[State], State]]] = {
     1: {"Grouping": _grouping_from_1, "Selection": _selection_from_1},

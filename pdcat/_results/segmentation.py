@@ -120,8 +120,9 @@ class Segmentation(Segments, Saveable):
 
         For two classes, `lift` is the share of the second over its overall share. `conditions` has
         a dict for each column of the rule. A row meets it with a number `above` one bound and
-        `up_to` another (None for no bound; with neither, any number if `unseen`), with one of its
-        `levels`, with a gap if `missing`, or with a new level if `unseen`.
+        `up_to` another, less any special values in `excluding`; with one of its `levels`; with a
+        gap if `missing`; or with a new level if `unseen`. One bound of None is open, and two mean
+        that no number is in range.
         """
         return self._table(most_listed=None)
 

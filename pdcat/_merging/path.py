@@ -53,7 +53,7 @@ def merge_path(source: Source, thresholds: Iterable[float] | None, method: str) 
     grouped = _grouper(table.mass, is_free, block)
     rows = []
     for groups in cuts:
-        measures = trade_off(Tables.of_array(grouped(groups)[None]))
+        measures = trade_off(Tables.of_array(grouped(groups)[None]), table.family.measures)
         rows.append({"groups": int(groups.max()) + 1, **{k: v[0] for k, v in measures.items()}})
     frame = pd.DataFrame(path | pd.DataFrame(rows).to_dict("series"))
     if thresholds is None:

@@ -18,7 +18,6 @@ from pdcat._merging.table import renumber
 from pdcat._results.evaluation import FittedTarget, count_rows
 from pdcat._results.merged_feature import MergedFeature, group_labels
 from pdcat._sources.request import locate
-from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Tally
 
 
@@ -199,7 +198,7 @@ def _with_edge(
     table = replace(table, tally=Tally.join(np.vstack, parts), codes=codes)
     population = feature.population
     if population is not None:  # the rows without a target are shared out as the others are
-        shared = population[place] * sides.mass.sum(axis=1) / sides.mass.sum()
+        shared = population[place] * sides.weights.sum(axis=1) / sides.weights.sum()
         population = np.concatenate([population[:place], shared, population[place + 1 :]])
     return replace(feature, book=finer, table=table, groups=groups, population=population), place
 
@@ -218,7 +217,8 @@ def _sides(feature: MergedFeature, counted: Tally, code: int) -> Tally:
             "Its counts differ."
         )
     fitted = table.tally.at(table.codes == code)
-    return Tally({name: ratio(fitted[name] * own, own.sum(axis=0)) for name, own in sides.items()})
+    wholes = sides.map(lambda own: np.where(own.sum(axis=0) == 0, 1, own.sum(axis=0)))
+    return Tally({name: fitted[name] * own / wholes[name] for name, own in sides.items()})
 
 
 def _regrouped(feature: MergedFeature, groups: Array) -> MergedFeature:

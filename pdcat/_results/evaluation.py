@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,14 +13,18 @@ import pandas as pd
 
 from pdcat._errors import DataWarning, listing, warn
 from pdcat._levels.advice import warn_of_hidden_gaps
+from pdcat._levels.amount import Amount
 from pdcat._levels.bins import is_open_end
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.folders import as_fitted
 from pdcat._levels.joint import joint
+from pdcat._levels.marks import Marks
 from pdcat._levels.state import State, codebook_from, codebook_state
+from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
 from pdcat._results.tables import members_of
+from pdcat._sources.amounts import read_numbers, warn_of_unexposed
 from pdcat._sources.dispatch import (
     derive,
     from_paths,
@@ -41,9 +45,9 @@ from pdcat._sources.request import (
 )
 from pdcat._sources.row_checks import gap_codes
 from pdcat._sources.source import Context, Source
-from pdcat._stats.criteria import BRIER, held_out_score
+from pdcat._stats.amounts import Amounts, Gaussian, Poisson
+from pdcat._stats.criteria import held_out_score
 from pdcat._stats.families import CLASSES, Family
-from pdcat._stats.measures import tau
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Tallied, Tally
 
@@ -55,7 +59,9 @@ SHIFT = 0.1  # the stability index that is usually taken for a real change
 _COLUMNS = ["tau", "tau_held_out", "psi", "unseen", "target_psi", "tau_rebased"]
 # Columns of the coded frame; those of the fits are numbered from 0.
 _CLASS, _WEIGHT, _BLOCK, _GAPS = "class", "weight", "block", "gaps"
-_NO_CLASS = -2
+_AMOUNT, _EXPOSURE = "amount", "exposure"
+_ONE = "pdcat: per=1"  # stands for the column of a constant exposure
+_NO_CLASS, _UNEXPOSED = -2, -3  # the second marks a row with an amount and an exposure of 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,7 @@ class FittedTarget:
     missing_is_class: bool
     derived: bool = False  # the target was made from the column whose name it has
     family: Family = CLASSES
+    exposure: Codebook | None = None  # the column of a rate's exposure, unless that is 1
 
     @classmethod
     def of(cls, source: Source, data: Any, options: Options) -> FittedTarget:
@@ -83,6 +90,7 @@ class FittedTarget:
             options.dropna is False,
             source.derived_target,
             source.family,
+            source.exposure,
         )
 
     @classmethod
@@ -99,20 +107,43 @@ class FittedTarget:
         counts, weights = (None, weighting) if self.survey else (weighting, None)
         return Options(counts, weights, dropna=False, bins=None)
 
+    @property
+    def is_rate(self) -> bool:
+        """Whether the target is an amount per unit of exposure."""
+        return isinstance(self.family, Poisson)
+
+    @property
+    def name(self) -> str:
+        """The target as a title names it."""
+        return " per ".join(
+            level_text(b.name) for b in (self.target, self.exposure) if b is not None
+        )
+
     def state(self) -> State:
         """The reading as plain values."""
-        return {
+        state = {
             "target": codebook_state(self.target),
             "weighting": self.weighting,
             "survey": self.survey,
             "missing_is_class": self.missing_is_class,
             "derived": self.derived,
         }
+        if isinstance(self.family, Amounts):
+            state["family"] = {"name": type(self.family).__name__, **asdict(self.family)}
+        if self.exposure is not None:
+            state["exposure"] = codebook_state(self.exposure)
+        return state
 
     @classmethod
     def from_state(cls, state: State) -> FittedTarget:
         """Undo `state`."""
-        return cls(**state | {"target": codebook_from(state["target"])})
+        read = {
+            name: codebook_from(state[name]) for name in ("target", "exposure") if name in state
+        }
+        if scale := dict(state.get("family", ())):
+            kind = {"Gaussian": Gaussian, "Poisson": Poisson}[scale.pop("name")]
+            read["family"] = kind(**{name: float(value) for name, value in scale.items()})
+        return cls(**state | read)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +152,7 @@ class Predictor:
 
     place: Place  # a row with no line gets the overall shares
     shares: Array  # lines × classes. The groups come first; later lines are for rows without one
-    counts: Array  # of the fitted rows: groups × classes
+    fitted: Tally  # of the fitted rows: groups × classes
     classes: Array  # their codes in the target
     grouped_only: bool = False  # rows without a group are not measured
     # Where some fitted rows had no target: the mass of all the rows in each group, then in none.
@@ -136,11 +167,12 @@ class Counted(Tallied):
     line: Array
     is_new: Array
     code: Array  # of the class: UNSEEN for a new one, or _NO_CLASS
+    has_weights: bool  # the rows had the fit's column of counts or weights
 
     def take(self, cells: Any) -> Counted:
         """Some cells, by position or by mask."""
         fields = (self.block, self.line, self.is_new, self.code)
-        return Counted(self.tally.at(cells), *(field[cells] for field in fields))
+        return Counted(self.tally.at(cells), *(field[cells] for field in fields), self.has_weights)
 
     def columns(self, classes: Array) -> Array:
         """Each cell's place among the fitted classes; any other class comes after them."""
@@ -148,9 +180,9 @@ class Counted(Tallied):
         return np.where(place < 0, len(classes), place)
 
     def by_group(self, groups: int) -> Array:
-        """The mass in each of the first lines, and then in all the others or none."""
+        """The weight in each of the first lines, and then in all the others or none."""
         group = np.where((self.line == UNSEEN) | (self.line >= groups), groups, self.line)
-        return np.bincount(group, self.mass, groups + 1)
+        return np.bincount(group, self.tally.weights, groups + 1)
 
     def by_line(self, lines: int, classes: Array) -> Tally:
         """Lines × classes, of the rows that have both."""
@@ -184,10 +216,10 @@ def evaluate(
     measures = np.empty((len(blocks), len(predictors), len(_COLUMNS)))
     for place, (predictor, rows) in enumerate(zip(predictors, counted, strict=True)):
         for block, cells in enumerate(members_of(rows.block, range(len(rows.block)), len(blocks))):
-            found = _measures(predictor, rows.take(cells))
+            found = _measures(predictor, rows.take(cells), reading.family)
             measures[block, place] = [found.get(name, np.nan) for name in _COLUMNS]
     table = pd.DataFrame(measures.reshape(-1, len(_COLUMNS)), columns=_COLUMNS)
-    is_unweighted = reading.survey and not any(rows.weighted for rows in counted)
+    is_unweighted = reading.survey and not any(rows.has_weights for rows in counted)
     if is_unweighted and (table[["psi", "target_psi"]] > SHIFT).any(axis=None):
         name = reading.weighting
         cure = "Fit with weights= naming a column" if name is None else f"Add {name!r} to them"
@@ -216,35 +248,48 @@ def count_rows(
     Each of `joints` lists some of the fits, and adds one whose lines are their combinations.
     """
     data = from_paths(from_polars(data))
-    targets, given = _columns_named(data, target, "target", len(reading.target.parts))
+    targets, given = _targets_named(data, target, reading)
     blocks, given_blocks = _columns_named(data, by, "by", 1)
     columns = [part.name for book in [*books, reading.target] for part in book.parts]
     columns += [*targets, *map(name_of, targets), *blocks, reading.weighting]
+    columns += [] if reading.exposure is None else [reading.exposure.name]
     labels = data.in_folders if is_parquet(data) else ()
     in_folders = {p.name: p for book in [reading.target, *books] for p in book.parts}
     in_folders = {label: part for label, part in in_folders.items() if label in labels}
     recode = partial(_coded, places, reading, targets, blocks, list(in_folders.values()))
     coded = derive(data, columns, given | given_blocks, recode)
     options = reading.options(_WEIGHT if _WEIGHT in coded.columns else None)
+    counted_against, splits = _CLASS, [_BLOCK]
+    if isinstance(reading.family, Amounts):  # _CLASS then only says which rows have an amount
+        counted_against = Amount(_AMOUNT, _EXPOSURE if reading.is_rate else None)
+        options, splits = replace(options, family=reading.family), [_BLOCK, _CLASS]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # these columns are not the user's
-        features = [*range(len(places)), *(joint(*fits) for fits in joints), _BLOCK]
+        features = [*range(len(places)), *(joint(*fits) for fits in joints), *splits]
         beside = [_GAPS] * (_GAPS in coded.columns)
-        source = open_source(coded, features, _CLASS, options, beside)
+        source = open_source(coded, features, counted_against, options, beside)
     for variable in source.beside:
         gaps = source.count_once([variable], Context())
         rows = np.bincount(source.codebook(variable).levels[gaps.row] + 1, gaps.rows, 6)[1:]
         warn_of_hidden_gaps([(name_of(targets[0]), reading.target.parts[0].marks, rows)])
-    *fits, block = source.features.tolist()
+    fits, (block, *marker) = np.split(source.features, [-len(splits)])
     if source.sizes[block] > MOST_BLOCKS:
         raise ValueError(
             f"by has {source.sizes[block]:,} values, and the limit is {MOST_BLOCKS:,}. "
             'Cut it into periods first, as with .dt.to_period("M").'
         )
-    cells = source.count_once(fits, Context(source.target, (source.unmerged(block),)))
-    block_codes, class_places = np.divmod(cells.column, source.sizes[source.target])
+    path = source.unmerged(block), *(source.unmerged(m, source.sizes[block]) for m in marker)
+    cells = source.count_once(fits, Context(source.target, path))
+    block_codes, codes = np.divmod(cells.column, source.sizes[source.target])
+    if marker:
+        block_codes, marks = np.divmod(block_codes, source.sizes[marker[0]])
+        marks = source.codebook(marker[0]).levels.to_numpy()[marks]
+        codes = np.where(marks < 0, _NO_CLASS, codes)
+        if unexposed := round(cells.rows[(marks == _UNEXPOSED) & (cells.table == 0)].sum()):
+            warn_of_unexposed(unexposed, [*map(name_of, _amount_columns(reading, targets))])
+    else:
+        codes = source.codebook(source.target).levels.to_numpy()[codes]
     seen_blocks, block_of = np.unique(block_codes, return_inverse=True)
-    codes = source.codebook(source.target).levels.to_numpy()[class_places]
     _check_classes(reading, codes, cells.mass, needed=target_needed, given=bool(targets))
     counted = []
     for place, fit in enumerate(fits):
@@ -252,7 +297,8 @@ def count_rows(
         line, is_new = cells.row[own], np.zeros(own.sum())
         if place < len(places):
             line, is_new = np.divmod(source.codebook(fit).levels.to_numpy()[line], 2)
-        counted.append(Counted(cells.tally.at(own), block_of[own], line, is_new > 0, codes[own]))
+        fields = block_of[own], line, is_new > 0, codes[own]
+        counted.append(Counted(cells.tally.at(own), *fields, options.weighting is not None))
     values = source.codebook(block).levels[seen_blocks]
     return counted, values.rename(name_of(blocks[0]) if blocks else None)
 
@@ -263,6 +309,25 @@ def count_population(
     """Count the rows of a fit as `evaluate` will, with a target or without."""
     no_target = Codebook("pdcat: no such column", pd.Index([]))
     return count_rows(places, books, replace(reading, target=no_target), data)[0]
+
+
+def _targets_named(data: Any, target: Any, reading: FittedTarget) -> tuple[list[Any], Any]:
+    """The same as `_columns_named`, of a target, which must be of the fit's kind."""
+    if not isinstance(target, Amount):
+        return _columns_named(data, target, "target", len(reading.target.parts))
+    if not isinstance(reading.family, Amounts):
+        raise ValueError(
+            f"target is an amount, but the fit read {reading.target.name!r} as classes. Pass the "
+            "column itself, or fit again with pdcat.amount."
+        )
+    if (target.per is not None) != reading.is_rate:
+        cure = "Give per= too" if reading.is_rate else "Leave per= out"
+        kind = "a rate" if reading.is_rate else "a mean"
+        raise ValueError(
+            f"The fit predicts {kind} of {reading.target.name!r}. {cure}, as for the fit."
+        )
+    columns, given = _columns_named(data, target, "target", len(target.parts))
+    return columns + [_ONE] * (reading.is_rate and len(columns) == 1), given
 
 
 def _columns_named(data: Any, value: Any, argument: str, parts: int) -> tuple[list[Any], Any]:
@@ -292,7 +357,10 @@ def _coded(
     for number, place in enumerate(places):
         lines, is_new = place(frame)
         columns[number] = 2 * lines.astype(np.int32) + is_new
-    columns[_CLASS] = _classes(reading, targets, frame)
+    if isinstance(reading.family, Amounts):
+        columns |= _amounts(reading, reading.family, targets, frame)
+    else:
+        columns[_CLASS] = _classes(reading, targets, frame)
     if len(targets) == 1 and isinstance(given := targets[0], Given) and given.name in frame.columns:
         marks = reading.target.parts[0].marks
         columns[_GAPS] = gap_codes(given.read(frame), _read(given.name, frame), marks)
@@ -303,6 +371,8 @@ def _coded(
 
 
 def _read(column: Any, frame: pd.DataFrame) -> pd.Series:
+    if isinstance(column, str) and column == _ONE:
+        return pd.Series(1.0, frame.index)
     if isinstance(column, Given):
         return column.read(frame)
     return frame.iloc[:, locate(frame.columns, [column])[0]]
@@ -323,6 +393,38 @@ def _classes(reading: FittedTarget, targets: list[Any], frame: pd.DataFrame) -> 
     return codes
 
 
+def _amount_columns(reading: FittedTarget, targets: list[Any]) -> list[Any]:
+    """The column of the amount and any of the exposure: as given, or else the fit's."""
+    fitted = [book.name for book in (reading.target, reading.exposure) if book is not None]
+    return targets + fitted[len(targets) :]
+
+
+def _amounts(
+    reading: FittedTarget, family: Amounts, targets: list[Any], frame: pd.DataFrame
+) -> dict[Hashable, Array]:
+    """Each row's amount and exposure. A row that lacks one is marked, and gets stand-ins."""
+    columns, count = _amount_columns(reading, targets), len(frame)
+    numbers, is_known = np.array([np.full(count, family.low), np.ones(count)]), np.ones(count, bool)
+    if not targets and columns[0] not in frame.columns:
+        columns, is_known = [], ~is_known
+    elif len(columns) > max(len(targets), 1) and columns[1] not in frame.columns:
+        raise KeyError(
+            f"The rows have no column {columns[1]!r}, the fit's exposure. Add it, or pass "
+            "target=pdcat.amount(..., per=...)."
+        )
+    series = [_read(column, frame) for column in columns]
+    for values, book in zip(series, [reading.target, reading.exposure], strict=False):
+        marks = Marks() if book is None else book.parts[0].marks
+        is_known &= ~marks.suited_to(values).gaps(values)
+    for own, values, column in zip(numbers, series, columns, strict=False):
+        own[is_known] = read_numbers(values[is_known], name_of(column), signed=not reading.is_rate)
+    amounts, exposures = numbers
+    codes = np.select(
+        [~is_known, exposures > 0, amounts > 0], [_NO_CLASS, 0, _UNEXPOSED], _NO_CLASS
+    )
+    return {_CLASS: codes, _AMOUNT: amounts, _EXPOSURE: np.where(exposures > 0, exposures, 1)}
+
+
 def _check_classes(
     reading: FittedTarget, codes: Array, mass: Array, *, needed: bool, given: bool
 ) -> None:
@@ -336,7 +438,7 @@ def _check_classes(
     )
     if new.any() and (new == labelled).all():
         raise ValueError(f"The target has none of {advice}")
-    if mass[new].sum() > mass[labelled].sum() / 2:
+    if new.any() and mass[new].sum() > mass[labelled].sum() / 2:
         warn(f"Most rows have none of {advice}")
     elif reading.derived and not given and labelled.any():
         warn(
@@ -345,35 +447,39 @@ def _check_classes(
         )
 
 
-def _measures(predictor: Predictor, rows: Counted) -> dict[str, Any]:
+def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, Any]:
     """Those of the measures that one block of rows allows."""
-    found = {"unseen": rows.mass @ rows.is_new / rows.mass.sum()}
-    fitted, groups = predictor.counts, len(predictor.counts)
+    found = {"unseen": rows.tally.weights @ rows.is_new / rows.tally.weights.sum()}
+    fitted, groups = predictor.fitted, len(predictor.fitted.mass)
     if predictor.grouped_only:
         rows = rows.take(rows.line != UNSEEN)
     labelled, then = rows.code != _NO_CLASS, predictor.population
     if then is None or labelled.all():  # like is compared with like
-        then = np.append(fitted.sum(axis=1), 0)
+        then = np.append(fitted.weights.sum(axis=1), 0)
     found["psi"] = _stability(then, rows.by_group(groups))
     if not labelled.any():
         return found
 
-    # Classes come first. A last class stands for the new ones, and a last line for no line.
-    prior = fitted.sum(axis=0) / fitted.sum()
-    shares = np.pad(np.vstack([predictor.shares, prior]).T, ((0, 1), (0, 0)))
-    rows = rows.take(labelled)
-    counts, column = np.zeros(shares.shape), rows.columns(predictor.classes)
-    np.add.at(counts, (column, rows.line), rows.mass)
-    by_group = np.column_stack([counts[:, :groups], counts[:, groups:].sum(axis=1)])
-    overall = counts.sum(axis=1, keepdims=True)
-    for name, base in {
-        "tau_held_out": shares[:, -1:],
-        "tau_rebased": overall / overall.sum(),
-    }.items():
-        saved, baseline = BRIER.saving(base, shares, counts), BRIER.error(base, counts)
-        found[name] = held_out_score(saved.sum(), baseline.sum())
-    found["tau"] = tau(Tables.of_array(by_group.T[None]))[0]
-    found["target_psi"] = _stability(np.append(fitted.sum(axis=0), 0), overall[:, 0])
+    # Classes come first. A further class stands for any new ones, and a last line for no line.
+    rows, totals = rows.take(labelled), fitted.mass.sum(axis=0)
+    column = rows.columns(predictor.classes)
+    totals = np.pad(totals, (0, int(column.max() == len(totals))))
+    shares = np.zeros((len(totals), len(predictor.shares) + 1))
+    shares[: len(predictor.classes), :-1], shares[:, -1] = predictor.shares.T, totals / totals.sum()
+    lines = shares.shape[1]
+    tally = rows.tally.sum_by(column * lines + rows.line % lines, shares.size)
+    tally = tally.map(lambda values: values.reshape(shares.shape))
+    overall = tally.map(lambda values: values.sum(axis=1))
+    prior, own = shares[:, -1], overall.mass / overall.mass.sum()
+    for name, base in {"tau_held_out": prior, "tau_rebased": own}.items():
+        saved = family.criterion.saving(base[:, None], shares, tally.mass)
+        found[name] = held_out_score(saved.sum(), family.deviance(base, overall))
+    by_group = tally.sum_by(np.minimum(np.arange(lines), groups), groups + 1)
+    found["tau"] = family.measures["tau"](Tables.of_tally(by_group.map(np.transpose).at(None)))[0]
+    if isinstance(family, Amounts):  # the index of two normal distributions of the fitted variance
+        found["target_psi"] = ((own - prior) ** 2).sum() / family.variance(fitted.map(np.transpose))
+    else:
+        found["target_psi"] = _stability(totals, overall.mass)
     return found
 
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Unseen: TypeAlias = Literal["warn", "error", "ignore"]
-Output: TypeAlias = Literal["group", "woe", "rate"]
+Output: TypeAlias = Literal["group", "woe", "rate", "mean"]
 
 
 def check_unseen(unseen: Any) -> None:
@@ -41,7 +41,7 @@ def check_unseen(unseen: Any) -> None:
 
 def check_output(output: Any) -> None:
     """Refuse an unknown kind of output."""
-    check_choice("output", output, ["group", "woe", "rate"])
+    check_choice("output", output, ["group", "woe", "rate", "mean"])
 
 
 class Grouping(Saveable):
@@ -77,7 +77,8 @@ class Grouping(Saveable):
         """A row for each feature: its levels and groups, and tau and reliability before and after.
 
         Two classes add the information value `iv`, and the `trend` of the event's rate along an
-        ordered feature: "rising", "falling", "peak", "valley" or "irregular".
+        ordered feature: "rising", "falling", "peak", "valley" or "irregular". An amount has tau
+        alone, and the `trend` of its mean.
 
         Examples
         --------
@@ -104,9 +105,10 @@ class Grouping(Saveable):
         unseen : {"warn", "error", "ignore"}
             For a new level that has no pool of rare levels to join: make it missing with one
             warning, raise a ValueError, or make it missing in silence.
-        output : {"group", "woe", "rate"}
-            Categoricals of groups; or, for two classes, floats: the group's weight of evidence, or
-            its rate of the event, as in `table`.
+        output : {"group", "woe", "rate", "mean"}
+            Categoricals of groups; or floats, as in `table`: for two classes the group's weight of
+            evidence or its rate of the event, and for an amount its mean. "rate" and "mean" are
+            two names for one output.
 
         Returns
         -------
@@ -185,7 +187,7 @@ class Grouping(Saveable):
         return pd.Series(merged.categorical(merged.groups), merged.levels, name="group")
 
     def table(self, feature: Any = None, data: Any = None, *, target: Any = None) -> pd.DataFrame:
-        """Each group's levels, rows and class shares.
+        """Each group's levels, rows, and class shares or mean.
 
         Parameters
         ----------
@@ -202,7 +204,9 @@ class Grouping(Saveable):
             `levels` (a list), `rows`, and a column of shares for each class. Two classes add
             `woe`, ln(the group's part of the non-events / its part of the events), for which a
             group that lacks a class gets half a row of each; and `iv`, the difference of those
-            parts times `woe`, which sums to the information value.
+            parts times `woe`, which sums to the information value. An amount has `mean` in place
+            of the shares, after the sum of `exposure` if it is a rate. Like `rows`, that sum
+            ignores survey weights.
 
         Examples
         --------
@@ -227,12 +231,12 @@ class Grouping(Saveable):
             if data is None
             else self._count(features, data, target)
         )
-        tables = []
+        tables, family = [], self._reading.family
         for merged, tally in zip(features, tallies, strict=True):
             members = members_of(merged.groups, merged.levels.tolist(), len(merged.labels))
             index = pd.Index(merged.labels, name=merged.book.name)
             classes = self._reading.target.levels[merged.table.classes]
-            tables.append(group_table(tally, index, members, classes, merged.event))
+            tables.append(group_table(tally, index, members, classes, family, merged.event))
         if names_one(feature):
             return tables[0]
         together = pd.concat(tables)
@@ -265,8 +269,9 @@ class Grouping(Saveable):
         ----------
         df : pandas or Dask DataFrame, or Parquet path
             The new rows, not yet transformed.
-        target : label, Series, array or function, optional
+        target : label, Series, array, function or amount, optional
             By default the fit's target column. If `df` lacks it, only `psi` and `unseen` are known.
+            For a rate, the exposure is the fit's column unless :func:`pdcat.amount` names another.
         by : label, Series, array or function, optional
             Give a block of rows for each of its values, such as a month.
 
@@ -282,6 +287,10 @@ class Grouping(Saveable):
             - `unseen`: the share of rows with a level that the fit never saw.
             - `tau_rebased`: as `tau_held_out`, but against these rows' own overall shares. Below
               zero, knowing the new base rate would serve better than the fit.
+
+            For an amount, the loss is the squared error or the Poisson deviance, so that
+            `tau_rebased` is R² or D². `target_psi` is then the squared shift of the mean over the
+            fitted rows' variance, which is the index of two normal distributions.
 
         Examples
         --------
@@ -432,7 +441,7 @@ class Grouping(Saveable):
         Parameters
         ----------
         feature : label or joint
-        output : {"group", "woe", "rate"}
+        output : {"group", "woe", "rate", "mean"}
             As for `transform`.
         dialect : str, optional
             Any that SQLGlot knows, such as "postgres", "duckdb" or "mysql". By default standard
@@ -501,7 +510,7 @@ class Grouping(Saveable):
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
         summary = self.summary.rename(columns=lambda name: name.replace("_reliability", ""))
-        return f"Grouping for {level_text(self._reading.target.name)}", summary
+        return f"Grouping for {self._reading.name}", summary
 
     @property
     def _index(self) -> pd.Index:
@@ -520,8 +529,9 @@ class Grouping(Saveable):
         return {"reading": self._reading.state(), "suffix": self._suffix, "features": features}
 
     def _restore(self, state: State) -> None:
-        self._features = [MergedFeature.from_state(feature) for feature in state["features"]]
         self._reading, self._suffix = FittedTarget.from_state(state["reading"]), state["suffix"]
+        family = self._reading.family
+        self._features = [MergedFeature.from_state(each, family) for each in state["features"]]
 
 
 def suffixed(name: Hashable, suffix: str | None) -> Hashable:

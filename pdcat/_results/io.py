@@ -12,9 +12,10 @@ from pdcat._formats import document
 from pdcat._formats.tagged import from_json
 from pdcat._levels.state import State
 from pdcat._results.migrations import migrated
-from pdcat._stats.tally import Tally
+from pdcat._stats.tally import POWERS, Tally
 
-_SUMS = {"mass": "counts", "squares": "squared_weights", "rows": "rows"}  # their names in a file
+# The name of each sum in a file.
+_SUMS = {name: name for name in POWERS} | {"mass": "counts", "squares": "squared_weights"}
 
 
 class Saveable(ABC):

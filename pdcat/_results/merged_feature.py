@@ -22,13 +22,14 @@ from pdcat._levels.text import (
     told_apart,
 )
 from pdcat._merging.rule import MergeRule, merge_levels
-from pdcat._merging.table import CountTable
+from pdcat._merging.table import CountTable, shares_of
 from pdcat._results.evaluation import FittedTarget, Predictor, count_population
 from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Recoded, Stage, recode
 from pdcat._results.tables import information, members_of, weight_of_evidence
 from pdcat._sources.source import Source
-from pdcat._stats.families import CLASSES
+from pdcat._stats.amounts import Amounts
+from pdcat._stats.families import Family
 from pdcat._stats.measures import trade_off
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
 
@@ -95,41 +96,51 @@ class MergedFeature:
         return pd.Categorical.from_codes(groups, self.labels, self.in_runs)
 
     def scores(self, output: str) -> Array:
-        """Each group's "woe" or "rate"."""
+        """Each group's "woe", "rate" or "mean"."""
         counts = self.merged.mass
+        if output == "woe":
+            self.table.family.check_classes('output="woe"', 'Use output="mean".')
         if counts.shape[1] != 2:
             raise ValueError(
                 f"output={output!r} needs a target of two classes, and {self.book.name!r} was "
                 f'merged against {counts.shape[1]:,}. Use output="group", or a yes/no target.'
             )
-        if output == "woe":
-            return weight_of_evidence(counts, self.event)
-        return counts[:, self.event] / counts.sum(axis=1)
+        return weight_of_evidence(counts, self.event) if output == "woe" else self._mean(counts.T)
+
+    def _mean(self, mass: Array) -> Array:
+        """An amount's mean, or the event's rate, from (2, ...) masses."""
+        if isinstance(self.table.family, Amounts):
+            return self.table.family.mean(mass)
+        return mass[self.event] / mass.sum(axis=0)
 
     def output(self, groups: Array, output: str, *, neutral: bool = False) -> Any:
         """What rows in these groups are given. With `neutral`, no group scores as all rows do."""
         if output == "group":
             return self.categorical(groups)
         scores = self.scores(output)
-        overall = 0.0 if output == "woe" else self.table.prior[self.event]
+        overall = 0.0 if output == "woe" else self._mean(self.table.mass.sum(axis=0))
         return np.append(scores, overall if neutral else np.nan)[groups]
 
     def summary(self) -> dict[str, Any]:
         """The feature's row in ``Grouping.summary``."""
-        before, after = (trade_off(table.tables()) for table in (self.table, self.merged))
+        family = self.table.family
+        before, after = (trade_off(t.tables(), family.measures) for t in (self.table, self.merged))
         row: dict[str, Any] = {"levels": len(self.table), "groups": len(self.merged)}
-        for name in ("tau", "gini_reliability"):
+        for name in (name for name in before if name != "lam"):
             row |= {f"{name}_before": before[name][0], f"{name}_after": after[name][0]}
         if len(self.table.classes) == 2:
-            row |= {"iv": information(self.merged.mass, self.event).sum(), "trend": self._trend()}
+            if not isinstance(family, Amounts):
+                row["iv"] = information(self.merged.mass, self.event).sum()
+            row["trend"] = self._trend()
         return row
 
     def _trend(self) -> str | None:
-        """The shape of the event's rate along the order. It is read off the groups, as edited."""
+        """The shape of the rate or mean along the order. It is read off the groups, as edited."""
         along = [group for group, _ in groupby(self.groups[: self.table.in_sequence].tolist())]
         if not self.table.ordered or len(along) < 2:
             return None
-        steps = np.sign(np.diff(self.scores("rate")[along]).round(12))
+        shares = shares_of(self.merged.mass)[along, self.event]
+        steps = np.sign(np.diff(shares / (shares.max() or 1)).round(12))
         turns = tuple(int(step) for step, _ in groupby(steps[steps != 0]))
         return _TRENDS.get(turns, "irregular") if turns else None
 
@@ -148,7 +159,8 @@ class MergedFeature:
             last = len(counts) if self.pool == UNSEEN else self.pool
             population = np.bincount([*self.groups, last], self.population, len(counts) + 1)
             population[-1] *= not self.skip_gaps
-        return Predictor(self.place, shares, counts, self.table.classes, self.skip_gaps, population)
+        fitted, classes = self.merged.tally, self.table.classes
+        return Predictor(self.place, shares, fitted, classes, self.skip_gaps, population)
 
     def state(self) -> State:
         """The feature as plain values."""
@@ -167,12 +179,12 @@ class MergedFeature:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> MergedFeature:
+    def from_state(cls, state: State, family: Family) -> MergedFeature:
         """Undo `state`."""
         book, lookup = codebook_from(state["variable"]), np.array(state["groups"])
         codes, classes = np.flatnonzero(lookup != UNSEEN), np.array(state["classes"])
         table = CountTable.by_book(
-            tally_from(state), book, codes, classes, state["ordered"], CLASSES
+            tally_from(state), book, codes, classes, state["ordered"], family
         )
         fields = {name: state[name] for name in ("labels", "pool", "skip_gaps", "event")}
         fields["population"] = state["population"] and np.array(state["population"], float)

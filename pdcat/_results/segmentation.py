@@ -15,7 +15,6 @@ from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array, Link, translate
 from pdcat._levels.state import State, codebook_from, codebook_state
-from pdcat._levels.text import level_text
 from pdcat._results.conditions import Condition, as_in_rules
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, recode
@@ -23,6 +22,7 @@ from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
 from pdcat._search.problem import order_of_segments
 from pdcat._search.tree.growth import Grown
 from pdcat._sources.request import Options
+from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:
@@ -118,11 +118,13 @@ class Segmentation(Segments, Saveable):
     def rules(self) -> pd.DataFrame:
         """A row for each segment: its `rule`, `conditions`, `rows` and counted class shares.
 
-        For two classes, `lift` is the share of the second over its overall share. `conditions` has
-        a dict for each column of the rule. A row meets it with a number `above` one bound and
-        `up_to` another, less any special values in `excluding`; with one of its `levels`; with a
-        gap if `missing`; or with a new level if `unseen`. One bound of None is open, and two mean
-        that no number is in range.
+        For two classes, `lift` is the share of the second over its overall share. An amount has any
+        `exposure` and its `mean` in place of those.
+
+        `conditions` has a dict for each column of the rule. A row meets it with a number `above`
+        one bound and `up_to` another, less any special values in `excluding`; with one of its
+        `levels`; with a gap if `missing`; or with a new level if `unseen`. One bound of None is
+        open, and two mean that no number is in range.
         """
         return self._table(most_listed=None)
 
@@ -131,8 +133,8 @@ class Segmentation(Segments, Saveable):
         leaves = {v.node: v.conditions.values() for v in visits if isinstance(v.node, int)}
         conditions = [leaves[segment] for segment in range(len(self._names))]
         index = pd.Index(self._names, name="segment")
-        table = self._fitted.share_columns(self._tally, index, ["rule", "conditions", "lift"])
-        if len(self._fitted.classes) == 2:
+        table = self._fitted.outcomes(self._tally, index, ["rule", "conditions", "lift"])
+        if len(self._fitted.classes) == 2 and not isinstance(self._reading.family, Amounts):
             table["lift"] = table.iloc[:, -1] / self._fitted.prior[1]
         table.insert(0, "rule", [" and ".join(map(str, own)) or EVERY_ROW for own in conditions])
         table.insert(1, "conditions", [[each.data() for each in own] for own in conditions])
@@ -259,7 +261,7 @@ class Segmentation(Segments, Saveable):
 
     @property
     def _title(self) -> str:
-        return f"Segments for {level_text(self._fitted.classes.name)}"
+        return f"Segments for {self._fitted.reading.name}"
 
     @property
     def _footnote(self) -> str:
@@ -307,8 +309,8 @@ class Segmentation(Segments, Saveable):
         return self._shares
 
     @property
-    def _counts(self) -> Array:
-        return self._tally.mass
+    def _counts(self) -> Tally:
+        return self._tally
 
     @property
     def _variables(self) -> list[AnyCodebook]:

@@ -15,11 +15,11 @@ from pdcat._errors import warn
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.state import State
-from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
 from pdcat._results.evaluation import FittedTarget, Predictor, count_population, evaluate
 from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Recoded, with_columns
+from pdcat._results.tables import outcome_table
 from pdcat._search.problem import Problem
 from pdcat._sources.dispatch import is_sparse, map_rows
 from pdcat._sources.matrix import Matrix, MatrixLayout
@@ -81,15 +81,9 @@ class Fitted:
         prior = np.array(state["prior"], float)
         return cls(classes, codes, prior, overall, reading, layout, population)
 
-    def share_columns(self, tally: Tally, index: pd.Index, taken: list[Any]) -> pd.DataFrame:
-        """Each segment's rows and counted class shares, under labels other than those taken."""
-        labels = self.classes.tolist()
-        if {"rows", *taken} & set(labels):
-            labels = [f"share of {level_text(label)}" for label in labels]
-        shares = tally.mass / tally.mass.sum(axis=1, keepdims=True)
-        rows = np.rint(tally.rows.sum(axis=1)).astype(np.int64)
-        table = pd.DataFrame(dict(enumerate([rows, *shares.T])), index)
-        return table.set_axis(pd.Index(["rows", *labels], object, tupleize_cols=False), axis=1)
+    def outcomes(self, tally: Tally, index: pd.Index, taken: list[Any]) -> pd.DataFrame:
+        """Each segment's rows, and its class shares or mean."""
+        return outcome_table(tally, index, self.classes, self.reading.family, taken)
 
 
 class Placed(NamedTuple):
@@ -118,8 +112,8 @@ class Segments(ABC):
 
     @property
     @abstractmethod
-    def _counts(self) -> Array:
-        """The fitted mass: segments × classes."""
+    def _counts(self) -> Tally:
+        """The fitted sums: segments × classes."""
 
     @abstractmethod
     def _place(self, frame: pd.DataFrame) -> Placed: ...
@@ -160,9 +154,12 @@ class Segments(ABC):
         result = with_columns(frame, new, may_replace=(), way_out="pass another name=")
         if placed.strays:
             examples = _few([each.examples() for each in placed.strays])
+            method = (
+                "predict" if isinstance(self._fitted.reading.family, Amounts) else "predict_proba"
+            )
             warn(
                 f"Unseen levels or combinations have no segment: {examples}. "
-                "predict_proba still predicts those rows, from the earlier steps."
+                f"{method} still predicts those rows, from the earlier steps."
             )
         else:
             _warn_of_changes(placed)
@@ -192,6 +189,7 @@ class Segments(ABC):
         0  1.00  0.00
         1  0.67  0.33
         """
+        self._fitted.reading.family.check_classes("predict_proba", "Use predict, for the mean.")
         return map_rows(self._fitted.as_frame(df), self._predict_proba)
 
     def _predict_proba(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -201,7 +199,10 @@ class Segments(ABC):
         return pd.DataFrame(shares[placed.lines], frame.index, self._fitted.classes)
 
     def predict(self, df: Any) -> Any:
-        """Predict each row's likeliest class.
+        """Predict each row's likeliest class, or an amount's mean.
+
+        A mean is that of the row's segment, shrunk a little. A rate is for one unit of exposure,
+        and is never zero.
 
         Parameters
         ----------
@@ -221,7 +222,7 @@ class Segments(ABC):
         return map_rows(self._fitted.as_frame(df), self._predict)
 
     def _predict(self, frame: pd.DataFrame) -> pd.Series:
-        if isinstance(family := self._reading.family, Amounts):
+        if isinstance(family := self._fitted.reading.family, Amounts):
             means = family.mean(self._predict_proba(frame).to_numpy().T)
             return pd.Series(means, frame.index, name=self._fitted.classes.name)
         likeliest = self._predict_proba(frame).to_numpy().argmax(axis=1)
@@ -235,7 +236,7 @@ class Segments(ABC):
         ----------
         df : pandas or Dask DataFrame, sparse matrix or Parquet path
             Read with the fit's counts or weights, if it has that column.
-        target : label, joint, Series, array or function, optional
+        target : label, joint, Series, array, function or amount, optional
             By default the fit's. Without one, only `psi` and `unseen` have values.
         by : label, Series, array or function, optional
             Give a row for each of its values, such as months.
@@ -244,7 +245,7 @@ class Segments(ABC):
         -------
         DataFrame
             One row, with the columns of :meth:`Grouping.evaluate`. `tau_held_out` scores the
-            shares that `predict_proba` gives.
+            shares that `predict_proba` gives, or the means that `predict` gives.
 
         Examples
         --------
@@ -266,7 +267,7 @@ class Segments(ABC):
         """Keep where all the fitted rows fall, those without a target included."""
         frame = self._fitted.as_frame(data.values if isinstance(data, Matrix) else data)
         [rows] = count_population([self._lines_of], self._variables, self._reading, frame)
-        self._fitted = replace(self._fitted, population=rows.by_group(len(self._counts)))
+        self._fitted = replace(self._fitted, population=rows.by_group(len(self._labels)))
 
     @property
     @abstractmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -15,7 +15,6 @@ from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.state import State, codebook_from, codebook_state
-from pdcat._levels.text import level_text
 from pdcat._results.descriptions import Typical, rules_of, typical_levels
 from pdcat._results.evaluation import Counted, FittedTarget, count_rows
 from pdcat._results.io import Saveable, tally_from, tally_state
@@ -24,14 +23,13 @@ from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
 from pdcat._results.tables import group_table, members_of
 from pdcat._search.forward.search import Search
 from pdcat._sources.request import Options
-from pdcat._stats.measures import MEASURES, trade_off
+from pdcat._stats.measures import TRADE_OFF, Measure, trade_off
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Cells, Tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_STEP_COLUMNS = ["feature", "levels", "groups", "tau", "lam", "gini_reliability", "tau_held_out"]
 _REFIT = "This Selection was saved by a release that kept {}. Refit it with forward_select."
 
 
@@ -73,15 +71,18 @@ class Selection(Segments, Saveable):
         `levels` counts the joint of the segments so far with the `feature`, and `groups` the
         segments that it was merged into. `tau`, `lam` and `gini_reliability` are theirs on the
         fitted rows, and so is the search's measure, which comes last if it is another.
-        `tau_held_out` is NaN with ``folds=None``.
+        `tau_held_out` is NaN with ``folds=None``. Of the measures, an amount has only tau.
         """
         index = pd.RangeIndex(1, len(self._steps) + 1, name="step")
-        columns = list(dict.fromkeys([*_STEP_COLUMNS, self._measure]))
-        table = pd.DataFrame([step.row(self._measure) for step in self._steps], index, columns)
+        measures = self._fitted.reading.family.measures
+        scores = [*(name for name in TRADE_OFF if name in measures), "tau_held_out", self._measure]
+        columns = ["feature", "levels", "groups", *dict.fromkeys(scores)]
+        rows = [step.row(self._measure, measures) for step in self._steps]
+        table = pd.DataFrame(rows, index, columns)
         return table.astype(dict.fromkeys(columns[1:3], int) | dict.fromkeys(columns[3:], float))
 
     def table(self, step: int = -1) -> pd.DataFrame:
-        """Each segment's levels, rows and counted class shares after a step, and its rule.
+        """Each segment's levels, rows and counted class shares or mean after a step, and its rule.
 
         Parameters
         ----------
@@ -115,13 +116,14 @@ class Selection(Segments, Saveable):
         chosen, earlier = self._steps[step], self._steps[:step]
         members = chosen.members(earlier[-1].labels if earlier else None)
         index = pd.Index(chosen.labels, name="segment")
-        table = group_table(chosen.tally, index, members, self._fitted.classes)
+        family = self._fitted.reading.family
+        table = group_table(chosen.tally, index, members, self._fitted.classes, family)
         rules = rules_of(self._stages[: len(earlier) + 1])
         table.insert(table.shape[1], "rule", rules, allow_duplicates=True)
         return table
 
     def profile(self) -> pd.DataFrame:
-        """Describe each segment by its rows, its class shares and what is typical of it.
+        """Describe each segment by its rows, its class shares or mean, and what is typical of it.
 
         Returns
         -------
@@ -144,7 +146,7 @@ class Selection(Segments, Saveable):
         if self._is_of_version_1:
             raise ValueError(_REFIT.format("no profile"))
         index = pd.Index(self._labels, name="segment")
-        table = self._fitted.share_columns(self._tally, index, self.selected)
+        table = self._fitted.outcomes(self._tally, index, self.selected)
         for step in self._steps:
             texts = [typical.text(step.book) for typical in step.typical or ()]
             table.insert(table.shape[1], step.book.name, texts, allow_duplicates=True)
@@ -161,14 +163,15 @@ class Selection(Segments, Saveable):
         df : pandas or Dask DataFrame, sparse matrix or Parquet path
             The rows to measure both on. Numbers are cut into the fit's bins, and what the fit never
             saw counts as one more level.
-        target : label, joint, Series, array or function, optional
+        target : label, joint, Series, array, function or amount, optional
             By default the fit's.
 
         Returns
         -------
         DataFrame
             A row for each step: its `feature`, then `levels`, `tau`, `lam` and `gini_reliability`
-            of the segments, each followed by the same with ``_unmerged``.
+            of the segments, each followed by the same with ``_unmerged``. An amount has no `lam`
+            or `gini_reliability`.
 
         Examples
         --------
@@ -200,7 +203,10 @@ class Selection(Segments, Saveable):
         merged = [self._measured(rows) for rows in counted[count : 2 * count]]
         unmerged = [self._measured(rows) for rows in counted[:1] + counted[2 * count :]]
         table = self.steps[["feature"]].copy()
-        for name in ("levels", "tau", "lam", "gini_reliability"):
+        for name in (
+            "levels",
+            *(n for n in TRADE_OFF if n in self._fitted.reading.family.measures),
+        ):
             table[name] = [row[name] for row in merged]
             table[f"{name}_unmerged"] = [row[name] for row in unmerged]
         return table
@@ -209,7 +215,8 @@ class Selection(Segments, Saveable):
         rows = rows.take(rows.code >= UNSEEN)  # those with a target
         cells = Cells(rows.tally, 0 * rows.line, rows.line + 1, rows.columns(self._fitted.codes))
         tables = Tables(cells.summed(), 1)
-        return {name: v[0] for name, v in {"levels": tables.x.lines, **trade_off(tables)}.items()}
+        measures = trade_off(tables, self._fitted.reading.family.measures)
+        return {name: v[0] for name, v in {"levels": tables.x.lines, **measures}.items()}
 
     def to_sql(self, dialect: str | None = None) -> str:
         """Write one SQL expression that gives each row's segment, or NULL where it has none.
@@ -270,7 +277,7 @@ class Selection(Segments, Saveable):
 
     @property
     def _title(self) -> str:
-        return f"Selection for {level_text(self._fitted.classes.name)}"
+        return f"Selection for {self._fitted.reading.name}"
 
     @property
     def _variables(self) -> list[AnyCodebook]:
@@ -307,8 +314,8 @@ class Selection(Segments, Saveable):
         return np.vstack([step.shares for step in reversed(self._steps)] or [self._fitted.prior])
 
     @property
-    def _counts(self) -> Array:
-        return self._tally.mass
+    def _counts(self) -> Tally:
+        return self._tally
 
     def _place(self, frame: pd.DataFrame) -> Placed:
         lines = np.full(len(frame), UNSEEN if self._steps else 0)
@@ -359,15 +366,15 @@ class Step:
         """The names of the segments."""
         return segment_labels(len(self.shares))
 
-    def row(self, measure: str) -> dict[str, Any]:
+    def row(self, measure: str, measures: Mapping[str, Measure]) -> dict[str, Any]:
         """The step's row in ``Selection.steps``."""
         tables = Tables.of_tally(self.tally.at(None))
-        measures = trade_off(tables) | {measure: MEASURES[measure](tables)}
+        scores = trade_off(tables, measures) | {measure: measures[measure](tables)}
         return {
             "feature": self.book.name,
             "levels": int(self.seen.sum()),
             "groups": len(self.shares),
-            **{name: values[0] for name, values in measures.items()},
+            **{name: values[0] for name, values in scores.items()},
             "tau_held_out": self.tau_held_out,
         }
 

@@ -10,25 +10,54 @@ import pandas as pd
 
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
+from pdcat._stats.amounts import Amounts
+from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Tally
 
 
 def group_table(
-    tally: Tally, index: pd.Index, members: list[list[Any]], classes: pd.Index, event: int = 1
+    tally: Tally,
+    index: pd.Index,
+    members: list[list[Any]],
+    classes: pd.Index,
+    family: Family,
+    event: int = 1,
 ) -> pd.DataFrame:
-    """Each group's levels, rows and class shares; for two classes, its evidence of the event."""
-    labels, counts = classes.tolist(), tally.mass
-    evidence = {}
-    if len(classes) == 2:
+    """Each group's levels, rows and outcome; for two classes, its evidence of the event."""
+    evidence, counts = {}, tally.mass
+    if len(classes) == 2 and not isinstance(family, Amounts):
         evidence = {"woe": weight_of_evidence(counts, event), "iv": information(counts, event)}
-    if {"levels", "rows", "woe", *evidence} & set(labels):
-        labels = [f"share of {level_text(label)}" for label in labels]
-    shares = ratio(counts, counts.sum(axis=1, keepdims=True), np.nan)
-    rows = np.rint(tally.rows.sum(axis=1)).astype(np.int64)
-    table = pd.DataFrame(dict(enumerate([members, rows, *shares.T, *evidence.values()])), index)
-    labels = ["levels", "rows", *labels, *evidence]
-    return table.set_axis(pd.Index(labels, object, tupleize_cols=False), axis=1)
+    table = outcome_table(tally, index, classes, family, ["levels", "woe", *evidence])
+    table.insert(0, "levels", pd.Series(members, index, object))
+    return table.assign(**evidence)
+
+
+def outcome_table(
+    tally: Tally, index: pd.Index, classes: pd.Index, family: Family, taken: Sequence[Any] = ()
+) -> pd.DataFrame:
+    """Each group's rows, and its class shares, or any exposure and its mean, as counted.
+
+    `tally` is (groups, classes). No class's column gets a label that is `taken`.
+    """
+    columns = [np.rint(tally.rows.sum(axis=1)).astype(np.int64)]
+    if isinstance(family, Amounts):
+        labels = ["exposure"] * ("exposure" in tally)
+        columns += [*(tally[name].sum(axis=1) for name in labels), family.mean(tally.mass.T)]
+        labels.append("mean")
+    else:
+        labels = classes.tolist()
+        if {"rows", *taken} & set(labels):
+            labels = [f"share of {level_text(label)}" for label in labels]
+        columns += [*ratio(tally.mass, tally.mass.sum(axis=1, keepdims=True), np.nan).T]
+    table = pd.DataFrame(dict(enumerate(columns)), index)
+    return table.set_axis(pd.Index(["rows", *labels], object, tupleize_cols=False), axis=1)
+
+
+def means_table(tally: Tally, index: pd.Index, family: Amounts) -> pd.DataFrame:
+    """The same of an amount, with the bounds of each mean's 95% interval, for a plot."""
+    low, high = family.interval(tally.map(np.transpose), 0.95)
+    return outcome_table(tally, index, pd.Index([]), family).assign(low=low, high=high)
 
 
 def weight_of_evidence(counts: Array, event: int) -> Array:

@@ -42,6 +42,14 @@ def read_numbers(column: pd.Series, name: Hashable, *, signed: bool) -> Array:
     return numbers
 
 
+def warn_of_unexposed(rows: int, names: Sequence[Hashable]) -> None:
+    """Say that rows with an amount were left out. `names` are its column and the exposure's."""
+    warn(
+        f"Left out {rows:,} of the rows, where {quoted(names[-1])} is 0 but {quoted(names[0])} is "
+        "not. To count them, give them an exposure, as with .clip(lower=1 / 365)."
+    )
+
+
 class Extent(NamedTuple):
     """What it takes to scale the amounts or rates of some rows. It is pooled over partitions."""
 
@@ -62,11 +70,7 @@ class Extent(NamedTuple):
     def family(self, names: Sequence[Hashable], *, is_rate: bool) -> Amounts:
         """The family on this scale, with a warning of any doubt. `names` are its columns."""
         if self.unexposed:
-            warn(
-                f"Left out {self.unexposed:,} of the rows, where {quoted(names[-1])} is 0 but "
-                f"{quoted(names[0])} is not. To count them, give them an exposure, as with "
-                ".clip(lower=1 / 365)."
-            )
+            warn_of_unexposed(self.unexposed, names)
         if self.special:
             warn(
                 f"An amount has no special values, so {listing(sorted(self.special))} in "
@@ -110,6 +114,7 @@ class AmountRows:
             assert self.exposures is not None
             rows, scaled = weights.get("rows", mass), self.exposures / family.unit
             terms |= {"rows": rows, "exposure": _times(rows, self.exposures)}
+            terms |= {"weights": mass} if "squares" in weights else {}
             terms |= {"mass": _times(mass, scaled), "squares": _times(squared, scaled)}
             terms["scatter_mass"] = squared = _times(squared, scaled**2)
         terms[_HIGH + "mass"] = _times(terms["mass"], u)

@@ -16,7 +16,7 @@ from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, blocks, combine, translate
 from pdcat._levels.joint import Joint
-from pdcat._levels.marks import among
+from pdcat._levels.marks import Marks, among
 from pdcat._levels.reading import codebook_of
 from pdcat._levels.value_counts import FirstValues, ValueCounts
 from pdcat._levels.values import BOOLEANS, UnhashableCellsError, decoded, index_of
@@ -80,7 +80,8 @@ class UsedRows:
         if exposures is None:
             return rows
         unexposed = np.count_nonzero(amounts[exposures == 0])
-        return replace(rows.where(exposures > 0), unexposed=int(unexposed))
+        unlabelled = self.unlabelled or not exposures.all()
+        return replace(rows.where(exposures > 0), unlabelled=unlabelled, unexposed=int(unexposed))
 
     def extent(self, plan: Plan) -> Extent | None:
         """What it takes to scale the target, if it is a number."""
@@ -219,7 +220,16 @@ def amount_codebook(plan: Plan) -> Codebook:
     """An amount has a code for each of its two columns: the ends of its scale."""
     family = plan.options.family
     assert family is not None
-    return Codebook(name_of(plan.amount), pd.Index([family.low, family.low + family.span]))
+    ends = pd.Index([family.low, family.low + family.span])
+    return replace(_amount_columns(plan)[0], values=ends)
+
+
+def _amount_columns(plan: Plan) -> list[Codebook]:
+    """The name and the marks for gaps of an amount's column, and of any exposure's."""
+    return [
+        Codebook(name_of(column), pd.Index([]), marks=Marks(plan.marks(column).missing))
+        for column in (columns_of(plan.amount) if plan.amount else ())
+    ]
 
 
 def check_some_rows(rows: int, plan: Plan) -> None:
@@ -387,6 +397,7 @@ def assemble(
         design=design,
         derived_target=plan.options.derived_target,
         unlabelled=unlabelled,
+        exposure=next(iter(_amount_columns(plan)[1:]), None),
         tallied=plan.options.counts is not None,
         family=plan.options.family or CLASSES,
     )

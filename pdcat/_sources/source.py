@@ -10,7 +10,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, Link, compact, fits_dense
 from pdcat._levels.values import index_of
 from pdcat._sources.amounts import AmountRows
@@ -170,6 +170,7 @@ class Source:
     copied: Callable[[], float] = lambda: 0.0  # the share of copied rows, if left to the caller
     tallied: bool = False  # a table of frequencies, whose cases are taken as independent
     family: Family = CLASSES
+    exposure: Codebook | None = None  # names the column of a rate's exposure, and marks its gaps
 
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None = None

@@ -5,7 +5,7 @@ X is the feature and Y the target. p(x, y) is a cell's share of its table.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -132,12 +132,13 @@ ASSOCIATIONS: dict[str, Measure] = {
     "mutual_info": mutual_info,
     "cramers_v": cramers_v,
 }
+TRADE_OFF = ("tau", "lam", "gini_reliability")
 MEASURES: dict[str, Measure] = {**ASSOCIATIONS, "gini_reliability": gini_reliability}
 
 
-def trade_off(tables: Tables) -> dict[str, Array]:
-    """The two sides of merging: association and reliability."""
-    return {name: MEASURES[name](tables) for name in ("tau", "lam", "gini_reliability")}
+def trade_off(tables: Tables, measures: Mapping[str, Measure]) -> dict[str, Array]:
+    """The two sides of merging, association and reliability, by those of a family's measures."""
+    return {name: measures[name](tables) for name in TRADE_OFF if name in measures}
 
 
 def check_phi_size(levels: int, subject: str) -> None:

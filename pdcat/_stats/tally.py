@@ -13,7 +13,7 @@ from pdcat._levels.codes import Array, compact, split
 # The power of a row's weight in each sum.
 POWERS = {"mass": 1, "squares": 2, "rows": 0}
 POWERS |= {"exposure": 0, "saturated": 1, "scatter_mass": 2, "scatter_saturated": 2}  # of amounts
-POWERS |= {"saturated_mass": 2, "saturated_squares": 2}
+POWERS |= {"saturated_mass": 2, "saturated_squares": 2, "weights": 1}
 
 
 def sum_by(groups: Array, values: Array, size: int) -> Array:
@@ -56,6 +56,11 @@ class Tally(dict[str, Array]):
     def weighted(self) -> bool:
         """Whether those three differ."""
         return "squares" in self
+
+    @property
+    def weights(self) -> Array:
+        """`mass` without the exposure that multiplies it for a rate."""
+        return self.get("weights", self.rows) if "exposure" in self else self.mass
 
     @property
     def filled(self) -> Array:

@@ -21,7 +21,9 @@ from pdcat._levels.text import level_text
 from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._merging.table import CountTable, count_tables
 from pdcat._merging.threshold import Linkage
+from pdcat._results.evaluation import FittedTarget
 from pdcat._results.merged_feature import merge_features
+from pdcat._results.tables import means_table
 from pdcat._sources.batches import each_batch, measure_all, ordered_levels
 from pdcat._sources.clusters import allowing_for_clusters
 from pdcat._sources.request import (
@@ -34,7 +36,8 @@ from pdcat._sources.request import (
 )
 from pdcat._sources.source import Source
 from pdcat._stats import measures
-from pdcat._stats.inference import WITH_ERRORS, p_value
+from pdcat._stats.amounts import Amounts
+from pdcat._stats.inference import WITH_ERRORS
 from pdcat._stats.tables import Tables
 
 if TYPE_CHECKING:
@@ -93,6 +96,7 @@ class Plots:
         """
         check_number("threshold", threshold)
         source = self._accessor._open_one(feature, target)
+        source.family.check_classes("plot.phi", "Use plot.groups to see each level's mean.")
         [(book, table)] = count_tables(source)
         _check_side(repr(book.name), len(table), "Draw plot.groups, or merge the rare levels first")
         levels = book.levels[table.codes]
@@ -225,7 +229,7 @@ class Plots:
         """
         check_choice("measure", measure, WITH_ERRORS)
         check_whole("top", top)
-        source = self._accessor._weighing._open_against_one(features, target)
+        source = self._accessor._with_errors._open_against_one(features, target)
         estimates = intervals.inference(source, [measure], CONFIDENCE, named=False).droplevel(1)
         table = estimates.join(summary.summary(source)[["tau", "tau_held_out", "note"]])
         name = source.codebook(source.target).name
@@ -250,7 +254,9 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("aaaabbbb") * 5, "y": list("pppqpqqq") * 5})
         >>> ax = df.catassoc.plot.mosaic("x", target="y")
         """
-        table = Crosstab.of(self._accessor._weighing._open_one(feature, target))
+        source = self._accessor._weighing._open_one(feature, target)
+        source.family.check_classes("A mosaic", "Use plot.groups to see each level's mean.")
+        table = Crosstab.of(source)
         return _plot().mosaic(table.frame("counts"), table.frame("residuals"), ax=ax)
 
     def compare(
@@ -283,7 +289,7 @@ class Plots:
         check_choice("measure", measure, intervals.WITH_INTERVALS)
         if by is None or not is_label(by):
             raise TypeError("by must be one column label, or a pdcat.joint of several.")
-        source = self._accessor._weighing._open_against_one(feature, target, beside=[by])
+        source = self._accessor._with_errors._open_against_one(feature, target, beside=[by])
         table = intervals.compare(source, measure, CONFIDENCE, named=True).droplevel(0)
         if measure in WITH_ERRORS:  # chance inflates no signed measure
             table["doubtful"] = _may_be_chance(source)[: len(table)]  # dropna may drop the last
@@ -383,7 +389,7 @@ class Plots:
         event: Any = None,
         alpha: float = ALPHA,
     ) -> Axes:
-        """Merge a feature, and draw the class shares and size of each level within its group.
+        """Merge a feature, and draw the class shares or mean of each level within its group.
 
         Parameters
         ----------
@@ -410,6 +416,14 @@ class Plots:
         source = type(self._accessor)(self._accessor._data, options)._open_to_fit(feature, target)
         [merged] = merge_features(source, rule)
         table = merged.table
+        if isinstance(family := source.family, Amounts):
+            effects = table.effective_sizes / _effective_sizes(source, table)
+            means = means_table(table.tally.inflated(effects[:, None]), merged.levels, family)
+            means["group"] = merged.categorical(merged.groups)
+            means["group_mean"] = merged.scores("mean")[merged.groups]
+            label = FittedTarget.of(source, self._accessor._data, options).mean_name
+            overall = float(family.mean(table.prior))
+            return _plot().means(means, label=label, overall=overall, ordered=table.ordered, ax=ax)
         classes = source.codebook(source.target).levels[table.classes]
         counts = pd.DataFrame(table.mass, merged.levels, classes)
         labels, sizes = merged.categorical(merged.groups), _effective_sizes(source, table)
@@ -493,7 +507,8 @@ def _may_be_chance(source: Source) -> Array:
     [by] = source.beside
     [(batch, [tables])] = each_batch(source, [source.target], by_unit=True, within=by)
     rows = tables.sum_cells(tables.cells.rows)
-    is_real = p_value(tables, ordered_levels(source, batch.repeat(tables.count))) < 1 - CONFIDENCE
+    in_sequence = ordered_levels(source, batch.repeat(tables.count))
+    is_real = source.family.p_value(tables, in_sequence) < 1 - CONFIDENCE
     return (~is_real | (rows < ROWS_A_LEVEL * tables.x.lines))[rows > 0]
 
 

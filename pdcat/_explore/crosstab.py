@@ -14,6 +14,7 @@ from pdcat._sources.source import Source
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.residuals import residuals
 from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tally import Tally
 
 VIEWS = ("counts", "shares", "lift", "residuals", "tau")
 MOST_CROSSTAB_CELLS = 20_000_000
@@ -71,11 +72,15 @@ class Crosstab:
         return self.tables.x.mass**2 / self.tables.x.sum_cells(self.tables.cells.squares)
 
     @cached_property
-    def mass(self) -> Array:
+    def tally(self) -> Tally:
         """Levels × classes."""
-        mass = np.zeros((len(self.levels), len(self.classes)))
-        mass[self.tables.x.of_cell, self.tables.y.of_cell] = self.tables.cells.mass
-        return mass
+        places = self.tables.x.of_cell, self.tables.y.of_cell
+        return self.tables.cells.tally.laid_out(places, (len(self.levels), len(self.classes)))
+
+    @property
+    def mass(self) -> Array:
+        """Its sums of weights."""
+        return self.tally.mass
 
     def means(self, family: Amounts) -> pd.DataFrame:
         """Each level's rows, any exposure, and its mean with the bounds of its interval."""

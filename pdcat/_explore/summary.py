@@ -89,7 +89,7 @@ def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     if isinstance(source.family, Gaussian):
         rows = tables.x.total
         least = np.maximum(HEAVY_TAIL_SHARE * rows, np.minimum(HEAVY_TAIL_ROWS, rows / 10))
-        for place in np.flatnonzero(source.family.effective_rows(tables) < least):
+        for place in np.flatnonzero(source.family.effective_rows(tables) < least).tolist():
             columns["note"][place].append(Note(Kind.HEAVY_TAIL))
     return columns
 

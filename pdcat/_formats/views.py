@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from pdcat._levels.text import level_text
+from pdcat._levels.text import digits_to_tell_apart, level_text, number_text
 
 SHOWN_ROWS = 20
 SHOWN_COLUMNS = 14
 MOST_CHARACTERS = 48
+IN_UNITS = ("mean", "exposure")  # columns in the units of an amount
 
 # Colours are inherited, or a translucent grey, so that any notebook theme suits them.
 _CELL = "padding:.2em .6em;color:inherit;border-bottom:1px solid rgba(128,128,128,.35)"
@@ -84,8 +85,16 @@ def _aside(text: str) -> str:
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     shown = table.iloc[:SHOWN_ROWS, :SHOWN_COLUMNS]
     header = [level_text(label) for label in [table.index.name, *shown.columns]]
-    rows = zip(shown.index, shown.itertuples(index=False, name=None), strict=True)
-    return [header, *([level_text(label), *map(_value, row)] for label, row in rows)]
+    columns = [_texts(column) for _, column in shown.items()]
+    return [header, *map(list, zip(map(level_text, shown.index), *columns, strict=True))]
+
+
+def _texts(column: pd.Series) -> list[str]:
+    """Scores and shares get four decimals. An amount may be of any size."""
+    if column.name not in IN_UNITS or column.dtype != float:
+        return [_value(value) for value in column.tolist()]
+    digits = digits_to_tell_apart(column.to_numpy()) + 1
+    return [number_text(value, digits) or "–" for value in column]
 
 
 def _numeric(table: pd.DataFrame) -> list[bool]:

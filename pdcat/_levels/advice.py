@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
 from pdcat._errors import Verbatim, listing, quoted, warn
+from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.marks import Marks, split_ranges
@@ -37,14 +38,13 @@ def warn_of_misreading(books: Sequence[Codebook]) -> None:
             f"df.catassoc(bins={{{key}: None}}) for codes, or {{{key}: 'amount'}} for amounts. "
             f"bins='amount' says so of all.{advice}"
         )
-    if amounts := [b for b in books if b.diagnosis.assumed_classes]:
-        found = [
-            Verbatim(f"{quoted(b.name)} was read as {len(b.values):,} classes") for b in amounts
-        ]
-        key = _as_key(amounts[0].name)
+    if amounts := [b for b in books if b.diagnosis.may_be_amount]:
+        key, book = _as_key(amounts[0].name), amounts[0]
+        bins = DEFAULT_BINS if book.binned else None
         warn(
-            f"The target {listing(found)}. If it is an amount, cut it, as in "
-            f"df.catassoc(bins={{{key}: 4}}). If they are classes, say so with {{{key}: None}}."
+            f"To predict a number, pass target=pdcat.amount({key}). As it is, {quoted(book.name)} "
+            f"was {'cut into' if book.binned else 'read as'} {len(book.values):,} classes. To "
+            f"confirm that, use df.catassoc(bins={{{key}: {bins}}})."
         )
     if numbers := [b for b in books if b.diagnosis.misread == "numbers stored as text"]:
         warn(

@@ -35,7 +35,6 @@ MOST_EVEN_VALUES = 5_000  # thinned counts are even by construction, but have mo
 SPIKE_SHARE = 0.2  # of the rows, beyond those of the neighbouring values
 ROUND_STEPS = (5, 6, 7)  # people round amounts to fives, months to half years, and days to weeks
 ROUNDED_SHARE = 0.75
-MOST_NUMBERED_CLASSES = 100  # more are as likely to be days or scores
 # The codes that questionnaires and old systems use for "never", "refused" or "not known".
 LOW_CODES = (-1, -2, -3, -7, -8, -9, *(less - 10**n for n in range(2, 8) for less in (1, 2, 3)))
 HIGH_CODES = tuple(10**n - less for n in range(1, 10) for less in (1, 2, 3))
@@ -60,7 +59,7 @@ class Diagnosis(NamedTuple):
     unmarked: Sequence[Any] = ()  # cells that a mark misses by its type alone
     assumed_amounts: bool = False  # whole numbers were cut, though nobody said what they are
     codes: bool = False  # and they look like codes
-    assumed_classes: bool = False  # a target's whole numbers were not cut, and look like amounts
+    may_be_amount: bool = False  # a target of many numbers, and nobody said that they are classes
     sentinels: Sentinels = ()  # that bins hide
     # These two take a look at whole rows, and are added by the source.
     header_rows: int = 0
@@ -80,7 +79,7 @@ def diagnose(
         found = _of_levels(counts, levels, had_words=had_words)
     # The groups of a merge are a Categorical, whose labels may well read as numbers.
     unmarked = () if counts.categorical else counts.marks.near_misses(counts.values)
-    return found._replace(unmarked=unmarked)
+    return found._replace(unmarked=unmarked, may_be_amount=_may_be_amount(counts))
 
 
 def of_level_sizes(rows: Array, total: float) -> Diagnosis:
@@ -99,8 +98,7 @@ def _of_levels(counts: ValueCounts, values: pd.Index, *, had_words: bool) -> Dia
     found, rule = of_level_sizes(counts.rows, counts.total), counts.rule
     if not counts.categorical and (numbers := as_measurements(values)) is not None:
         serial = found.identifier and are_whole(numbers) and _is_serial(counts, numbers)
-        is_amount = rule.assumed and rule.is_target and not _may_number_classes(numbers)
-        return found._replace(serial=serial, assumed_classes=is_amount)
+        return found._replace(serial=serial)
     if separator := separator_of_answers(values):
         return found._replace(misread="several answers in a cell", separator=separator)
     are_codes = rule.explicit and rule.bins is None
@@ -156,11 +154,12 @@ def _is_serial(counts: ValueCounts, numbers: pd.Index) -> bool:
     return known**2 / (2 * span) > CHANCE_REPEATS or _is_named_as_code(counts)
 
 
-def _may_number_classes(numbers: pd.Index) -> bool:
-    """Whether a target's values are few, or count up from 0 or 1."""
-    if len(numbers) <= MOST_UNCUT_VALUES:
-        return True
-    return numbers.min() in (0, 1) and 0.9 * numbers.max() <= len(numbers) <= MOST_NUMBERED_CLASSES
+def _may_be_amount(counts: ValueCounts) -> bool:
+    rule = counts.rule
+    if not rule.is_target or rule.explicit or counts.categorical:
+        return False
+    numbers = as_measurements(counts.values) if len(counts.values) > MOST_UNCUT_VALUES else None
+    return numbers is not None and numbers.dtype.kind in "iuf"
 
 
 def sentinels(values: Array, mass: Array) -> Sentinels:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._levels.bins import is_open_end, usual_text
+from pdcat._levels.codes import Array
 from pdcat._levels.values import readings
 
 MISSING = "(missing)"
@@ -80,6 +81,22 @@ def percent(share: float) -> str:
     if not 0.00001 <= share < 0.9995:
         return "under 0.001%" if share < 0.5 else "over 99.9%"
     return f"{share:.1%}" if share >= 0.995 else f"{100 * share:#.2g}".rstrip(".") + "%"
+
+
+def number_text(value: float, digits: int = 3) -> str:
+    """Write a mean or a rate with so many significant digits, and every digit before the point."""
+    if not value or not 1e-6 <= abs(value) < 1e15:
+        return "" if np.isnan(value) else f"{value:.{digits}g}"
+    return f"{value:,.{max(digits - 1 - int(np.floor(np.log10(abs(value)))), 0)}f}"
+
+
+def digits_to_tell_apart(values: Array) -> int:
+    """The significant digits that give the range of some numbers two, and at least three in all."""
+    span = np.nanmax(values, initial=-np.inf) - np.nanmin(values, initial=np.inf)
+    if not span > 0:
+        return 3
+    largest = np.nanmax(np.abs(values))
+    return int(np.clip(np.floor(np.log10(largest)) - np.floor(np.log10(span)) + 2, 3, 12))
 
 
 def set_text(levels: Sequence[Any], sizes: Any) -> str:

@@ -33,6 +33,8 @@ Cuts = tuple[Array, Iterable[Array]]
 
 def merge_path(source: Source, thresholds: Iterable[float] | None, method: str) -> pd.DataFrame:
     """A row for each cut of a source's one feature. Special values stay apart, uncounted."""
+    if method == "threshold":
+        source.family.check_classes("The path of threshold=", 'Pass method="best".')
     check_enough_clusters(source)
     [(book, table)] = count_tables(allowing_for_clusters(source))
     check_varies(table, source.codebook(source.target))

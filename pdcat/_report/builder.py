@@ -5,8 +5,10 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
+
+import numpy as np
 
 from pdcat._errors import DataWarning, warn
 from pdcat._explore.crosstab import Crosstab
@@ -26,9 +28,10 @@ from pdcat._report.parts import Finding, Names, Picture, Section, Text, say
 from pdcat._report.target import RANGES, TargetFindings, wants_ranges
 from pdcat._results.grouping import Grouping
 from pdcat._search.forward.search import PATIENCE_SECONDS
-from pdcat._sources.dispatch import open_source
-from pdcat._sources.request import Options, columns_of, is_label, is_one_target
+from pdcat._sources.dispatch import open_reading_numbers
+from pdcat._sources.request import Options, is_one_target
 from pdcat._sources.source import Context, Source
+from pdcat._stats.amounts import Amounts, Gaussian, Poisson
 from pdcat._stats.tables import Tables
 
 MOST_SHOWN_COLUMNS = 200  # that are pictured one by one, or compared pair by pair
@@ -52,8 +55,15 @@ def make_report(
         raise TypeError(
             "A report takes one target: a column label, a function, a Series or an array."
         )
-    calls = Calls.of(data, options, target)
-    builder = _Builder(data, calls, fit_merge)
+    # The first reading warns as any method does. What later steps would say is in the report.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataWarning)
+        weighing = replace(options, evidence=target is not None, with_errors=True)
+        source, read_as = open_reading_numbers(data, None, target, weighing)
+        summary = Summary.of(source)
+    doubts = [str(each.message) for each in caught if each.category is DataWarning]
+    calls = replace(Calls.of(data, options, target), as_amount=read_as is not target)
+    builder = _Builder(data, calls, partial(fit_merge, target=read_as), source, summary, doubts)
     steps = [builder.cautions, builder.overview, builder.repeats]
     if calls.target is not None:
         steps = [builder.cautions, builder.telling, builder.alike, builder.repeats]
@@ -66,12 +76,11 @@ def make_report(
         leave=False,
         mininterval=0,
     )
-    # The first reading warns as any method does. What later steps would say is in the report.
     with bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         sections = [step() for step in bar]
-        report = Report(*builder.heading(), sections, sorted(calls.stand_ins))
-    for message in builder.doubts:
+        report = Report(*builder.heading(), sections, sorted(calls.stand_ins), builder.tau)
+    for message in doubts:
         warn(message)
     return report
 
@@ -83,30 +92,9 @@ class _Builder:
     data: Any
     calls: Calls
     fit_merge: Callable[..., Grouping]
-
-    @cached_property
-    def _first_reading(self) -> tuple[Source, Summary, list[str]]:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DataWarning)
-            target, options = self.calls.target, self.calls.options
-            source = open_source(
-                self.data, None, target, replace(options, evidence=target is not None)
-            )
-            summary = Summary.of(source)
-        doubts = [str(each.message) for each in caught if each.category is DataWarning]
-        return source, summary, doubts
-
-    @property
-    def source(self) -> Source:
-        return self._first_reading[0]
-
-    @property
-    def summary(self) -> Summary:
-        return self._first_reading[1]
-
-    @property
-    def doubts(self) -> list[str]:
-        return self._first_reading[2]
+    source: Source
+    summary: Summary
+    doubts: list[str]  # the warnings of the first reading
 
     @cached_property
     def name(self) -> Names:
@@ -120,26 +108,28 @@ class _Builder:
     def _skips(self) -> Skips:
         """Among the columns that are compared, and the target, which may be a filter or skipped."""
         source, reading = self._without_target
-        if self.calls.target is not None and is_label(self.calls.target):
+        if labels := [label for label in self.calls.target_labels if label in self.calls.columns]:
             features = reading.get("features")
-            features = features and [*features, self.calls.target]
+            features = features and [*features, *labels]
             source = open_pairs(self.data, features, self.calls.options)
         return Skips.of(source)
 
     @cached_property
     def target(self) -> TargetFindings:
         book = self.source.codebook(self.source.target)
-        if (classes := len(self._classes.x.code)) < 2:
+        overall = Crosstab.of_table(self.source, self.source.target, self._classes).tally
+        classes = len(self._classes.y.code)
+        if classes < 2 or not self.source.family.variance(overall.map(np.transpose)):
             raise ValueError(
                 f"The target {book.name!r} is constant, so there is nothing to tell of it. Choose "
                 "another target, or leave it out for a report on the columns."
             )
         check_table_size(1, classes, book.name)
-        return TargetFindings(self.name, self.calls, book, self.summary, self._skips)
+        return TargetFindings(self.name, self.calls, self.source, self.summary, self._skips)
 
     @cached_property
     def _classes(self) -> Tables:
-        """The target's own counts, with its classes down."""
+        """The target against itself."""
         return Tables(self.source.count_once(self.source.targets, Context(self.source.target)), 1)
 
     def heading(self) -> tuple[Text, Text, Picture | None]:
@@ -153,14 +143,26 @@ class _Builder:
                 say(f"{counted(rows, 'row')}, {columns}.{ending}"),
                 None,
             )
-        book, x = self.source.codebook(self.source.target), self._classes.x
         rows = self._classes.cells.rows.sum()
         if self._pairs and self._pairs.all_rows > rows:
             others = f"Rows without it ({self._pairs.all_rows - rows:,.0f})"
             ending = f" {others} count only where columns are compared with each other.{ending}"
-        scope = f"{counted(rows, 'row')}, and {columns} beside the target.{ending}"
-        classes = self.target.classes(book.levels[x.code], x.share)
-        return say("A first look at {}", self.name(book.name)), say(scope), classes
+        overall, classes = self.target.overall(self._classes)
+        scope = say(
+            f"{counted(rows, 'row')}, and {columns} beside the target.{{}}{ending}", overall
+        )
+        return say("A first look at {}", self.name(self.target.target.name)), scope, classes
+
+    @property
+    def tau(self) -> str:
+        """What the report's scores mean."""
+        if self.calls.target is None:
+            return ""
+        meanings = {
+            Gaussian: "guesses are means and errors are squared: it is η², or R²",
+            Poisson: "guesses are rates and the error is the Poisson deviance",
+        }
+        return meanings.get(type(self.source.family), "guesses are shares and errors are squared")
 
     def cautions(self) -> Section:
         telling = self.summary.table.index[
@@ -170,7 +172,9 @@ class _Builder:
         if self._pairs:
             findings[:0] = self.columns.skipped(self._pairs.all_rows)
         for book in map(self.source.codebook, self.source.targets):
-            if len(book.parts) == 1 and book.name in self.calls.columns:
+            if isinstance(self.source.family, Amounts):
+                findings[:0] = self.target.cautions()
+            elif len(book.parts) == 1 and book.name in self.calls.columns:
                 findings[:0] = self.columns.cautions_on_target(
                     Profile.of(book.parts[0], self._classes)
                 )
@@ -190,7 +194,7 @@ class _Builder:
     @cached_property
     def _shown(self) -> list[int]:
         """The places in the summary of the columns that tell, and are worth a picture."""
-        cells = self.summary.table["levels"].to_numpy() * len(self._classes.x.code)
+        cells = self.summary.table["levels"].to_numpy() * len(self._classes.y.code)
         places = self.target.significant.tolist()
         return [i for i in places if cells[i] <= MOST_SHOWN_CELLS and not self.target.is_misread(i)]
 
@@ -219,7 +223,7 @@ class _Builder:
         ranged = {place: each[0].name for place, each in own.items() if wants_ranges(*each)}
         ranges = None
         if ranged:
-            ranges = self.fit_merge([*ranged.values()], target=self.calls.target, **RANGES)
+            ranges = self.fit_merge([*ranged.values()], **RANGES)
         findings = [self.target.ranking()]
         for place, each in own.items():
             findings.append(self.target.how(place, *each, ranges if place in ranged else None))
@@ -233,7 +237,7 @@ class _Builder:
         )
         names = [book.name for book, _ in candidates]
         if candidates:
-            grouping = self.fit_merge(names, target=self.calls.target)
+            grouping = self.fit_merge(names)
             findings = [f for each in candidates if (f := self.target.alike(grouping, *each))]
             nothing, line = "No levels were merged in the columns that tell most.", "fit_merge"
         elif len(self._shown) < len(self.target.significant):
@@ -266,15 +270,11 @@ class _Builder:
     @cached_property
     def _without_target(self) -> tuple[Source, dict[str, Any]]:
         """The columns on all their rows, and the arguments that read them so."""
-        options, target = self.calls.options, self.calls.target
+        options = self.calls.options
         if len(self.source.features) > MOST_SHOWN_COLUMNS:
             features = self.summary.table.index[:MOST_SHOWN_COLUMNS].tolist()
             return open_pairs(self.data, features, options), {"features": features}
-        names = (
-            columns_of(target)
-            if target is not None and is_label(target)
-            else self.source.names(self.source.targets)
-        )
+        names = dict.fromkeys([*self.calls.target_labels, *self.source.names(self.source.targets)])
         features = set(self.source.feature_names)
         exclude = [name for name in names if name in self.calls.columns and name not in features]
         reading: dict[str, Any] = {}

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdcat._levels.amount import Amount
 from pdcat._levels.joint import Joint
 from pdcat._sources.matrix import Matrix
-from pdcat._sources.request import ROW_OPTIONS, Options, is_label
+from pdcat._sources.request import ROW_OPTIONS, Options, columns_of, is_label, name_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Calls:
     options: Options
     target: Any
     stand_ins: set[str] = field(default_factory=set)  # arguments that were not labels
+    as_amount: bool = False  # the target was given as a plain number
 
     @classmethod
     def of(cls, data: Any, options: Options, target: Any) -> Calls:
@@ -34,12 +36,19 @@ class Calls:
             return cls([*leading, "columns=columns"], columns, options, target, {"columns"})
         return cls(leading, columns, options, target)
 
+    @property
+    def target_labels(self) -> list[Hashable]:
+        """The columns that the target names, and the name of a joint."""
+        parts = [] if self.target is None else [name_of(self.target), *columns_of(self.target)]
+        return [*dict.fromkeys(filter(is_label, parts))]
+
     def __call__(self, method: str, *arguments: Any, target: bool = True, **options: Any) -> str:
         """A call, with some options changed. A `method` may end in keywords: ``pairs(top=5``."""
         name, _, keywords = method.partition("(")
         written = [self.literal(argument, "features") for argument in arguments]
         if target and self.target is not None:
-            written.append(f"target={self.literal(self.target, 'target')}")
+            code = self.literal(self.target, "target")
+            written.append(f"target=pdcat.amount({code})" if self.as_amount else f"target={code}")
         return f"{self.reader(**options)}.{name}({', '.join(filter(None, [*written, keywords]))})"
 
     def reader(self, **changes: Any) -> str:
@@ -79,7 +88,7 @@ class Calls:
     def _code(self, value: Any) -> str | None:
         if isinstance(value, set | frozenset | range | pd.Index):
             value = list(value)
-        if isinstance(value, list | Mapping | Joint):
+        if isinstance(value, list | Mapping | Joint | Amount):
             return self._code_of_parts(value)
         value = value.item() if isinstance(value, np.number | np.str_ | np.bool_) else value
         if not pd.api.types.is_hashable(value) or callable(value) or hasattr(value, "ndim"):
@@ -91,8 +100,11 @@ class Calls:
             return f"df.columns[{places[0]}]" if len(places) else None
         return repr(value)
 
-    def _code_of_parts(self, value: list[Any] | Mapping[Any, Any] | Joint) -> str | None:
-        if isinstance(value, Mapping):
+    def _code_of_parts(self, value: list[Any] | Mapping[Any, Any] | Joint | Amount) -> str | None:
+        if isinstance(value, Amount):
+            parts = [value.column, value.per][: 1 if value.per is None else 2]
+            pattern = "pdcat.amount({})" if value.per is None else "pdcat.amount({}, per={})"
+        elif isinstance(value, Mapping):
             parts, pattern = [*chain(*value.items())], ", ".join(["{}: {}"] * len(value))
             pattern = "{{" + pattern + "}}"
         else:

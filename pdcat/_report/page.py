@@ -34,6 +34,7 @@ class Report:
         classes: Picture | None,
         sections: Sequence[Section],
         stand_ins: Sequence[str],
+        tau: str = "",
     ):
         self._page = {
             "title": title,
@@ -41,6 +42,7 @@ class Report:
             "classes": classes,
             "sections": sections,
             "stand_ins": stand_ins,
+            "tau": tau,
         }
         self._title, self._sections = title, sections
 

@@ -105,8 +105,7 @@ class Names:
         return listed([self(label) for label in labels])
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(NamedTuple):
     """A line of a picture."""
 
     label: Text
@@ -114,6 +113,7 @@ class Bar:
     value: str = ""
     aside: str = ""
     faint: bool = False
+    interval: Sequence[float] = ()  # the two ends of a whisker, on the scale of the lengths
 
 
 @dataclass(frozen=True)

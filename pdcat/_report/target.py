@@ -12,13 +12,21 @@ import pandas as pd
 
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.notes import Kind
-from pdcat._explore.pairs import ALPHA, FEW_ROWS, STANDARD_ERRORS, WITH_SKIPS
+from pdcat._explore.pairs import ALPHA, FEW_ROWS, WITH_SKIPS
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._levels.text import NAMED_LEVELS, counted, level_text, percent
+from pdcat._levels.text import (
+    NAMED_LEVELS,
+    counted,
+    digits_to_tell_apart,
+    level_text,
+    number_text,
+    percent,
+)
 from pdcat._report.calls import Calls
+from pdcat._report.outcomes import MOST_COLOURS, Means, Shares, level_in
 from pdcat._report.parts import (
     Bar,
     Finding,
@@ -31,15 +39,17 @@ from pdcat._report.parts import (
     say,
 )
 from pdcat._results.grouping import Grouping
-from pdcat._sources.request import is_label
+from pdcat._results.tables import members_of
+from pdcat._sources.source import Source
+from pdcat._stats.amounts import Amounts, Poisson
+from pdcat._stats.tables import Tables
+from pdcat._stats.tally import Tally
 
 MOST_RANKED = 15
 MOST_LISTED = 200
 LONGEST_SUBJECT = 30  # characters
-ZOOMED_SHARE = 0.3  # bars that all stay under this are drawn longer
 MOST_LEVEL_BARS = 12
 MOST_IN_ORDER = 60  # upright bars that fit a phone
-MOST_COLOURS = 6
 MOST_MEMBERS = 8
 # The most extreme of many small levels is partly noise, so a sentence prefers one with either.
 AMPLE_SHARE, AMPLE_ROWS = 0.02, 300
@@ -54,9 +64,14 @@ class TargetFindings:
 
     name: Names
     call: Calls
-    target: AnyCodebook
+    source: Source
     summary: Summary
     skips: Skips
+
+    @property
+    def target(self) -> AnyCodebook:
+        """The target's codebook."""
+        return self.source.codebook(self.source.target)
 
     @cached_property
     def _kinds(self) -> list[set[Kind]]:
@@ -82,8 +97,19 @@ class TargetFindings:
     def _subject(self) -> Text:
         """The target, unless its name would swamp every sentence, or is that of `age > 40`."""
         name = self.name(self.target.name)
-        is_apt = len(str(name)) <= LONGEST_SUBJECT and is_label(self.call.target)
+        is_apt = len(str(name)) <= LONGEST_SUBJECT and self.target.name in self.call.target_labels
         return name if is_apt else say("the target")
+
+    @property
+    def _is_rate(self) -> bool:
+        return isinstance(self.source.family, Poisson)
+
+    @property
+    def _mean(self) -> Text:
+        """What a level predicts of an amount."""
+        if (exposure := self.source.exposure) is None:
+            return say("the mean of {}", self._subject)
+        return say("{} per unit of {}", self._subject, self.name(exposure.name))
 
     def is_sound(self, place: int) -> bool:
         """Whether a column is no likely leak, skipped question or misread code."""
@@ -141,88 +167,52 @@ class TargetFindings:
             bars.append(Bar(label, [length], percent(scores[i]), aside, faint=bool(aside)))
         return Picture(say(caption), bars, is_zoomed=True)
 
+    def _outcomes(self, crosstab: Crosstab) -> Shares:
+        if not isinstance(family := self.source.family, Amounts):
+            return Shares(self._subject, self.target, crosstab)
+        independent = self.call.options.clusters is None
+        return Means(self._mean, self.target, crosstab, family, independent)
+
     def how(
         self, place: int, book: AnyCodebook, crosstab: Crosstab, ranges: Grouping | None
     ) -> Finding:
-        """Where a class is commonest and rarest: among a column's levels, or its `ranges`."""
-        focus, lines = _focus(crosstab), [self.call("crosstab", book.name)]
-        shares, levels = crosstab.view("shares"), crosstab.levels
+        """Where the target is highest and lowest: among a column's levels, or its `ranges`."""
+        outcomes, lines = self._outcomes(crosstab), [self.call("crosstab", book.name)]
+        tally, levels, sizes = crosstab.tally, crosstab.levels, crosstab.sizes
         is_gap = crosstab.tables.x.code == book.missing_code
         is_filler = np.array([value == self._fillers.get(book.name) for value in levels])
-        ample = min(AMPLE_SHARE * crosstab.sizes.sum(), AMPLE_ROWS)
-        named = _extremes(shares[:, focus], crosstab.sizes, is_gap | is_filler, ample)
-        labels = [_level_in(book, value) for value in levels[named]]
-        figures = [percent(share) for share in shares[named, focus]]
-        groups = None if ranges is None else _Groups.of(ranges, book, crosstab)
+        ample = min(AMPLE_SHARE * sizes.sum(), AMPLE_ROWS)
+        named = _extremes(outcomes, tally, sizes, is_gap | is_filler, ample)
+        labels = [level_in(book, value) for value in levels[named]]
+        figures = [*map(outcomes.text, outcomes.values(tally)[named])]
+        groups = None if ranges is None else _Groups.of(ranges, book)
         if Kind.GAPS in self._kinds[place] and is_gap.any():
-            values = shares[~is_gap, focus]
-            if (is_sure := crosstab.sizes[~is_gap] >= FEW_ROWS).any():
-                values = values[is_sure]
-            span = " to ".join(dict.fromkeys(map(percent, [values.min(), values.max()])))
+            is_sure = ~is_gap & (sizes >= FEW_ROWS)
+            answered = tally.at(is_sure if is_sure.any() else ~is_gap)
             if book.binned:  # the span of twenty bins is no bound on finer ranges
-                span = percent(_pooled(crosstab, np.flatnonzero(~is_gap))[focus])
-            labels, figures = (
-                [say("missing"), say("not")],
-                [percent(shares[is_gap, focus][0]), span],
-            )
-            picture = self._levels(book, crosstab, np.flatnonzero(is_gap))
+                answered = _pooled(tally.at(~is_gap))
+            values, labels = outcomes.values(answered), [say("missing"), say("not")]
+            span = " to ".join(dict.fromkeys(map(outcomes.text, [values.min(), values.max()])))
+            figures = [outcomes.text(outcomes.values(tally)[is_gap][0]), span]
+            picture = _of_levels(book, outcomes, np.flatnonzero(is_gap))
         elif groups is not None and len(groups) > 1:
-            two = _extremes(groups.shares[:, focus], groups.rows, groups.is_gap, FEW_ROWS)
+            two = _extremes(outcomes, groups.tally, groups.rows, groups.is_gap, FEW_ROWS)
             labels = [groups.labels[i] for i in two]
-            figures = [percent(share) for share in groups.shares[two, focus]]
+            figures = [*map(outcomes.text, outcomes.values(groups.tally)[two])]
             keywords = ", ".join(f"{name}={value}" for name, value in RANGES.items())
             lines.insert(0, self._table_line(book, keywords))
-            picture = self._ranges(book, crosstab, groups)
+            picture = _of_ranges(book, outcomes, groups)
         else:
-            picture = self._levels(book, crosstab, named)
+            picture = _of_levels(book, outcomes, named)
         sentence = say(
-            "Where {} is {}, {} is {} in {} of the rows, against {} where it is {}.",
+            "Where {} is {}, {}, against {} where it is {}.",
             self.name(book.name),
             labels[0],
-            self._subject,
-            _level_in(self.target, crosstab.classes[focus]),
-            *figures,
+            outcomes.statement(figures[0]),
+            figures[1],
             labels[1],
         )
         return Finding(sentence, [picture], lines, self._aside(place).capitalize())
-
-    def _ranges(self, book: AnyCodebook, crosstab: Crosstab, groups: _Groups) -> Picture:
-        """The levels in order, drawn upright, above the ranges that the sentence speaks of."""
-        upright = int((crosstab.tables.x.code < book.in_sequence).sum())
-        upright *= 2 < upright <= MOST_IN_ORDER
-        picture = self._shares(
-            [*map(level, crosstab.levels[:upright]), *groups.labels],
-            np.vstack([crosstab.view("shares")[:upright], groups.shares]),
-            np.append(crosstab.rows[:upright], groups.rows),
-            crosstab,
-        )
-        return replace(picture, profile=picture.bars[:upright], bars=picture.bars[upright:])
-
-    def _levels(self, book: AnyCodebook, crosstab: Crosstab, named: Array) -> Picture:
-        """Every level's shares; of very many, those of the `named` and the largest."""
-        focus, shares, levels = _focus(crosstab), crosstab.view("shares"), crosstab.levels
-        in_order = book.ordered or book.is_number
-        is_ordinary = crosstab.tables.x.code < book.in_sequence
-        is_profile = in_order and MOST_LEVEL_BARS < is_ordinary.sum() <= MOST_IN_ORDER
-
-        shown = np.arange(len(levels))
-        if len(levels) > MOST_LEVEL_BARS + 1 and not is_profile:
-            shown = np.union1d(
-                np.argsort(-crosstab.sizes, kind="stable")[: MOST_LEVEL_BARS - 2], named
-            )
-        if not in_order:
-            shown = shown[np.argsort(-shares[shown, focus].round(9), kind="stable")]
-        labels = [_level_in(book, value) for value in levels[shown]]
-        shares, rows = shares[shown], crosstab.rows[shown]
-        if len(rest := np.setdiff1d(np.arange(len(levels)), shown)):
-            labels.append(say(counted(len(rest), "other level")))
-            shares = np.vstack([shares, _pooled(crosstab, rest)])
-            rows = np.append(rows, crosstab.rows[rest].sum())
-        picture = self._shares(labels, shares, rows, crosstab)
-        if is_profile:
-            upright = int(is_ordinary.sum())
-            picture = replace(picture, profile=picture.bars[:upright], bars=picture.bars[upright:])
-        return picture
 
     def _table_line(self, book: AnyCodebook, keywords: str = "") -> str:
         label = self.call.literal(book.name, "features")
@@ -230,7 +220,8 @@ class TargetFindings:
 
     def alike(self, grouping: Grouping, book: AnyCodebook, crosstab: Crosstab) -> Finding | None:
         """The groups into which a column's levels fall, unless that is all or nothing."""
-        groups, column = _Groups.of(grouping, book, crosstab), self.name(book.name)
+        groups, column = _Groups.of(grouping, book), self.name(book.name)
+        outcomes = self._outcomes(crosstab)
         if not 1 < len(groups) < len(crosstab.levels):
             return None
         order = np.arange(len(groups))
@@ -240,7 +231,7 @@ class TargetFindings:
             pattern = f"For guessing {{}}, the values of {{}} come down to {len(groups)} groups."
             sentence = say(pattern, self._subject, column)
         else:
-            order = np.argsort(-groups.shares[:, _focus(crosstab)].round(9), kind="stable")
+            order = _highest_first(outcomes.values(groups.tally))
             fewer = f"{len(crosstab.levels):,} levels come down to {len(groups)} groups."
             if surest := _surest(groups, crosstab):
                 pattern = f"In {{}}, {{}} are alike for guessing {{}}: its {fewer}"
@@ -248,46 +239,71 @@ class TargetFindings:
             else:
                 sentence = say(f"In {{}}, only rare levels join others: its {fewer}", column)
         labels = [groups.labels[i] for i in order]
-        picture = self._shares(labels, groups.shares[order], groups.rows[order], crosstab)
+        picture = outcomes.picture(labels, groups.tally.at(order))
         if len(crosstab.classes) > MOST_COLOURS:
             footnote = f"{picture.footnote} The other classes count too, but are not drawn."
             picture = replace(picture, footnote=footnote.strip())
         return Finding(sentence, [picture], [self._table_line(book)])
 
-    def _shares(
-        self, labels: Sequence[Text], shares: Array, rows: Array, crosstab: Crosstab
-    ) -> Picture:
-        """The share of one class in each level, or of a few classes stacked."""
-        classes, focus = crosstab.classes, _focus(crosstab)
-        overall, name = crosstab.tables.y.share[focus], _level_in(self.target, classes[focus])
-        is_stacked = 2 < len(classes) <= MOST_COLOURS
-        longest = max(shares[:, focus].max(), overall)
-        scale = longest if longest < ZOOMED_SHARE else 1
+    def overall(self, counted: Tables) -> tuple[Text, Picture | None]:
+        """The target on its own: a sentence on an amount, or a picture of the class shares."""
+        y, family = counted.y, self.source.family
+        if isinstance(family, Amounts):
+            mean = float(family.mean(y.mass))
+            ends = np.array([family.low, family.low + family.span])
+            figure, *span = (number_text(v, digits_to_tell_apart(ends)) for v in (mean, *ends))
+            extent = f", and its values run from {' to '.join(span)}" * (not self._is_rate)
+            return say(f" Overall, {{}} is {figure}{extent}.", self._mean), None
+        classes = self.target.levels[y.code]
+        shown = np.sort(np.argsort(-y.share.round(9), kind="stable")[:MOST_LEVEL_BARS])
         bars = [
-            Bar(
-                label,
-                own.tolist() if is_stacked else [own[focus] / scale],
-                percent(own[focus]),
-                counted(count, "row"),
-                faint=count < FEW_ROWS,
-            )
-            for label, own, count in zip(labels, shares, rows, strict=True)
-        ]
-        footnote = f"Faint bars rest on fewer than {FEW_ROWS} rows." * bool(rows.min() < FEW_ROWS)
-        if is_stacked:
-            caption = say("The share of each class; the figures are those of {}", name)
-            return Picture(caption, bars, [level(value) for value in classes], footnote=footnote)
-        caption = say("The share of {}; the line is that of all rows, {}", name, percent(overall))
-        return Picture(caption, bars, mark=overall / scale, footnote=footnote, is_zoomed=scale < 1)
-
-    def classes(self, classes: pd.Index, shares: Array) -> Picture:
-        """The target's own shares."""
-        shown = np.sort(np.argsort(-shares.round(9), kind="stable")[:MOST_LEVEL_BARS])
-        bars = [
-            Bar(_level_in(self.target, classes[i]), [shares[i]], percent(shares[i])) for i in shown
+            Bar(level_in(self.target, classes[i]), [y.share[i]], percent(y.share[i])) for i in shown
         ]
         caption = say("The classes of {}", self._subject)
-        return Picture(caption, bars, footnote=and_more(len(shares), len(shown)))
+        return say(""), Picture(caption, bars, footnote=and_more(len(classes), len(shown)))
+
+    def cautions(self) -> list[Finding]:
+        """What is doubtful in an amount itself."""
+        if not any(Kind.HEAVY_TAIL in kinds for kinds in self._kinds):
+            return []
+        pattern = (
+            "A few rows hold most of the variance of {}, so real differences may not stand out. "
+            "Try its logarithm, or pdcat.amount(..., per=1)."
+        )
+        return [Finding(say(pattern, self._subject), [], [self.call("summary")], "A heavy tail")]
+
+
+def _of_ranges(book: AnyCodebook, outcomes: Shares, groups: _Groups) -> Picture:
+    """The levels in order, drawn upright, above the ranges that the sentence speaks of."""
+    crosstab = outcomes.crosstab
+    upright = int((crosstab.tables.x.code < book.in_sequence).sum())
+    upright *= 2 < upright <= MOST_IN_ORDER
+    tally = Tally({n: np.vstack([crosstab.tally[n][:upright], v]) for n, v in groups.tally.items()})
+    picture = outcomes.picture([*map(level, crosstab.levels[:upright]), *groups.labels], tally)
+    return replace(picture, profile=picture.bars[:upright], bars=picture.bars[upright:])
+
+
+def _of_levels(book: AnyCodebook, outcomes: Shares, named: Array) -> Picture:
+    """Every level; of very many, the `named` and the largest."""
+    crosstab, in_order = outcomes.crosstab, book.ordered or book.is_number
+    tally, levels = crosstab.tally, crosstab.levels
+    upright = int((crosstab.tables.x.code < book.in_sequence).sum())
+    upright *= in_order and MOST_LEVEL_BARS < upright <= MOST_IN_ORDER
+    shown = np.arange(len(levels))
+    if len(levels) > MOST_LEVEL_BARS + 1 and not upright:
+        shown = np.union1d(np.argsort(-crosstab.sizes, kind="stable")[: MOST_LEVEL_BARS - 2], named)
+    if not in_order:
+        shown = shown[_highest_first(outcomes.values(tally)[shown])]
+    labels, parts = [level_in(book, value) for value in levels[shown]], [tally.at(shown)]
+    if len(rest := np.setdiff1d(np.arange(len(levels)), shown)):
+        labels.append(say(counted(len(rest), "other level")))
+        parts.append(_pooled(tally.at(rest)))
+    picture = outcomes.picture(labels, Tally.join(np.vstack, parts))
+    return replace(picture, profile=picture.bars[:upright], bars=picture.bars[upright:])
+
+
+def _highest_first(values: Array) -> Array:
+    return np.argsort(-(values / (np.abs(values).max() or 1)).round(12), kind="stable")
 
 
 @dataclass(frozen=True, eq=False)
@@ -296,20 +312,21 @@ class _Groups:
 
     labels: list[Text]
     members: list[list[Any]]
-    rows: Array
-    shares: Array
+    tally: Tally
 
     @classmethod
-    def of(cls, grouping: Grouping, book: AnyCodebook, crosstab: Crosstab) -> _Groups:
-        table = grouping.table(book.name)
-        # Classes may be called "rows" or "levels", so the columns go by position.
-        members, rows = table.iloc[:, 0].tolist(), table.iloc[:, 1].to_numpy()
+    def of(cls, grouping: Grouping, book: AnyCodebook) -> _Groups:
+        feature = grouping._feature(book.name)
+        members = members_of(feature.groups, feature.levels.tolist(), len(feature.labels))
         labels = [
             _members(own) if label.endswith(f"(+{len(own) - NAMED_LEVELS})") else level(label)
-            for label, own in zip(table.index, members, strict=True)
+            for label, own in zip(feature.labels, members, strict=True)
         ]
-        shares = table.iloc[:, 2 : 2 + len(crosstab.classes)].to_numpy(float)
-        return cls(labels, members, rows, shares)
+        return cls(labels, members, feature.merged.tally)
+
+    @property
+    def rows(self) -> Array:
+        return self.tally.rows.sum(axis=1)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -336,43 +353,23 @@ def wants_ranges(book: AnyCodebook, crosstab: Crosstab) -> bool:
     return len(crosstab.levels) > MOST_UNRANGED and (book.ordered or book.is_number)
 
 
-def _focus(crosstab: Crosstab) -> int:
-    """The class to speak of: the second of two, or else the one that gives most of tau."""
-    if len(crosstab.classes) == 2:
-        return 1
-    return int(crosstab.view("tau").sum(axis=0).round(12).argmax())
+def _pooled(tally: Tally) -> Tally:
+    """Some lines as one."""
+    return tally.map(lambda sums: sums.sum(axis=0, keepdims=True))
 
 
-def _pooled(crosstab: Crosstab, levels: Array) -> Array:
-    """The class shares of some levels together."""
-    return crosstab.mass[levels].sum(axis=0) / crosstab.mass[levels].sum()
-
-
-def _extremes(shares: Array, sizes: Array, is_gap: Array, ample: float) -> Array:
-    """The levels whose share is most surely high, and most surely low, by Wilson's bounds.
-
-    With z standard errors and c = z² / n, those are (p + c/2 ± √(c·p(1 − p) + c²/4)) / (1 + c).
-    """
+def _extremes(outcomes: Shares, tally: Tally, sizes: Array, is_gap: Array, ample: float) -> Array:
+    """The lines whose number is most surely high, and most surely low."""
     is_sure = (sizes >= FEW_ROWS) & ~is_gap
-    choices = (
-        is_sure & (sizes >= ample),
-        is_sure,
-        ~is_gap,
-        np.ones(len(sizes), bool),
-    )
+    choices = is_sure & (sizes >= ample), is_sure, ~is_gap, np.ones(len(sizes), bool)
     places = np.flatnonzero(next(choice for choice in choices if choice.sum() > 1))
-    shares, c = shares[places], STANDARD_ERRORS**2 / sizes[places]
-    spread = np.sqrt(c * (shares * (1 - shares) + c / 4))
-    lower, upper = np.round((shares + c / 2 + [[-1], [1]] * spread) / (1 + c), 9)
-    high = np.where(shares > shares.min(), lower, -1).argmax()
-    others = np.flatnonzero((shares <= shares[high]) & (np.arange(len(shares)) != high))
+    values, (lower, upper) = (
+        outcomes.values(tally)[places],
+        outcomes.bounds(tally, sizes)[:, places],
+    )
+    high = np.lexsort([-lower, values == values.min()])[0]
+    others = np.flatnonzero((values <= values[high]) & (np.arange(len(values)) != high))
     return places[[high, others[upper[others].argmin()]]]
-
-
-def _level_in(book: AnyCodebook, value: object) -> Text:
-    if book.is_tick_box:
-        return level("not ticked" if pd.isna(value) else "ticked")
-    return level(value)
 
 
 def _members(levels: Sequence[object]) -> Text:

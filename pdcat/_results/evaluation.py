@@ -119,6 +119,11 @@ class FittedTarget:
             level_text(b.name) for b in (self.target, self.exposure) if b is not None
         )
 
+    @property
+    def mean_name(self) -> str:
+        """What the means of an amount are, as an axis names them."""
+        return self.name if self.exposure is not None else f"mean {self.name}"
+
     def state(self) -> State:
         """The reading as plain values."""
         state = {
@@ -137,7 +142,7 @@ class FittedTarget:
     @classmethod
     def from_state(cls, state: State) -> FittedTarget:
         """Undo `state`."""
-        read = {
+        read: State = {
             name: codebook_from(state[name]) for name in ("target", "exposure") if name in state
         }
         if scale := dict(state.get("family", ())):
@@ -171,8 +176,8 @@ class Counted(Tallied):
 
     def take(self, cells: Any) -> Counted:
         """Some cells, by position or by mask."""
-        fields = (self.block, self.line, self.is_new, self.code)
-        return Counted(self.tally.at(cells), *(field[cells] for field in fields), self.has_weights)
+        fields = {name: getattr(self, name)[cells] for name in ("block", "line", "is_new", "code")}
+        return replace(self, tally=self.tally.at(cells), **fields)
 
     def columns(self, classes: Array) -> Array:
         """Each cell's place among the fitted classes; any other class comes after them."""
@@ -259,7 +264,8 @@ def count_rows(
     recode = partial(_coded, places, reading, targets, blocks, list(in_folders.values()))
     coded = derive(data, columns, given | given_blocks, recode)
     options = reading.options(_WEIGHT if _WEIGHT in coded.columns else None)
-    counted_against, splits = _CLASS, [_BLOCK]
+    counted_against: Any = _CLASS
+    splits = [_BLOCK]
     if isinstance(reading.family, Amounts):  # _CLASS then only says which rows have an amount
         counted_against = Amount(_AMOUNT, _EXPOSURE if reading.is_rate else None)
         options, splits = replace(options, family=reading.family), [_BLOCK, _CLASS]
@@ -278,7 +284,7 @@ def count_rows(
             f"by has {source.sizes[block]:,} values, and the limit is {MOST_BLOCKS:,}. "
             'Cut it into periods first, as with .dt.to_period("M").'
         )
-    path = source.unmerged(block), *(source.unmerged(m, source.sizes[block]) for m in marker)
+    path = source.unmerged(block), *(source.unmerged(m, int(source.sizes[block])) for m in marker)
     cells = source.count_once(fits, Context(source.target, path))
     block_codes, codes = np.divmod(cells.column, source.sizes[source.target])
     if marker:

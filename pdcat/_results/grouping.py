@@ -20,11 +20,12 @@ from pdcat._results.evaluation import FittedTarget, count_rows, evaluate
 from pdcat._results.io import Saveable
 from pdcat._results.merged_feature import MergedFeature, merge_features, with_populations
 from pdcat._results.recoder import chain_sql, first_few, recode, with_columns
-from pdcat._results.tables import group_table, members_of
+from pdcat._results.tables import group_table, means_table, members_of
 from pdcat._sources.dispatch import map_rows
 from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import Options, locate, name_of, names_one, read_features
 from pdcat._sources.source import Source
+from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:
@@ -468,7 +469,9 @@ class Grouping(Saveable):
         return chain_sql([merged.stage], results, dialect)
 
     def plot(self, feature: Any, *, ax: Axes | None = None) -> Axes:
-        """Draw the rows of each group, and its rate of the event or its class shares.
+        """Draw the rows of each group, and its rate of the event, class shares or mean.
+
+        The interval of a mean allows for weights, but not for clusters.
 
         Parameters
         ----------
@@ -488,6 +491,13 @@ class Grouping(Saveable):
         from pdcat import plot
 
         merged, target = self._feature(feature), self._reading.target
+        if isinstance(family := self._reading.family, Amounts):
+            table = means_table(
+                merged.merged.tally, index_of(merged.labels, merged.book.name), family
+            )
+            overall, label = float(family.mean(merged.table.prior)), self._reading.mean_name
+            ordered = merged.table.ordered
+            return plot.means(table, label=label, overall=overall, ordered=ordered, ax=ax)
         classes = index_of(target.levels[merged.table.classes].tolist(), target.name)
         counts = pd.DataFrame(
             merged.merged.mass, index_of(merged.labels, merged.book.name), classes

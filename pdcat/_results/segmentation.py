@@ -19,6 +19,7 @@ from pdcat._results.conditions import Condition, as_in_rules
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, recode
 from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
+from pdcat._results.tables import means_table
 from pdcat._search.problem import order_of_segments
 from pdcat._search.tree.growth import Grown
 from pdcat._sources.request import Options
@@ -214,7 +215,7 @@ class Segmentation(Segments, Saveable):
         return renamed
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
-        """Draw the tree, with each segment's size and class shares.
+        """Draw the tree, with each segment's size, and its class shares or mean.
 
         Parameters
         ----------
@@ -240,6 +241,9 @@ class Segmentation(Segments, Saveable):
             "rows": np.rint(tally.rows.sum(axis=1)).astype(np.int64),
             "name": [self._names[v.node] if isinstance(v.node, int) else "" for v in visits],
         })  # fmt: skip
+        if isinstance(family := self._reading.family, Amounts):
+            table, label = means_table(tally, nodes.index, family), self._reading.mean_name
+            return plot.tree(nodes, table, title=self._title, ax=ax, means=label)
         shares = tally.mass / tally.mass.sum(axis=1, keepdims=True)
         table = pd.DataFrame(shares, columns=self._fitted.classes)
         return plot.tree(nodes, table, title=self._title, ax=ax)

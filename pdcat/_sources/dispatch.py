@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -138,6 +139,20 @@ def open_source(
     except UnknownLabelError as error:
         _check_header(data, error.label)
         raise
+
+
+def open_reading_numbers(
+    data: Any, features: Any, target: Any, options: Options
+) -> tuple[Source, Any]:
+    """The same, but a plain target of many numbers is read as an amount. Returns the target too."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        source = open_source(data, features, target, options)
+    if any(source.codebook(each).diagnosis.may_be_amount for each in source.targets):
+        return open_source(data, features, Amount(target), options), Amount(target)
+    for each in caught:
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    return source, target
 
 
 def is_column(data: Any, values: Any) -> bool:

@@ -8,6 +8,7 @@ from pdcat.plot._dendrogram import dendrogram
 from pdcat.plot._groups import groups
 from pdcat.plot._intervals import compare, ranking
 from pdcat.plot._matrices import association, phi
+from pdcat.plot._means import means
 from pdcat.plot._paths import merge_path, selection
 from pdcat.plot._ranks import entropy, uc
 from pdcat.plot._shares import mosaic, rates, tree
@@ -18,6 +19,7 @@ __all__ = [
     "dendrogram",
     "entropy",
     "groups",
+    "means",
     "merge_path",
     "mosaic",
     "phi",

@@ -104,8 +104,8 @@ def groups(
         12 + 1.5 * np.clip(len(table), 6, MOST_LEVEL_ROWS) + canvas.label_width(counts.columns) / 2
     )
     ax = canvas.axes_for(ax, width, height)
-    rows = _stack(groups.codes)
-    _name_rows(ax, rows, counts.index, groups.categories, effective)
+    rows = stack(groups.codes)
+    name_bands(ax, rows, counts.index, groups.categories, effective)
     canvas.settle(ax)
 
     most = int(np.clip(canvas.room(ax)[0] / 4.3 - 1, 3, MOST_CLASS_COLUMNS))
@@ -122,7 +122,7 @@ def groups(
     shifts = walls[:-2] - start
     ax.set_xlim(walls[0], walls[-1])
     ax.vlines(walls[1:-1], 0, rows.edges[-1], color=canvas.GREY, linewidth=0.8)
-    _draw_levels(ax, rows, shares + shifts, low + shifts, high + shifts)
+    draw_levels(ax, rows, shares + shifts, low + shifts, high + shifts)
     tops, bottoms = np.repeat([rows.edges[:-1], rows.edges[1:]], len(classes), axis=1)
     group_shares = row_shares(pooled[:, :-1], pooled[:, -1]) + shifts
     ax.vlines(group_shares.ravel(), tops, bottoms, color=canvas.RED, linewidth=1.5)
@@ -190,7 +190,8 @@ def shown_classes(table: np.ndarray, classes: pd.Index, most: int) -> tuple[np.n
     return pooled_columns(table, classes, most)[:2]
 
 
-def _stack(codes: np.ndarray) -> Rows:
+def stack(codes: np.ndarray) -> Rows:
+    """Give each level a row within the band of its group."""
     members = np.bincount(codes)
     # With equal rows, a pool of thousands of rare levels would crowd out every other group.
     bands = np.sqrt(members) if len(codes) > MOST_LEVEL_ROWS else members
@@ -201,7 +202,7 @@ def _stack(codes: np.ndarray) -> Rows:
     return Rows(centres, heights, np.r_[0, np.cumsum(bands)])
 
 
-def _name_rows(ax: Axes, rows: Rows, levels: pd.Index, names: pd.Index, sizes: np.ndarray) -> None:
+def name_bands(ax: Axes, rows: Rows, levels: pd.Index, names: pd.Index, sizes: np.ndarray) -> None:
     """Name levels on the left and groups on the right, the largest first, and shade the bands."""
     across, edges = 0.75 * canvas.room(ax)[0], rows.edges
     ax.set_ylim(edges[-1], 0)
@@ -234,7 +235,7 @@ def _name_columns(ax: Axes, walls: np.ndarray, names: list) -> float:
     return head_columns(ax, _middles(walls), names, min(slots[0], slots.mean()))
 
 
-def _draw_levels(
+def draw_levels(
     ax: Axes, rows: Rows, shares: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> None:
     """Draw a dot and an interval per level and class, finer where the rows are crowded."""

@@ -37,9 +37,9 @@ def merge_path(
     Parameters
     ----------
     path : DataFrame
-        A row per cut, with the columns ``groups``, ``tau``, ``tau_held_out`` and
-        ``gini_reliability``. With a column ``threshold`` it is the path of a rising threshold, and
-        without, that of the best merge into each number of groups. The plot says which.
+        A row per cut, with the columns ``groups``, ``tau``, ``tau_held_out`` and, for
+        classes, ``gini_reliability``. With a column ``threshold`` it is the path of a rising
+        threshold, and without, that of the best merge into each number of groups.
     chosen : int, optional
         The position of the row to mark. By default, the fewest groups with the best held-out τ.
     title : str, optional
@@ -61,9 +61,9 @@ def merge_path(
     'best: 3 groups, threshold 0.01'
     >>> plt.close(ax.figure)
     """
-    check_columns("path", path, SCORES)
+    check_columns("path", path, SCORES[:-1])
     check_whole("chosen", chosen, 0)
-    scores = floats("path", path[SCORES])
+    scores = floats("path", path.reindex(columns=SCORES))
     groups, fitted, held_out, _ = scores.T
     verdict = "best" if chosen is None else "chosen"
     if chosen is None:
@@ -98,8 +98,8 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
     Parameters
     ----------
     steps : DataFrame
-        A row per step, with the columns ``feature``, ``groups``, ``tau``, ``tau_held_out`` and
-        ``gini_reliability``. Without rows, the plot says that nothing was selected.
+        A row per step, with the columns ``feature``, ``groups``, ``tau``, ``tau_held_out`` and,
+        for classes, ``gini_reliability``. Without rows, the plot says that nothing was selected.
     title : str, optional
         Replaces the title.
     ax : Axes, optional
@@ -118,7 +118,7 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
     ['job', '+age']
     >>> plt.close(ax.figure)
     """
-    check_columns("steps", steps, ["feature", *SCORES])
+    check_columns("steps", steps, ["feature", *SCORES[:-1]])
     title = "Association and reliability as features join" if title is None else str(title)
     xlabel = "feature added at each step"
     if steps.empty:
@@ -127,7 +127,7 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
         ax.set(xticks=[], yticks=[])
         return canvas.finish(ax, title, xlabel, ASSOCIATION)
 
-    scores, count = floats("steps", steps[SCORES]), len(steps)
+    scores, count = floats("steps", steps.reindex(columns=SCORES)), len(steps)
     first, *later = short_labels(steps["feature"], 200)
     labels = [first, *(f"+{label}" for label in later)]
     ax = canvas.axes_for(ax, np.clip(20 + 2.2 * count, 64, 90), 42 + canvas.label_width(labels) / 2)
@@ -147,8 +147,8 @@ def _rounded_up(threshold: float) -> float:
 def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[canvas.Entry]:
     """Draw the three curves, and return their legend entries."""
     _, fitted, held_out, gini = scores.T
-    current = ax.figure.gca()
-    strip = ax.twinx()
+    current, has_strip = ax.figure.gca(), not np.isnan(gini).all()
+    strip = ax.twinx() if has_strip else ax
     ax.figure.sca(current)
     curves = [
         (ax, fitted, "τ, fitted", canvas.BLUE, "--", "o"),
@@ -162,6 +162,8 @@ def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[ca
             (line,) = side.plot(positions, values, color=colour, linestyle=style, marker=marker)
             legend.append((line, label))
 
+    if not has_strip:
+        return legend
     # Each scale has its own band, because crossings of unrelated scales would mean nothing.
     low = np.nanmin([fitted, held_out], initial=0)
     high = max(np.nanmax([fitted, held_out], initial=0), low + 0.001)

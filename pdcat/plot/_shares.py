@@ -37,6 +37,7 @@ from pdcat.plot._labels import (
     row_axes,
     set_ticks,
 )
+from pdcat.plot._means import MEAN, draw_means
 from pdcat.plot._text import feature_name, literal, short_labels, short_name
 
 COLOURS = len(canvas.PALETTE)
@@ -186,9 +187,14 @@ def rates(
 
 
 def tree(
-    nodes: pd.DataFrame, shares: pd.DataFrame, *, title: str | None = None, ax: Axes | None = None
+    nodes: pd.DataFrame,
+    shares: pd.DataFrame,
+    *,
+    title: str | None = None,
+    ax: Axes | None = None,
+    means: str | None = None,
 ) -> Axes:
-    """Draw a tree of segments as an outline, with each node's rate or class shares, and its rows.
+    """Draw a tree of segments as an outline, with each node's class shares or mean, and its rows.
 
     A segment's rule is its own line and those that it hangs from. Segments are bold, and named on
     the right; the nodes above them are pale.
@@ -206,6 +212,9 @@ def tree(
         Replaces the title.
     ax : Axes, optional
         Where to draw. By default, a new figure.
+    means : str, optional
+        For an amount, what its means are, such as "mean price". `shares` then holds each node's
+        ``mean``, ``low`` and ``high``.
 
     Returns
     -------
@@ -222,7 +231,7 @@ def tree(
     >>> plt.close(ax.figure)
     """
     check_columns("nodes", nodes, ["parent", "condition", "rows", "name"])
-    check_type("shares", shares, pd.DataFrame)
+    check_columns("shares", shares, [] if means is None else MEAN)
     parents, sizes = floats("nodes", nodes["parent"]), amounts("nodes", nodes["rows"])
     if parents[0] != -1 or not all(0 <= up < node for node, up in enumerate(parents[1:], 1)):
         raise ValueError(
@@ -257,7 +266,12 @@ def tree(
     _draw_outline(ax, lines, indents, centres, parents, is_leaf, scale)
     set_ticks(outer_axis(ax, "right"), centres[is_leaf], names, gap=1)
     places = Rows(centres, np.where(is_leaf, 1.75, 1.35), np.array([0, heights.sum()]))
-    xlabel, legend = _draw_shares(ax, places, values, values[0], shares.columns, sizes, ~is_leaf)
+    if means is None:
+        classes = shares.columns
+        xlabel, legend = _draw_shares(ax, places, values, values[0], classes, sizes, ~is_leaf)
+    else:
+        xlabel, values = f"{means}, with 95% interval", floats("shares", shares[MEAN])
+        legend = draw_means(ax, places, values, values[0, 0], sizes, ~is_leaf)
     if title is None:
         target = short_name(shares.columns.name, "the target")
         title = f"{counted(int(is_leaf.sum()), 'segment')} for {target}"

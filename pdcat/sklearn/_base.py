@@ -11,18 +11,23 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils._set_output import _get_output_config
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, validate_data
 
 from pdcat._accessor.catassoc import CatAssoc, catassoc
+from pdcat._errors import check_choice
+from pdcat._levels.amount import amount
 from pdcat._sources.dispatch import from_polars, is_sparse
 from pdcat._sources.request import is_polars
 
 _OPTIONS = ("dropna", "bins", "missing", "special", "exclude")  # the parameters that read the data
+TARGET_TYPES = ("multiclass", "binary", "continuous", "auto")
 
 
 class Adapter(BaseEstimator):
     """Takes frames with text and gaps as they are, and matches y to X by position."""
 
+    target_type: str
     # As for GroupKFold: groups that are routed to a splitter mean the same here.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
@@ -88,9 +93,18 @@ class Adapter(BaseEstimator):
         options = {name: getattr(self, name) for name in _OPTIONS}
         return catassoc(data, weights=weights, clusters=clusters, **options)
 
+    def _is_continuous(self, y: Any) -> bool:
+        check_choice("target_type", self.target_type, TARGET_TYPES)
+        kind = type_of_target(np.asarray(y)) if self.target_type == "auto" else self.target_type
+        return bool(kind == "continuous")
+
+    def _target(self, y: Any) -> Any:
+        """`y` as the accessor takes it."""
+        return amount(y) if self._is_continuous(y) else y
+
     def _arguments(self, *others: str) -> dict[str, Any]:
         """The parameters that go to the accessor's method."""
-        left_out = {*_OPTIONS, *others}
+        left_out = {*_OPTIONS, "target_type", *others}
         return {k: v for k, v in self.get_params(deep=False).items() if k not in left_out}
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.model_selection import GroupKFold, StratifiedKFold, check_cv
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 from sklearn.utils.validation import check_is_fitted
 
 from pdcat._errors import DataWarning
@@ -50,11 +50,14 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         As for :func:`pdcat.catassoc`.
     unseen : {"warn", "error", "ignore"}
         As for :meth:`pdcat.Grouping.transform`.
-    output : {"group", "woe", "rate"}
+    output : {"group", "woe", "rate", "mean"}
         Likewise, but a row with no group gets the score of all the rows, not NaN.
     cv : int or splitter
-        The folds of `fit_transform`, for "woe" and "rate". A number of folds is shuffled with
-        `seed`, and stratified, or made of whole clusters if `fit_transform` is given `groups`.
+        The folds of `fit_transform`, for numeric outputs. A number of folds is shuffled with
+        `seed`, and stratified by any classes, or made of whole clusters if `groups` is given.
+    target_type : {"multiclass", "binary", "continuous", "auto"}
+        As in scikit-learn's ``TargetEncoder``. "continuous" reads y as a :func:`pdcat.amount`, and
+        the first two read it as classes.
 
     Attributes
     ----------
@@ -94,6 +97,7 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         missing: Any = None,
         special: Any = None,
         exclude: Any = None,
+        target_type: str = "multiclass",
     ):
         self.features = features
         self.threshold = threshold
@@ -114,6 +118,7 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         self.missing = missing
         self.special = special
         self.exclude = exclude
+        self.target_type = target_type
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -185,7 +190,9 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
 
     def _merge(self, data: pd.DataFrame, target: Any, weights: Any, clusters: Any) -> Grouping:
         arguments = self._arguments("unseen", "output", "cv")
-        return self._accessor(data, weights, clusters).fit_merge(target=target, **arguments)
+        return self._accessor(data, weights, clusters).fit_merge(
+            target=self._target(target), **arguments
+        )
 
     def _merge_fold(self, data: pd.DataFrame, *per_row: Any) -> Grouping:
         with warnings.catch_warnings():
@@ -201,7 +208,8 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
     def _folds(self, data: pd.DataFrame, target: Any, clusters: Any) -> list[tuple[Array, Array]]:
         splitter = check_cv(self.cv)
         if isinstance(self.cv, Integral):
-            kind = StratifiedKFold if clusters is None else GroupKFold
+            kind = KFold if self._is_continuous(target) else StratifiedKFold
+            kind = kind if clusters is None else GroupKFold
             splitter = kind(self.cv, shuffle=True, random_state=self.seed)
         units = None if clusters is None else pd.Series(clusters).factorize(sort=True)[0]
         folds = list(splitter.split(data, pd.Series(target).factorize()[0], units))

@@ -59,6 +59,8 @@ class ForwardSelector(_Selector):
         Likewise, but off by default.
     dropna, bins, missing, special, exclude
         As for :func:`pdcat.catassoc`.
+    target_type : str
+        As for :class:`LevelMerger`.
 
     Attributes
     ----------
@@ -95,6 +97,7 @@ class ForwardSelector(_Selector):
         special: Any = None,
         exclude: Any = None,
         min_size: float | None = None,
+        target_type: str = "multiclass",
     ):
         self.features = features
         self.measure = measure
@@ -113,13 +116,16 @@ class ForwardSelector(_Selector):
         self.special = special
         self.exclude = exclude
         self.min_size = min_size
+        self.target_type = target_type
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> ForwardSelector:
         """Run the search. `sample_weight` is read as survey weights, and `groups` as clusters."""
         with self._fitting():
             data, target, weights, clusters = self._read(X, y, sample_weight, groups)
             accessor = self._accessor(data, weights, clusters)
-            self.selection_ = accessor.forward_select(target=target, **self._arguments())
+            self.selection_ = accessor.forward_select(
+                target=self._target(target), **self._arguments()
+            )
             self._keep(self.selection_.selected)
         return self
 
@@ -135,6 +141,8 @@ class RankSelector(_Selector):
         How many columns to keep.
     dropna, bins, missing, special, exclude
         As for :func:`pdcat.catassoc`.
+    target_type : str
+        As for :class:`LevelMerger`. "continuous" needs ``by="tau"``.
 
     Attributes
     ----------
@@ -164,6 +172,7 @@ class RankSelector(_Selector):
         missing: Any = None,
         special: Any = None,
         exclude: Any = None,
+        target_type: str = "multiclass",
     ):
         self.features = features
         self.by = by
@@ -175,6 +184,7 @@ class RankSelector(_Selector):
         self.missing = missing
         self.special = special
         self.exclude = exclude
+        self.target_type = target_type
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -186,6 +196,6 @@ class RankSelector(_Selector):
         with self._fitting():
             data, target, weights, clusters = self._read(X, y, sample_weight, groups)
             accessor = self._accessor(data, weights, clusters)
-            self.ranking_ = accessor.rank(target=target, **self._arguments())
+            self.ranking_ = accessor.rank(target=self._target(target), **self._arguments())
             self._keep(self.ranking_.index.tolist())
         return self

@@ -1,0 +1,153 @@
+"""How a report words and draws what some rows hold of its target: class shares, or a mean.
+
+Every tally here is (lines, classes), where a line is a level or a group.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pdcat._explore.crosstab import CONFIDENCE, Crosstab
+from pdcat._explore.pairs import FEW_ROWS, STANDARD_ERRORS
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import Array
+from pdcat._levels.text import counted, digits_to_tell_apart, number_text, percent
+from pdcat._merging.table import shares_of
+from pdcat._report.parts import Bar, Picture, Text, level, say
+from pdcat._stats.amounts import Amounts
+from pdcat._stats.tally import Tally
+
+ZOOMED_SHARE = 0.3  # bars that all stay under this are drawn longer
+MOST_COLOURS = 6
+
+
+def level_in(book: AnyCodebook, value: object) -> Text:
+    """A level, or what it means in a tick box."""
+    if book.is_tick_box:
+        return level("not ticked" if pd.isna(value) else "ticked")
+    return level(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """The outcomes of one column's levels and groups, for a target of classes."""
+
+    subject: Text
+    target: AnyCodebook
+    crosstab: Crosstab
+
+    @cached_property
+    def _focus(self) -> int:
+        """The class to speak of: the second of two, or else the one that gives most of tau."""
+        if len(self.crosstab.classes) == 2:
+            return 1
+        return int(self.crosstab.view("tau").sum(axis=0).round(12).argmax())
+
+    def values(self, tally: Tally) -> Array:
+        """The number that stands for each line."""
+        return shares_of(tally.mass)[:, self._focus]
+
+    def text(self, value: float) -> str:
+        """One of those numbers."""
+        return percent(value)
+
+    def bounds(self, tally: Tally, sizes: Array) -> Array:
+        """How low and how high each number may well be, by Wilson's bounds: (2, lines).
+
+        With z standard errors and c = z² / n, they are (p + c/2 ± √(c·p(1 − p) + c²/4)) / (1 + c).
+        """
+        shares, c = self.values(tally), STANDARD_ERRORS**2 / sizes
+        spread = np.sqrt(c * (shares * (1 - shares) + c / 4))
+        return np.round((shares + c / 2 + [[-1], [1]] * spread) / (1 + c), 9)
+
+    def statement(self, figure: str) -> Text:
+        """What is true of a line, given the text of its number."""
+        return say("{} is {} in {} of the rows", self.subject, self._class, figure)
+
+    @property
+    def _class(self) -> Text:
+        return level_in(self.target, self.crosstab.classes[self._focus])
+
+    def picture(self, labels: Sequence[Text], tally: Tally) -> Picture:
+        """The share of one class in each line, or of a few classes stacked."""
+        classes, values = self.crosstab.classes, self.values(tally)
+        overall = self.crosstab.tables.y.share[self._focus]
+        longest = max(values.max(), overall)
+        scale = longest if longest < ZOOMED_SHARE else 1
+        if 2 < len(classes) <= MOST_COLOURS:
+            caption = say("The share of each class; the figures are those of {}", self._class)
+            bars, footnote = self._bars(labels, tally, shares_of(tally.mass))
+            return Picture(caption, bars, [level(value) for value in classes], footnote=footnote)
+        pattern = "The share of {}; the line is that of all rows, {}"
+        bars, footnote = self._bars(labels, tally, values[:, None] / scale)
+        return Picture(
+            say(pattern, self._class, percent(overall)),
+            bars,
+            mark=overall / scale,
+            footnote=footnote,
+            is_zoomed=scale < 1,
+        )
+
+    def _bars(self, labels: Sequence[Text], tally: Tally, lengths: Array) -> tuple[list[Bar], str]:
+        rows = tally.rows.sum(axis=1)
+        bars = [
+            Bar(label, own.tolist(), self.text(value), counted(count, "row"), count < FEW_ROWS)
+            for label, own, value, count in zip(
+                labels, lengths, self.values(tally), rows, strict=True
+            )
+        ]
+        return bars, f"Faint bars rest on fewer than {FEW_ROWS} rows." * bool(rows.min() < FEW_ROWS)
+
+
+@dataclass(frozen=True, eq=False)
+class Means(Shares):
+    """The same for an amount, whose `subject` is its mean or its rate."""
+
+    family: Amounts
+    with_intervals: bool  # the tallies know nothing of clusters
+
+    def values(self, tally: Tally) -> Array:
+        """The mean of each line."""
+        return self.family.mean(tally.mass.T)
+
+    def text(self, value: float) -> str:
+        """One mean."""
+        return number_text(value, self._digits)
+
+    @cached_property
+    def _digits(self) -> int:
+        return digits_to_tell_apart(self.values(self.crosstab.tally))
+
+    def bounds(self, tally: Tally, sizes: Array) -> Array:
+        """The interval of each mean, which is unbounded for a single row."""
+        bounds = self.family.interval(tally.map(np.transpose), CONFIDENCE)
+        return np.where(np.isnan(bounds), [[-np.inf], [np.inf]], bounds)
+
+    def statement(self, figure: str) -> Text:
+        """What is true of a line, given the text of its mean."""
+        return say("{} is {}", self.subject, figure)
+
+    def picture(self, labels: Sequence[Text], tally: Tally) -> Picture:
+        """Each line's mean as a bar, with its interval."""
+        values, rows = self.values(tally), tally.rows.sum(axis=1)
+        overall = float(self.family.mean(self.crosstab.mass.sum(axis=0)))
+        bounds = self.bounds(tally, rows)
+        start = min(0, values.min())
+        # An interval may lengthen the scale, but must not squeeze the means.
+        span = min(bounds.max() - start, 1.5 * (max(values.max(), overall) - start)) or 1
+        bars, footnote = self._bars(labels, tally, (values[:, None] - start) / span)
+        if self.with_intervals:
+            ends = ((bounds - start) / span).clip(0, 1).T.tolist()
+            bars = [bar._replace(interval=own) for bar, own in zip(bars, ends, strict=True)]
+            footnote = f"Whiskers are {CONFIDENCE:.0%} intervals. {footnote}"
+        footnote += f" Bars start at {self.text(start)}." * bool(start)
+        caption = say(
+            "Bars show {}; the line is that of all rows, {}", self.subject, self.text(overall)
+        )
+        mark = (overall - start) / span
+        return Picture(caption, bars, mark=mark, footnote=footnote.strip(), is_zoomed=True)

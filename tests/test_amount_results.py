@@ -125,7 +125,7 @@ def test_a_split_inside_a_bin_counts_both_sides_again(target, options):
         groups = edited.transform(TRAIN)[feature]
         expected = means_by(groups, TRAIN, target, options)
         np.testing.assert_allclose(edited.table(feature)["mean"], expected)
-    assert (edited.summary["groups"] == grouping.summary["groups"] + 1).all()
+    assert edited.summary["groups"]["age"] == grouping.summary["groups"]["age"] + 1
     np.testing.assert_allclose(edited.summary["tau_after"], edited.evaluate(TRAIN)["tau"])
     with pytest.raises(ValueError, match="Its counts differ"):
         grouping.split("age", at=30.33, data=TRAIN.eval("price = price + 9\nclaims = claims + 1"))

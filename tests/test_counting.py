@@ -19,7 +19,6 @@ def test_all_pairs_equal_one_table_at_a_time(features, survey, cells, monkeypatc
     monkeypatch.setattr(kernel, "LEAST_PAIR_ROWS", 0)
     monkeypatch.setattr(bundles, "PAIR_CELLS", cells)
     monkeypatch.setattr(bundles, "BLOCK", 2**14 // 2)
-    monkeypatch.setattr(bundles, "LEAST_BLOCK_ROWS", 2**10)
     rng, rows = np.random.default_rng(0), 40_000
     columns = {v: rng.integers(0, size, rows).astype(np.int16) for v, size in enumerate(SIZES)}
     weights = Weights(rng.random(rows), True) if survey else Weights()

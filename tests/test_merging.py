@@ -216,7 +216,7 @@ def test_the_score_of_a_cut_is_the_sum_over_its_groups(sizes):
 
 def test_a_target_of_many_classes():
     table = np.random.default_rng(0).integers(1, 9, (12, 50))
-    frame = as_cells(table).catassoc(counts="n", bins=None)
+    frame = as_cells(table).catassoc(counts="n", bins={"y": None})
     for cut in frame.merge_path("x", target="y").itertuples():
         groups = frame.fit_merge("x", target="y", threshold=cut.threshold).mapping("x")
         sums = pd.DataFrame(table).groupby(groups.to_numpy(object)).sum()

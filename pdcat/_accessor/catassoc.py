@@ -1296,7 +1296,9 @@ class CatAssoc:
         if features is not None and is_label(target):
             features = read_features(features)
             read = [column for feature in features for column in columns_of(feature)]
-            if leaked := [column for column in columns_of(target) if column in read]:
+            if leaked := [
+                column for column in filter(is_label, columns_of(target)) if column in read
+            ]:
                 raise ValueError(f"{listing(leaked)} is the target; take it out of features.")
         return self._open_against_one(features, target)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -17,11 +18,13 @@ from pdcat._merging.table import CountTable, check_varies, count_tables, shares_
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import reassign
 from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters
-from pdcat._sources.source import Source
+from pdcat._sources.source import Context, Folds, Source
+from pdcat._stats.amounts import Amounts
 from pdcat._stats.criteria import held_out_score
 from pdcat._stats.measures import trade_off
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
 from pdcat._stats.tables import Tables
+from pdcat._stats.tally import Tally
 
 PATH_CUTS = 100  # more rows than a plot can show apart
 BEST_PATH_GROUPS = 40  # each number of groups is a search of its own
@@ -52,10 +55,10 @@ def merge_path(source: Source, thresholds: Iterable[float] | None, method: str) 
             _joining_points(tree) if thresholds is None else np.array(thresholds, float)
         )
         block, cuts = _of_profiles(tree, path["threshold"])
-    grouped = _grouper(table.mass, is_free, block)
+    grouped = _grouper(table.tally, is_free, block)
     rows = []
     for groups in cuts:
-        measures = trade_off(Tables.of_array(grouped(groups)[None]), table.family.measures)
+        measures = trade_off(Tables.of_tally(grouped(groups).at(None)), table.family.measures)
         rows.append({"groups": int(groups.max()) + 1, **{k: v[0] for k, v in measures.items()}})
     frame = pd.DataFrame(path | pd.DataFrame(rows).to_dict("series"))
     if thresholds is None:
@@ -63,13 +66,13 @@ def merge_path(source: Source, thresholds: Iterable[float] | None, method: str) 
     merge_again = partial(
         _best_cuts_into if method == "best" else _cuts_into, frame["groups"].tolist()
     )
-    return frame.assign(tau_held_out=_tau_held_out(table, is_free, merge_again))
+    return frame.assign(tau_held_out=_tau_held_out(_folds(source, table), is_free, merge_again))
 
 
-def _grouper(counts: Array, is_free: Array, block: Array) -> Callable[[Array], Array]:
-    """A function from a cut of the blocks to the counts of its groups, then of the other levels."""
-    blocks, others = sum_rows(counts[is_free], block), counts[~is_free]
-    return lambda groups: np.vstack([sum_rows(blocks, groups), others])
+def _grouper(tally: Tally, is_free: Array, block: Array) -> Callable[[Array], Tally]:
+    """A function from a cut of the blocks to the sums of its groups, then of the other levels."""
+    blocks, others = tally.map(lambda sums: sum_rows(sums[is_free], block)), tally.at(~is_free)
+    return lambda cut: Tally.join(np.vstack, [blocks.map(lambda v: sum_rows(v, cut)), others])
 
 
 def _joining_points(tree: Linkage) -> Array:
@@ -110,27 +113,39 @@ def _best_cuts_into(counts: list[int], table: CountTable) -> Cuts:
     return block, (cuts[min(count, len(cuts)) - 1] for count in counts)
 
 
-def _tau_held_out(table: CountTable, is_free: Array, merge: Callable[[CountTable], Cuts]) -> Array:
+def _folds(source: Source, table: CountTable) -> Iterator[tuple[CountTable, Tally]]:
+    """Each fold's training table, and its held-out sums.
+
+    The rows of a class are alike, so its counts can be dealt. Amounts must be counted again.
+    """
+    if not isinstance(table.family, Amounts):
+        for fitted, held_out in table.folds(PATH_FOLDS, np.random.default_rng(0)):
+            yield fitted, Tally(mass=held_out)
+        return
+    contexts = [Context(source.target, fold=fold) for fold in range(PATH_FOLDS)]
+    for cells in source.count(source.features, contexts, Folds(PATH_FOLDS, 0)):
+        side, column = np.divmod(cells.column, 2)
+        places = side, np.searchsorted(table.codes, cells.row), column
+        sides = cells.tally.laid_out(places, (2, *table.mass.shape))
+        yield replace(table, tally=sides.at(0)), sides.at(1)
+
+
+def _tau_held_out(
+    folds: Iterable[tuple[CountTable, Tally]], is_free: Array, merge: Callable[[CountTable], Cuts]
+) -> Array:
     """Merge each fold's training rows again, and score its other rows."""
     saved, baseline = [], 0.0
-    for fitted, held_out in table.folds(PATH_FOLDS, np.random.default_rng(0)):
-        seen = fitted.mass.any(axis=1)
+    for fitted, held_out in folds:
+        seen, family, prior = fitted.mass.any(axis=1), fitted.family, fitted.prior[:, None]
         if not (seen & is_free).any():
             continue
-        prior, (block, cuts) = (
-            fitted.prior[:, None],
-            merge(fitted.take(np.flatnonzero(seen & is_free))),
-        )
-        baseline += table.family.criterion.error(prior, held_out.T).sum()
+        block, cuts = merge(fitted.take(np.flatnonzero(seen & is_free)))
+        baseline += family.deviance(prior, held_out.map(np.transpose)).sum()
         training, judging = (
-            _grouper(v[seen], is_free[seen], block) for v in (fitted.mass, held_out)
+            _grouper(Tally(mass=v.mass[seen]), is_free[seen], block) for v in (fitted, held_out)
         )
+        shares = ((shrink(training(cut).mass.T, prior, PRIOR_ROWS), cut) for cut in cuts)
         saved.append(
-            [
-                table.family.criterion.saving(
-                    prior, shrink(training(cut).T, prior, PRIOR_ROWS), judging(cut).T
-                ).sum()
-                for cut in cuts
-            ]
+            [family.criterion.saving(prior, s, judging(c).mass.T).sum() for s, c in shares]
         )
-    return held_out_score(np.sum(saved, axis=0), baseline)
+    return held_out_score(np.sum(saved, axis=0), baseline).round(14) + 0.0  # one group gives 0

@@ -145,11 +145,12 @@ class _Builder:
             )
         rows = self._classes.cells.rows.sum()
         if self._pairs and self._pairs.all_rows > rows:
-            others = f"Rows without it ({self._pairs.all_rows - rows:,.0f})"
+            lacking = "it" if self.source.exposure is None else "it or its exposure"
+            others = f"Rows without {lacking} ({self._pairs.all_rows - rows:,.0f})"
             ending = f" {others} count only where columns are compared with each other.{ending}"
         overall, classes = self.target.overall(self._classes)
         scope = say(
-            f"{counted(rows, 'row')}, and {columns} beside the target.{{}}{ending}", overall
+            f"{counted(rows, 'row')}, and {columns} beside the target.{ending}{{}}", overall
         )
         return say("A first look at {}", self.name(self.target.target.name)), scope, classes
 

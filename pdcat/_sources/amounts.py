@@ -134,7 +134,7 @@ def _times(weights: Array | None, values: Array) -> Array:
 
 
 def in_two_columns(cells: Cells) -> Cells:
-    """Share every cell's sums between its own column, the low one, and the next."""
+    """Share the sums of each column between two: a low one and a high one."""
     counted = cells.tally
     sums = {
         "squares": counted.squares,
@@ -150,4 +150,10 @@ def in_two_columns(cells: Cells) -> Cells:
             high = sums.get(_HIGH + name, whole / 2)
             tally[name] = np.append(whole - high, high)
     table, row = np.tile(cells.table, 2), np.tile(cells.row, 2)
-    return Cells(tally, table, row, np.append(cells.column, cells.column + 1))
+    return Cells(tally, table, row, np.append(2 * cells.column, 2 * cells.column + 1))
+
+
+def without_amounts(cells: Cells) -> Cells:
+    """Cells that are counted against something else have no high column."""
+    sums = {name: values for name, values in cells.tally.items() if not name.startswith(_HIGH)}
+    return replace(cells, tally=Tally(sums))

@@ -16,7 +16,6 @@ from pdcat._stats.tally import Cells, Tally
 
 BYTE = 256
 BUNDLE_CELLS = 2**15
-LEAST_BLOCK_ROWS = 2**14
 PAIR_CELLS = 2**21  # of the tables that `count_pairs` holds at once
 
 
@@ -66,15 +65,15 @@ class ColumnCounter:
     def _totals(self, codes: Array, starts: Array, context: Array, width: int) -> Tally:
         """Count rows of codes into their parts of one flat table."""
         totals = self.weights.zeros(starts[-1] * width)
-        at_once = BLOCK // min(max(self.rows, 1), LEAST_BLOCK_ROWS)
+        at_once = max(BLOCK // max(self.rows, 1), 1)  # short columns share a call
         for some in blocks(len(codes), at_once):
             for rows in blocks(self.rows, BLOCK // len(codes[some])):
                 keys = np.multiply(codes[some, rows], width, dtype=np.intp)
                 keys += starts[:-1][some, None] * width
                 keys += context[rows].astype(np.intp)
                 for name, terms in self.weights.terms(rows).items():
-                    added = 1.0 if terms is None else np.tile(terms, len(keys))
-                    np.add.at(totals[name], keys.ravel(), added)
+                    added = terms if terms is None or len(keys) == 1 else np.tile(terms, len(keys))
+                    np.add.at(totals[name], keys.ravel(), 1.0 if added is None else added)
         return totals
 
     def _count_bundles(self, context: Array, width: int) -> Cells:

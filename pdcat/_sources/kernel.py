@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks, code_type, translate
-from pdcat._sources.amounts import in_two_columns
+from pdcat._sources.amounts import in_two_columns, without_amounts
 from pdcat._sources.bundles import BYTE, ColumnCounter, count_pairs
 from pdcat._sources.folds import RowRange
 from pdcat._sources.presence import Presence
@@ -53,7 +53,12 @@ class CodedRows:
     def _count(
         self, features: Array, contexts: Sequence[Context], fold_of_row: Array
     ) -> Iterator[Cells]:
-        widths = [context.width(self.sizes) for context in contexts]
+        def is_amount(context: Context) -> bool:
+            return bool(self.weights.amounts and context.target == self.weights.amounts.variable)
+
+        # An amount is counted in one column, which is then shared between two.
+        counted = [replace(c, target=None) if is_amount(c) else c for c in contexts]
+        widths = [context.width(self.sizes) for context in counted]
         is_sparse = np.zeros(len(features), bool)
         if self.presence is not None:
             is_sparse = self.presence.holds(features)
@@ -68,7 +73,7 @@ class CodedRows:
             return [(places, ColumnCounter(columns, sizes, self.weights, usual_width).count)]
 
         is_small = self.sizes[features[dense]] <= BYTE
-        small, targets = dense[is_small], self._pair_targets(contexts) if is_small.any() else []
+        small, targets = dense[is_small], self._pair_targets(counted) if is_small.any() else []
         pairs = count_pairs(
             self.columns, self.sizes, self.weights, features[small], np.array(targets)
         )
@@ -78,21 +83,17 @@ class CodedRows:
             of_sparse = sparse, self.presence.counter(features[sparse], self.weights)
             every, large = [*every, of_sparse], [*large, of_sparse]
 
-        def against(context: Context, width: int) -> Cells:
+        def against(asked: Context, context: Context, width: int) -> Cells:
             codes = context_codes(context, self._codes, self.sizes, self.length, fold_of_row)
             lost = bool(context.path) and codes.max(initial=0) == width
             parts = [(small, next(pairs))] if context.target in paired else []
             counters = large if parts else every
             parts += [(places, count(codes, width + lost)) for places, count in counters]
             cells = Cells.concatenate([replace(c, table=places[c.table]) for places, c in parts])
-            cells, amounts = (
-                cells.where(cells.column < width) if lost else cells,
-                self.weights.amounts,
-            )
-            is_amount = amounts is not None and context.target == amounts.variable
-            return in_two_columns(cells) if is_amount else cells
+            cells = cells.where(cells.column < width) if lost else cells
+            return in_two_columns(cells) if is_amount(asked) else without_amounts(cells)
 
-        return map(against, contexts, widths)
+        return map(against, contexts, counted, widths)
 
     def _pair_targets(self, contexts: Sequence[Context]) -> list[int]:
         """The targets to bundle as the features are: none, unless the request is for many pairs."""

@@ -94,9 +94,18 @@ class Amounts(Family):
         return self.variance(tally) / 2 * float(ratio(tally.mass.sum(), tally.mass[1].sum()))
 
     def sampling_variances(self, tally: Tally) -> Array:
-        """The pooled variance, or a level's own if that is larger, as it is with one huge value."""
-        own = ratio(2 * self._within_variances(tally)[0], tally.mass.sum(axis=0) ** 2)
-        return np.maximum(own, super().sampling_variances(tally))
+        """The pooled variance, or a level's own if that is larger, as it is with one huge value.
+
+        What the variance function explains of a level's own is taken off, or a high rate would be
+        shrunk for being high.
+        """
+        (own, dispersion), mass = self._within_variances(tally), tally.mass.sum(axis=0)
+        at_own, at_overall = (
+            self.variance_function(u)
+            for u in (ratio(tally.mass[1], mass), tally.mass[1].sum() / mass.sum())
+        )
+        own = own - np.nan_to_num(dispersion) * tally.squares.sum(axis=0) * (at_own - at_overall)
+        return np.maximum(ratio(2 * own, mass**2), super().sampling_variances(tally))
 
     def evidence(self, before: Array, after: Array, held_out: Tally, owner: Array) -> Array:
         """The loss saved, S, as a quasi-likelihood ratio: 2 S |E(S)| / Var(S), if `before` is true.

@@ -297,6 +297,15 @@ def test_a_cut_on_a_slope_is_steady_and_round():
     assert sum(cut % 10 == 0 for cut in cuts) >= 4
 
 
+@pytest.mark.filterwarnings("ignore:.*customer")
+def test_thousands_of_codes_with_few_rows_each_are_split_as_sets():
+    rng = np.random.default_rng(0)
+    rates, x = rng.choice([0.25, 0.75], 2000), rng.integers(0, 2000, 8000)
+    df = pd.DataFrame({"x": x, "y": rng.random(8000) < rates[x]})
+    fit = df[::2].catassoc(bins=None).segment(target="y")
+    assert fit.evaluate(df[1::2])["tau_held_out"].item() > 0.03  # no ranges predict anything
+
+
 def test_a_pure_segment_does_not_call_the_other_class_impossible():
     df = pd.DataFrame({"x": list("ab") * 30, "y": list("pq") * 30})
     assert 0 < df.catassoc.segment(target="y").predict_proba(df.head(1))["q"].item() < 0.1
@@ -482,6 +491,6 @@ def test_a_split_of_many_rows_is_the_best_merge_into_two_groups(table, ordered):
     levels = Levels(np.zeros(count, int), np.full(count, ordered), np.zeros(count))
     halves = best_halves(CLASSES, Tally(mass=1.0 * table.T), levels)
     reader = as_cells(table, ordered).catassoc(counts="n")
-    best = reader.with_merged("x", target="y", groups=2).tau("x", target="y")
+    best = reader.with_merged("x", target="y", groups=2, ordered=ordered).tau("x", target="y")
     found = slow_measures([table[halves.upper].sum(axis=0), table[~halves.upper].sum(axis=0)])
     assert found["tau"] == pytest.approx(best, abs=1e-6)

@@ -128,6 +128,22 @@ def test_a_real_but_negligible_gain_is_not_worth_a_column():
     assert df.catassoc(counts="n").forward_select(target="y", merge=False).selected == ["x", "z"]
 
 
+def test_no_class_is_called_far_rarer_than_the_rows_could_show():
+    df = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (1000, 3)), columns=list("abc"))
+    df["y"] = 4 * df["a"] + 2 * df["b"] + df["c"]
+    selection = df.catassoc.forward_select(target="y")
+    assert len(selection.selected) == 3
+    assert selection.predict_proba(df).to_numpy().min() > 0.01 / len(df)
+
+
+def test_a_candidate_that_min_size_rules_out_gives_way_to_the_next():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"rare": rng.random(4000) < 0.05, "common": rng.random(4000) < 0.5})
+    df["y"] = df["rare"] | (rng.random(4000) < 0.1 + 0.1 * df["common"])
+    assert df.catassoc.forward_select(target="y").selected[0] == "rare"
+    assert df.catassoc.forward_select(target="y", min_size=0.2).selected[0] == "common"
+
+
 def test_max_groups_caps_every_step():
     steps = survey().catassoc.forward_select(target="y", max_groups=3).steps
     assert steps["groups"].tolist() == [3, 3]
@@ -338,7 +354,7 @@ def test_a_later_column_may_matter_within_part_of_an_earlier_segment():
 def test_a_guide_that_does_worse_is_not_followed(monkeypatch):
     reader = additive(1500, 20, seed=0)[0].catassoc
     expected = reader.forward_select(target="y").steps
-    monkeypatch.setattr(search.Search, "_has_lost", lambda _: True)
+    monkeypatch.setattr(search.Search, "_merged_too_early", lambda _: True)
     pd.testing.assert_frame_equal(reader.forward_select(target="y").steps, expected)
 
 

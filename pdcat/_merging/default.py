@@ -130,7 +130,10 @@ def _with_shares(table: CountTable, shares: Array) -> CountTable:
 
 
 def _penalty(table: CountTable, posterior: CountTable) -> float:
-    """One row's variance σ², within bounds: estimating a group's shares adds it to the loss."""
+    """One row's variance σ², within bounds.
+
+    A mean of n rows errs by σ² / n, so estimating it adds σ² to the loss on n new rows.
+    """
     criterion, mass = table.family.criterion, posterior.mass
     gain = criterion.saving(posterior.prior[:, None], shares_of(mass).T, mass.T).sum()
     rounding = ROUNDING * table.variance * mass.sum()  # which must not part equal levels

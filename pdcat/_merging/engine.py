@@ -17,13 +17,12 @@ from pdcat._merging.constraints import Limits, cover, fill_small_groups
 from pdcat._merging.runs import EXACT_LEVELS, RUN_BLOCKS, best_binary_groups, best_runs
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._merging.trends import best_trending_runs
-from pdcat._merging.ward import Forest, mean_loss, reassign
+from pdcat._merging.ward import WARD_LEAVES, Forest, mean_loss, reassign
 from pdcat._stats.measures import gini_reliability
 from pdcat._stats.tables import Tables
 
 MOST_FIXED_GROUPS = 1_000
 MOST_SEGMENTS = 256
-MERGE_LEAVES = 48  # of Ward's tree, whose cost is cubic in them
 FIXED_LEAVES = 1_024  # enough for the most groups allowed
 
 
@@ -43,7 +42,7 @@ def best_cuts(table: CountTable, limits: Limits) -> list[Array | None]:
     if len(table.classes) == 2:
         return _runs_of_shares(table, counts, limits.min_size, RUN_BLOCKS)
     counts = counts[: int(table.sizes.sum() // max(limits.min_size, 1))]
-    starts = _ward_cuts(table.mass, counts, max(MERGE_LEAVES, min(len(counts), MOST_SEGMENTS)))
+    starts = _ward_cuts(table.mass, counts, max(WARD_LEAVES, min(len(counts), MOST_SEGMENTS)))
     return [fill_small_groups(table.mass, start, table.sizes, limits.min_size) for start in starts]
 
 

@@ -18,7 +18,7 @@ from pdcat._merging.table import CountTable, check_varies, count_tables, shares_
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import reassign
 from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters
-from pdcat._sources.source import Context, Folds, Source
+from pdcat._sources.source import FOLDS, Context, Folds, Source
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.criteria import held_out_score
 from pdcat._stats.measures import trade_off
@@ -28,7 +28,6 @@ from pdcat._stats.tally import Tally
 
 PATH_CUTS = 100  # more rows than a plot can show apart
 BEST_PATH_GROUPS = 40  # each number of groups is a search of its own
-PATH_FOLDS = 5  # each builds a whole linkage tree again
 
 # Given the levels to merge: the block that each stays in throughout, and cuts of those blocks.
 Cuts = tuple[Array, Iterable[Array]]
@@ -119,11 +118,11 @@ def _folds(source: Source, table: CountTable) -> Iterator[tuple[CountTable, Tall
     The rows of a class are alike, so its counts can be dealt. Amounts must be counted again.
     """
     if not isinstance(table.family, Amounts):
-        for fitted, held_out in table.folds(PATH_FOLDS, np.random.default_rng(0)):
+        for fitted, held_out in table.folds(FOLDS, np.random.default_rng(0)):
             yield fitted, Tally(mass=held_out)
         return
-    contexts = [Context(source.target, fold=fold) for fold in range(PATH_FOLDS)]
-    for cells in source.count(source.features, contexts, Folds(PATH_FOLDS, 0)):
+    contexts = [Context(source.target, fold=fold) for fold in range(FOLDS)]
+    for cells in source.count(source.features, contexts, Folds(FOLDS, 0)):
         side, column = np.divmod(cells.column, 2)
         places = side, np.searchsorted(table.codes, cells.row), column
         sides = cells.tally.laid_out(places, (2, *table.mass.shape))

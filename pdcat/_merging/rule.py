@@ -15,7 +15,13 @@ from pdcat._levels.advice import by_reason, warn_of_false_order, warn_of_sorted_
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.values import identity
-from pdcat._merging.constraints import Limits, absorb_small_groups, check_min_size, least_rows
+from pdcat._merging.constraints import (
+    DEFAULT_GROUPS,
+    Limits,
+    absorb_small_groups,
+    check_min_size,
+    least_rows,
+)
 from pdcat._merging.default import Cut, best_groups_of_any_trend, coarse_grid, default_cut
 from pdcat._merging.engine import best_groups
 from pdcat._merging.evidence import Evidence, gather_evidence
@@ -23,15 +29,12 @@ from pdcat._merging.table import CountTable, check_varies, renumber
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.trends import SHAPES
 from pdcat._merging.zigzag import has_false_order, looks_like_codes
-from pdcat._sources.clusters import (
-    warn_of_small_levels,
-)
+from pdcat._sources.clusters import warn_of_small_levels
 from pdcat._sources.repeats import warn_of_copies
 from pdcat._sources.request import Options, locate, name_of
 from pdcat._sources.source import Source
 
 ALPHA = 0.025  # the test's default level: half of 5%, as the test is approximate
-DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better
 MOST_COPIES = 200  # of a customer's row; so many would multiply the tau of noise by as much
 TRENDS = [None, "auto", "monotone", *SHAPES]
 BY_COLUMN = ("groups", "max_groups", "min_size", "ordered", "trend")
@@ -62,7 +65,7 @@ class MergeRule:
         for name, check in checks.items():
             if not isinstance(getattr(self, name), Mapping):
                 check(name, getattr(self, name))
-            for column, value in self._by_column(name).items():
+            for column, value in self.by_column(name).items():
                 check(f"{name}[{column!r}]", value)
         check_number("threshold", self.threshold)
         check_whole("seed", self.seed, least=0, optional=False)
@@ -81,14 +84,14 @@ class MergeRule:
                 "a column, not both."
             )
 
-    def _by_column(self, argument: str) -> dict[Hashable, Any]:
+    def by_column(self, argument: str) -> dict[Hashable, Any]:
         given = getattr(self, argument)
         return {name_of(k): v for k, v in given.items()} if isinstance(given, Mapping) else {}
 
     def of_feature(self, name: Hashable) -> MergeRule:
         """The rule for one feature: what the dicts say of it, or else the defaults."""
         dicts = [each for each in BY_COLUMN if isinstance(getattr(self, each), Mapping)]
-        own: dict[str, Any] = {each: self._by_column(each).get(name) for each in dicts}
+        own: dict[str, Any] = {each: self.by_column(each).get(name) for each in dicts}
         return replace(self, **own)
 
     @property
@@ -100,9 +103,9 @@ class MergeRule:
         """The options to open a source with: only the default merge cuts numbers finely."""
         if not self.is_default:
             return options
-        coarse = [name for name, count in self._by_column("groups").items() if count is not None]
+        coarse = [name for name, count in self.by_column("groups").items() if count is not None]
         coarse += [
-            name for name, is_ordered in self._by_column("ordered").items() if is_ordered is False
+            name for name, is_ordered in self.by_column("ordered").items() if is_ordered is False
         ]
         options = replace(options, evidence=True, copies_later=True)
         return options if self.ordered is False else options.with_fine_bins(features, coarse)
@@ -133,9 +136,9 @@ class Merged(NamedTuple):
 
 
 def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
-    """Merge each feature on its own, and warn once of each kind of doubt."""
+    """Merge each feature on its own, and give each kind of warning once."""
     for argument in BY_COLUMN:
-        locate(source.feature_names, rule._by_column(argument), f"{argument}= feature")
+        locate(source.feature_names, rule.by_column(argument), f"{argument}= feature")
     if rule.threshold is not None:
         source.family.check_classes("threshold=", "Leave it out, or pass groups=.")
     if rule.event is not None:
@@ -157,7 +160,7 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
         warn_of_copies(source.copied())
     warn_of_false_order(false_orders)
     warn_of_sorted_text(each.book for each in counted if rule.of_feature(each.book.name).ordered)
-    _warn_of_doubts([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
+    _warn_of_results([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
     return results
 
 
@@ -238,7 +241,7 @@ def _names_rows(book: AnyCodebook, table: CountTable, rule: MergeRule) -> bool:
     return found.identifier and not rule.ordered and (found.serial or not table.ordered)
 
 
-def _warn_of_doubts(results: Sequence[Merged], rule: MergeRule, source: Source) -> None:
+def _warn_of_results(results: Sequence[Merged], rule: MergeRule, source: Source) -> None:
     if whole := [each for each in results if not each.groups.any()]:
         books = [each.book for each in whole]
         untried = by_reason(

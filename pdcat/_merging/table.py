@@ -17,7 +17,7 @@ from pdcat._stats.measures import check_phi_size, phi
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Cells, Tallied, Tally, sum_by
 
-MOST_CELLS = 20_000_000
+MOST_TABLE_CELLS = 20_000_000
 MOST_CLASSES = 1_000
 FEW_CLASSES = 32  # with more, summing class by class strides out of the cache
 
@@ -29,10 +29,10 @@ def check_table_size(levels: int, classes: int, name: Hashable) -> None:
             f"The target has {classes:,} classes, and the limit is {MOST_CLASSES:,}. Pool its rare "
             "classes, or cut it with bins= if it is a number. The measures and rank have no limit."
         )
-    if levels * classes > MOST_CELLS:
+    if levels * classes > MOST_TABLE_CELLS:
         raise ValueError(
             f"{name!r} gives {levels:,} levels against {classes:,} classes, and the limit is "
-            f"{MOST_CELLS:,} levels × classes. Pool the rare levels or classes first."
+            f"{MOST_TABLE_CELLS:,} levels × classes. Pool the rare levels or classes first."
         )
 
 

@@ -19,8 +19,9 @@ from pdcat._stats.measures import squared_distances
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import sum_by
 
+WARD_LEAVES = 64  # unless many groups need more: the cost of a tree is cubic in its leaves
 MOST_MOVES = 100  # rounds of moving levels: a bound on the worst case, as they settle far sooner
-_FAR = 9.0  # above the squared distance between any two points, which lie in a simplex
+_FAR = 9.0  # above the squared distance between any two of a family's points
 _ROUNDING = 1e-14  # squared distances below this are those of equal points
 
 

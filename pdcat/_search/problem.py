@@ -27,10 +27,9 @@ from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Tally
 
-FOLDS = 5
 ALPHA_FIRST = 0.02  # the significance level of a first column or split: it makes a finding
 GROUP_PENALTY = 0.5  # rows' loss for each group: it settles near ties in favour of fewer
-TRACE = 0.01  # rows of a uniform prior, in case a fold holds all the rows of a class
+TINY_PRIOR = 0.01  # rows of a uniform prior, in case a fold holds all the rows of a class
 
 # How to read numbers: as the codebooks have them, or on a scale, with bins fine or about the usual.
 Numbers = Literal["as read", "fine", "coarse"]
@@ -127,11 +126,11 @@ def _starts(source: Source, folds: Folds | None) -> tuple[CountTable, list[Start
     overall = CountTable.of(counted[0], book, source.family)
     overall = overall.grouped(np.zeros(len(overall), np.intp))
     check_varies(overall, book)
-    starts, trace = [], TRACE * source.family.pseudo_count(overall.by_class)
+    starts, strength = [], TINY_PRIOR * source.family.pseudo_count(overall.by_class)
     for context, cells in zip(contexts, counted, strict=True):
         sides = cells.tally.sum_by(cells.column, 2 * len(book))
         fitted, held_out = (sides.at(side * len(book) + overall.classes) for side in (0, 1))
-        shares = shrink(fitted.mass, np.array(1 / len(overall.classes)), trace)
+        shares = shrink(fitted.mass, np.array(1 / len(overall.classes)), strength)
         starts.append(Start(context, fitted, held_out, shares))
     return overall, [starts[0]._replace(shares=overall.prior), *starts[1:]]
 

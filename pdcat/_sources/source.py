@@ -18,6 +18,7 @@ from pdcat._stats.families import CLASSES, Family
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
 
+FOLDS = 5  # of cross-validation, unless the user says otherwise
 USUAL_BATCH = 1_000  # features that share a pass, unless their tables are very wide
 BATCH_COLUMNS = 2**18
 

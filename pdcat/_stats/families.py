@@ -18,9 +18,9 @@ from pdcat._stats.measures import MEASURES, Measure, squared_distances
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
 
-# Light rows count as evidence for up to so many times their weight. Without a bound, any column
-# that sets one very heavy row apart would seem real, since it mends the shares of all the others.
-MOST_LIGHTNESS = 4
+# Rows of small weight have a design effect under 1. Without a bound, any column that sets one very
+# heavy row apart would seem real, since it corrects the shares of all the others.
+LEAST_DESIGN_EFFECT = 0.25
 
 
 class Family(ABC):
@@ -172,7 +172,7 @@ class Classes(Family):
         evidence = total(held_out.mass * saved)
         if held_out.weighted:
             scale = ratio(total(held_out.mass * saved**2), total(held_out.squares * saved**2))
-            evidence *= np.minimum(scale, MOST_LIGHTNESS)
+            evidence *= np.minimum(scale, 1 / LEAST_DESIGN_EFFECT)
         return evidence
 
     def held_out_saving(self, tables: Tables, strata: int = 1) -> Array:

@@ -1,4 +1,4 @@
-"""How far to trust a level's own class shares, judged by leaving each row out in turn."""
+"""Shrink each level's class shares toward a prior, whose strength leave-one-out chooses."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pdcat._stats.design import as_weighted
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
 
-# A strength is a number of rows: a level of that size is trusted halfway.
+# A prior's strength is a number of rows: a level of that size is shrunk halfway.
 STRENGTHS = np.array([0.01, *2.0 ** np.arange(-1, 11), 4096, 1e12])
 PRIOR_ROWS = 1  # at the overall shares, added to a group's rows so that no share is 0 or 1
 
@@ -23,8 +23,11 @@ def leave_one_out_gains(
     A row's residual is its class, as a unit vector, less the shares that its level is shrunk
     toward. Every level has its `size` and `squares` (the sums of its weights and their squares),
     `excess` (the squared length of the sum of its weighted residuals) and `scatter` (the sum of
-    their squared lengths). With these, the Brier saving of every row, predicted from the others
-    of its level, adds up in closed form.
+    their squared lengths). Leaving out a row of the typical weight w = squares / size leaves
+    m = size - w. With the strength k and c = 1 / (m + k), the rows of a level then save
+    2 c (excess - scatter) - c² ((m - w) excess + w scatter), which is exact for equal weights.
+
+    The arguments are (levels,), and the result is (strengths, sets).
     """
     weight = ratio(squares, size)
     others = np.maximum(size - weight, 0)
@@ -34,8 +37,8 @@ def leave_one_out_gains(
     spread = (others - weight) * excess + weight * scatter
     gains, set_of = np.empty((len(STRENGTHS), sets)), set_of[shared]
     for total, strength in zip(gains, STRENGTHS, strict=True):
-        trust = 1 / (others + strength)
-        total[:] = np.bincount(set_of, trust * (2 * agreement - trust * spread), sets)
+        scale = 1 / (others + strength)
+        total[:] = np.bincount(set_of, scale * (2 * agreement - scale * spread), sets)
     return gains
 
 

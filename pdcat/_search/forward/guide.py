@@ -12,10 +12,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from pdcat._levels.codes import UNSEEN, Array
+from pdcat._merging.constraints import DEFAULT_GROUPS
 from pdcat._merging.table import sum_rows
 from pdcat._search.forward.merges import finest_groups
 from pdcat._search.forward.pairs import Chain
-from pdcat._search.forward.step import Contest, SelectRule, Trial
+from pdcat._search.forward.step import SelectRule, StepTables, Trial
 from pdcat._search.problem import Problem
 from pdcat._search.tree.growth import SegmentRule, Tree, grow_trees
 from pdcat._sources.source import Context
@@ -35,7 +36,7 @@ def guided_trials(
     Each chain follows a tree grown on its own rows, so held-out rows still judge the result.
     """
     # With more leaves than groups, the steps between would have more states than they may keep.
-    leaves = min(rule.max_groups, SelectRule.max_groups)
+    leaves = min(rule.max_groups, DEFAULT_GROUPS)
     trees = grow_trees(problem, np.array(chosen), SegmentRule(leaves, min_size=0)).trees
     variables = [variable for variable in chosen if variable in {*keep, *trees[0].variables}]
     if len(trees[0].variables) < 2:
@@ -50,20 +51,20 @@ def guided_trials(
     guides = [_Guide(problem.source.family, tree, variables, frequencies) for tree in trees]
     trials: list[Trial] = []
     for variable in variables:
-        contest = Contest.count(problem, rule, chains, [variable])
-        pairs, shares = contest.joined(np.zeros(1, np.intp))
+        step = StepTables.count(problem, rule, chains, [variable])
+        pairs, shares = step.joined(np.zeros(1, np.intp))
         joints = list(zip(guides, pairs.each_joint(), strict=True))
         reaches = [g.reach(variable, pairs.group[own], pairs.level[own]) for g, own in joints]
         if variable == variables[-1]:
             shares = np.hstack([g.predict(r) for g, r in zip(guides, reaches, strict=True)])
-            groups = contest.merge(contest.candidates, pairs, shares, "candidate")
+            groups = step.merge(step.candidates, pairs, shares, "candidate")
         else:
             groups = np.concatenate([
                 guide.states(variable, reach, pairs.mass[own], rule.max_groups)
                 for (guide, own), reach in zip(joints, reaches, strict=True)
             ])  # fmt: skip
             groups[~pairs.level_is_known] = UNSEEN
-        [trial] = contest.finish(contest.candidates, pairs, shares, groups)
+        [trial] = step.finish(step.candidates, pairs, shares, groups)
         for (guide, own), reach, chain in zip(joints, reaches, trial.chains, strict=True):
             link = chain.context.path[-1][1]
             guide.advance(link.follow(pairs.group[own], pairs.level[own]), reach, pairs.mass[own])

@@ -14,16 +14,14 @@ from pdcat._merging.engine import finest_within, gini_of
 from pdcat._merging.runs import best_runs
 from pdcat._merging.table import CountTable, renumber, sum_rows
 from pdcat._merging.threshold import Linkage
-from pdcat._merging.ward import Forest
+from pdcat._merging.ward import WARD_LEAVES, Forest
 from pdcat._search.forward.pairs import JointLevels
 from pdcat._search.problem import number_of_groups
 from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Tally, sum_by
 
-WARD_LEAVES = 64  # or twice the groups, if that is more: Ward's tree is cubic in its leaves
 TOLERANCE = 0.005  # of a step's gain, given up for fewer groups: each multiplies the next joint
-LLOYD_ROUNDS = 3  # of k-means after a cut of Ward's tree; later rounds move few pairs
 
 MOST_KINDS = 8  # combinations of special values that stay apart through all the later steps
 TINY_MASS = 1e-6  # places a pair with no fitted rows in the tree
@@ -59,7 +57,7 @@ def cross_validated(pairs: JointLevels, shares: Array, most_groups: int) -> Arra
     counts = [number_of_groups(s, d, m, TOLERANCE) for s, d, m in zip(*scores, strict=True)]
     groups = forest.groups(np.repeat(counts, pairs.chains))
     for own in pairs.each_joint():
-        groups[own] = _k_means(points[:, own].T, pairs.mass[own], groups[own])
+        groups[own] = _to_nearest_mean(points[:, own].T, pairs.mass[own], groups[own])
     return np.where(known, groups, UNSEEN)
 
 
@@ -86,7 +84,7 @@ def finest_groups(points: Array, mass: Array, most_groups: int) -> Array:
     if (seen := mass > 0).sum() > most_groups:
         tree = np.zeros(len(mass), np.intp)
         forest = Forest.grow(points, mass + TINY_MASS, tree, _leaves(most_groups))
-        return _k_means(points.T, mass, forest.groups(most_groups))
+        return _to_nearest_mean(points.T, mass, forest.groups(most_groups))
     if not seen.any():
         return np.full(len(mass), UNSEEN)
     return np.where(seen, seen.cumsum() - 1, _nearest_centre(points.T, points.T[seen]))
@@ -188,7 +186,7 @@ def within_gini(pairs: JointLevels, shares: Array, groups: Array, ceiling: float
     return groups
 
 
-def kinds_of(earlier: Array, levels: Array, book: AnyCodebook) -> Array:
+def special_kinds(earlier: Array, levels: Array, book: AnyCodebook) -> Array:
     """Number the pairs of a joint by the special values that they hold, at this step or before.
 
     Their combinations could double with every step, so past `MOST_KINDS` only this step's count.
@@ -232,16 +230,14 @@ def within_limits(
     return result
 
 
-def _k_means(points: Array, mass: Array, groups: Array) -> Array:
-    """Lloyd's (1982) rounds on (pairs, classes) points. Each group keeps some fitted rows."""
+def _to_nearest_mean(points: Array, mass: Array, groups: Array) -> Array:
+    """One step of k-means on (pairs, classes) points. Each group that is left has fitted rows."""
     if not mass.any():
         return groups
     points = np.ascontiguousarray(points)
-    weighted = points * mass[:, None]
-    for _ in range(LLOYD_ROUNDS):
-        sizes = np.bincount(groups, mass)
-        centres = sum_rows(weighted, groups)[sizes > 0] / sizes[sizes > 0, None]
-        groups = _nearest_centre(points, centres)
+    sizes = np.bincount(groups, mass)
+    centres = sum_rows(points * mass[:, None], groups)[sizes > 0] / sizes[sizes > 0, None]
+    groups = _nearest_centre(points, centres)
     used = np.bincount(groups, mass, len(centres)) > 0
     if used.all():
         return groups

@@ -12,7 +12,7 @@ from pdcat._levels.codes import Array, Link, compact, split
 from pdcat._sources.source import Context
 from pdcat._stats.criteria import LEAST_SHARE, Criterion
 from pdcat._stats.families import Family
-from pdcat._stats.shrinkage import best_strength, shrink
+from pdcat._stats.shrinkage import PRIOR_ROWS, best_strength, shrink
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Cells, Tally, sum_by
 
@@ -114,7 +114,7 @@ class JointLevels:
         """
         group, joint_of = self._within_joints(self.group)
         group_counts = sum_by(group, self.fitted.mass, len(joint_of))[:, group]
-        centres = group_shares = shrink(group_counts, self.before, 1)
+        centres = group_shares = shrink(group_counts, self.before, PRIOR_ROWS)
         length = in_order[self.candidate]
         if (is_long := length > ORDERED_BLOCKS).any():
             block = self.level * ORDERED_BLOCKS // np.maximum(length, 1) * is_long

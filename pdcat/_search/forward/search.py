@@ -13,7 +13,7 @@ from pdcat._merging.table import check_table_size
 from pdcat._search.forward.guide import guided_trials
 from pdcat._search.forward.merges import TOLERANCE
 from pdcat._search.forward.pairs import Chain
-from pdcat._search.forward.step import Contest, SelectRule, Trial
+from pdcat._search.forward.step import SelectRule, StepTables, Trial
 from pdcat._search.problem import ALPHA_FIRST, Problem, critical_value
 from pdcat._sources.request import locate
 from pdcat._sources.source import Context, Folds, Source
@@ -21,14 +21,13 @@ from pdcat._stats.criteria import held_out_score
 from pdcat._stats.tables import Tables
 
 ALPHA_LATER = 0.05  # the significance level of each column after the first
-SHORTLIST = 3  # columns or pairs that a step merges and compares: merging seldom upsets their order
 
 PATIENCE_SECONDS = 2  # before the progress bar appears
 MOST_JOINT_CELLS = 25_000_000  # pairs × classes × chains of one candidate: about 4 GB to try it
 MOST_GUIDED_CELLS = 500_000  # levels × classes of the chosen columns: seconds to grow their trees
 MOST_CANDIDATES = 500  # of more, a step tries those that a cheap screen puts first
-# The search for pairs is quadratic in the columns, and a pair's table in their levels.
-MOST_PAIRED_COLUMNS, MOST_PAIRED_LEVELS, MOST_PAIRED_CELLS = 64, 32, 20_000_000
+# The search for interactions is quadratic in the columns, and each table in their levels.
+MOST_CROSSED_COLUMNS, MOST_CROSSED_LEVELS, MOST_CROSSED_CELLS = 64, 32, 20_000_000
 MOST_STEP_CELLS = 60_000_000  # counted for all the candidates of a step: about 3 GB
 
 
@@ -51,7 +50,7 @@ class Search:
         self._too_large: list[int] = []
         self._is_unreviewed = False  # whether steps were taken since a tree was last tried
         self._is_guided = False  # whether a tree has done better
-        self._review: tuple[Trial, Contest] | None = None  # with the step that it came after
+        self._review: tuple[Trial, StepTables] | None = None  # with the step that it came after
         problem.least_rows(rule.min_size)
 
     @property
@@ -77,7 +76,7 @@ class Search:
             while not self.stop_reason:
                 self._advance()
                 bar.update(len(self.taken) - bar.n)
-                if self.stop_reason and self._has_lost():
+                if self.stop_reason and self._merged_too_early():
                     self._merge_again(keep)
         notes = [self.stop_reason, self.problem.note_of_identifiers(keep)]
         if self._too_large:
@@ -96,13 +95,13 @@ class Search:
         )
         return held_out_score(np.cumsum([trial.tau_gain for trial in self.taken]), baseline)
 
-    def review(self) -> Contest:
+    def review(self) -> StepTables:
         """The chosen columns, counted against the segments that they led to."""
         if self._review is None or self._review[0] is not self.taken[-1]:
             self._review = self.taken[-1], self._count(self.chains, self._chosen())
         return self._review[1]
 
-    def _has_lost(self) -> bool:
+    def _merged_too_early(self) -> bool:
         """Whether a chosen column would be chosen again: a merge lost what later ones needed."""
         rule, chosen = self.rule, self._chosen()
         if not (rule.is_default and rule.max_gini is None and self._is_unreviewed):
@@ -129,34 +128,40 @@ class Search:
         return sum(trial.gain for trial in self.taken)
 
     def _advance(self) -> None:
-        """Take the next column or pair of columns, or set the reason to stop."""
+        """Take the next column, or two that interact, or set the reason to stop."""
         room = (self.rule.max_features or np.inf) - len(self.taken)
         if room <= 0:
             self.stop_reason = f"reached max_features={self.rule.max_features}"
             return
-        contest, places = self._count_candidates()
-        if contest is None:
+        step, places = self._count_candidates()
+        if step is None:
             self.stop_reason = "no candidates are left"
             return
-        gains, evidence = contest.screen(np.arange(len(contest.candidates)))
+        gains, evidence = step.screen(np.arange(len(step.candidates)))
         places = places[np.lexsort([-evidence[places].round(9), -self._rounded(gains[places])])]
         significant = places[evidence[places] > self._critical(len(self.candidates))]
+        if (best := self._best(step, significant, gains)) is not None:
+            self._take([best])
+        elif room > 1 and self.rule.threshold is None and (two := self._interaction(step, places)):
+            self._take(two)
+        else:
+            self.stop_reason = self._lack_of_gain()
+
+    def _best(self, step: StepTables, places: Array, gains: Array) -> Trial | None:
+        """The best candidate that still gains when merged. `places` is sorted by unmerged gain."""
+
+        def is_useful(trial: Trial) -> bool:
+            return trial.splits and self._is_gain(trial.gain)
+
         if self.rule.threshold is None and self.rule.max_gini is None:
-            significant = significant[:SHORTLIST]
-        trials = contest.trials(np.sort(significant)) if len(significant) else ()
-        best = max(
-            (trial for trial in trials if trial.splits),
+            # These merges lose little, so they seldom upset the order.
+            trials = (step.trial(step.candidates[p]) for p in places if self._is_gain(gains[p]))
+            return next(filter(is_useful, trials), None)
+        return max(
+            filter(is_useful, step.trials(np.sort(places)) if len(places) else ()),
             key=lambda trial: (self._rounded(trial.gain), round(trial.evidence, 9)),
             default=None,
         )
-        if best is not None and self._is_gain(best.gain):
-            self._take([best])
-        elif (
-            room > 1 and self.rule.threshold is None and (pair := self._best_pair(contest, places))
-        ):
-            self._take(pair)
-        else:
-            self.stop_reason = self._lack_of_gain()
 
     def _lack_of_gain(self) -> str:
         rule = self.rule
@@ -165,8 +170,8 @@ class Search:
             reason = f"no candidate raises {rule.measure}"
         return reason if rule.max_gini is None else f"{reason} within max_gini={rule.max_gini}"
 
-    def _count(self, chains: Sequence[Chain], variables: Sequence[int]) -> Contest:
-        return Contest.count(self.problem, self.rule, chains, variables)
+    def _count(self, chains: Sequence[Chain], variables: Sequence[int]) -> StepTables:
+        return StepTables.count(self.problem, self.rule, chains, variables)
 
     def _fits(self, variables: Array) -> Array:
         """Whether each variable's joints with all the chains would fit in memory."""
@@ -199,10 +204,10 @@ class Search:
         most = int(np.clip(room, 1, MOST_CANDIDATES))
         return promising(source, self.chains[0].context, self.candidates, most)
 
-    def _count_candidates(self) -> tuple[Contest | None, Array]:
+    def _count_candidates(self) -> tuple[StepTables | None, Array]:
         """Count the candidates, and in the same pass find the twins of the chosen columns.
 
-        Returns the contest, if any candidate is left, and the places of those in it.
+        Returns their tables, if any candidate is left, and the places of those in them.
         """
         source, candidates = self.source, self._within_memory()
         if not len(candidates):
@@ -216,25 +221,24 @@ class Search:
             is_twin |= Tables(cells, len(candidates)).one_to_one()
         self.candidates = self.candidates[~np.isin(self.candidates, candidates[is_twin])]
         self._unchecked = []
-        contest = Contest(self.problem, self.rule, self.chains, candidates, counted[len(checks) :])
-        return None if is_twin.all() else contest, np.flatnonzero(~is_twin)
+        step = StepTables(self.problem, self.rule, self.chains, candidates, counted[len(checks) :])
+        return None if is_twin.all() else step, np.flatnonzero(~is_twin)
 
     def _chosen(self) -> list[int]:
         return [trial.variable for trial in self.taken]
 
-    def _best_pair(self, contest: Contest, places: Array) -> list[Trial]:
+    def _interaction(self, step: StepTables, places: Array) -> list[Trial]:
         """Two columns that gain only together. The first keeps its levels apart for the second."""
         context, rows = self.chains[0].context, self.problem.rows
-        pairs = promising_pairs(self.source, context, contest.candidates[places], rows)
-        for pair in pairs[:SHORTLIST]:
-            first, second = pair[np.argsort(self.source.sizes[pair], kind="stable")]
-            waiting = contest.trial(first, "waiting")
-            joined = self._count(waiting.chains, [second]).trial(second)
-            is_real = waiting.evidence + joined.evidence > self._critical(len(pairs))
-            gain = min(joined.gain, waiting.gain + joined.gain)
-            if is_real and waiting.splits and joined.splits and self._is_gain(gain):
-                return [waiting, joined]
-        return []
+        tried = promising_interactions(self.source, context, step.candidates[places], rows)
+        if not len(tried):
+            return []
+        first, second = tried[0, np.argsort(self.source.sizes[tried[0]], kind="stable")]
+        waiting = step.trial(first, "waiting")
+        joined = self._count(waiting.chains, [second]).trial(second)
+        is_real = waiting.evidence + joined.evidence > self._critical(len(tried))
+        is_gain = self._is_gain(min(joined.gain, waiting.gain + joined.gain))
+        return [waiting, joined] if is_real and is_gain and waiting.splits and joined.splits else []
 
     def _critical(self, tries: int) -> float:
         """The evidence that the next column needs, as the best of so many."""
@@ -292,13 +296,15 @@ def promising(source: Source, context: Context, candidates: Array, most: int) ->
     return candidates[np.sort(best)]
 
 
-def promising_pairs(source: Source, context: Context, candidates: Array, rows: float) -> Array:
-    """Pairs of the first candidates, a row each, by what they add together; best first."""
+def promising_interactions(
+    source: Source, context: Context, candidates: Array, rows: float
+) -> Array:
+    """Every two of the first candidates, a row each, by what they add together; best first."""
     groups, classes = context.groups, context.classes(source.sizes)
-    candidates = candidates[source.sizes[candidates] <= MOST_PAIRED_LEVELS][:MOST_PAIRED_COLUMNS]
+    candidates = candidates[source.sizes[candidates] <= MOST_CROSSED_LEVELS][:MOST_CROSSED_COLUMNS]
     sizes = source.sizes[candidates]
     cells = np.minimum(np.outer(sizes, sizes) * groups * classes, rows)
-    candidates = candidates[np.tril(cells, -1).sum(axis=1).cumsum() <= MOST_PAIRED_CELLS]
+    candidates = candidates[np.tril(cells, -1).sum(axis=1).cumsum() <= MOST_CROSSED_CELLS]
     if len(candidates) < 2:
         return np.zeros((0, 2), np.intp)
     contexts = [
@@ -313,5 +319,5 @@ def promising_pairs(source: Source, context: Context, candidates: Array, rows: f
         joint = replace(later, row=later.row * sizes[place] + level, column=group * classes + code)
         tables = Tables.by_group(joint, len(candidates) - 1, groups, classes)
         savings.append(source.family.held_out_saving(tables, groups)[place:])
-    pairs = candidates[np.column_stack(np.triu_indices(len(candidates), 1))]
-    return pairs[np.argsort(-np.concatenate(savings), kind="stable")]
+    crossed = candidates[np.column_stack(np.triu_indices(len(candidates), 1))]
+    return crossed[np.argsort(-np.concatenate(savings), kind="stable")]

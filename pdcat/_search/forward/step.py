@@ -10,11 +10,12 @@ import numpy as np
 
 from pdcat._errors import check_choice, check_number, check_whole
 from pdcat._levels.codes import UNSEEN, Array, Link
-from pdcat._merging.constraints import check_min_size
+from pdcat._merging.constraints import DEFAULT_GROUPS, check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS
 from pdcat._search.forward import merges
 from pdcat._search.forward.pairs import Chain, JointLevels
-from pdcat._search.problem import FOLDS, Problem, order_of_segments
+from pdcat._search.problem import Problem, order_of_segments
+from pdcat._sources.source import FOLDS
 from pdcat._stats.criteria import CRITERIA, LOG_LOSS, Criterion
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Cells, Tally, sum_by
@@ -26,7 +27,7 @@ JOINT_BATCH_CELLS = 2**17
 DENSE_PER_CELL = 32  # a batch's dense arrays may be this much larger than its observed cells
 MOST_COMPLETED_CELLS = 5_000_000
 
-# A kept column enters whatever it adds; a waiting one is the first of a pair.
+# A kept column enters whatever it adds; a waiting one is the first of two that interact.
 Role = Literal["candidate", "kept", "waiting"]
 
 
@@ -38,7 +39,7 @@ class SelectRule:
     threshold: float | None = None
     merge: bool = True
     max_features: int | None = None
-    max_groups: int = 32
+    max_groups: int = DEFAULT_GROUPS
     max_gini: float | None = None
     folds: int | None = FOLDS
     seed: int = 0
@@ -94,7 +95,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class StepTables:
     """The counts of some candidates against every chain, from which each can be tried."""
 
     problem: Problem
@@ -106,7 +107,7 @@ class Contest:
     @classmethod
     def count(
         cls, problem: Problem, rule: SelectRule, chains: Sequence[Chain], variables: Sequence[int]
-    ) -> Contest:
+    ) -> StepTables:
         """Count some variables, in one pass."""
         candidates, contexts = np.array(variables), [chain.context for chain in chains]
         counted = list(problem.source.count(candidates, contexts, problem.folds))
@@ -230,7 +231,7 @@ class Contest:
     ) -> tuple[Array, Array]:
         """One joint's groups with special values apart and none too small; and each pair's kind."""
         problem, rule, book = self.problem, self.rule, self.problem.source.codebook(variable)
-        kinds = merges.kinds_of(chain.kinds[pairs.group[own]], pairs.level[own], book)
+        kinds = merges.special_kinds(chain.kinds[pairs.group[own]], pairs.level[own], book)
         min_size = int(problem.least_rows(rule.min_size) * problem.fitted_part(chain.context))
         if min_size or kinds.any():
             has_runs = (

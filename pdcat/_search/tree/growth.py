@@ -12,9 +12,9 @@ from pdcat._errors import check_whole
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS
-from pdcat._search.problem import FOLDS, Problem, critical_value, number_of_groups
+from pdcat._search.problem import Problem, critical_value, number_of_groups
 from pdcat._search.tree.splits import Node, Split, Splitter
-from pdcat._sources.source import Folds, Source
+from pdcat._sources.source import FOLDS, Folds, Source
 from pdcat._stats.criteria import held_out_score
 from pdcat._stats.families import Family
 from pdcat._stats.tally import Tally

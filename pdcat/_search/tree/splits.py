@@ -17,7 +17,7 @@ from pdcat._search.halves import Levels, best_halves
 from pdcat._search.problem import Problem
 from pdcat._sources.source import Context
 from pdcat._stats.families import Family
-from pdcat._stats.shrinkage import shrink
+from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Cells, Tally
 
@@ -64,7 +64,7 @@ class Split:
 
     @cached_property
     def children(self) -> list[Node]:
-        """Each predicts its counted shares less their bias, with its parent as one prior row."""
+        """Each predicts its counted shares less their bias, with its parent as the prior."""
         node, children = self.node, []
         before = node.fitted.mass / node.fitted.mass.sum()
         for child in range(self.width):
@@ -73,7 +73,7 @@ class Split:
             bias = node.bias + self.bias * (counted - before)
             unbiased = np.maximum(counted - bias, 0)
             effective_rows = fitted.mass.sum() ** 2 / fitted.squares.sum()
-            shares = shrink(effective_rows * unbiased / unbiased.sum(), node.shares, 1)
+            shares = shrink(effective_rows * unbiased / unbiased.sum(), node.shares, PRIOR_ROWS)
             mask = (self.child_of == child) & node.allowed.get(self.variable, True)
             allowed = {**node.allowed, self.variable: mask}
             children.append(Node(allowed, fitted, held_out, shares, node.depth + 1, bias))

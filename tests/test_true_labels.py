@@ -58,7 +58,7 @@ def test_times_of_day_are_cut_as_durations_are(step, engine, tmp_path):
     durations = df.assign(x=pd.to_timedelta(ROWS // step * step, "min"))
     assert df.catassoc.tau("x", target="y") == durations.catassoc.tau("x", target="y")
     reader = df.catassoc(missing=[dt.time(0)])
-    grouping = saved_and_loaded(reader.fit_merge(target="y", max_groups=2), tmp_path)
+    grouping = saved_and_loaded(reader.fit_merge(target="y"), tmp_path)
     groups = grouping.transform(new, unseen="error")["x"].tolist()
     assert groups[1] == groups[2] != groups[3] == groups[4]
     assert engine.run(grouping.to_sql("x", dialect=engine.dialect), new) == groups
@@ -84,7 +84,7 @@ def test_a_range_of_dates_takes_in_the_far_ones(far, zone, tmp_path):
     days = np.where(ROWS % 4, np.datetime64("2020-01-01") + ROWS // 4, np.datetime64(far))
     df = pd.DataFrame({"x": days.astype("datetime64[us]"), "y": days > np.datetime64("2020-06-01")})
     df["x"] = df["x"].dt.tz_localize(zone)
-    grouping = saved_and_loaded(df.catassoc.fit_merge(target="y", max_groups=2), tmp_path)
+    grouping = saved_and_loaded(df.catassoc.fit_merge(target="y"), tmp_path)
     assert [label[:9] for label in grouping.table("x").index] == ["≤ 2020-06", "> 2020-06"]
     assert grouping.transform(df)["x"].cat.codes.tolist() == df["y"].tolist()
 

@@ -9,6 +9,7 @@ from pdcat._errors import DataWarning
 from pdcat._levels.amount import amount
 from pdcat._levels.joint import joint
 from pdcat._report.page import Report
+from pdcat._results.effects import Effects
 from pdcat._results.grouping import Grouping
 from pdcat._results.io import load
 from pdcat._results.segmentation import Segmentation
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CatAssoc",
     "DataWarning",
+    "Effects",
     "Grouping",
     "Report",
     "Segmentation",

@@ -12,12 +12,13 @@ import pdcat
 PACKAGE = Path(pdcat.__file__).parent
 LAYERS = [
     {"_errors"},
+    {"_progress"},
     {"_levels"},
     {"_stats"},
     {"_sources"},
     {"measures", "_merging"},
     {"_explore"},
-    {"_search"},
+    {"_search", "_effects"},
     {"plot", "_formats"},
     {"_results"},
     {"_report"},

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from pdcat._stats import smoothing
-from pdcat._stats.smoothing import exchangeable_means, random_walk_means
+from pdcat._stats.smoothing import exchangeable_means, random_walk
 
 RNG = np.random.default_rng(0)
 VARIANCES, GAPS, NOISE = RNG.uniform(0.02, 0.5, 80), RNG.uniform(0.2, 3, 79), RNG.normal(size=80)
@@ -39,23 +39,30 @@ def test_the_normal_walk_is_the_gaussian_process_of_highest_likelihood(monkeypat
     priors = [1e4 + t * np.minimum.outer(time, time) for t in np.geomspace(0.01, 0.3, 100)]
     prior = max(priors, key=lambda k: multivariate_normal(cov=k + noise).logpdf(y))
     expected = prior @ np.linalg.solve(prior + noise, y)
-    found = random_walk_means(y[:, None], VARIANCES, GAPS)
+    found = random_walk(y[:, None], VARIANCES, GAPS).means
     np.testing.assert_allclose(found[:, 0], expected, atol=0.01)
 
 
 def test_cauchy_increments_keep_a_jump_sharp(monkeypatch):
     truth = np.repeat([0.0, 4.0], 40)
-    cauchy = random_walk_means(observed(truth), VARIANCES, GAPS)
+    cauchy = random_walk(observed(truth), VARIANCES, GAPS).means
     monkeypatch.setattr(smoothing, "REWEIGHTINGS", 0)
-    normal = random_walk_means(observed(truth), VARIANCES, GAPS)
+    normal = random_walk(observed(truth), VARIANCES, GAPS).means
     assert error(cauchy, truth) < 0.8 * error(normal, truth)
 
 
 @pytest.mark.parametrize(
     "smooth",
-    [lambda y, v: random_walk_means(y, v, GAPS), lambda y, v: exchangeable_means(y, v, NOISE)[0]],
+    [lambda y, v: random_walk(y, v, GAPS).means, lambda y, v: exchangeable_means(y, v, NOISE)[0]],
 )
 def test_the_unit_and_the_origin_change_nothing(smooth):
     y = observed(WAVE)
     moved = smooth(1 + 1e-6 * y, 1e-12 * VARIANCES)
     np.testing.assert_allclose((moved - 1) * 1e6, smooth(y, VARIANCES), atol=0.01)
+
+
+def test_the_variances_of_increments_are_those_of_the_dense_posterior():
+    differences = np.diff(np.eye(80), axis=0)
+    precision = np.diag(1 / VARIANCES) + differences.T @ (differences / GAPS[:, None])
+    expected = np.diag(differences @ np.linalg.inv(precision) @ differences.T)
+    np.testing.assert_allclose(smoothing._posterior_increments(VARIANCES, GAPS), expected)

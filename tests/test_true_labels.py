@@ -58,7 +58,7 @@ def test_times_of_day_are_cut_as_durations_are(step, engine, tmp_path):
     durations = df.assign(x=pd.to_timedelta(ROWS // step * step, "min"))
     assert df.catassoc.tau("x", target="y") == durations.catassoc.tau("x", target="y")
     reader = df.catassoc(missing=[dt.time(0)])
-    grouping = saved_and_loaded(reader.fit_merge(target="y"), tmp_path)
+    grouping = saved_and_loaded(reader.fit_merge(target="y", max_groups=2), tmp_path)
     groups = grouping.transform(new, unseen="error")["x"].tolist()
     assert groups[1] == groups[2] != groups[3] == groups[4]
     assert engine.run(grouping.to_sql("x", dialect=engine.dialect), new) == groups

@@ -26,6 +26,8 @@ from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._merging.table import phi_matrix
 from pdcat._report.builder import make_report
 from pdcat._report.page import Report
+from pdcat._results.effects import Effects
+from pdcat._results.effects_fit import fit_effects
 from pdcat._results.grouping import Grouping, fit_grouping, merged_frame
 from pdcat._results.segmentation import Segmentation, segmentation_of
 from pdcat._results.selection import Selection, selection_of
@@ -1008,6 +1010,74 @@ class CatAssoc:
         )
         return self._fit_merge(features, target, rule, suffix)
 
+    def fit_effects(
+        self,
+        features: Any = None,
+        *,
+        target: Any,
+        max_groups: int | Mapping[Any, int] | None = None,
+        min_size: float | Mapping[Any, float] | None = None,
+        trend: str | Mapping[Any, str | None] | None = None,
+        event: Any = None,
+        keep: Any = (),
+        grouping: Grouping | None = None,
+        shrink: bool = True,
+        progress: bool | None = None,
+    ) -> Effects:
+        """Merge each column given all the others, and give each group one additive effect.
+
+        The effects add up to the log-odds of the event, the mean of an amount, or the log of a
+        rate. A column that adds nothing to the others is dropped. An effect is not a cause.
+
+        Parameters
+        ----------
+        features : label, joint or list of them, optional
+            Up to 200. By default every column but the target and those that the options name.
+        target : label, Series, array, function or amount
+            Two classes, or a :func:`pdcat.amount`. A number with over 25 values is read as one.
+        max_groups : int or dict, optional
+            The most groups of a column; by default 32. A dict gives it by column.
+        min_size : int, float or dict, optional
+            The fewest rows in a group, or below 1 its least share of the rows.
+        trend : {"rising", "falling", "monotone", "peak", "valley", "auto"} or dict, optional
+            How the effects of an ordered column may move. Its raw rates may move otherwise.
+        event : class, optional
+            Which of two classes is the event; by default the second.
+        keep : label or list of labels
+            Columns that stay, whatever they add.
+        grouping : Grouping, optional
+            Fit the effects of exactly its features and groups, or of those in `features`.
+        shrink : bool
+            False gives the maximum-likelihood effects of the groups.
+        progress : bool, optional
+            Show a progress bar; by default, once the fit has taken two seconds.
+
+        Returns
+        -------
+        Effects
+
+        Examples
+        --------
+        Grey hair goes with the target, but adds nothing to age.
+
+        >>> import numpy as np, pandas as pd, pdcat
+        >>> rng = np.random.default_rng(0)
+        >>> df = pd.DataFrame({"age": rng.integers(20, 80, 2000)})
+        >>> df["grey"] = rng.random(2000) < df["age"] / 80
+        >>> df["retired"] = rng.random(2000) < np.where(df["age"] > 64, 0.9, 0.1)
+        >>> df.catassoc.fit_effects(target="retired").features
+        ['age']
+        """
+        rule = MergeRule(min_size=min_size, max_groups=max_groups, trend=trend, event=event)
+        self._check_shared_rows("fit_effects")
+        features, kept = self._with_kept(features, keep)
+        _check_one_target(target)
+        _check_not_target(features, target)
+        data = with_progress(self._data, progress)
+        return fit_effects(
+            data, self._options, features, target, rule, kept, grouping, shrink, progress
+        )
+
     def merge_path(
         self,
         feature: Any,
@@ -1127,9 +1197,7 @@ class CatAssoc:
         rule = SelectRule(
             measure, threshold, merge, max_features, max_groups, max_gini, folds, seed, min_size
         )
-        kept = _as_list(keep, self._data.columns)
-        if features is not None:
-            features = list(dict.fromkeys([*kept, *read_features(features)]))
+        features, kept = self._with_kept(features, keep)
         reader = (self if folds is None else self._weighing)._showing(progress)
         source = reader._open_to_search("forward_select", features, target, fine=rule.is_default)
         search = forward_search(source, rule, [name_of(feature) for feature in kept], progress)
@@ -1249,13 +1317,23 @@ class CatAssoc:
             reader._open_to_fit(features, target), rule, self._data, self._options, suffix
         )
 
-    def _open_to_search(self, method: str, features: Any, target: Any, *, fine: bool) -> Source:
-        """Open the candidates of a search, which must share their rows."""
+    def _with_kept(self, features: Any, keep: Any) -> tuple[Any, list[Any]]:
+        """The features, with those of `keep` among them; and the latter as a list."""
+        kept = _as_list(keep, self._data.columns)
+        if features is None:
+            return None, kept
+        return list(dict.fromkeys([*kept, *read_features(features)])), kept
+
+    def _check_shared_rows(self, method: str) -> None:
         if self._options.dropna is True:
             raise ValueError(
                 f"{method} cannot use dropna=True, because its candidates must share their rows. "
                 'Use dropna="target", or drop the rows first with df.dropna().'
             )
+
+    def _open_to_search(self, method: str, features: Any, target: Any, *, fine: bool) -> Source:
+        """Open the candidates of a search."""
+        self._check_shared_rows(method)
         options = self._options.with_fine_bins(features) if fine else self._options
         return CatAssoc(self._data, options)._open_to_fit(features, target)
 
@@ -1276,30 +1354,19 @@ class CatAssoc:
     def _open(self, features: Any, target: Any, beside: Sequence[Any] = ()) -> Source:
         return open_source(self._data, features, target, self._options, beside)
 
-    def _open_labelled(self, features: Any, target: Any, beside: Sequence[Any] = ()) -> Source:
+    def _open_labelled(self, features: Any, target: Any) -> Source:
         """Open the features against a target, or several, that must be given."""
-        if target is None:
-            raise TypeError("target must be a column label, a Series or an array; got None.")
-        return self._open(features, target, beside)
+        _check_has_target(target)
+        return self._open(features, target)
 
     def _open_against_one(self, features: Any, target: Any, beside: Sequence[Any] = ()) -> Source:
         """Open the features against exactly one target."""
-        if target is not None and not is_one_target(target):
-            raise TypeError(
-                "target must be one column label, a Series or a one-dimensional array. A list "
-                "holds labels: to pass values, wrap them in np.array."
-            )
-        return self._open_labelled(features, target, beside)
+        _check_one_target(target)
+        return self._open(features, target, beside)
 
     def _open_to_fit(self, features: Any, target: Any) -> Source:
-        """Open features to merge or select, which must not be the target."""
-        if features is not None and is_label(target):
-            features = read_features(features)
-            read = [column for feature in features for column in columns_of(feature)]
-            if leaked := [
-                column for column in filter(is_label, columns_of(target)) if column in read
-            ]:
-                raise ValueError(f"{listing(leaked)} is the target; take it out of features.")
+        """Open features to merge or select."""
+        _check_not_target(features, target)
         return self._open_against_one(features, target)
 
     def _open_one(self, feature: Any, target: Any) -> Source:
@@ -1307,6 +1374,27 @@ class CatAssoc:
         if not names_one(feature):
             raise TypeError(f"feature must be one column label or a pdcat.joint; got {feature!r}.")
         return self._open_against_one(feature, target)
+
+
+def _check_has_target(target: Any) -> None:
+    if target is None:
+        raise TypeError("target must be a column label, a Series or an array; got None.")
+
+
+def _check_one_target(target: Any) -> None:
+    _check_has_target(target)
+    if not is_one_target(target):
+        raise TypeError(
+            "target must be one column label, a Series or a one-dimensional array. A list "
+            "holds labels: to pass values, wrap them in np.array."
+        )
+
+
+def _check_not_target(features: Any, target: Any) -> None:
+    if features is not None and is_label(target):
+        read = [column for feature in read_features(features) for column in columns_of(feature)]
+        if leaked := [c for c in filter(is_label, columns_of(target)) if c in read]:
+            raise ValueError(f"{listing(leaked)} is the target; take it out of features.")
 
 
 def _as_list(keep: Any, columns: pd.Index) -> list[Any]:

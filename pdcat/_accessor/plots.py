@@ -21,9 +21,9 @@ from pdcat._levels.text import level_text
 from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._merging.table import CountTable, count_tables
 from pdcat._merging.threshold import Linkage
-from pdcat._results.evaluation import FittedTarget
 from pdcat._results.merged_feature import merge_features
 from pdcat._results.tables import means_table
+from pdcat._results.target import FittedTarget
 from pdcat._sources.batches import each_batch, measure_all, ordered_levels
 from pdcat._sources.clusters import allowing_for_clusters
 from pdcat._sources.request import (

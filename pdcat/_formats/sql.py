@@ -36,6 +36,7 @@ _READ_DATES_FROM_TEXT = {None, "sqlite", "duckdb", "postgres", "mysql"}
 _COPY_THE_OPERAND = {None, "duckdb"}
 _MOST_COPIES = 32
 _OPERAND = "pdcat_group_so_far"
+_A_LEVEL: Any = object()
 
 
 class Writer:
@@ -77,18 +78,18 @@ class Writer:
         groups: Array,
         results: Sequence[Any],
         otherwise: Any,
-        *,
-        skip_gaps: bool = False,
+        gaps: Any = _A_LEVEL,
     ) -> Expression:
         """Give each row the result of its code's group, and `otherwise` if that is negative.
 
-        With `skip_gaps`, a row with a missing value gives NULL.
+        Unless missing is a level, a row with a missing value gives `gaps`.
         """
 
         def result(code: int) -> Any:
             return otherwise if code < 0 or groups[code] < 0 else results[groups[code]]
 
-        branches = [(self._is_missing(part), None) for part in book.parts if skip_gaps]
+        skip_gaps = gaps is not _A_LEVEL
+        branches = [(self._is_missing(part), gaps) for part in book.parts if skip_gaps]
         if isinstance(book, Codebook) and not book.presence:
             # What lies outside the scale is settled first, so that the ranges need no exceptions.
             if not skip_gaps and (book.missing or _in_ranges(book)):

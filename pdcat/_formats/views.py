@@ -104,6 +104,8 @@ def _numeric(table: pd.DataFrame) -> list[bool]:
 def _value(value: Any) -> str:
     if value is None:
         return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return "–" if pd.isna(value) else f"{round(value, 4) + 0.0:.4f}"  # never -0.0000
     return f"{value:,}" if isinstance(value, int) else level_text(value)

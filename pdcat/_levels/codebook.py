@@ -135,6 +135,13 @@ class Codebook:
             return self._bin_numbers(column.to_numpy())
         return self.recode(*factorize(column, self.name))
 
+    def codes_of(self, other: AnyCodebook) -> Array:
+        """The code of each level of another book for this column, which has the same bins."""
+        start = other.in_sequence * self.binned
+        if start == len(other):
+            return np.arange(start)
+        return np.append(np.arange(start), self.encode_column(pd.Series(other.levels[start:])))
+
     def _bin_numbers(self, numbers: Array) -> Array:
         """Bin the rows directly: hashing mostly distinct numbers first would cost far more."""
         codes = np.empty(len(numbers), code_type(len(self)))
@@ -258,6 +265,12 @@ class JointCodebook:
     def encode(self, column_of: ColumnGetter) -> Array:
         """The code of every row, or UNSEEN."""
         return self.join([part.encode(column_of) for part in self.parts])
+
+    def codes_of(self, other: AnyCodebook) -> Array:
+        """The code of each level of another book for these columns, which has the same bins."""
+        assert isinstance(other, JointCodebook)
+        parts = zip(self.parts, other.parts, other.combinations.T, strict=True)
+        return self.join([own.codes_of(part)[codes] for own, part, codes in parts])
 
     def join(self, columns: Sequence[Array]) -> Array:
         """The code of every row, given the codes of its parts."""

@@ -21,7 +21,7 @@ from pdcat._merging.table import CountTable, shares_of, sum_rows
 from pdcat._merging.ward import reassign
 from pdcat._stats.inference import ROUNDING
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
-from pdcat._stats.smoothing import exchangeable_means, random_walk_means
+from pdcat._stats.smoothing import exchangeable_means, random_walk
 
 # Bounds on a group's penalty, as shares of all that the levels gain. A group that adds less than
 # the first is not worth reading. The second leaves groups to a weak column that passed the test.
@@ -121,7 +121,7 @@ def _smoothed(table: CountTable) -> CountTable:
     n, variances = table.in_sequence, table.sampling_variances
     sizes, shares = table.sizes[:n], shrink(table.mass.T, table.prior[:, None], PRIOR_ROWS).T
     gaps = (sizes[1:] + sizes[:-1]) / 2
-    shares[:n] = random_walk_means(shares_of(table.mass[:n]), variances[:n], gaps)
+    shares[:n] = random_walk(shares_of(table.mass[:n]), variances[:n], gaps).means
     return _with_shares(table, shares)
 
 

@@ -110,6 +110,17 @@ class MergeRule:
         options = replace(options, evidence=True, copies_later=True)
         return options if self.ordered is False else options.with_fine_bins(features, coarse)
 
+    def limits(self, table: CountTable, event: int = 1) -> Limits:
+        """What the rule for one feature asks of the groups of its table."""
+        rows = table.sizes.sum()
+        if rows < (min_size := least_rows(self.min_size, rows)) and self.max_groups is None:
+            raise ValueError(
+                f"min_size={min_size} is more than the {rows:,.0f} rows of {table.name!r}. "
+                "Lower it."
+            )
+        most = self.groups or self.max_groups or DEFAULT_GROUPS
+        return Limits(most, min_size, self.trend if table.ordered else None, event)
+
     def event_of(self, classes: pd.Index) -> int:
         """The event's place among the target's observed classes."""
         if self.event is None:
@@ -134,9 +145,30 @@ class Merged(NamedTuple):
     pool: int  # the group that takes unseen levels, or UNSEEN
     event: int
 
+    @classmethod
+    def of(cls, evidence: Evidence, groups: Array, pool: int, event: int) -> Merged:
+        """Of fine bins, keep only the cuts between the groups and the usual quantiles."""
+        book, table = evidence.book, evidence.table
+        if isinstance(book, Codebook) and book.refinable:
+            grid = coarse_grid(table, groups)
+            book, (table, row) = book.coarsened(grid), table.in_blocks(grid)
+            groups = groups[np.unique(row, return_index=True)[1]]
+        return cls(book, table, groups, pool, event)
+
 
 def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
     """Merge each feature on its own, and give each kind of warning once."""
+    results = []
+    for evidence in weigh_features(source, rule):
+        own = rule.of_feature(evidence.book.name)
+        event = rule.event_of(source.codebook(source.target).levels[evidence.table.classes])
+        results.append(Merged.of(evidence, *find_groups(evidence, own, event), event))
+    _warn_of_results([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
+    return results
+
+
+def weigh_features(source: Source, rule: MergeRule) -> list[Evidence]:
+    """Count and test each feature, and decide whether it has an order."""
     for argument in BY_COLUMN:
         locate(source.feature_names, rule.by_column(argument), f"{argument}= feature")
     if rule.threshold is not None:
@@ -146,21 +178,19 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
     rules = [rule.of_feature(name) for name in source.feature_names]
     orders, adjust = [own.ordered for own in rules], rule.is_default or rule.trend is not None
     counted = list(gather_evidence(source, orders, adjust=adjust, test=rule.is_default))
-    target, results, false_orders = source.codebook(source.target), [], []
+    results, false_orders = [], []
     for (book, table, adjusted, p), own in zip(counted, rules, strict=True):
-        check_varies(table, target)
-        event = rule.event_of(target.levels[table.classes])
+        check_varies(table, source.codebook(source.target))
         if own.ordered is None and own.trend is None and has_false_order(book, adjusted):
             false_orders.append(book.name)
             book = replace(book.parts[0], ordered=not own.is_default)
         book, ordered = _with_order(book, adjusted, own, named=isinstance(rule.trend, Mapping))
         table, adjusted = (replace(each, ordered=ordered) for each in (table, adjusted))
-        results.append(_merge_one(Evidence(book, table, adjusted, p), own, event))
+        results.append(Evidence(book, table, adjusted, p))
     if not all(_is_beyond_copies(each.table) for each in counted):
         warn_of_copies(source.copied())
     warn_of_false_order(false_orders)
     warn_of_sorted_text(each.book for each in counted if rule.of_feature(each.book.name).ordered)
-    _warn_of_results([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
     return results
 
 
@@ -194,32 +224,21 @@ def _with_order(
     return book, ordered
 
 
-def _merge_one(evidence: Evidence, rule: MergeRule, event: int) -> Merged:
-    """Merge the ordinary levels. Of fine bins, keep only the cuts and the usual quantiles."""
+def find_groups(evidence: Evidence, rule: MergeRule, event: int) -> tuple[Array, int]:
+    """The group of each level, and the group that takes unseen levels or UNSEEN."""
     book, table, adjusted, p = evidence
-    rows = table.sizes.sum()
-    if rows < (min_size := least_rows(rule.min_size, rows)) and rule.max_groups is None:
-        raise ValueError(
-            f"min_size={min_size} is more than the {rows:,.0f} rows of {table.name!r}. Lower it."
-        )
+    limits = rule.limits(table, event)
     groups = np.arange(len(table)) + len(table)  # special values stay apart
     free = np.flatnonzero(~np.isin(table.codes, book.apart))
     is_noise = rule.alpha < 1 and not p < rule.alpha
-    is_too_small = len(free) < 2 or table.sizes[free].sum() < min_size  # most may be special
-    if is_too_small or (rule.is_default and (is_noise or _names_rows(book, table, rule))):
+    is_too_small = len(free) < 2 or table.sizes[free].sum() < limits.min_size  # most may be special
+    if is_too_small or (rule.is_default and (is_noise or names_rows(book, table, rule))):
         cut = Cut(np.zeros(len(free), np.intp))
     else:
-        most = rule.groups or rule.max_groups or DEFAULT_GROUPS
-        limits = Limits(most, min_size, rule.trend if table.ordered else None, event)
         cut = _cut(adjusted.take(free), rule, limits, fine=book.refinable)
     groups[free] = cut.groups
     groups = renumber(groups)
-    pool = UNSEEN if cut.pooled == UNSEEN else int(groups[free[cut.pooled]])
-    if isinstance(book, Codebook) and book.refinable:
-        grid = coarse_grid(table, groups)
-        book, (table, row) = book.coarsened(grid), table.in_blocks(grid)
-        groups = groups[np.unique(row, return_index=True)[1]]
-    return Merged(book, table, groups, pool, event)
+    return groups, UNSEEN if cut.pooled == UNSEEN else int(groups[free[cut.pooled]])
 
 
 def _cut(table: CountTable, rule: MergeRule, limits: Limits, *, fine: bool) -> Cut:
@@ -235,7 +254,7 @@ def _cut(table: CountTable, rule: MergeRule, limits: Limits, *, fine: bool) -> C
     return default_cut(table, limits, fine=fine)
 
 
-def _names_rows(book: AnyCodebook, table: CountTable, rule: MergeRule) -> bool:
+def names_rows(book: AnyCodebook, table: CountTable, rule: MergeRule) -> bool:
     """Whether a column is an identifier, with no scale along which to cut it."""
     found = book.diagnosis
     return found.identifier and not rule.ordered and (found.serial or not table.ordered)
@@ -245,7 +264,7 @@ def _warn_of_results(results: Sequence[Merged], rule: MergeRule, source: Source)
     if whole := [each for each in results if not each.groups.any()]:
         books = [each.book for each in whole]
         untried = by_reason(
-            r.book for r in whole if _names_rows(r.book, r.table, rule.of_feature(r.book.name))
+            r.book for r in whole if names_rows(r.book, r.table, rule.of_feature(r.book.name))
         )
         limits = [f"{name}=" for name in ("trend", "min_size") if getattr(rule, name)]
         limits += ["max_groups=1"] * (rule.max_groups == 1)

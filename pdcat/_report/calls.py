@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -54,10 +54,10 @@ class Calls:
     def reader(self, **changes: Any) -> str:
         """The accessor, with the options that are not at their defaults."""
         written = list(self.leading)
-        for option in fields(self.options):
-            value = changes.get(option.name, getattr(self.options, option.name))
-            if not (type(value) is type(option.default) and value == option.default):
-                written.append(f"{option.name}={self.literal(value, option.name)}")
+        for option, default in vars(Options()).items():
+            value = changes.get(option, getattr(self.options, option))
+            if not (type(value) is type(default) and value == default):
+                written.append(f"{option}={self.literal(value, option)}")
         start = "pdcat.catassoc" if self.leading else "df.catassoc"
         return f"{start}({', '.join(written)})" if written else start
 

@@ -15,8 +15,9 @@ from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.text import level_text, made_distinct
 from pdcat._levels.values import as_measurements, index_of, readings
 from pdcat._merging.table import renumber
-from pdcat._results.evaluation import FittedTarget, count_rows
+from pdcat._results.counting import count_rows
 from pdcat._results.merged_feature import MergedFeature, group_labels
+from pdcat._results.target import FittedTarget
 from pdcat._sources.request import locate
 from pdcat._stats.tally import Tally
 

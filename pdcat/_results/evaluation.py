@@ -1,209 +1,52 @@
-"""Count new rows in fitted groups, and measure how the fit holds on them."""
+"""Measure how a fit holds on new rows."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import partial
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import DataWarning, listing, warn
-from pdcat._levels.advice import warn_of_hidden_gaps
-from pdcat._levels.amount import Amount
-from pdcat._levels.bins import is_open_end
-from pdcat._levels.codebook import AnyCodebook, Codebook
+from pdcat._errors import warn
+from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._levels.folders import as_fitted
-from pdcat._levels.joint import joint
-from pdcat._levels.marks import Marks
-from pdcat._levels.state import State, codebook_from, codebook_state
-from pdcat._levels.text import level_text
-from pdcat._levels.values import index_of
+from pdcat._results.counting import NO_CLASS, Counted, Place, count_rows
 from pdcat._results.tables import members_of
-from pdcat._sources.amounts import read_numbers, warn_of_unexposed
-from pdcat._sources.dispatch import (
-    derive,
-    from_paths,
-    from_polars,
-    is_column,
-    is_parquet,
-    open_source,
-    resolve,
-)
-from pdcat._sources.request import (
-    Given,
-    Options,
-    columns_of,
-    is_label,
-    locate,
-    name_of,
-    read_targets,
-)
-from pdcat._sources.row_checks import gap_codes
-from pdcat._sources.source import Context, Source
-from pdcat._stats.amounts import Amounts, Gaussian, Poisson
+from pdcat._results.target import FittedTarget
+from pdcat._stats.amounts import Amounts
 from pdcat._stats.criteria import held_out_score
-from pdcat._stats.families import CLASSES, Family
-from pdcat._stats.tables import Tables
-from pdcat._stats.tally import Tallied, Tally
+from pdcat._stats.families import Family
+from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tally import Tally
 
-# Gives each row of a frame its line, or UNSEEN, and says whether the fit never saw its level.
-Place: TypeAlias = Callable[[pd.DataFrame], tuple[Array, Array]]
-
-MOST_BLOCKS = 5_000
 SHIFT = 0.1  # the stability index that is usually taken for a real change
 _COLUMNS = ["tau", "tau_held_out", "psi", "unseen", "target_psi", "tau_rebased"]
-# Columns of the coded frame; those of the fits are numbered from 0.
-_CLASS, _WEIGHT, _BLOCK, _GAPS = "class", "weight", "block", "gaps"
-_AMOUNT, _EXPOSURE = "amount", "exposure"
-_ONE = "pdcat: per=1"  # stands for the column of a constant exposure
-_NO_CLASS, _UNEXPOSED = -2, -3  # the second marks a row with an amount and an exposure of 0
-
-
-@dataclass(frozen=True, eq=False)
-class FittedTarget:
-    """How the fit read its target and weighed its rows, to read new rows the same way."""
-
-    target: AnyCodebook
-    weighting: Hashable | None
-    survey: bool
-    missing_is_class: bool
-    derived: bool = False  # the target was made from the column whose name it has
-    family: Family = CLASSES
-    exposure: Codebook | None = None  # the column of a rate's exposure, unless that is 1
-
-    @classmethod
-    def of(cls, source: Source, data: Any, options: Options) -> FittedTarget:
-        """How a source reads them."""
-        label = options.weighting
-        if not is_label(label):
-            label = label.name if is_column(data, label) else None
-        book = source.codebook(source.target)
-        return cls(
-            book,
-            label,
-            options.survey,
-            options.dropna is False,
-            source.derived_target,
-            source.family,
-            source.exposure,
-        )
-
-    @classmethod
-    def of_classes(cls, classes: pd.Index) -> FittedTarget:
-        """For a fit that kept only its classes: each has its position as its code."""
-        missing, values = bool(classes.hasnans), index_of(classes.dropna())
-        # Bins have open ends, which the intervals of pd.cut lack.
-        binned = isinstance(values, pd.IntervalIndex) and is_open_end(values[0].left)
-        book = Codebook(classes.name, values, missing, binned=binned)
-        return cls(book, None, False, missing)
-
-    def options(self, weighting: Hashable | None) -> Options:
-        """The options that read a column as the fit read its counts or weights."""
-        counts, weights = (None, weighting) if self.survey else (weighting, None)
-        return Options(counts, weights, dropna=False, bins=None)
-
-    @property
-    def is_rate(self) -> bool:
-        """Whether the target is an amount per unit of exposure."""
-        return isinstance(self.family, Poisson)
-
-    @property
-    def name(self) -> str:
-        """The target as a title names it."""
-        return " per ".join(
-            level_text(b.name) for b in (self.target, self.exposure) if b is not None
-        )
-
-    @property
-    def mean_name(self) -> str:
-        """What the means of an amount are, as an axis names them."""
-        return self.name if self.exposure is not None else f"mean {self.name}"
-
-    def state(self) -> State:
-        """The reading as plain values."""
-        state = {
-            "target": codebook_state(self.target),
-            "weighting": self.weighting,
-            "survey": self.survey,
-            "missing_is_class": self.missing_is_class,
-            "derived": self.derived,
-        }
-        if isinstance(self.family, Amounts):
-            state["family"] = {"name": type(self.family).__name__, **asdict(self.family)}
-        if self.exposure is not None:
-            state["exposure"] = codebook_state(self.exposure)
-        return state
-
-    @classmethod
-    def from_state(cls, state: State) -> FittedTarget:
-        """Undo `state`."""
-        read: State = {
-            name: codebook_from(state[name]) for name in ("target", "exposure") if name in state
-        }
-        if scale := dict(state.get("family", ())):
-            kind = {"Gaussian": Gaussian, "Poisson": Poisson}[scale.pop("name")]
-            read["family"] = kind(**{name: float(value) for name, value in scale.items()})
-        return cls(**state | read)
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Any fit that puts rows into groups and predicts class shares for them."""
+    """Any fit that gives each row a line of a table of predictions."""
 
     place: Place  # a row with no line gets the overall shares
-    shares: Array  # lines × classes. The groups come first; later lines are for rows without one
-    fitted: Tally  # of the fitted rows: groups × classes
+    shares: Array  # lines × classes
+    groups: Array  # of each line; one past the last group for the lines of rows without one
+    sizes: Array  # the weight of the fitted rows in each group
+    overall: Tally  # their sums in each class
     classes: Array  # their codes in the target
     grouped_only: bool = False  # rows without a group are not measured
-    # Where some fitted rows had no target: the mass of all the rows in each group, then in none.
+    # Where some fitted rows had no target: the weight of all the rows in each group, then in none.
     population: Array | None = None
 
-
-@dataclass(frozen=True, eq=False)
-class Counted(Tallied):
-    """The non-empty cells into which one fit put some rows."""
-
-    block: Array
-    line: Array
-    is_new: Array
-    code: Array  # of the class: UNSEEN for a new one, or _NO_CLASS
-    has_weights: bool  # the rows had the fit's column of counts or weights
-
-    def take(self, cells: Any) -> Counted:
-        """Some cells, by position or by mask."""
-        fields = {name: getattr(self, name)[cells] for name in ("block", "line", "is_new", "code")}
-        return replace(self, tally=self.tally.at(cells), **fields)
-
-    def columns(self, classes: Array) -> Array:
-        """Each cell's place among the fitted classes; any other class comes after them."""
-        place = pd.Index(classes).get_indexer(self.code)
-        return np.where(place < 0, len(classes), place)
-
-    def by_group(self, groups: int) -> Array:
-        """The weight in each of the first lines, and then in all the others or none."""
-        group = np.where((self.line == UNSEEN) | (self.line >= groups), groups, self.line)
-        return np.bincount(group, self.tally.weights, groups + 1)
-
-    def by_line(self, lines: int, classes: Array) -> Tally:
-        """Lines × classes, of the rows that have both."""
-        known = self.take((self.line != UNSEEN) & np.isin(self.code, classes))
-        cell = known.line * len(classes) + known.columns(classes)
-        tally = known.tally.sum_by(cell, lines * len(classes))
-        if self.weighted and len(known.line):
-            # As in a fit, the weights add up to the effective number of the rows with a target.
-            labelled = self.take(self.code != _NO_CLASS)
-            tally = tally.rescaled(labelled.mass.sum() / labelled.squares.sum())
-        return tally.map(lambda values: values.reshape(lines, -1))
-
-    def has_strays(self, classes: Array) -> bool:
-        """Whether `by_line` leaves out rows for a level or a class that the fit never saw."""
-        lost = (self.is_new & (self.line == UNSEEN)) | ~np.isin(self.code, classes)
-        return bool((lost & (self.code != _NO_CLASS)).any())
+    @classmethod
+    def of_groups(
+        cls, place: Place, shares: Array, fitted: Tally, *args: Any, **fields: Any
+    ) -> Predictor:
+        """For a fit whose first lines are its groups, given their (groups, classes) sums."""
+        groups = np.minimum(np.arange(len(shares)), len(fitted.mass))
+        overall = fitted.map(lambda values: values.sum(axis=0))
+        return cls(place, shares, groups, fitted.weights.sum(axis=1), overall, *args, **fields)
 
 
 def evaluate(
@@ -218,12 +61,16 @@ def evaluate(
     """Compare new rows with the fitted ones: a row for each predictor, in each block of `by`."""
     places = [predictor.place for predictor in predictors]
     counted, blocks = count_rows(places, books, reading, data, target, by)
-    measures = np.empty((len(blocks), len(predictors), len(_COLUMNS)))
+    is_binary = not isinstance(reading.family, Amounts) and any(
+        len(predictor.classes) == 2 for predictor in predictors
+    )
+    columns = [*_COLUMNS, *["auc"] * is_binary, "tau_shifted"]
+    measures = np.empty((len(blocks), len(predictors), len(columns)))
     for place, (predictor, rows) in enumerate(zip(predictors, counted, strict=True)):
         for block, cells in enumerate(members_of(rows.block, range(len(rows.block)), len(blocks))):
             found = _measures(predictor, rows.take(cells), reading.family)
-            measures[block, place] = [found.get(name, np.nan) for name in _COLUMNS]
-    table = pd.DataFrame(measures.reshape(-1, len(_COLUMNS)), columns=_COLUMNS)
+            measures[block, place] = [found.get(name, np.nan) for name in columns]
+    table = pd.DataFrame(measures.reshape(-1, len(columns)), columns=columns)
     is_unweighted = reading.survey and not any(rows.has_weights for rows in counted)
     if is_unweighted and (table[["psi", "target_psi"]] > SHIFT).any(axis=None):
         name = reading.weighting
@@ -236,257 +83,55 @@ def evaluate(
     )
 
 
-def count_rows(
-    places: Sequence[Place],
-    books: Sequence[AnyCodebook],
-    reading: FittedTarget,
-    data: Any,
-    target: Any = None,
-    by: Any = None,
-    *,
-    target_needed: bool = False,
-    joints: Sequence[Sequence[int]] = (),
-) -> tuple[list[Counted], pd.Index]:
-    """Recode the rows and count them once. Returns each fit's cells, and the values of `by`.
-
-    `books` are those that the fits read, so that a large table need give no other columns.
-    Each of `joints` lists some of the fits, and adds one whose lines are their combinations.
-    """
-    data = from_paths(from_polars(data))
-    targets, given = _targets_named(data, target, reading)
-    blocks, given_blocks = _columns_named(data, by, "by", 1)
-    columns = [part.name for book in [*books, reading.target] for part in book.parts]
-    columns += [*targets, *map(name_of, targets), *blocks, reading.weighting]
-    columns += [] if reading.exposure is None else [reading.exposure.name]
-    labels = data.in_folders if is_parquet(data) else ()
-    in_folders = {p.name: p for book in [reading.target, *books] for p in book.parts}
-    in_folders = {label: part for label, part in in_folders.items() if label in labels}
-    recode = partial(_coded, places, reading, targets, blocks, list(in_folders.values()))
-    coded = derive(data, columns, given | given_blocks, recode)
-    options = reading.options(_WEIGHT if _WEIGHT in coded.columns else None)
-    counted_against: Any = _CLASS
-    splits = [_BLOCK]
-    if isinstance(reading.family, Amounts):  # _CLASS then only says which rows have an amount
-        counted_against = Amount(_AMOUNT, _EXPOSURE if reading.is_rate else None)
-        options, splits = replace(options, family=reading.family), [_BLOCK, _CLASS]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # these columns are not the user's
-        features = [*range(len(places)), *(joint(*fits) for fits in joints), *splits]
-        beside = [_GAPS] * (_GAPS in coded.columns)
-        source = open_source(coded, features, counted_against, options, beside)
-    for variable in source.beside:
-        gaps = source.count_once([variable], Context())
-        rows = np.bincount(source.codebook(variable).levels[gaps.row] + 1, gaps.rows, 6)[1:]
-        warn_of_hidden_gaps([(name_of(targets[0]), reading.target.parts[0].marks, rows)])
-    fits, (block, *marker) = np.split(source.features, [-len(splits)])
-    if source.sizes[block] > MOST_BLOCKS:
-        raise ValueError(
-            f"by has {source.sizes[block]:,} values, and the limit is {MOST_BLOCKS:,}. "
-            'Cut it into periods first, as with .dt.to_period("M").'
-        )
-    path = source.unmerged(block), *(source.unmerged(m, int(source.sizes[block])) for m in marker)
-    cells = source.count_once(fits, Context(source.target, path))
-    block_codes, codes = np.divmod(cells.column, source.sizes[source.target])
-    if marker:
-        block_codes, marks = np.divmod(block_codes, source.sizes[marker[0]])
-        marks = source.codebook(marker[0]).levels.to_numpy()[marks]
-        codes = np.where(marks < 0, _NO_CLASS, codes)
-        if unexposed := round(cells.rows[(marks == _UNEXPOSED) & (cells.table == 0)].sum()):
-            warn_of_unexposed(unexposed, [*map(name_of, _amount_columns(reading, targets))])
-    else:
-        codes = source.codebook(source.target).levels.to_numpy()[codes]
-    seen_blocks, block_of = np.unique(block_codes, return_inverse=True)
-    _check_classes(reading, codes, cells.mass, needed=target_needed, given=bool(targets))
-    counted = []
-    for place, fit in enumerate(fits):
-        own = cells.table == place
-        line, is_new = cells.row[own], np.zeros(own.sum())
-        if place < len(places):
-            line, is_new = np.divmod(source.codebook(fit).levels.to_numpy()[line], 2)
-        fields = block_of[own], line, is_new > 0, codes[own]
-        counted.append(Counted(cells.tally.at(own), *fields, options.weighting is not None))
-    values = source.codebook(block).levels[seen_blocks]
-    return counted, values.rename(name_of(blocks[0]) if blocks else None)
-
-
-def count_population(
-    places: Sequence[Place], books: Sequence[AnyCodebook], reading: FittedTarget, data: Any
-) -> list[Counted]:
-    """Count the rows of a fit as `evaluate` will, with a target or without."""
-    no_target = Codebook("pdcat: no such column", pd.Index([]))
-    return count_rows(places, books, replace(reading, target=no_target), data)[0]
-
-
-def _targets_named(data: Any, target: Any, reading: FittedTarget) -> tuple[list[Any], Any]:
-    """The same as `_columns_named`, of a target, which must be of the fit's kind."""
-    if not isinstance(target, Amount):
-        return _columns_named(data, target, "target", len(reading.target.parts))
-    if not isinstance(reading.family, Amounts):
-        raise ValueError(
-            f"target is an amount, but the fit read {reading.target.name!r} as classes. Pass the "
-            "column itself, or fit again with pdcat.amount."
-        )
-    if (target.per is not None) != reading.is_rate:
-        cure = "Give per= too" if reading.is_rate else "Leave per= out"
-        kind = "a rate" if reading.is_rate else "a mean"
-        raise ValueError(
-            f"The fit predicts {kind} of {reading.target.name!r}. {cure}, as for the fit."
-        )
-    columns, given = _columns_named(data, target, "target", len(target.parts))
-    return columns + [_ONE] * (reading.is_rate and len(columns) == 1), given
-
-
-def _columns_named(data: Any, value: Any, argument: str, parts: int) -> tuple[list[Any], Any]:
-    """The columns that an argument names or holds, if any, and the Dask Series among them."""
-    value, given = resolve(data, value, argument)
-    variables = read_targets(value, getattr(data, "index", None), argument)
-    if variables and [len(columns_of(variable)) for variable in variables] != [parts]:
-        shape = "one column" if parts == 1 else f"a joint of {parts} columns, as in the fit"
-        raise ValueError(f"{argument} must be {shape}.")
-    return list(columns_of(variables[0])) if variables else [], given
-
-
-def _coded(
-    places: Sequence[Place],
-    reading: FittedTarget,
-    targets: list[Any],
-    blocks: list[Any],
-    in_folders: Sequence[Codebook],
-    frame: pd.DataFrame,
-) -> pd.DataFrame:
-    """A column for each fit, which holds twice the row's line plus whether its level is new."""
-    block = _read(blocks[0], frame).array if blocks else np.zeros(len(frame), bool)
-    columns: dict[Hashable, Any] = {_BLOCK: block}
-    frame = frame.copy(deep=False)
-    for book in in_folders:
-        frame[book.name] = as_fitted(frame[book.name], book)
-    for number, place in enumerate(places):
-        lines, is_new = place(frame)
-        columns[number] = 2 * lines.astype(np.int32) + is_new
-    if isinstance(reading.family, Amounts):
-        columns |= _amounts(reading, reading.family, targets, frame)
-    else:
-        columns[_CLASS] = _classes(reading, targets, frame)
-    if len(targets) == 1 and isinstance(given := targets[0], Given) and given.name in frame.columns:
-        marks = reading.target.parts[0].marks
-        columns[_GAPS] = gap_codes(given.read(frame), _read(given.name, frame), marks)
-    if reading.weighting is not None and reading.weighting in frame.columns:
-        name = reading.weighting
-        columns[_WEIGHT] = reading.options(name).read_weighting(frame[name], name)
-    return pd.DataFrame(columns)
-
-
-def _read(column: Any, frame: pd.DataFrame) -> pd.Series:
-    if isinstance(column, str) and column == _ONE:
-        return pd.Series(1.0, frame.index)
-    if isinstance(column, Given):
-        return column.read(frame)
-    return frame.iloc[:, locate(frame.columns, [column])[0]]
-
-
-def _classes(reading: FittedTarget, targets: list[Any], frame: pd.DataFrame) -> Array:
-    """The fit's code for each row's class: UNSEEN for a new class, or _NO_CLASS."""
-    book = reading.target
-    labels = [part.name for part in book.parts]
-    if not targets and not all(label in frame.columns for label in labels):
-        return np.full(len(frame), _NO_CLASS)
-    columns = [_read(column, frame) for column in targets or labels]
-    parts = zip(columns, book.parts, strict=True)
-    columns = [as_fitted(column, part) if part.from_folders else column for column, part in parts]
-    codes = book.encode(dict(zip(labels, columns, strict=True)).__getitem__).astype(np.int64)
-    for part, column in () if reading.missing_is_class else zip(book.parts, columns, strict=True):
-        codes[part.is_missing(column)] = _NO_CLASS
-    return codes
-
-
-def _amount_columns(reading: FittedTarget, targets: list[Any]) -> list[Any]:
-    """The column of the amount and any of the exposure: as given, or else the fit's."""
-    fitted = [book.name for book in (reading.target, reading.exposure) if book is not None]
-    return targets + fitted[len(targets) :]
-
-
-def _amounts(
-    reading: FittedTarget, family: Amounts, targets: list[Any], frame: pd.DataFrame
-) -> dict[Hashable, Array]:
-    """Each row's amount and exposure. A row that lacks one is marked, and gets stand-ins."""
-    columns, count = _amount_columns(reading, targets), len(frame)
-    numbers, is_known = np.array([np.full(count, family.low), np.ones(count)]), np.ones(count, bool)
-    if not targets and columns[0] not in frame.columns:
-        columns, is_known = [], ~is_known
-    elif len(columns) > max(len(targets), 1) and columns[1] not in frame.columns:
-        raise KeyError(
-            f"The rows have no column {columns[1]!r}, the fit's exposure. Add it, or pass "
-            "target=pdcat.amount(..., per=...)."
-        )
-    series = [_read(column, frame) for column in columns]
-    for values, book in zip(series, [reading.target, reading.exposure], strict=False):
-        marks = Marks() if book is None else book.parts[0].marks
-        is_known &= ~marks.suited_to(values).gaps(values)
-    for own, values, column in zip(numbers, series, columns, strict=False):
-        own[is_known] = read_numbers(values[is_known], name_of(column), signed=not reading.is_rate)
-    amounts, exposures = numbers
-    codes = np.select(
-        [~is_known, exposures > 0, amounts > 0], [_NO_CLASS, 0, _UNEXPOSED], _NO_CLASS
-    )
-    return {_CLASS: codes, _AMOUNT: amounts, _EXPOSURE: np.where(exposures > 0, exposures, 1)}
-
-
-def _check_classes(
-    reading: FittedTarget, codes: Array, mass: Array, *, needed: bool, given: bool
-) -> None:
-    """Refuse a target that cannot be the fit's, and doubt one that is mostly something else."""
-    name, labelled, new = reading.target.name, codes != _NO_CLASS, codes == UNSEEN
-    if needed and not labelled.any():
-        raise ValueError(f"data has no values of the target {name!r}. Add them, or pass target=.")
-    advice = (
-        f"the classes that {name!r} had in the fit: {listing(reading.target.levels, 4)}. "
-        "Code it the same way, or pass target= as you did to fit."
-    )
-    if new.any() and (new == labelled).all():
-        raise ValueError(f"The target has none of {advice}")
-    if new.any() and mass[new].sum() > mass[labelled].sum() / 2:
-        warn(f"Most rows have none of {advice}")
-    elif reading.derived and not given and labelled.any():
-        warn(
-            f"The fit's target was derived from {name!r}, but the column itself is read here. "
-            "Pass target= as you did to fit."
-        )
-
-
 def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, Any]:
     """Those of the measures that one block of rows allows."""
     found = {"unseen": rows.tally.weights @ rows.is_new / rows.tally.weights.sum()}
-    fitted, groups = predictor.fitted, len(predictor.fitted.mass)
     if predictor.grouped_only:
         rows = rows.take(rows.line != UNSEEN)
-    labelled, then = rows.code != _NO_CLASS, predictor.population
+    labelled, then, groups = rows.code != NO_CLASS, predictor.population, len(predictor.sizes)
     if then is None or labelled.all():  # like is compared with like
-        then = np.append(fitted.weights.sum(axis=1), 0)
-    found["psi"] = _stability(then, rows.by_group(groups))
+        then = np.append(predictor.sizes, 0)
+    group = np.where(rows.line == UNSEEN, groups, predictor.groups[rows.line])
+    found["psi"] = _stability(then, np.bincount(group, rows.tally.weights, groups + 1))
     if not labelled.any():
         return found
 
-    # Classes come first. A further class stands for any new ones, and a last line for no line.
-    rows, totals = rows.take(labelled), fitted.mass.sum(axis=0)
-    column = rows.columns(predictor.classes)
-    totals = np.pad(totals, (0, int(column.max() == len(totals))))
-    shares = np.zeros((len(totals), len(predictor.shares) + 1))
-    shares[: len(predictor.classes), :-1], shares[:, -1] = predictor.shares.T, totals / totals.sum()
-    lines = shares.shape[1]
-    tally = rows.tally.sum_by(column * lines + rows.line % lines, shares.size)
+    # The arrays are classes × lines. A further class stands for any new ones.
+    rows, group = rows.take(labelled), group[labelled]
+    column, known = rows.columns(predictor.classes), len(predictor.classes)
+    totals = np.pad(predictor.overall.mass, (0, int(column.max() == known)))
+    lines, first, line = np.unique(rows.line, return_index=True, return_inverse=True)
+    prior, shares = totals / totals.sum(), np.zeros((len(totals), len(lines)))
+    shares[:known] = np.where(lines == UNSEEN, prior[:known, None], predictor.shares[lines].T)
+    tally = rows.tally.sum_by(column * len(lines) + line, shares.size)
     tally = tally.map(lambda values: values.reshape(shares.shape))
     overall = tally.map(lambda values: values.sum(axis=1))
-    prior, own = shares[:, -1], overall.mass / overall.mass.sum()
-    for name, base in {"tau_held_out": prior, "tau_rebased": own}.items():
-        saved = family.criterion.saving(base[:, None], shares, tally.mass)
-        found[name] = held_out_score(saved.sum(), family.deviance(base, overall))
-    by_group = tally.sum_by(np.minimum(np.arange(lines), groups), groups + 1)
+    own = overall.mass / overall.mass.sum()
+
+    def saved(base: Array, predicted: Array) -> Array:
+        saving = family.criterion.saving(base[:, None], predicted, tally.mass).sum()
+        return held_out_score(saving, family.deviance(base, overall))
+
+    found["tau_held_out"], found["tau_rebased"] = saved(prior, shares), saved(own, shares)
+    found["tau_shifted"] = saved(own, family.shifted(shares, tally.mass))
+    by_group = tally.sum_by(group[first], groups + 1)
     found["tau"] = family.measures["tau"](Tables.of_tally(by_group.map(np.transpose).at(None)))[0]
     if isinstance(family, Amounts):  # the index of two normal distributions of the fitted variance
-        found["target_psi"] = ((own - prior) ** 2).sum() / family.variance(fitted.map(np.transpose))
+        found["target_psi"] = ((own - prior) ** 2).sum() / family.variance(predictor.overall)
     else:
         found["target_psi"] = _stability(totals, overall.mass)
+        found["auc"] = _auc(shares[1], tally.mass[:2]) if known == 2 else np.nan
     return found
+
+
+def _auc(scores: Array, mass: Array) -> Array:
+    """The chance that a row of the second class outscores one of the first, with ties as half.
+
+    `scores` is (lines,), and `mass` is (2, lines).
+    """
+    rank = np.unique(scores.round(12), return_inverse=True)[1]
+    first, second = (np.bincount(rank, own) for own in mass)
+    return ratio(second @ (first.cumsum() - first / 2), first.sum() * second.sum(), np.nan)
 
 
 def _stability(then: Array, now: Array) -> float:

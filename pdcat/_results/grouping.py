@@ -16,11 +16,13 @@ from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
 from pdcat._merging.rule import MergeRule
 from pdcat._results import edits
-from pdcat._results.evaluation import FittedTarget, count_rows, evaluate
+from pdcat._results.counting import count_rows
+from pdcat._results.evaluation import evaluate
 from pdcat._results.io import Saveable
 from pdcat._results.merged_feature import MergedFeature, merge_features, with_populations
 from pdcat._results.recoder import chain_sql, first_few, recode, with_columns
-from pdcat._results.tables import group_table, means_table, members_of
+from pdcat._results.tables import by_feature_and_group, group_table, means_table, members_of
+from pdcat._results.target import FittedTarget
 from pdcat._sources.dispatch import map_rows
 from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import Options, locate, name_of, names_one, read_features
@@ -238,11 +240,7 @@ class Grouping(Saveable):
             index = pd.Index(merged.labels, name=merged.book.name)
             classes = self._reading.target.levels[merged.table.classes]
             tables.append(group_table(tally, index, members, classes, family, merged.event))
-        if names_one(feature):
-            return tables[0]
-        together = pd.concat(tables)
-        names = self._index[self._places(named)].repeat([len(table) for table in tables])
-        return together.set_index([names, together.index.rename("group")])
+        return tables[0] if names_one(feature) else by_feature_and_group(tables)
 
     def _count(self, features: Sequence[MergedFeature], data: Any, target: Any) -> Sequence[Tally]:
         """Count other rows in the groups, and say which features leave some out."""

@@ -82,7 +82,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Grouping, Selection or Segmentation
+    Grouping, Selection, Segmentation or Effects
 
     Raises
     ------

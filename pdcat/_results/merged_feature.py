@@ -21,12 +21,14 @@ from pdcat._levels.text import (
     set_text,
     told_apart,
 )
-from pdcat._merging.rule import MergeRule, merge_levels
+from pdcat._merging.rule import Merged, MergeRule, merge_levels
 from pdcat._merging.table import CountTable, shares_of
-from pdcat._results.evaluation import FittedTarget, Predictor, count_population
+from pdcat._results.counting import count_population
+from pdcat._results.evaluation import Predictor
 from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Recoded, Stage, recode
 from pdcat._results.tables import information, members_of, weight_of_evidence
+from pdcat._results.target import FittedTarget
 from pdcat._sources.source import Source
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.families import Family
@@ -51,6 +53,12 @@ class MergedFeature:
     renamed: tuple[str, ...] = ()  # the labels that the user gave, which outlast a move
     # Where some fitted rows had no target: the mass of all the rows in each level, then in none.
     population: Array | None = None
+
+    @classmethod
+    def of(cls, merged: Merged, skip_gaps: bool = False) -> MergedFeature:
+        """Name the groups of a merge."""
+        book, table, groups, pool, event = merged
+        return cls(book, table, groups, group_labels(book, table, groups), pool, skip_gaps, event)
 
     @cached_property
     def levels(self) -> pd.Index:
@@ -105,20 +113,18 @@ class MergedFeature:
                 f"output={output!r} needs a target of two classes, and {self.book.name!r} was "
                 f'merged against {counts.shape[1]:,}. Use output="group", or a yes/no target.'
             )
-        return weight_of_evidence(counts, self.event) if output == "woe" else self._mean(counts.T)
+        return weight_of_evidence(counts, self.event) if output == "woe" else self.mean(counts.T)
 
-    def _mean(self, mass: Array) -> Array:
+    def mean(self, mass: Array) -> Array:
         """An amount's mean, or the event's rate, from (2, ...) masses."""
-        if isinstance(self.table.family, Amounts):
-            return self.table.family.mean(mass)
-        return mass[self.event] / mass.sum(axis=0)
+        return self.table.family.mean(mass, self.event)
 
     def output(self, groups: Array, output: str, *, neutral: bool = False) -> Any:
         """What rows in these groups are given. With `neutral`, no group scores as all rows do."""
         if output == "group":
             return self.categorical(groups)
         scores = self.scores(output)
-        overall = 0.0 if output == "woe" else self._mean(self.table.mass.sum(axis=0))
+        overall = 0.0 if output == "woe" else self.mean(self.table.mass.sum(axis=0))
         return np.append(scores, overall if neutral else np.nan)[groups]
 
     def summary(self) -> dict[str, Any]:
@@ -160,7 +166,7 @@ class MergedFeature:
             population = np.bincount([*self.groups, last], self.population, len(counts) + 1)
             population[-1] *= not self.skip_gaps
         fitted, classes = self.merged.tally, self.table.classes
-        return Predictor(self.place, shares, fitted, classes, self.skip_gaps, population)
+        return Predictor.of_groups(self.place, shares, fitted, classes, self.skip_gaps, population)
 
     def state(self) -> State:
         """The feature as plain values."""
@@ -227,10 +233,4 @@ def with_populations(
 
 def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:
     """Merge each feature on its own, and name its groups."""
-    skip_gaps = source.dropna is True
-    return [
-        MergedFeature(
-            book, table, groups, group_labels(book, table, groups), pool, skip_gaps, event
-        )
-        for book, table, groups, pool, event in merge_levels(source, rule)
-    ]
+    return [MergedFeature.of(each, source.dropna is True) for each in merge_levels(source, rule)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from pdcat._levels.folders import as_fitted
 from pdcat._levels.values import factorize, kinds_of
 from pdcat._sources.request import locate
 
+if TYPE_CHECKING:
+    from pdcat._formats.sql import Expression, Writer
+
 
 @dataclass(frozen=True, eq=False)
 class Stage:
@@ -26,6 +29,23 @@ class Stage:
     link: Link
     fallback: int = UNSEEN  # the group for a pair that the link lacks
     skip_gaps: bool = False  # a missing value stays missing, and is not unseen
+
+    def lookup(
+        self, writer: Writer, results: Sequence[Any], otherwise: Any = None, before: int = 0
+    ) -> Expression:
+        """In SQL, the result of the new group of rows that were in the group `before`."""
+        earlier, codes = np.divmod(self.link.keys, self.link.levels)
+        groups = np.full(len(self.book), UNSEEN)
+        groups[codes[earlier == before]] = self.link.groups[earlier == before]
+        unseen = otherwise if self.fallback == UNSEEN else results[self.fallback]
+        gaps = [otherwise] * self.skip_gaps
+        return writer.lookup(self.book, groups, results, unseen, *gaps)
+
+    def case(self, writer: Writer, results: Sequence[Any], so_far: Expression) -> Expression:
+        """The same for every earlier group, given an expression for that."""
+        earlier = np.unique(self.link.keys // self.link.levels).tolist()
+        branches = [(before, self.lookup(writer, results, None, before)) for before in earlier]
+        return writer.case(branches, None, of=so_far)
 
 
 class Recoded(NamedTuple):
@@ -87,20 +107,10 @@ def chain_sql(stages: Sequence[Stage], results: Sequence[Any], dialect: str | No
     writer = Writer(dialect)
     so_far = writer.case([], results[0])
     for stage in stages:
-        link = stage.link
-        outputs = results if stage is stages[-1] else range(link.size)
-        otherwise = None if stage.fallback == UNSEEN else outputs[stage.fallback]
-        earlier, codes = np.divmod(link.keys, link.levels)
-        branches = []
-        for before in np.unique(earlier).tolist():
-            groups = np.full(len(stage.book), UNSEEN)
-            groups[codes[earlier == before]] = link.groups[earlier == before]
-            lookup = writer.lookup(
-                stage.book, groups, outputs, otherwise, skip_gaps=stage.skip_gaps
-            )
-            branches.append((before, lookup))
+        outputs = results if stage is stages[-1] else range(stage.link.size)
         # The earlier stages stand once, as the operand, so the text grows by sums, not products.
-        so_far = branches[0][1] if stage is stages[0] else writer.case(branches, None, of=so_far)
+        is_first = stage is stages[0]
+        so_far = stage.lookup(writer, outputs) if is_first else stage.case(writer, outputs, so_far)
     return writer.text(so_far)
 
 

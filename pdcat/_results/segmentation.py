@@ -16,9 +16,10 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array, Link, translate
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._results.conditions import Condition, as_in_rules
+from pdcat._results.fitted import Fitted
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, recode
-from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
+from pdcat._results.segments import Placed, Segments, segment_labels
 from pdcat._results.tables import means_table
 from pdcat._search.problem import order_of_segments
 from pdcat._search.tree.growth import Grown
@@ -384,7 +385,7 @@ def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
         books,
         np.array([leaf.shares for leaf in leaves]),
         tally.at(order),
-        Fitted.of(problem, books, data, options),
+        Fitted.of(problem.source, problem.overall, books, data, options),
         grown.tau_held_out,
         problem.note_of_identifiers(),
         grown.cap_note,

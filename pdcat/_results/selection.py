@@ -15,12 +15,14 @@ from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.state import State, codebook_from, codebook_state
+from pdcat._results.counting import Counted, count_rows
 from pdcat._results.descriptions import Typical, rules_of, typical_levels
-from pdcat._results.evaluation import Counted, FittedTarget, count_rows
+from pdcat._results.fitted import Fitted
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, chain_sql, recode
-from pdcat._results.segments import Fitted, Placed, Segments, segment_labels
+from pdcat._results.segments import Placed, Segments, segment_labels
 from pdcat._results.tables import group_table, members_of
+from pdcat._results.target import FittedTarget
 from pdcat._search.forward.search import Search
 from pdcat._sources.request import Options
 from pdcat._stats.measures import TRADE_OFF, Measure, trade_off
@@ -423,7 +425,8 @@ def selection_of(search: Search, data: Any, options: Options) -> Selection:
         typical = typical_levels(search.review().by_group(place), book)
         link, tally = chain.context.path[-1][1], trial.tally
         steps.append(Step(book, link, trial.seen, chain.shares.T, tally, taus[place], typical))
-    fitted = Fitted.of(search.problem, [step.book for step in steps], data, options)
+    books = [step.book for step in steps]
+    fitted = Fitted.of(search.problem.source, search.problem.overall, books, data, options)
     selection = Selection(steps, fitted, search.stop_reason, search.rule.measure)
     if search.source.unlabelled:
         selection._count_population(data)

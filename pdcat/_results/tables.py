@@ -10,6 +10,7 @@ import pandas as pd
 
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
+from pdcat._levels.values import index_of
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio
@@ -31,6 +32,12 @@ def group_table(
     table = outcome_table(tally, index, classes, family, ["levels", "woe", *evidence])
     table.insert(0, "levels", pd.Series(members, index, object))
     return table.assign(**evidence)
+
+
+def by_feature_and_group(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Stack the tables of several features, each of which names its index."""
+    together, names = pd.concat(tables), index_of([t.index.name for t in tables], "feature")
+    return together.set_index([names.repeat([*map(len, tables)]), together.index.rename("group")])
 
 
 def outcome_table(

@@ -98,6 +98,12 @@ class AmountRows:
         """Each row's amount or rate."""
         return self.amounts if self.exposures is None else self.amounts / self.exposures
 
+    @property
+    def scaled(self) -> Array:
+        """The same on the family's scale."""
+        assert self.family is not None
+        return (self.values - self.family.low) / self.family.span
+
     def take(self, rows: slice | Array) -> AmountRows:
         """Some of the rows."""
         exposures = None if self.exposures is None else self.exposures[rows]
@@ -107,7 +113,7 @@ class AmountRows:
         """What each row adds to the sums of `_stats.amounts`, given what its weight adds."""
         family, mass = self.family, weights["mass"]
         assert family is not None
-        u = (self.values - family.low) / family.span
+        u = self.scaled
         saturated, squared = family.saturated(u), weights.get("squares", mass)
         terms = dict(weights)
         if isinstance(family, Poisson):

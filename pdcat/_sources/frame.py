@@ -15,6 +15,7 @@ from pdcat._errors import warn
 from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, blocks, combine, translate
+from pdcat._levels.diagnosis import Diagnosis
 from pdcat._levels.joint import Joint
 from pdcat._levels.marks import Marks, among
 from pdcat._levels.reading import codebook_of
@@ -204,6 +205,9 @@ def column_codebook(counts: ValueCounts, column: Column, plan: Plan) -> Codebook
         book = Codebook.of_tick_box(name_of(column), plan.ticks[column], counts.marks)
     else:
         book = codebook_of(counts)
+    if (fitted := plan.options.books.get(column)) is not None:
+        values = fitted.values if fitted.binned else book.values
+        book = replace(book, values=values, binned=fitted.binned, diagnosis=Diagnosis())
     return replace(book, single=counts.single, from_folders=column in plan.in_folders)
 
 
@@ -398,6 +402,7 @@ def assemble(
         derived_target=plan.options.derived_target,
         unlabelled=unlabelled,
         exposure=next(iter(_amount_columns(plan)[1:]), None),
+        survey=plan.options.survey,
         tallied=plan.options.counts is not None,
         family=plan.options.family or CLASSES,
     )

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pdcat._levels.codes import Array, blocks, code_type, translate
+from pdcat._levels.codes import BLOCK, Array, blocks, code_type, translate
 from pdcat._sources.amounts import in_two_columns, without_amounts
 from pdcat._sources.bundles import BYTE, ColumnCounter, count_pairs
 from pdcat._sources.folds import RowRange
+from pdcat._sources.linear import Block, Request, Sums, added
 from pdcat._sources.presence import Presence
 from pdcat._sources.source import Context, Folds, Recoding, Weights
 from pdcat._stats.sampling import Design
-from pdcat._stats.tally import Cells
+from pdcat._stats.tally import Cells, Tally
 
 # With fewer of either, bundling the targets as well as the features costs more than it saves.
 LEAST_PAIR_TARGETS = 4
@@ -38,12 +39,44 @@ class CodedRows:
         self, features: Array, contexts: Sequence[Context], folds: Folds | None
     ) -> Iterator[Cells]:
         """Count all the features against each context in turn."""
+        rows, fold_of_row = self._in_folds(folds)
+        return rows._count(features, contexts, fold_of_row)
+
+    def add_up(self, request: Request, folds: Folds | None) -> list[Sums]:
+        """Answer a request for each fold."""
+        rows, fold_of_row = self._in_folds(folds)
+        places = [np.arange(rows.length)]
+        if folds is not None:
+            places = [np.flatnonzero(fold_of_row == fold) for fold in range(folds.count)]
+        return [
+            added(request.sums(block, fold) for block in rows._blocks(request, own))
+            for fold, own in enumerate(places)
+        ]
+
+    def _in_folds(self, folds: Folds | None) -> tuple[CodedRows, Array]:
         if folds is None:
-            return self._count(features, contexts, np.zeros(0, int))
+            return self, np.zeros(0, int)
         if folds not in self._dealt:
             self._dealt[folds] = self._deal(folds)
-        rows, fold_of_row = self._dealt[folds]
-        return rows._count(features, contexts, fold_of_row)
+        return self._dealt[folds]
+
+    def _blocks(self, request: Request, places: Array) -> Iterator[Block]:
+        """Some of the rows, a block at a time."""
+        terms = request.terms
+        codes = [self._codes(variable) for variable in terms.variables]
+        lookups = [own + span.start for own, span in zip(terms.lookups, terms.spans, strict=True)]
+        for rows in (places[some] for some in blocks(len(places), 2 * BLOCK)):
+            columns = np.zeros((len(rows), 1 + len(codes)), np.int32)
+            for column, own, lookup in zip(columns.T[1:], codes, lookups, strict=True):
+                column[:] = lookup[own[rows]]
+            sums = self.weights.terms(rows).items()
+            tally = Tally({name: np.ones(len(rows)) if v is None else v for name, v in sums})
+            if (amounts := self.weights.amounts) is None:
+                response = 1.0 * (self._codes(request.target)[rows] == request.event)
+            else:
+                response = amounts.take(rows).scaled
+            unit = self.columns[self.design.unit][rows] if self.design and request.by_unit else None
+            yield Block(columns, response, tally.mass, tally["scatter_mass"], unit)
 
     def recoded(self, recoding: Recoding, sizes: Array) -> CodedRows:
         """The same rows, with some variables in other codes."""
@@ -123,6 +156,7 @@ class CodedRows:
             self.sizes,
             replace(self.weights.take(rows), values=frequencies),
             None if self.presence is None else self.presence.take(rows),
+            design=self.design,
         )
         return pieces, fold_of_row
 

@@ -37,6 +37,7 @@ from pdcat._sources.frame import (
     with_ticks,
 )
 from pdcat._sources.kernel import CodedRows
+from pdcat._sources.linear import Request, Sums, added
 from pdcat._sources.presence import holds_values, warn_of_lost_values
 from pdcat._sources.repeats import copied_share, warn_of_copies
 from pdcat._sources.request import Column, Plan, columns_of, name_of
@@ -224,9 +225,7 @@ def _pool_combinations(*found: list[_Combinations]) -> list[_Combinations]:
     return pooled_combinations
 
 
-class _Request(NamedTuple):
-    features: Array
-    contexts: Sequence[Context]
+class _Pass(NamedTuple):
     folds: Folds | None
     variables: list[int]  # those to encode
     columns: list[Column]  # those to read
@@ -244,12 +243,9 @@ class _Encoder:
     units: UnitLabels | None
     design: Design | None
 
-    def request(
-        self, features: Array, contexts: Sequence[Context], folds: Folds | None
-    ) -> _Request:
-        """Work out what a pass has to read."""
+    def pass_over(self, needed: set[int], folds: Folds | None) -> _Pass:
+        """Work out what a pass has to read, to count some variables."""
         plan, design = self.plan, self.design
-        needed = {*features.tolist(), *(v for context in contexts for v in context.variables)}
         if folds is not None and design is not None and design.clustered:
             design.deal(folds.count, folds.seed)  # once, here, and not on every worker
             needed.add(design.unit)
@@ -257,18 +253,17 @@ class _Encoder:
         variables += plan.row_columns if design is not None and design.unit in needed else []
         # Dask may cut and order the rows otherwise for other columns, which would move the folds.
         columns = _columns_for(variables, plan) if folds is None else plan.all_columns
-        return _Request(features, contexts, folds, sorted(needed), columns)
+        return _Pass(folds, sorted(needed), columns)
 
-    def count(self, request: _Request, partition: pd.DataFrame, number: int) -> list[_Packed]:
-        """Count one partition."""
-        features, contexts, folds, variables, columns = request
+    def _coded(self, over: _Pass, partition: pd.DataFrame, number: int) -> CodedRows:
+        folds, variables, columns = over
         rows, row_range = _used_rows(partition, columns, self.plan), self.row_ranges.get(number)
         if folds is not None and (
             row_range is None or row_range.stop - row_range.start != rows.length
         ):
             raise _changed("The number of rows")
         sparse = {v: self.plan.variables[v] for v in variables if self._is_sparse(v)}
-        coded = CodedRows(
+        return CodedRows(
             rows.length,
             {v: self._encode(v, rows) for v in variables if v not in sparse},
             self.sizes,
@@ -277,7 +272,24 @@ class _Encoder:
             row_range,
             self.design,
         )
-        if not rows.length:
+
+    def add_up(
+        self, over: _Pass, request: Request, partition: pd.DataFrame, number: int
+    ) -> list[Sums]:
+        """Answer a request on one partition."""
+        return self._coded(over, partition, number).add_up(request, over.folds)
+
+    def count(
+        self,
+        over: _Pass,
+        features: Array,
+        contexts: Sequence[Context],
+        partition: pd.DataFrame,
+        number: int,
+    ) -> list[_Packed]:
+        """Count one partition."""
+        coded, folds = self._coded(over, partition, number), over.folds
+        if not coded.length:
             return [(np.zeros(0, np.intp), Tally(mass=np.zeros(0)))] * len(contexts)
         starts = self.starts(features)
         return [
@@ -352,17 +364,30 @@ class _PartitionCounter:
                 parts.append(replace(cells := next(counted), table=others[cells.table]))
             yield Cells.concatenate(parts)
 
+    def add_up(self, request: Request, folds: Folds | None) -> list[Sums]:
+        needed = {*request.terms.variables, request.target}
+        if (design := self.encoder.design) and request.by_unit:
+            needed.add(design.unit)
+        over = self.encoder.pass_over(needed, folds)
+        read = partial(self.encoder.add_up, over, request)
+        return self.partitions.reduce(over.columns, read, _pool_sums)
+
     def _count_in_a_pass(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None
     ) -> Iterator[Cells]:
-        request = self.encoder.request(features, contexts, folds)
-        read = partial(self.encoder.count, request)
-        counted = self.partitions.reduce(request.columns, read, _pool_counts)
+        needed = {*features.tolist(), *(v for context in contexts for v in context.variables)}
+        over = self.encoder.pass_over(needed, folds)
+        read = partial(self.encoder.count, over, features, contexts)
+        counted = self.partitions.reduce(over.columns, read, _pool_counts)
         starts = self.encoder.starts(features)
         for context, (keys, tally) in zip(contexts, counted, strict=True):
             line, column = split(keys, context.width(self.encoder.sizes))
             table = starts.searchsorted(np.asarray(line), side="right") - 1
             yield Cells(tally, table, line - starts[table], column)
+
+
+def _pool_sums(*parts: list[Sums]) -> list[Sums]:
+    return [added(fold) for fold in zip(*parts, strict=True)]
 
 
 def _pool_counts(*counted: list[_Packed]) -> list[_Packed]:

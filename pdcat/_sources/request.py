@@ -17,6 +17,7 @@ from pandas.api.types import is_hashable, is_list_like
 from pdcat._errors import check_choice, listing, quoted, warn
 from pdcat._levels.amount import Amount
 from pdcat._levels.bins import BinRule, Bins, check_bins
+from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint
 from pdcat._levels.marks import Marks, check_marks
@@ -43,6 +44,7 @@ class Options:
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
     derived_target: bool = False  # it has a column's name, as `df.age > 40` has, but other values
     family: Amounts | None = None  # the scale of a fit's amount, on which to read other rows
+    books: Mapping[Hashable, Codebook] = field(default_factory=dict)  # a fit's bins and marks
     with_errors: bool = False  # it needs the standard error of an amount's tau
     copies_later: bool = False  # it looks for repeated rows itself, where they could matter
     evidence: bool = False  # the call weighs evidence, so repeated rows would mislead it
@@ -480,6 +482,8 @@ class Plan:
 
     def marks(self, column: Column) -> Marks:
         """What the `missing` and `special` options say of a column."""
+        if column in self.options.books:
+            return self.options.books[column].marks
         options = [self.options.missing, self.options.special]
         if self.options.derived_target and isinstance(column, Given):
             options = [None if isinstance(option, Mapping) else option for option in options]
@@ -488,6 +492,8 @@ class Plan:
     def bin_rule(self, column: Column) -> BinRule:
         """What the `bins` option says of a column."""
         options, is_target = self.options, column in self.target_columns
+        if column in options.books:  # any bins will do, since the book's own replace them
+            return BinRule(column, 2 if options.books[column].binned else None, explicit=True)
         fine = options.fine_bins and column not in options.unrefined
         rule = BinRule.of(options.bins, name_of(column), is_target=is_target, fine=fine)
         return replace(rule, may_be_derived=isinstance(column, Given))

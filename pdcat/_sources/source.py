@@ -14,6 +14,7 @@ from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, Link, compact, fits_dense
 from pdcat._levels.values import index_of
 from pdcat._sources.amounts import AmountRows
+from pdcat._sources.linear import Request, Sums
 from pdcat._stats.families import CLASSES, Family
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
@@ -140,6 +141,14 @@ class Counter(Protocol):
         """In one pass over the rows, count all the features against each context in turn."""
 
 
+@runtime_checkable
+class Additive(Protocol):
+    """A back end that an additive model can be fitted to."""
+
+    def add_up(self, request: Request, folds: Folds | None) -> list[Sums]:
+        """In one pass over the rows, answer a request for each fold."""
+
+
 Recoding: TypeAlias = Mapping[int, tuple[AnyCodebook, Array]]  # a new book, and each old code's new
 
 
@@ -169,6 +178,7 @@ class Source:
     derived_target: bool = False  # the target is not the column whose name it has
     unlabelled: bool = False  # some rows were left out for want of a target
     copied: Callable[[], float] = lambda: 0.0  # the share of copied rows, if left to the caller
+    survey: bool = False  # the rows have survey weights
     tallied: bool = False  # a table of frequencies, whose cases are taken as independent
     family: Family = CLASSES
     exposure: Codebook | None = None  # names the column of a rate's exposure, and marks its gaps

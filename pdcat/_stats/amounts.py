@@ -29,6 +29,7 @@ from pdcat._stats.anova import anova_p
 from pdcat._stats.criteria import BRIER, LEAST_SHARE, Criterion, held_out_score
 from pdcat._stats.design import as_weighted, variance_of_sums
 from pdcat._stats.families import Family
+from pdcat._stats.links import Identity, Log
 from pdcat._stats.measures import Measure
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
@@ -81,9 +82,13 @@ class Amounts(Family):
         """Refuse."""
         raise ValueError(f"{what} needs a target of classes, and this one is an amount. {instead}")
 
-    def mean(self, mass: Array) -> Array:
-        """The mean of (2, ...) masses or shares, in the user's units; NaN where there is none."""
-        return self.low + self.span * ratio(mass[1], mass.sum(axis=0), np.nan)
+    def mean(self, mass: Array, event: int = 1) -> Array:
+        """In the user's units."""
+        return self.low + self.span * super().mean(mass)
+
+    def shares(self, mean: Array, event: int = 1) -> Array:
+        """From the user's units."""
+        return super().shares((mean - self.low) / self.span)
 
     def scatter_along(self, axis: Array, shares: Array, tally: Tally) -> Array:
         """All of it."""
@@ -179,7 +184,7 @@ class Amounts(Family):
 class Gaussian(Amounts):
     """An amount: a group predicts its mean, and is judged by squared error."""
 
-    criterion = BRIER
+    criterion, link = BRIER, Identity()
 
     def saturated(self, u: Array) -> Array:
         """2u (1 - u)."""
@@ -188,6 +193,10 @@ class Gaussian(Amounts):
     def variance_function(self, u: Array) -> Array:
         """A constant."""
         return np.ones_like(u)
+
+    def shifted(self, shares: Array, mass: Array) -> Array:
+        """By a constant."""
+        return shares + ((mass.sum(axis=1) - shares @ mass.sum(axis=0)) / mass.sum())[:, None]
 
     def held_out_saving(self, tables: Tables, strata: int = 1) -> Array:
         """By leave-one-out, in closed form."""
@@ -230,6 +239,8 @@ class Poisson(Amounts):
     unit: float  # the mean exposure, in which mass is counted so that it is about the rows
     rate: float  # the overall u
 
+    link = Log()
+
     @property
     def criterion(self) -> Criterion:  # type: ignore[override]
         """The deviance, scaled so that near the overall rate it equals the squared error."""
@@ -249,6 +260,17 @@ class Poisson(Amounts):
     def variance_function(self, u: Array) -> Array:
         """The mean."""
         return u
+
+    def shifted(self, shares: Array, mass: Array) -> Array:
+        """By a factor."""
+        rates = shares[1] * ratio(mass[1].sum(), shares[1] @ mass.sum(axis=0))
+        return np.array([1 - rates, rates])
+
+    def row_deviance(self, y: Array, mean: Array) -> Array:
+        """Y log(y / mean) - y + mean."""
+        from scipy.special import kl_div
+
+        return kl_div(y, mean)
 
     def points(self, shares: Array) -> Array:
         """The square root, which stabilises the variance."""

@@ -14,6 +14,7 @@ import numpy as np
 from pdcat._levels.codes import Array
 from pdcat._stats import criteria, inference, shrinkage
 from pdcat._stats.criteria import BRIER, LOG_LOSS, Criterion, ward_cost
+from pdcat._stats.links import LinkFunction, Logit
 from pdcat._stats.measures import MEASURES, Measure, squared_distances
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
@@ -21,12 +22,14 @@ from pdcat._stats.tally import Tally
 # Rows of small weight have a design effect under 1. Without a bound, any column that sets one very
 # heavy row apart would seem real, since it corrects the shares of all the others.
 LEAST_DESIGN_EFFECT = 0.25
+MOST_SCALINGS = 1_000
 
 
 class Family(ABC):
     """A kind of target: its loss, noise variance, shrinkage, cost of joining groups, and test."""
 
     criterion: Criterion  # the loss, for comparing predictions of the same rows
+    link: LinkFunction  # the scale on which effects add up
 
     @property
     @abstractmethod
@@ -71,12 +74,32 @@ class Family(ABC):
     def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
         """The test of each table that the levels all predict alike."""
 
+    def mean(self, mass: Array, event: int = 1) -> Array:
+        """The event's rate, or an amount's mean, from (2, ...) masses; NaN where there are none."""
+        return ratio(mass[event], mass.sum(axis=0), np.nan)
+
+    def shares(self, mean: Array, event: int = 1) -> Array:
+        """The (2, ...) shares that have this `mean`."""
+        return np.array([1 - mean, mean] if event else [mean, 1 - mean])
+
     def deviance(self, shares: Array, tally: Tally) -> Array:
         """The loss beyond that of predicting every row exactly, of which tau is the share removed.
 
         `shares` and `tally` are (columns, ...), and the result is (...).
         """
         return criteria.beyond(self.criterion.error(shares, tally.mass), tally["saturated"])
+
+    @abstractmethod
+    def shifted(self, shares: Array, mass: Array) -> Array:
+        """The (columns, groups) predictions, moved so that in all they match these masses."""
+
+    def row_deviance(self, y: Array, mean: Array) -> Array:
+        """The same, up to a factor, of rows whose second column is y, predicted by `mean`."""
+        return (y - mean) ** 2
+
+    def row_variance(self, y: Array, mean: Array, leverage: float) -> Array:
+        """An estimate of the variance of each such y, from a fit with this mean leverage."""
+        return (y - mean) ** 2 / (1 - leverage)
 
     def scatter(self, shares: Array, tally: Tally) -> Array:
         """Σ w² |y - shares|² over the rows, shaped likewise: the variance of their sum."""
@@ -135,7 +158,7 @@ class Family(ABC):
 class Classes(Family):
     """A target of classes: a 0/1 column for each, judged by squared error (Brier 1950)."""
 
-    criterion = BRIER
+    criterion, link = BRIER, Logit()
 
     @property
     def measures(self) -> Mapping[str, Measure]:
@@ -161,6 +184,21 @@ class Classes(Family):
     def pseudo_count(self, tally: Tally) -> float:
         """One row."""
         return 1.0
+
+    def shifted(self, shares: Array, mass: Array) -> Array:
+        """By a factor for each class, found by proportional fitting (Saerens and others 2002)."""
+        shares = np.maximum(shares, criteria.LEAST_SHARE)
+        for _ in range(MOST_SCALINGS):
+            factors = ratio(mass.sum(axis=1), shares @ mass.sum(axis=0))
+            shares = shares * factors[:, None]
+            shares /= shares.sum(axis=0)
+            if np.allclose(factors[factors > 0], 1, rtol=1e-9):
+                break
+        return shares
+
+    def row_variance(self, y: Array, mean: Array, leverage: float) -> Array:
+        """Bernoulli's, which needs no estimate."""
+        return mean * (1 - mean)
 
     def evidence(self, before: Array, after: Array, held_out: Tally, owner: Array) -> Array:
         """Σ w d, with d = log(after / before), over the design effect Σ w² d² / Σ w d²."""

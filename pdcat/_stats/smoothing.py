@@ -8,12 +8,13 @@ Then vᵢ and τ² are summed over its columns, and every column is smoothed ali
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from pdcat._levels.codes import Array
 
-REWEIGHTINGS = 2  # EM steps toward Cauchy increments; five predict no better
+REWEIGHTINGS = 4  # EM steps toward Cauchy increments; fewer leave a sharp step blurred
 
 
 def exchangeable_means(means: Array, variances: Array, covariate: Array) -> tuple[Array, float]:
@@ -35,12 +36,25 @@ def exchangeable_means(means: Array, variances: Array, covariate: Array) -> tupl
         weights = prior_variance / (prior_variance + variances)
         return float(((1 - weights) ** 2 * chi_squares + 2 * weights).sum())
 
-    prior_variance = _minimise(risk, 1 / (1 / variances).sum(), _spread(means, variances))
+    prior_variance = minimise(risk, 1 / (1 / variances).sum(), spread(means, variances))
     weights = prior_variance / (prior_variance + variances)
     return line + weights[:, None] * (means - line), prior_variance
 
 
-def random_walk_means(means: Array, variances: Array, gaps: Array) -> Array:
+class Walk(NamedTuple):
+    """A random walk that was fitted to some means.
+
+    The last two are those of normal increments, and their difference is twice the log of the
+    marginal likelihood's ratio to that of equal levels.
+    """
+
+    means: Array  # the posterior ones
+    increments: Array  # the prior variance of each
+    fit: float  # what the walk takes from the penalised sum of squares
+    complexity: float  # log det(I + prior variance / sampling variance)
+
+
+def random_walk(means: Array, variances: Array, gaps: Array) -> Walk:
     """The posterior means of ordered levels, under a random walk with Cauchy increments.
 
     With normal increments θᵢ₊₁ - θᵢ ~ N(0, τ² gᵢ) this is the local level model (Durbin and Koopman
@@ -48,56 +62,72 @@ def random_walk_means(means: Array, variances: Array, gaps: Array) -> Array:
     with a scale each, and an EM step sets that to (gᵢ + E|θᵢ₊₁ - θᵢ|² / τ²) / 2, where gᵢ is the
     gap (Lange, Little and Taylor 1989).
 
-    `means` and the result are (levels, columns), `variances` (levels,) and `gaps` (levels - 1,).
+    `means` is (levels, columns), `variances` (levels,) and `gaps` (levels - 1,).
     """
-    from scipy.linalg import cho_solve_banded
-
     if len(means) < 2:
-        return means
+        return Walk(means, gaps, 0, 0)
     centre = np.average(means, axis=0, weights=1 / variances)
-    gaps, differences = gaps / gaps.mean(), np.diff(np.eye(len(means)), axis=0).T
-    posterior, factor, prior_variance = _local_level(means - centre, variances, gaps)
+    gaps = gaps / gaps.mean()
+    walk = normal = _local_level(means - centre, variances, gaps)
+    scales = gaps
     for _ in range(REWEIGHTINGS):
-        uncertainty = (differences * cho_solve_banded((factor, True), differences)).sum(axis=0)
-        increments = (np.diff(posterior, axis=0) ** 2).sum(axis=1) + uncertainty
-        scales = (gaps + increments / prior_variance) / 2
-        posterior, factor, prior_variance = _local_level(means - centre, variances, scales)
-    return centre + posterior
+        squares = (np.diff(walk.means, axis=0) ** 2).sum(axis=1)
+        squares += _posterior_increments(variances, walk.increments)
+        scales = (gaps + squares * scales / walk.increments) / 2
+        walk = _local_level(means - centre, variances, scales)
+    return normal._replace(means=centre + walk.means, increments=walk.increments)
 
 
-def _local_level(means: Array, variances: Array, scales: Array) -> tuple[Array, Array, float]:
-    """The posterior means θ, the banded Cholesky factor of their precision Q, and τ².
+def _local_level(means: Array, variances: Array, scales: Array) -> Walk:
+    """The walk of normal increments with the variances τ² scales, for centred means.
 
-    With D the first differences, Q = diag(1 / v) + Dᵀ diag(1 / (τ² scales)) D, and Q θ = y / v.
-    τ² maximises the marginal likelihood, for which -2 log L = Σ yᵢ·(yᵢ - θᵢ) / vᵢ + log det Q
-    + (levels - 1) log τ², up to a constant.
+    With D the first differences, the posterior means θ have the tridiagonal precision
+    Q = diag(1 / v) + Dᵀ diag(1 / (τ² scales)) D, and Q θ = y / v. τ² maximises the marginal
+    likelihood.
     """
-    from scipy.linalg import cho_solve_banded, cholesky_banded
+    from scipy.linalg.lapack import dptsv
 
-    weighted = means / variances[:, None]
+    precisions = 1 / variances
+    weighted, null = means * precisions[:, None], np.log(precisions.sum())
 
-    def solve(prior_variance: float) -> tuple[Array, Array]:
-        ties = np.concatenate([[0], 1 / (prior_variance * scales), [0]])
-        bands = np.array([1 / variances + ties[:-1] + ties[1:], -ties[1:]])
-        factor = cholesky_banded(bands, lower=True, check_finite=False)
-        return cho_solve_banded((factor, True), weighted, check_finite=False), factor
+    def walk(prior_variance: float) -> Walk:
+        ties = 1 / (prior_variance * scales)
+        pivots, _, posterior, _ = dptsv(_diagonal(precisions, ties), -ties, weighted)
+        complexity = np.log(pivots).sum() - np.log(ties).sum() - null
+        return Walk(posterior, 1 / ties, (weighted * posterior).sum(), complexity)
 
     def deviance(prior_variance: float) -> float:
-        posterior, factor = solve(prior_variance)
-        determinants = 2 * np.log(factor[0]).sum() + len(scales) * np.log(prior_variance)
-        return float((weighted * (means - posterior)).sum() + determinants)
+        fitted = walk(prior_variance)
+        return fitted.complexity - fitted.fit
 
-    least = 1 / ((1 / variances).sum() * scales.sum())
-    prior_variance = _minimise(deviance, least, _spread(means, variances) / scales.min())
-    return *solve(prior_variance), prior_variance
+    least = 1 / (precisions.sum() * scales.sum())
+    return walk(minimise(deviance, least, spread(means, variances) / scales.min()))
 
 
-def _spread(means: Array, variances: Array) -> float:
+def _posterior_increments(variances: Array, increments: Array) -> Array:
+    """The posterior variance of each increment, from what the levels on either side know."""
+    from scipy.linalg.lapack import dpttrf
+
+    ties = 1 / increments
+    diagonal = _diagonal(1 / variances, ties)
+    left = dpttrf(diagonal, -ties)[0][:-1] - ties
+    right = dpttrf(diagonal[::-1], -ties[::-1])[0][-2::-1] - ties
+    return 1 / (ties + left * right / (left + right))
+
+
+def _diagonal(precisions: Array, ties: Array) -> Array:
+    diagonal = precisions.copy()
+    diagonal[1:] += ties
+    diagonal[:-1] += ties
+    return diagonal
+
+
+def spread(means: Array, variances: Array) -> float:
     """An upper bound for any variance between the levels."""
     return float((np.ptp(means, axis=0) ** 2).sum() + variances.max())
 
 
-def _minimise(function: Callable[[float], float], low: float, high: float) -> float:
+def minimise(function: Callable[[float], float], low: float, high: float) -> float:
     """The best prior variance, to about 1%.
 
     Both models search from the τ² at which the levels differ as much as their overall mean errs.

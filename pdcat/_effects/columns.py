@@ -1,0 +1,121 @@
+"""The features that are offered to an additive model: each alone, and as the model's terms."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pdcat._effects.model import Column
+from pdcat._errors import listing
+from pdcat._levels.bins import DEFAULT_BINS
+from pdcat._levels.codes import UNSEEN, Array
+from pdcat._merging.default import coarse_grid
+from pdcat._merging.evidence import Evidence
+from pdcat._merging.rule import MergeRule, find_groups, names_rows
+from pdcat._merging.runs import RUN_BLOCKS
+from pdcat._merging.table import renumber
+from pdcat._sources.source import Source
+
+# Time and memory are quadratic in the features, since every two have a cross-table.
+MOST_FEATURES, MOST_CROSSED_CELLS = 200, 30_000_000
+MOST_GROUPS = 5_000  # in all: their Hessian is dense
+ORDERED_LEVELS = 2_048  # in all, which the ordered features share
+
+
+class GivenGroups(NamedTuple):
+    """The groups that the user has settled for a feature."""
+
+    lookup: Array  # the group of every code, or UNSEEN
+    in_runs: bool
+
+
+class Offered(NamedTuple):
+    """One feature."""
+
+    evidence: Evidence
+    column: Column
+    alone: Array  # the group of each of the column's levels, when it is merged on its own
+    is_candidate: bool  # it is neither constant nor an identifier, or must be kept
+
+    def tau_alone(self) -> float:
+        """Its held-out tau, as `summary` has it."""
+        book, _, table, _ = self.evidence
+        if book.diagnosis.serial:
+            return 0.0
+        if book.refinable:
+            table = table.in_blocks(coarse_grid(table))[0]
+        return float(table.family.tau_held_out(table.tables())[0])
+
+
+def offer(
+    source: Source,
+    features: Sequence[Evidence],
+    rule: MergeRule,
+    keep: Collection[Hashable],
+    given: Sequence[GivenGroups] | None,
+) -> list[Offered]:
+    """Give each feature its terms: its levels, quantile blocks of them, or its given groups."""
+    fine = sum(each.table.ordered and len(each.table) > DEFAULT_BINS for each in features)
+    blocks = int(np.clip(ORDERED_LEVELS // max(fine, 1), DEFAULT_BINS, RUN_BLOCKS))
+    offered = []
+    for place, (variable, evidence) in enumerate(zip(source.features, features, strict=True)):
+        book, table, adjusted, _ = evidence
+        own, alone = rule.of_feature(book.name), find_groups(evidence, MergeRule(), 1)[0]
+        lookup = np.zeros(len(book), np.intp)
+        lookup[table.codes] = np.arange(len(table))
+        design_effect = float((adjusted.squares.sum(axis=1) / table.squares.sum(axis=1)).mean())
+        apart, forced = np.isin(table.codes, book.apart), given is not None or book.name in keep
+        column = Column(variable, lookup, table, apart, design_effect, own.limits(table), forced)
+        if given is not None:
+            column = _in_given_groups(column, given[place])
+            alone = np.arange(len(column.table))
+        elif table.ordered:
+            # The cuts of the column alone are kept, since quantiles are sparse in a skewed tail.
+            is_first = np.diff(alone, prepend=-1) != 0
+            is_first[: table.in_sequence] |= np.diff(table.quantile_blocks(blocks), prepend=-1) > 0
+            is_first[table.in_sequence :] = True
+            column, alone = column.grouped(is_first.cumsum() - 1), alone[is_first]
+        is_useless = len(table) < 2 or names_rows(book, table, own)
+        offered.append(Offered(evidence, column, alone, forced or not is_useless))
+    return offered
+
+
+def _in_given_groups(column: Column, given: GivenGroups) -> Column:
+    table = replace(column.table, ordered=given.in_runs)
+    groups = given.lookup[table.codes]
+    is_unseen = groups == UNSEEN
+    trend = column.limits.trend if given.in_runs else None
+    return column._replace(
+        table=table,
+        apart=column.apart | is_unseen,
+        limits=replace(column.limits, max_groups=len(table), trend=trend),
+        unseen=int(table.codes[is_unseen.argmax()]) if is_unseen.any() else None,
+    ).grouped(renumber(groups))
+
+
+def check_feature_count(count: int) -> None:
+    """Refuse more features than the model can cross."""
+    if count > MOST_FEATURES:
+        raise ValueError(
+            f"fit_effects takes up to {MOST_FEATURES} features, and got {count:,}. Pass the best "
+            f"ones, as with features=df.catassoc.summary(target=...).index[:{MOST_FEATURES // 2}]."
+        )
+
+
+def check_size(columns: Sequence[Column], rows: float, *, merge: bool) -> None:
+    """Refuse columns whose cross-tables, or whose groups, would fill the memory."""
+    levels = np.array([len(column.table) for column in columns])
+    largest = listing((columns[i].table.name for i in np.argsort(-levels)[:3]), 3)
+    if (cells := np.minimum(np.outer(levels, levels), rows).sum()) > MOST_CROSSED_CELLS:
+        raise ValueError(
+            f"The features' cross-tables may fill {cells:,.0f} cells, and the limit is "
+            f"{MOST_CROSSED_CELLS:,}. Leave out or merge those with the most levels: {largest}."
+        )
+    if not merge and levels.sum() > MOST_GROUPS:
+        raise ValueError(
+            f"There are {levels.sum():,} groups, and the limit is {MOST_GROUPS:,}. Merge further "
+            f"the features with the most: {largest}."
+        )

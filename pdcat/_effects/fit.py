@@ -1,0 +1,161 @@
+"""Fit an additive model in which each column is a few groups.
+
+A reference model has a shrunken effect for every level. Its columns are tested, the levels of those
+that pass are merged, and it is projected onto the groups (Piironen and others 2020).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdcat._effects.columns import GivenGroups, Offered, check_feature_count, check_size, offer
+from pdcat._effects.groups import merge_columns
+from pdcat._effects.held_out import held_out_taus
+from pdcat._effects.model import Model, Quadratic, solve
+from pdcat._effects.projection import project, standard_errors
+from pdcat._effects.reference import fit_reference
+from pdcat._effects.shapley import shapley_shares
+from pdcat._errors import listing, warn
+from pdcat._levels.codes import Array
+from pdcat._merging.evidence import Evidence
+from pdcat._merging.rule import ALPHA, MergeRule, weigh_features
+from pdcat._merging.table import CountTable
+from pdcat._progress import progress_bar
+from pdcat._sources.clusters import warn_of_small_levels
+from pdcat._sources.linear import Derivatives, added
+from pdcat._sources.source import FOLDS, Context, Folds, Source
+from pdcat._stats.amounts import Amounts
+
+
+class Kept(NamedTuple):
+    """A column of the fit."""
+
+    evidence: Evidence
+    groups: Array  # of the levels of its table
+    effects: Array  # of the groups, in the user's units
+    errors: Array
+
+
+class AdditiveFit(NamedTuple):
+    """All that the fit found."""
+
+    overall: CountTable
+    event: int
+    baseline: float
+    columns: list[Kept]
+    drivers: pd.DataFrame  # `alone`, `added` and `share` of every feature
+    tau_held_out: float
+
+
+def fit_additive(
+    source: Source,
+    rule: MergeRule,
+    keep: Collection[Hashable],
+    given: Sequence[GivenGroups] | None,
+    *,
+    shrink: bool,
+    progress: bool | None,
+) -> AdditiveFit:
+    """Find the columns, their groups unless those are `given`, and the groups' effects."""
+    check_feature_count(len(source.features))
+    _check_two_classes(source)
+    with progress_bar(progress, "Fitting effects", "passes") as bar:
+        offered = offer(source, weigh_features(source, rule), rule, keep, given)
+        model = _model_of(source, offered, rule, bar.update)
+        check_size(model.columns, model.rows, merge=given is None)
+        by_variable = {each.column.variable: each for each in offered}
+        drivers = pd.DataFrame(0.0, source.features, ["alone", "added", "share"])
+        drivers["alone"] = [each.tau_alone() for each in offered]
+
+        null = model.expand(model.null_effects)
+        alone = [by_variable[column.variable].alone for column in model.columns]
+        drivers.loc[model.terms.variables, "share"] = shapley_shares(null, alone)
+        p_values = [by_variable[column.variable].evidence.p_value for column in model.columns]
+        model, reference, leverage = fit_reference(null, any_signal=_simes(p_values) < ALPHA)
+
+        folds = Folds(FOLDS, seed=0)
+        by_fold = model.add_up(Derivatives, reference, leverage, folds=folds)
+        loss = Quadratic(model, reference, **added(by_fold))
+        final, effects, errors = _in_groups(loss, merge=given is None, shrink=shrink)
+        tau, lost = held_out_taus(
+            loss, by_fold, folds, final.terms.variables, merge=given is None, shrink=shrink
+        )
+        drivers.loc[final.terms.variables, "added"] = lost
+
+    columns = []
+    for column, span in zip(final.columns, final.terms.spans, strict=True):
+        evidence = by_variable[column.variable].evidence
+        groups = column.lookup[evidence.table.codes]
+        columns.append(Kept(evidence, groups, effects[span], errors[span]))
+    used = [each.evidence for each in columns]
+    warn_of_small_levels(source, [e.book for e in used if e.book.binned or not e.table.ordered])
+    drivers.index = source.feature_names
+    return AdditiveFit(model.overall, model.event, float(effects[0]), columns, drivers, tau)
+
+
+def _check_two_classes(source: Source) -> None:
+    target = source.codebook(source.target)
+    if isinstance(source.family, Amounts) or len(target) <= 2:
+        return
+    seen = np.unique(source.count_once(source.features[:1], Context(source.target)).column)
+    if len(seen) > 2:
+        raise ValueError(
+            f"fit_effects needs two classes or an amount, and {target.name!r} has {len(seen):,} "
+            f"classes. Set one against the rest, as with target=lambda d: d[{target.name!r}] == "
+            f"{target.levels[seen].tolist()[0]!r}; or number a scale, and pass pdcat.amount."
+        )
+
+
+def _model_of(
+    source: Source, offered: Sequence[Offered], rule: MergeRule, on_pass: Callable[[], object]
+) -> Model:
+    table = offered[0].evidence.table
+    event = rule.event_of(source.codebook(source.target).levels[table.classes])
+    columns = [each.column for each in offered if each.is_candidate]
+    return Model(source, columns, table.grouped(np.zeros(len(table), np.intp)), event, on_pass)
+
+
+def _simes(p_values: Sequence[float]) -> float:
+    """The p-value that none of some columns tells anything: min k p₍ᵢ₎ / i (Simes 1986)."""
+    rising = np.sort(np.nan_to_num(p_values, nan=1))
+    return float((len(rising) * rising / np.arange(1, len(rising) + 1)).min(initial=1))
+
+
+def _in_groups(loss: Quadratic, *, merge: bool, shrink: bool) -> tuple[Model, Array, Array]:
+    """The model of groups, given the loss at the reference model; its effects, and their errors."""
+    model = loss.model
+    groups = merge_columns(loss, loss.at) if merge else model.ungrouped
+    model, members = model.grouped(groups)
+    model, terms = model.take(model.varying)
+    check_size(model.columns, model.rows, merge=False)
+    members = members[:, terms]
+    left = members.T @ loss.gradient
+    right = members.T @ (loss.hessian @ loss.at) + left * (not shrink)
+    start = solve((members.T @ loss.hessian @ members).toarray(), right)
+    model, effects, unshrunk, converged = project(model, start, left * shrink)
+    if not converged:
+        _warn_of_divergence(model, effects, shrink)
+    errors = standard_errors(model, unshrunk)
+    effects = model.terms.centred(effects, model.centring_mass)
+    model, terms = model.take(model.varying)  # a trend may have left a column one group
+    if isinstance(family := model.source.family, Amounts):
+        if family.link.logarithmic:
+            effects[0] += np.log(family.span)
+        else:
+            effects, errors = family.span * effects, family.span * errors
+            effects[0] += family.low
+    return model, effects[terms], errors[terms]
+
+
+def _warn_of_divergence(model: Model, effects: Array, shrink: bool) -> None:
+    widest = int(np.argmax([np.ptp(effects[span]) for span in model.terms.spans]))
+    cure = "Leave it out" if shrink else "Pass shrink=True"
+    warn(
+        f"The fit did not converge, so its largest effects mean nothing. A group of "
+        f"{listing([model.columns[widest].table.name])} may have no events, or only events. "
+        f"{cure}, or merge it further."
+    )

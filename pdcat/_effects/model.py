@@ -1,0 +1,183 @@
+"""The columns of an additive model, and its loss as a quadratic: all that the fit sees of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdcat._levels.codes import Array
+from pdcat._merging.constraints import Limits
+from pdcat._merging.table import CountTable
+from pdcat._sources.linear import Derivatives, Request, Sparse, Sums, Terms
+from pdcat._sources.source import Additive, Folds, Source
+
+# Of the diagonal. It makes twins solvable, and slows no Newton step that the data determine.
+JITTER = 1e-10
+
+
+class Column(NamedTuple):
+    """A feature, whose levels are terms of the model."""
+
+    variable: int
+    lookup: Array  # the level of every code
+    table: CountTable  # of the levels
+    apart: Array  # whether each level stays a group of its own
+    design_effect: float  # of any clusters
+    limits: Limits
+    forced: bool  # it stays, whatever it adds
+    unseen: int | None = None  # a code of the rows that have no given group: a nuisance term
+
+    def grouped(self, groups: Array) -> Column:
+        """The column whose levels are these groups, numbered in the order of their first levels."""
+        table, first = self.table, np.unique(groups, return_index=True)[1]
+        merged = replace(table.take(first), tally=table.grouped(groups).tally)
+        return self._replace(lookup=groups[self.lookup], table=merged, apart=self.apart[first])
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Some columns of a source, against its target."""
+
+    source: Source
+    columns: Sequence[Column]
+    overall: CountTable  # of all the rows, as one level
+    event: int  # the column of that table whose share is the mean
+    on_pass: Callable[[], object]  # is told of each pass over the rows
+
+    @cached_property
+    def terms(self) -> Terms:
+        """The layout of the effects."""
+        return Terms([c.variable for c in self.columns], [c.lookup for c in self.columns])
+
+    @cached_property
+    def mass(self) -> Array:
+        """The weights × exposure of each term's rows."""
+        tables = [self.overall, *(column.table for column in self.columns)]
+        return np.concatenate([table.mass.sum(axis=1) for table in tables])
+
+    @cached_property
+    def centring_mass(self) -> Array:
+        """The same, less that of nuisance terms: the weights under which effects average zero."""
+        mass = self.mass.copy()
+        for column, span in zip(self.columns, self.terms.spans, strict=True):
+            if column.unseen is not None:
+                mass[span][column.lookup[column.unseen]] = 0
+        return mass
+
+    @property
+    def rows(self) -> float:
+        """The number of rows."""
+        return float(self.overall.sizes[0])
+
+    @property
+    def mean(self) -> Array:
+        """The overall mean."""
+        return np.asarray(self.overall.prior[self.event])
+
+    @property
+    def null_effects(self) -> Array:
+        """The effects that give every row the overall mean."""
+        return np.append(self.source.family.link.score(self.mean), np.zeros(len(self.terms) - 1))
+
+    @cached_property
+    def unit_information(self) -> Array:
+        """The diagonal of the Hessian for one average row, at the overall mean."""
+        return self.mass / self.mass[0] * self.source.family.link.slope(self.mean)
+
+    @property
+    def ungrouped(self) -> list[Array]:
+        """The groups that keep all the levels apart."""
+        return [np.arange(len(column.table)) for column in self.columns]
+
+    @property
+    def varying(self) -> list[int]:
+        """The places of the columns that have several levels, or must stay."""
+        return [i for i, c in enumerate(self.columns) if c.forced or len(c.table) > 1]
+
+    def take(self, places: Sequence[int]) -> tuple[Model, Array]:
+        """The model of some of the columns, and where their terms are among these."""
+        return replace(self, columns=[self.columns[i] for i in places]), self.terms.take(places)[1]
+
+    def grouped(self, groups: Sequence[Array]) -> tuple[Model, Sparse]:
+        """The model of some groups of each column, and the (levels, groups) matrix of members."""
+        columns = [column.grouped(own) for column, own in zip(self.columns, groups, strict=True)]
+        return replace(self, columns=columns), self.terms.grouped(groups)[1]
+
+    def add_up(
+        self, kind: type[Request], effects: Array, *settings: Any, folds: Folds | None = None
+    ) -> list[Sums]:
+        """Make a request of the rows, in one pass. The result has the sums of each fold."""
+        source, event = self.source, int(self.overall.classes[self.event])
+        request = kind(self.terms, source.family, source.target, event, effects, *settings)
+        assert isinstance(source.counter, Additive)
+        self.on_pass()
+        return source.counter.add_up(request, folds)
+
+    def expand(self, effects: Array, leverage: float = 0) -> Quadratic:
+        """The loss near some effects, from one pass."""
+        return Quadratic(self, effects, **self.add_up(Derivatives, effects, leverage)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """The deviance near some effects, (β - at)ᵀ H (β - at) - 2 gᵀ (β - at), up to a constant.
+
+    For squared error it is exact. Otherwise its minimum is a Newton step.
+    """
+
+    model: Model
+    at: Array
+    gradient: Array  # g
+    hessian: Sparse  # H
+    noise: Array  # the variance of g, if rows are independent
+
+    @cached_property
+    def weights(self) -> Array:
+        """The diagonal of H. A level with no rows, or predicted with certainty, has a trace."""
+        return np.maximum(self.hessian.diagonal(), JITTER * self.model.unit_information)
+
+    @cached_property
+    def dispersion(self) -> float:
+        """φ = Var(g) / H over all the rows: about what a term of noise takes from the deviance."""
+        return float(self.noise[0] / self.weights[0])
+
+    @cached_property
+    def dispersions(self) -> Array:
+        """φ for each column, allowing for clusters and for levels that are noisier than the rest.
+
+        It is the mean over the levels, as in the first-order correction of Rao and Scott (1981).
+        """
+        own = [(self.noise[span] / self.weights[span]).mean() for span in self.model.terms.spans]
+        design_effects = [column.design_effect for column in self.model.columns]
+        return np.maximum(own, self.dispersion) * design_effects
+
+    def take(self, model: Model, terms: Array) -> Quadratic:
+        """The loss of a model of some of the terms. It is exact if the others are at 0."""
+        hessian = self.hessian[terms][:, terms]
+        return Quadratic(model, self.at[terms], self.gradient[terms], hessian, self.noise[terms])
+
+    def gradient_at(self, effects: Array) -> Array:
+        """The sum of each term's residuals, under other effects."""
+        return self.gradient - self.hessian @ (effects - self.at)
+
+    def spread(self, effects: Array) -> float:
+        """The weighted sum of squares of the rows' scores about their mean."""
+        product = self.hessian @ effects
+        return float(effects @ product - product[0] ** 2 / self.weights[0])
+
+    def step_to(self, effects: Array) -> Array:
+        """Go toward some effects, but less far where the quadratic cannot be relied on."""
+        step = self.model.terms.centred(effects - self.at, self.weights)
+        return self.at + self.model.source.family.link.damped(step)
+
+
+def solve(hessian: Array, right: Array) -> Array:
+    """H⁻¹ right, for a dense H whose columns may be redundant. `right` is (terms, ...)."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    diagonal = np.maximum(hessian.diagonal(), JITTER * hessian.max())
+    return cho_solve(cho_factor(hessian + np.diag(JITTER * diagonal)), right)

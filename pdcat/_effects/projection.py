@@ -1,0 +1,88 @@
+"""The effects of given groups, and their standard errors."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pdcat._effects.groups import merge_effects
+from pdcat._effects.model import JITTER, Model, Quadratic, solve
+from pdcat._levels.codes import Array
+from pdcat._sources.linear import Sandwich, Sums, indicators
+from pdcat._stats.sampling import Design
+
+MOST_STEPS = 20
+LAST_STEP = 1e-3  # Newton's method leaves an error of about the square of this
+
+
+class Projection(NamedTuple):
+    """A model of groups, with its effects."""
+
+    model: Model
+    effects: Array
+    unshrunk: Array  # one Newton step from them toward the maximum of the likelihood
+    converged: bool
+
+
+def project(model: Model, effects: Array, residuals: Array) -> Projection:
+    """Find the effects that leave each group these summed `residuals`, by Newton's method.
+
+    With none left, they maximise the likelihood. With those of the reference model, they minimise
+    the Kullback-Leibler divergence from it (Goutis and Robert 1998), and so inherit its shrinkage.
+    Groups whose effects then break a trend are joined.
+    """
+    for _ in range(MOST_STEPS):
+        loss = model.expand(effects)
+        right = np.column_stack([loss.gradient - residuals, loss.gradient])
+        effects, unshrunk = map(loss.step_to, loss.at + solve(loss.hessian.toarray(), right).T)
+        if converged := bool(np.abs(effects - loss.at).max() < LAST_STEP):
+            break
+    joined, members = model.grouped(_within_trends(loss, effects))
+    if len(joined.terms) == len(model.terms):
+        return Projection(model, effects, unshrunk, converged)
+    start = members.T @ (loss.weights * effects) / (members.T @ loss.weights)
+    return project(joined, start, members.T @ residuals)
+
+
+def _within_trends(loss: Quadratic, effects: Array) -> list[Array]:
+    return [
+        merge_effects(column, effects[span], loss.weights[span], 0, loss.dispersion)
+        if column.limits.trend
+        else np.arange(len(column.table))
+        for column, span in zip(loss.model.columns, loss.model.terms.spans, strict=True)
+    ]
+
+
+def standard_errors(model: Model, effects: Array) -> Array:
+    """Those of the centred maximum-likelihood effects, from one pass.
+
+    The covariance is H⁻¹ V H⁻¹, with V the variance of the gradient: φ H for plain rows, and the
+    design-based one under weights, strata or clusters (Binder 1983). An effect that the rows do
+    not determine, as a twin's, gets a huge error.
+    """
+    terms, design = model.terms, model.source.design
+    leverage = (len(terms) - len(model.columns)) / model.rows
+    units = 0 if design is None else len(design.stratum)
+    [sums] = model.add_up(Sandwich, effects, leverage if leverage < 1 else 0, units)
+    hessian, dispersion = sums["hessian"].toarray(), sums["noise"][0] / sums["hessian"][0, 0]
+    centring = terms.centred(np.eye(len(terms)), model.centring_mass)
+    influence = solve(hessian, centring.T)
+    variance = dispersion * hessian
+    if design is not None:
+        variance = _within_strata(sums, design)
+    elif model.source.survey:
+        variance = sums["products"].toarray() * model.rows / (model.rows - 1)
+    variance += np.diag(JITTER * dispersion * hessian.diagonal())
+    return np.sqrt(np.maximum((influence * (variance @ influence)).sum(axis=0), 0))
+
+
+def _within_strata(sums: Sums, design: Design) -> Array:
+    """Σ n / (n - 1) Σ (s - s̄)(s - s̄)ᵀ, over the strata and the n clusters or rows of each."""
+    units, bessel = sums["units"], design.bessel
+    totals = (indicators(design.stratum[:, None], len(bessel)).T @ units).toarray()
+    if not design.clustered:  # so many rows that one correction serves all the strata
+        variance = sums["products"].toarray() - totals.T @ (totals / design.per_stratum[:, None])
+        return variance * design.per_stratum.sum() / design.freedom
+    products = (units.T @ units.multiply(bessel[design.stratum, None])).toarray()
+    return products - totals.T @ (totals * (bessel / design.per_stratum)[:, None])

@@ -1,0 +1,123 @@
+"""The reference model: a shrunken effect for every level, of the columns that pass a test."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pdcat._effects.model import Model, Quadratic
+from pdcat._effects.priors import Prior, fit_prior
+from pdcat._levels.codes import Array
+
+FALSE_DISCOVERIES = 0.05  # the share of the kept columns that may add nothing
+# The groups need only a rough reference model. Its Newton steps end with one that moves the scores
+# by under this share of their variance, which leaves an error of about the square of that.
+MOST_STEPS, LAST_STEP = 6, 0.02
+
+
+def fit_reference(null: Quadratic, *, any_signal: bool) -> tuple[Model, Array, float]:
+    """The model of the columns that pass, its effects, and its mean leverage.
+
+    `null` is the loss near the overall mean. Without `any_signal`, only forced columns are tried.
+    """
+    model, loss = null.model, null
+    if not any_signal:
+        model, terms = model.take([i for i, column in enumerate(model.columns) if column.forced])
+        loss = null.take(model, terms)
+    if not model.columns:
+        return model, model.null_effects, 1 / (model.rows + 1)
+    posterior = Posterior(loss)
+    for _ in range(MOST_STEPS):
+        loss = model.expand(loss.step_to(posterior.effects), posterior.leverage)
+        posterior = Posterior(loss)
+        if loss.spread(posterior.effects - loss.at) < LAST_STEP * loss.spread(posterior.effects):
+            break
+    posterior.eliminate()
+    model, terms = model.take(posterior.kept)
+    return model, posterior.effects[terms], posterior.leverage
+
+
+class Posterior:
+    """The effects that minimise a quadratic deviance plus the priors' penalty βᵀ P β.
+
+    P also holds the information of one average row (Kass and Wasserman 1995), so that a column
+    that separates the classes has finite effects.
+    """
+
+    def __init__(self, loss: Quadratic):
+        self.loss, self.model, self.effects = loss, loss.model, loss.at.copy()
+        self.kept = list(range(len(self.model.columns)))
+        self._bands = np.zeros((2, len(self.effects)))  # of P
+        self._priors = self._backfit(self.kept)
+        self.effects = self._solve(self.kept)[0]
+
+    @property
+    def leverage(self) -> float:
+        """About the effective number of parameters for each row."""
+        weights, terms = self.loss.weights, self.model.terms.take(self.kept)[1]
+        return float((weights / (weights + self._bands[0]))[terms].sum() / (self.model.rows + 1))
+
+    def eliminate(self) -> None:
+        """Test the columns given the others, weakest first, and drop those that fail.
+
+        The statistic is the log-ratio of the marginal likelihoods with and without the column. Of
+        k columns left among p, it must pass at the level q k / p of Benjamini and Hochberg (1995).
+        """
+        statistics = {place: prior.statistic for place, prior in self._priors.items()}
+        columns, offered = self.model.columns, len(self.kept)
+        self.kept = [i for i in self.kept if statistics[i] > 0 or columns[i].forced]
+        self.effects = self._solve(self.kept)[0]
+        for place in sorted(self.kept, key=statistics.__getitem__):
+            if columns[place].forced:
+                continue
+            prior, others = self._backfit([place])[place], [i for i in self.kept if i != place]
+            self.effects, loss = self._solve(self.kept)
+            without, larger_loss = self._solve(others)
+            fit = min((larger_loss - loss) / self.loss.dispersions[place], prior.fit)
+            if _p_value(fit - prior.complexity) > FALSE_DISCOVERIES * len(self.kept) / offered:
+                self.kept, self.effects = others, without
+
+    def _backfit(self, places: Iterable[int]) -> dict[int, Prior]:
+        """Fit each column's prior in turn to its partial residuals (Hastie and Tibshirani 1990)."""
+        loss, residuals, priors = self.loss, self.loss.gradient_at(self.effects), {}
+        for place in places:
+            span, dispersion = self.model.terms.spans[place], loss.dispersions[place]
+            means = self.effects[span] + residuals[span] / loss.weights[span]
+            table = self.model.columns[place].table
+            prior = priors[place] = fit_prior(table, means, dispersion / loss.weights[span])
+            residuals -= loss.hessian[span].T @ (prior.posterior - self.effects[span])
+            self.effects[span] = prior.posterior
+            self._bands[:, span] = dispersion * np.array([prior.diagonal, prior.beside])
+            self._bands[0, span] += self.model.unit_information[span]
+        return priors
+
+    def _solve(self, places: list[int]) -> tuple[Array, float]:
+        """The best effects of some columns alone, and their penalised deviance.
+
+        Conjugate gradients solve the sparse equations, preconditioned by each column's own block.
+        """
+        from scipy.linalg.lapack import dpttrf, dpttrs
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        loss, (diagonal, beside), size = self.loss, self._bands, len(self.effects)
+        free = np.isin(np.arange(size), self.model.terms.take(places)[1])
+        factor = dpttrf(loss.weights + diagonal, beside[:-1])[:2]
+
+        def penalty(effects: Array) -> Array:
+            return diagonal * effects + beside * np.roll(effects, -1) + np.roll(beside * effects, 1)
+
+        system = LinearOperator((size, size), lambda x: free * (loss.hessian @ x + penalty(x)))
+        inverse = LinearOperator((size, size), lambda x: dpttrs(*factor, x)[0])
+        effects = free * self.effects
+        right = free * (loss.gradient_at(effects) - penalty(effects))
+        effects += cg(system, right, M=inverse, atol=0)[0]
+        deviance = -(effects - loss.at) @ (loss.gradient + loss.gradient_at(effects))
+        return effects, float(deviance + effects @ penalty(effects))
+
+
+def _p_value(statistic: float) -> float:
+    """Of a variance of 0, which lies on the boundary: ½ χ²₀ + ½ χ²₁ (Self and Liang 1987)."""
+    from scipy.special import ndtr
+
+    return float(ndtr(-np.sqrt(max(statistic, 0))))

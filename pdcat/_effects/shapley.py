@@ -1,0 +1,80 @@
+"""Share the explained variance among columns, as Lindeman, Merenda and Gold (1980) do.
+
+A column's part is what it adds by least squares to the columns before it, on average over all
+their orders. That is its Shapley value (Grömping 2007).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import comb
+
+import numpy as np
+
+from pdcat._effects.model import JITTER, Quadratic
+from pdcat._levels.codes import Array
+from pdcat._stats.tables import ratio
+
+EXACT_COLUMNS = 12  # with more that have groups, the orders are sampled
+ORDERS = 200  # each is also taken in reverse
+
+
+def shapley_shares(null: Quadratic, groups: Sequence[Array]) -> Array:
+    """Each column's share, given its groups and the loss near the overall mean."""
+    terms, members = null.model.terms.grouped(groups)
+    products = (members.T @ null.hessian @ members).toarray()
+    scale = np.sqrt(products.diagonal())
+    products -= np.outer(products[0], products[0]) / products[0, 0]
+    # Without each column's first group, and scaled so that one jitter suits all the terms.
+    used = np.setdiff1d(np.arange(1, len(terms)), [span.start for span in terms.spans])
+    gram = (products / np.outer(scale, scale))[np.ix_(used, used)] + JITTER * np.eye(len(used))
+    right = (members.T @ null.gradient / scale)[used]
+    sizes, parts = np.array([own.max() for own in groups]), np.zeros(len(groups))
+    if (split := np.flatnonzero(sizes)).size:
+        method = _over_subsets if len(split) <= EXACT_COLUMNS else _over_orders
+        parts[split] = method(gram, right, sizes[split])
+    return ratio(parts, parts.sum())
+
+
+def _over_subsets(gram: Array, right: Array, sizes: Array) -> Array:
+    """Σ (R(S + j) - R(S)) / (p C(p - 1, |S|)) over the subsets S that lack column j."""
+    p = len(sizes)
+    explained = np.fromiter(_explained(gram, right, sizes), float).reshape((2,) * p)
+    weights = np.array([1 / (p * comb(p - 1, size)) for size in range(p)])
+    weights = weights[np.indices((2,) * (p - 1)).sum(axis=0, dtype=int)]
+    return np.array([(np.diff(explained, axis=j).squeeze(j) * weights).sum() for j in range(p)])
+
+
+def _explained(gram: Array, right: Array, sizes: Array, so_far: float = 0) -> Iterator[float]:
+    """The sum of squares R of every subset: those without the first column, then those with it."""
+    if not len(sizes):
+        yield so_far
+        return
+    k = sizes[0]
+    yield from _explained(gram[k:, k:], right[k:], sizes[1:], so_far)
+    solved = np.linalg.solve(gram[:k, :k], np.column_stack([right[:k], gram[:k, k:]]))
+    left = gram[k:, k:] - gram[k:, :k] @ solved[:, 1:], right[k:] - gram[k:, :k] @ solved[:, 0]
+    yield from _explained(*left, sizes[1:], so_far + max(float(right[:k] @ solved[:, 0]), 0))
+
+
+def _over_orders(gram: Array, right: Array, sizes: Array) -> Array:
+    """The same from a sample of orders. In each, the terms add (L⁻¹ right)², with L Lᵀ = gram."""
+    from scipy.linalg import solve_triangular
+
+    owner, rng = np.arange(len(sizes)).repeat(sizes), np.random.default_rng(0)
+    parts = np.zeros(len(sizes))
+    for ranks in (rng.permutation(len(sizes)) for _ in range(ORDERS)):
+        for order in (np.argsort(ranks[owner]), np.argsort(-ranks[owner])):
+            factor = np.linalg.cholesky(gram[order][:, order])
+            added = solve_triangular(factor, right[order], lower=True, check_finite=False) ** 2
+            parts += np.bincount(owner[order], added)
+    twins = _twins(gram, owner)
+    return twins @ parts / twins.sum(axis=1) / (2 * ORDERS)
+
+
+def _twins(gram: Array, owner: Array) -> Array:
+    """Which columns have the same groups, so that all their canonical correlations are 1."""
+    whitening = np.linalg.inv(np.linalg.cholesky(gram * (owner[:, None] == owner)))
+    members = np.eye(owner.max() + 1)[owner]
+    overlap = members.T @ (whitening @ gram @ whitening.T) ** 2 @ members
+    return np.isclose(overlap, np.maximum.outer(*[overlap.diagonal()] * 2), rtol=1e-6)

@@ -1,0 +1,439 @@
+"""A fitted additive model, in which each column is a few groups with one number each."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import check_number
+from pdcat._formats import views
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import Array
+from pdcat._levels.state import State
+from pdcat._levels.text import level_text
+from pdcat._levels.values import index_of
+from pdcat._results.evaluation import Predictor
+from pdcat._results.fitted import Fitted, Predicting, warn_of_changes
+from pdcat._results.grouping import Grouping
+from pdcat._results.io import Saveable, tally_from, tally_state
+from pdcat._results.merged_feature import MergedFeature
+from pdcat._results.recoder import recode, with_columns
+from pdcat._results.tables import by_feature_and_group, members_of
+from pdcat._sources.dispatch import map_rows
+from pdcat._sources.request import locate, name_of, names_one, read_features
+from pdcat._stats.amounts import Amounts
+from pdcat._stats.links import LinkFunction
+from pdcat._stats.tally import Tally
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from pdcat._formats.sql import Writer
+
+SCORE_STEPS = 2**20  # rows are counted by their score, rounded to one of so many values
+DECILES = 10
+
+
+class Term(NamedTuple):
+    """One column's part of the score. The arrays have an entry for each of its groups."""
+
+    feature: MergedFeature
+    effects: Array
+    errors: Array
+    tally: Tally  # of the fitted rows: groups × classes
+
+
+class Effects(Predicting, Saveable):
+    """The additive model that ``df.catassoc.fit_effects`` found.
+
+    A row's score is the `baseline` plus one effect for each kept column. The score is the log-odds
+    of the event, the mean of an amount, or the log of a rate. An effect compares rows that are
+    alike in the other kept columns. It is not a cause. An unseen level has the effect 0.
+
+    Examples
+    --------
+    >>> import pandas as pd, pdcat
+    >>> df = pd.DataFrame({"size": list("SSMMLL") * 50, "town": list("ab") * 150})
+    >>> df["rent"] = df["size"].map({"S": 500, "M": 500, "L": 800}) + 100 * (df["town"] == "b")
+    >>> effects = df.catassoc.fit_effects(target=pdcat.amount("rent"), shrink=False)
+    >>> effects.features, round(effects.baseline)
+    (['size', 'town'], 650)
+    >>> effects.table()["effect"].round()
+    feature  group
+    size     L        200.0
+             M | S   -100.0
+    town     a        -50.0
+             b         50.0
+    Name: effect, dtype: float64
+    """
+
+    _name = "effects"
+
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        grouping: Grouping,
+        fitted: Fitted,
+        event: int,
+        baseline: float,
+        tau_held_out: float,
+        drivers: pd.DataFrame,
+    ):
+        self._terms, self._grouping, self._fitted = list(terms), grouping, fitted
+        self._event, self._baseline, self._tau_held_out = event, baseline, tau_held_out
+        self._drivers = drivers
+        # The last step of the score in each decile of the fitted rows, and those rows' weight.
+        self._deciles: Array = np.zeros(0, np.intp)
+        self._decile_sizes: Array = np.ones(1)
+
+    @property
+    def features(self) -> list[Hashable]:
+        """The names of the kept columns."""
+        return self._grouping.features
+
+    @property
+    def baseline(self) -> float:
+        """The intercept. Each column's effects average zero, weighted by weights × exposure."""
+        return self._baseline
+
+    @property
+    def tau_held_out(self) -> float:
+        """The share of the error removed on held-out rows, with the groups refitted in five folds.
+
+        The columns were chosen on all the rows, so keep test rows for a final figure.
+        """
+        return self._tau_held_out
+
+    @property
+    def grouping(self) -> Grouping:
+        """The groups, to review, edit, and pass back as ``fit_effects(grouping=...)``."""
+        return self._grouping
+
+    @property
+    def drivers(self) -> pd.DataFrame:
+        """What each column that was offered tells of the target, the kept ones first.
+
+        - `kept`, and the number of its `groups`, which is 1 for a dropped column.
+        - `alone`: its held-out tau with no other column.
+        - `added`: the held-out tau that the model loses without it; 0 for a dropped column.
+        - `share`: its Shapley share of the explained variance, by least squares on the groups that
+          each column has when merged alone. It is exact for up to 12 columns that have groups, and
+          sampled beyond. A column that only goes with a driver has a share too, so read `added`
+          beside it.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
+        >>> df.assign(z=[0, 0, 1] * 133 + [1]).catassoc.fit_effects(target="y").drivers.round(1)
+                  kept  groups  alone  added  share
+        feature
+        x         True       2    0.2    0.2    1.0
+        z        False       1    0.0    0.0    0.0
+        """
+        sizes = {term.feature.book.name: len(term.effects) for term in self._terms}
+        names = self._drivers.index.tolist()
+        kept, groups = [name in sizes for name in names], [sizes.get(name, 1) for name in names]
+        table = self._drivers.assign(kept=kept, groups=groups)
+        order = np.lexsort((-table["share"].round(12), ~table["kept"]))
+        return table.iloc[order][["kept", "groups", "alone", "added", "share"]]
+
+    def table(self, feature: Any = None) -> pd.DataFrame:
+        """Each group's effect, beside what was observed in it.
+
+        Parameters
+        ----------
+        feature : label, joint or list of them, optional
+            By default every kept column. A list, too, gives a table indexed by feature and group.
+
+        Returns
+        -------
+        DataFrame
+            `levels` (a list), `rows`, any `exposure`, the observed `mean` or rate, `effect` and
+            `se`; and on a log scale `factor`, exp(effect). `se` is the standard error of the
+            centred, unshrunk effect, allowing for weights and clusters. It takes the groups as
+            given, so it understates the doubt about groups that these same rows chose.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
+        >>> df.catassoc.fit_effects(target="y", shrink=False).table("x").round(2)
+          levels  rows  mean  effect    se  factor
+        x
+        a    [a]   200  0.25    -1.1  0.12    0.33
+        b    [b]   200  0.75     1.1  0.12    3.00
+        """
+        terms = self._terms if feature is None else self._terms_of(read_features(feature))
+        tables = [self._table(term) for term in terms]
+        if names_one(feature):
+            return tables[0]
+        columns = ["levels", "rows", "mean", "effect", "se", *["factor"] * self._link.logarithmic]
+        return by_feature_and_group(tables) if tables else pd.DataFrame(columns=columns)
+
+    def _table(self, term: Term) -> pd.DataFrame:
+        merged, tally = term.feature, term.tally
+        columns = {
+            "levels": members_of(merged.groups, merged.levels.tolist(), len(merged.labels)),
+            "rows": np.rint(tally.rows.sum(axis=1)).astype(np.int64),
+            **({"exposure": tally["exposure"].sum(axis=1)} if "exposure" in tally else {}),
+            "mean": self._reading.family.mean(tally.mass.T, self._event),
+            "effect": term.effects,
+            "se": term.errors,
+            **({"factor": np.exp(term.effects)} if self._link.logarithmic else {}),
+        }
+        return pd.DataFrame(columns, pd.Index(merged.labels, name=merged.book.name))
+
+    def points(self, base: float = 600, odds: float = 50, pdo: float = 20) -> pd.DataFrame:
+        """The scorecard of a target of two classes: whole points for each group.
+
+        The baseline is spread evenly over the features. An unseen level scores that part alone,
+        which is the mean of its feature's points over the fitted rows.
+
+        Parameters
+        ----------
+        base, odds : float
+            A row's points add up to `base` where there are `odds` non-events to one event.
+        pdo : float
+            So many more points double those odds.
+
+        Returns
+        -------
+        DataFrame
+            `rows`, `mean`, `effect` and `points`, indexed by feature and group.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "bad": [0, 0, 0, 1, 0, 1, 1, 1] * 50})
+        >>> effects = df.catassoc.fit_effects(target="bad", shrink=False)
+        >>> effects.points(base=500, odds=3)["points"].tolist()
+        [500, 437]
+        """
+        self._reading.family.check_classes("points", "Use table, for the effects.")
+        for name, value in {"base": base, "odds": odds, "pdo": pdo}.items():
+            check_number(name, value)
+            if value is None or value == np.inf or (value == 0 and name != "base"):
+                raise ValueError(f"{name} must be a finite number above 0; got {value!r}.")
+        if not self._terms:
+            raise ValueError("No column was kept, so there are no points. Name some in keep=.")
+        table, factor = self.table()[["rows", "mean", "effect"]], pdo / np.log(2)
+        neutral = (base - factor * (np.log(odds) + self._baseline)) / len(self._terms)
+        return table.assign(points=np.rint(neutral - factor * table["effect"]).astype(np.int64))
+
+    def transform(self, df: Any) -> Any:
+        """Return a copy of a frame with each kept column replaced by its effect.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+            An unseen level has the effect 0. A joint adds a column. Of a matrix, only the kept
+            columns come back.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
+        >>> effects = df.catassoc.fit_effects(target="y")
+        >>> effects.transform(pd.DataFrame({"x": ["a", "b", "new"]}))["x"].round(1).tolist()
+        [-1.1, 1.1, 0.0]
+        """
+        return map_rows(self._fitted.as_frame(df), self._transform)
+
+    def _transform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        new = dict(zip(self.features, self._effects_of(frame)[0], strict=True))
+        plain = [book.name for book in self._variables if len(book.parts) == 1]
+        return with_columns(frame, new, may_replace=plain, way_out="give the joint another name=")
+
+    def _effects_of(self, frame: pd.DataFrame) -> tuple[list[Array], Array]:
+        """Each column's effect on every row, and whether any of a row's levels is new."""
+        effects, is_new, changes = [], np.zeros(len(frame), bool), []
+        for term in self._terms:
+            [recoded] = recode([term.feature.stage], frame)
+            effects.append(np.append(term.effects, 0)[recoded.groups])  # UNSEEN picks the last
+            is_new |= recoded.is_new
+            changes += recoded.changed_types()
+        warn_of_changes(changes)
+        return effects, is_new
+
+    def _scores(self, frame: pd.DataFrame) -> tuple[Array, Array]:
+        effects, is_new = self._effects_of(frame)
+        return sum(effects, np.full(len(frame), self._baseline)), is_new
+
+    def _predicted_shares(self, frame: pd.DataFrame) -> Array:
+        return self._shares_at(self._scores(frame)[0])
+
+    def _shares_at(self, scores: Array) -> Array:
+        return self._reading.family.shares(self._link.mean(scores), self._event).T
+
+    @property
+    def _score_range(self) -> tuple[float, float]:
+        low = self._baseline + sum(term.effects.min(initial=0) for term in self._terms)
+        return low, self._baseline + sum(term.effects.max(initial=0) for term in self._terms)
+
+    def _score_steps(self, frame: pd.DataFrame) -> tuple[Array, Array]:
+        (scores, is_new), (low, high) = self._scores(frame), self._score_range
+        steps = np.rint((scores - low) / (high - low or 1) * (SCORE_STEPS - 1))
+        return steps.astype(np.int32), is_new
+
+    def _predictor(self) -> Predictor:
+        shares = self._shares_at(np.linspace(*self._score_range, SCORE_STEPS))
+        deciles = np.searchsorted(self._deciles, np.arange(SCORE_STEPS))
+        assert self._fitted.overall is not None
+        overall, codes = self._fitted.overall.at(0), self._fitted.codes
+        return Predictor(self._score_steps, shares, deciles, self._decile_sizes, overall, codes)
+
+    def _count_deciles(self, data: Any) -> None:
+        """Keep how the scores of all the fitted rows are distributed."""
+        rows = self._count_fitted_rows(self._score_steps, data)
+        order, weights = np.argsort(rows.line), rows.tally.weights
+        below = (DECILES * weights[order].cumsum() / weights.sum()).round(9)
+        ends = np.unique(rows.line[order][np.searchsorted(below, np.arange(1, DECILES))])
+        self._deciles = ends[ends < rows.line.max()]
+        self._decile_sizes = np.bincount(np.searchsorted(self._deciles, rows.line), weights)
+
+    def to_sql(self, dialect: str | None = None) -> str:
+        """Write an SQL expression for the event's probability, the mean or the rate.
+
+        Parameters
+        ----------
+        dialect : str, optional
+            As for :meth:`Grouping.to_sql`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
+        >>> print(df.catassoc.fit_effects(target="y").to_sql())
+        1 / (1 + EXP(-(... + CASE
+          WHEN "x" IN ('a') THEN -1.0...
+          WHEN "x" IN ('b') THEN 1.0...
+          ELSE 0e0
+        END)))
+        """
+        from pdcat._formats.sql import Writer
+
+        writer = Writer(dialect)
+        return self._prediction_sql(writer, self._effects_sql(writer))
+
+    def _effects_sql(self, writer: Writer) -> list[str]:
+        cases = (t.feature.stage.lookup(writer, t.effects.tolist(), 0.0) for t in self._terms)
+        return [writer.text(case) for case in cases]
+
+    def _prediction_sql(self, writer: Writer, effects: Sequence[str]) -> str:
+        baseline = writer.text(writer.case([], self._baseline))
+        return self._link.sql.format(" + ".join([baseline, *effects]))
+
+    def plot(self, feature: Any = None, *, ax: Axes | None = None) -> Axes:
+        """Draw the drivers; or one column's effects, with intervals, beside its unadjusted ones.
+
+        Parameters
+        ----------
+        feature : label or joint, optional
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
+        >>> ax = df.catassoc.fit_effects(target="y").plot("x")
+        """
+        from pdcat import plot
+
+        if feature is None:
+            return plot.drivers(self.drivers, target=self._reading.name, ax=ax)
+        if not names_one(feature):
+            raise TypeError(f"feature must be one label or joint; got a {type(feature).__name__}.")
+        [term] = self._terms_of([feature])
+        table = self._table(term)
+        with np.errstate(divide="ignore"):  # a group with no events has no unadjusted effect
+            scores = np.ma.masked_invalid(self._link.score(table["mean"].to_numpy()))
+        scores -= np.ma.average(scores, weights=term.tally.mass.sum(axis=1))
+        table["unadjusted"] = scores.filled(np.nan)
+        return plot.effects(table, label=self._scale, ordered=term.feature.in_runs, ax=ax)
+
+    @property
+    def _scale(self) -> str:
+        """What the effects add up to."""
+        if isinstance(self._reading.family, Amounts):
+            return "log of " * self._link.logarithmic + self._reading.mean_name
+        event = self._fitted.classes.tolist()[self._event]
+        return f"log-odds of {self._reading.name} = {level_text(event)}"
+
+    def __repr__(self) -> str:
+        return views.as_text(*self._overview())
+
+    def _repr_html_(self) -> str:
+        details = [
+            (f"Effects of {level_text(name)}", self.table(name))
+            for name in self.drivers.index[: min(len(self._terms), views.SHOWN_ROWS)]
+        ]
+        return views.as_html(*self._overview(), details=details)
+
+    def _overview(self) -> tuple[str, pd.DataFrame, str]:
+        note = f"Held out, the kept columns remove {self._tau_held_out:.1%} of the error."
+        note = note if self._terms else "No column adds more than noise would."
+        return f"Effects on the {self._scale}", self.drivers, note
+
+    @property
+    def _link(self) -> LinkFunction:
+        return self._reading.family.link
+
+    @property
+    def _variables(self) -> list[AnyCodebook]:
+        return [term.feature.book for term in self._terms]
+
+    def _terms_of(self, features: Sequence[Any]) -> list[Term]:
+        names = [name_of(feature) for feature in features]
+        for name in self._drivers.index[locate(self._drivers.index, names, "feature")]:
+            if name not in self.features:
+                raise KeyError(f"{name!r} was dropped, as it adds nothing. To fit it, use keep=.")
+        return [self._terms[place] for place in locate(index_of(self.features), names)]
+
+    def _state(self) -> State:
+        terms = [
+            {"effects": t.effects.tolist(), "errors": t.errors.tolist(), **tally_state(t.tally)}
+            for t in self._terms
+        ]
+        return self._fitted.state() | {
+            "event": self._event,
+            "baseline": self._baseline,
+            "tau_held_out": self._tau_held_out,
+            "drivers": {"feature": self._drivers.index.tolist(), **self._drivers.to_dict("list")},
+            "deciles": self._deciles.tolist(),
+            "decile_sizes": self._decile_sizes.tolist(),
+            "terms": terms,
+            "grouping": self._grouping._state(),
+        }
+
+    def _restore(self, state: State) -> None:
+        self._fitted, self._grouping = Fitted.from_state(state), object.__new__(Grouping)
+        self._grouping._restore(state["grouping"])
+        self._terms = [
+            Term(
+                feature, np.array(t["effects"], float), np.array(t["errors"], float), tally_from(t)
+            )
+            for feature, t in zip(self._grouping._features, state["terms"], strict=True)
+        ]
+        self._event, self._baseline = state["event"], float(state["baseline"])
+        self._tau_held_out, drivers = float(state["tau_held_out"]), dict(state["drivers"])
+        self._drivers = pd.DataFrame(
+            drivers, index_of(drivers.pop("feature"), "feature"), dtype=float
+        )
+        self._deciles = np.array(state["deciles"], np.intp)
+        self._decile_sizes = np.array(state["decile_sizes"], float)

@@ -1,0 +1,224 @@
+"""What every fit that predicts its target shares."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import warn
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import Array
+from pdcat._levels.state import State
+from pdcat._levels.values import index_of
+from pdcat._merging.table import CountTable
+from pdcat._results.counting import Counted, Place, count_population
+from pdcat._results.evaluation import Predictor, evaluate
+from pdcat._results.io import tally_from, tally_state
+from pdcat._results.recoder import first_few
+from pdcat._results.tables import outcome_table
+from pdcat._results.target import FittedTarget
+from pdcat._sources.dispatch import is_sparse, map_rows
+from pdcat._sources.matrix import Matrix, MatrixLayout
+from pdcat._sources.request import Options
+from pdcat._sources.source import Source
+from pdcat._stats.amounts import Amounts
+from pdcat._stats.tally import Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What a fit knows of its target, and of the form of its data."""
+
+    classes: pd.Index
+    codes: Array  # of the classes, in the target's codebook
+    prior: Array
+    overall: Tally | None  # 1 × classes; version 1 did not keep it
+    reading: FittedTarget
+    layout: MatrixLayout | None
+    population: Array | None = None  # see Predictor
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        overall: CountTable,
+        books: list[AnyCodebook],
+        data: Any,
+        options: Options,
+    ) -> Fitted:
+        """Describe a fit that uses these variables, given the table of all its rows."""
+        reading, codes = FittedTarget.of(source, data, options), overall.classes
+        classes = index_of(reading.target.levels[codes].tolist(), reading.target.name)
+        columns = [part.name for book in books for part in book.parts]
+        layout = data.layout(columns) if isinstance(data, Matrix) else None
+        return cls(classes, codes, overall.prior, overall.tally, reading, layout)
+
+    def as_frame(self, data: Any) -> Any:
+        """Of a sparse matrix, the columns that the fit uses; a frame as it is."""
+        return self.layout.frame(data) if self.layout is not None and is_sparse(data) else data
+
+    def state(self) -> State:
+        """As plain values."""
+        return {
+            "target": self.classes.name,
+            "classes": self.classes.tolist(),
+            "class_codes": self.codes.tolist(),
+            "prior": self.prior.tolist(),
+            "overall": self.overall and tally_state(self.overall),
+            "reading": self.reading.state(),
+            "matrix": None if self.layout is None else self.layout._asdict(),
+            "population": None if self.population is None else self.population.tolist(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Fitted:
+        """Undo `state`. Version 1 kept only the classes of the target."""
+        classes = index_of(state["classes"], state["target"])
+        layout = None if state["matrix"] is None else MatrixLayout(**state["matrix"])
+        if state["reading"] is None:
+            codes, reading = np.arange(len(classes)), FittedTarget.of_classes(classes)
+        else:
+            codes = np.array(state["class_codes"], np.intp)
+            reading = FittedTarget.from_state(state["reading"])
+        overall = state["overall"] and tally_from(state["overall"])
+        population = state["population"] and np.array(state["population"], float)
+        prior = np.array(state["prior"], float)
+        return cls(classes, codes, prior, overall, reading, layout, population)
+
+    def outcomes(self, tally: Tally, index: pd.Index, taken: list[Any]) -> pd.DataFrame:
+        """Each segment's rows, and its class shares or mean."""
+        return outcome_table(tally, index, self.classes, self.reading.family, taken)
+
+
+class Predicting(ABC):
+    """A Selection, a Segmentation or Effects."""
+
+    _fitted: Fitted
+    _name: str  # of its row in `evaluate`
+
+    @property
+    @abstractmethod
+    def _variables(self) -> list[AnyCodebook]:
+        """The codebooks of the variables that place a row."""
+
+    @abstractmethod
+    def _predicted_shares(self, frame: pd.DataFrame) -> Array:
+        """Each row's predicted shares: rows × classes."""
+
+    @abstractmethod
+    def _predictor(self) -> Predictor:
+        """The fit as `evaluate` takes it."""
+
+    def predict_proba(self, df: Any) -> Any:
+        """Predict each row's class shares: from its effects, or as its segment's, shrunk a little.
+
+        In a Selection, an unseen level leaves the row's prediction as the earlier steps had it.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+
+        Returns
+        -------
+        DataFrame
+            The rows of `df`, with a column for each class.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> selection = df.catassoc.forward_select(target="y")
+        >>> selection.predict_proba(pd.DataFrame({"x": ["a", "new"]})).round(2)
+        y     p     q
+        0  1.00  0.00
+        1  0.67  0.33
+        """
+        self._fitted.reading.family.check_classes("predict_proba", "Use predict, for the mean.")
+        return map_rows(self._fitted.as_frame(df), self._predict_proba)
+
+    def _predict_proba(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(self._predicted_shares(frame), frame.index, self._fitted.classes)
+
+    def predict(self, df: Any) -> Any:
+        """Predict each row's likeliest class, or an amount's mean.
+
+        A mean comes from the row's effects, or is that of its segment, shrunk a little. A rate is
+        for one unit of exposure, and is never zero.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> df.catassoc.forward_select(target="y").predict(df.head(3)).tolist()
+        ['p', 'p', 'q']
+        """
+        return map_rows(self._fitted.as_frame(df), self._predict)
+
+    def _predict(self, frame: pd.DataFrame) -> pd.Series:
+        if isinstance(family := self._fitted.reading.family, Amounts):
+            means = family.mean(self._predicted_shares(frame).T)
+            return pd.Series(means, frame.index, name=self._fitted.classes.name)
+        likeliest = self._predicted_shares(frame).argmax(axis=1)
+        classes = self._fitted.classes
+        return pd.Series(classes[likeliest], frame.index, name=classes.name)
+
+    def evaluate(self, df: Any, target: Any = None, by: Any = None) -> pd.DataFrame:
+        """Measure how the fit holds on other rows.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, sparse matrix or Parquet path
+            Read with the fit's counts or weights, if it has that column.
+        target : label, joint, Series, array, function or amount, optional
+            By default the fit's. Without one, only `psi` and `unseen` have values.
+        by : label, Series, array or function, optional
+            Give a row for each of its values, such as months.
+
+        Returns
+        -------
+        DataFrame
+            One row, with the columns of :meth:`Grouping.evaluate`. `tau_held_out` scores the
+            shares that `predict_proba` gives, or the means that `predict` gives. The groups behind
+            `tau` and `psi` are the segments, or for Effects the deciles of the fitted score.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> df.catassoc.forward_select(target="y").evaluate(df)[["tau", "psi", "unseen"]]
+                 tau  psi  unseen
+        feature
+        segment  1.0  0.0     0.0
+        """
+        index, data = pd.Index([self._name], name="feature"), self._fitted.as_frame(df)
+        return evaluate(
+            [self._predictor()], self._variables, index, self._reading, data, target, by
+        )
+
+    def _count_fitted_rows(self, place: Place, data: Any) -> Counted:
+        """Count the lines of all the fitted rows, those without a target included."""
+        frame = self._fitted.as_frame(data.values if isinstance(data, Matrix) else data)
+        return count_population([place], self._variables, self._reading, frame)[0]
+
+    @property
+    def _reading(self) -> FittedTarget:
+        """How to read the target and the weights of new rows."""
+        return self._fitted.reading
+
+
+def warn_of_changes(changes: list[str]) -> None:
+    """Warn of columns that now hold another kind of value, so that none of their levels match."""
+    if changes:
+        warn(f"No level matches: {first_few(changes)}. Convert the data as it was for the fit.")

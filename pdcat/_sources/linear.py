@@ -1,0 +1,173 @@
+"""The sums over rows that an additive model needs: its derivatives, and its loss.
+
+A row's score is η = X β. X has a column of ones, and a 0/1 column for each level of each variable.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from pdcat._levels.codes import Array
+from pdcat._stats.families import Family
+
+Sparse: TypeAlias = Any  # a SciPy sparse array
+Sums: TypeAlias = dict[str, Any]
+
+
+def indicators(columns: Array, width: int, weights: Array | None = None) -> Sparse:
+    """A sparse matrix that has 1, or the row's weight, in these (rows, k) columns of each row."""
+    from scipy import sparse
+
+    rows, k = columns.shape
+    values = np.ones(columns.size) if weights is None else weights.repeat(k)
+    starts = np.arange(rows + 1, dtype=np.int32) * k
+    return sparse.csr_array((values, columns.ravel(), starts), shape=(rows, width))
+
+
+def added(parts: Iterable[Sums]) -> Sums:
+    """Add up like sums. An empty part is that of no rows."""
+    total: Sums = {}
+    for part in parts:
+        total |= {name: total[name] + own if name in total else own for name, own in part.items()}
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """The columns of X: the intercept, and then the levels of one variable after another."""
+
+    variables: Sequence[int]
+    lookups: Sequence[Array]  # for each variable, the level of every code
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The columns of each variable."""
+        ends = np.cumsum([1, *(lookup.max() + 1 for lookup in self.lookups)]).tolist()
+        return [slice(*pair) for pair in pairwise(ends)]
+
+    def __len__(self) -> int:
+        return self.spans[-1].stop if self.spans else 1
+
+    def take(self, places: Sequence[int]) -> tuple[Terms, Array]:
+        """The terms of some of the variables, and where those columns are among these."""
+        terms = Terms([self.variables[i] for i in places], [self.lookups[i] for i in places])
+        return terms, np.r_[(0, *(self.spans[i] for i in places))]
+
+    def grouped(self, groups: Sequence[Array]) -> tuple[Terms, Sparse]:
+        """The terms of some groups of each variable's levels, and the matrix T that gives X T."""
+        terms = Terms(self.variables, [g[own] for g, own in zip(groups, self.lookups, strict=True)])
+        columns = [own + span.start for own, span in zip(groups, terms.spans, strict=True)]
+        return terms, indicators(np.concatenate([[0], *columns])[:, None], len(terms))
+
+    def centred(self, effects: Array, weights: Array) -> Array:
+        """The same scores, with each variable's weighted mean moved into the intercept.
+
+        `effects` is (terms, ...), and `weights` is (terms,).
+        """
+        effects = effects.copy()
+        for span in self.spans:
+            centre = weights[span] @ effects[span] / weights[span].sum()
+            effects[span] -= centre
+            effects[0] += centre
+        return effects
+
+
+class Block(NamedTuple):
+    """Some rows, as a request takes them."""
+
+    columns: Array  # (rows, 1 + variables): where X has its ones
+    response: Array  # y: whether the row is an event, or its scaled amount or rate
+    mass: Array  # w: its weight, times any exposure
+    squares: Array  # w², counted once for each copy of the row
+    unit: Array | None  # its cluster or stratum
+
+
+@dataclass(frozen=True, eq=False)
+class Request(ABC):
+    """Something to add up over the rows, given the effects β."""
+
+    terms: Terms
+    family: Family
+    target: int
+    event: int  # its code, if the target has classes
+    effects: Array
+
+    by_unit = False
+
+    @abstractmethod
+    def sums(self, rows: Block, fold: int) -> Sums:
+        """What some rows of one fold add."""
+
+
+@dataclass(frozen=True, eq=False)
+class Derivatives(Request):
+    """The derivatives of the log-likelihood in β, which is (terms,).
+
+    They are the `gradient` Xᵀ w (y - μ), the sparse `hessian` Xᵀ diag(w dμ/dη) X, which holds the
+    cross-tables of all pairs of variables, and `noise`, the variance of each term's gradient.
+    """
+
+    leverage: float = 0  # of an average row
+
+    def sums(self, rows: Block, fold: int) -> Sums:
+        """Those three."""
+        link, width = self.family.link, len(self.terms)
+        design = indicators(rows.columns, width)
+        means = link.mean(design @ self.effects)
+        residuals = rows.response - means
+        noise = rows.squares * self.family.row_variance(rows.response, means, self.leverage)
+        return {
+            "gradient": design.T @ (rows.mass * residuals),
+            "noise": design.T @ noise,
+            "hessian": _cross_tables(rows.columns, width, rows.mass * link.slope(means)),
+        } | self._further(rows, residuals)
+
+    def _further(self, rows: Block, residuals: Array) -> Sums:
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Sandwich(Derivatives):
+    """The same, and what a design-based variance needs of the rows' gradients s = w (y - μ) x.
+
+    That is `products`, Σ s sᵀ, and `units`, the sparse (units, terms) sums of s, if there are any.
+    """
+
+    units: int = 0
+
+    by_unit = True
+
+    def _further(self, rows: Block, residuals: Array) -> Sums:
+        width = len(self.terms)
+        sums = {"products": _cross_tables(rows.columns, width, rows.squares * residuals**2)}
+        if rows.unit is not None:
+            gradients = indicators(rows.columns, width, rows.mass * residuals)
+            sums["units"] = indicators(rows.unit[:, None], self.units).T.tocsr() @ gradients
+        return sums
+
+
+@dataclass(frozen=True, eq=False)
+class Losses(Request):
+    """How several models predict each fold's rows. `effects` is (folds, terms, models).
+
+    The sums are `loss`, less that of an exact prediction, and `predicted`, Σ w μ: both (models,).
+    """
+
+    def sums(self, rows: Block, fold: int) -> Sums:
+        """Those two."""
+        scores = indicators(rows.columns, len(self.terms)) @ self.effects[fold]
+        means = self.family.link.mean(scores)
+        losses = self.family.row_deviance(rows.response[:, None], means)
+        return {"loss": rows.mass @ losses, "predicted": rows.mass @ means}
+
+
+def _cross_tables(columns: Array, width: int, weights: Array) -> Sparse:
+    """Xᵀ diag(weights) X."""
+    return indicators(columns, width).T.tocsr() @ indicators(columns, width, weights)

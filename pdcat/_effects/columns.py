@@ -41,13 +41,12 @@ class Offered(NamedTuple):
     is_candidate: bool  # it is neither constant nor an identifier, or must be kept
 
     def tau_alone(self) -> float:
-        """Its held-out tau, as `summary` has it."""
+        """Its held-out tau, as in `summary`; or by fine bins, if those predict better."""
         book, _, table, _ = self.evidence
         if book.diagnosis.serial:
             return 0.0
-        if book.refinable:
-            table = table.in_blocks(coarse_grid(table))[0]
-        return float(table.family.tau_held_out(table.tables())[0])
+        tables = [table, table.in_blocks(coarse_grid(table))[0]] if book.refinable else [table]
+        return max(float(table.family.tau_held_out(each.tables())[0]) for each in tables)
 
 
 def offer(

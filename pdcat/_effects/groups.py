@@ -24,9 +24,8 @@ def merge_columns(loss: Quadratic, reference: Array) -> list[Array]:
     """The groups of each column in turn, which make up for the rounding of the columns before."""
     most, found = MOST_PENALTY * loss.spread(reference), []
     residuals = np.zeros(len(reference))
-    for column, span, dispersion in zip(
-        loss.model.columns, loss.model.terms.spans, loss.dispersions, strict=True
-    ):
+    for place, column in enumerate(loss.model.columns):
+        span, dispersion = loss.model.terms.spans[place], loss.dispersions(place)[0]
         weights = loss.weights[span]
         effects = reference[span] + residuals[span] / weights
         explained = float(weights @ (effects - np.average(effects, weights=weights)) ** 2)

@@ -145,15 +145,16 @@ class Quadratic:
         """φ = Var(g) / H over all the rows: about what a term of noise takes from the deviance."""
         return float(self.noise[0] / self.weights[0])
 
-    @cached_property
-    def dispersions(self) -> Array:
-        """φ for each column, allowing for clusters and for levels that are noisier than the rest.
+    def dispersions(self, place: int) -> tuple[float, Array]:
+        """φ for a column, and for each of its levels, allowing for clusters.
 
-        It is the mean over the levels, as in the first-order correction of Rao and Scott (1981).
+        The first is the mean over the levels, as in the correction of Rao and Scott (1981). Neither
+        is below the pooled φ, and one huge value raises that of its level.
         """
-        own = [(self.noise[span] / self.weights[span]).mean() for span in self.model.terms.spans]
-        design_effects = [column.design_effect for column in self.model.columns]
-        return np.maximum(own, self.dispersion) * design_effects
+        span, column = self.model.terms.spans[place], self.model.columns[place]
+        own = self.noise[span] / self.weights[span]
+        both = np.maximum(np.append(own.mean(), own), self.dispersion) * column.design_effect
+        return both[0], both[1:]
 
     def take(self, model: Model, terms: Array) -> Quadratic:
         """The loss of a model of some of the terms. It is exact if the others are at 0."""
@@ -163,6 +164,10 @@ class Quadratic:
     def gradient_at(self, effects: Array) -> Array:
         """The sum of each term's residuals, under other effects."""
         return self.gradient - self.hessian @ (effects - self.at)
+
+    def deviance(self, effects: Array) -> float:
+        """The value of the quadratic."""
+        return float((self.at - effects) @ (self.gradient + self.gradient_at(effects)))
 
     def spread(self, effects: Array) -> float:
         """The weighted sum of squares of the rows' scores about their mean."""

@@ -12,10 +12,10 @@ from pdcat._stats.smoothing import minimise, random_walk, spread
 
 
 class Prior(NamedTuple):
-    """A normal prior with a tridiagonal precision, and what it makes of the levels' means."""
+    """A normal prior, and what it makes of the levels' means."""
 
-    diagonal: Array
-    beside: Array  # the entry between each level and the next, and a last zero
+    precisions: Array  # of each level's effect
+    ties: Array  # the precision of the step from each level to the next, and a last zero
     posterior: Array  # the smoothed means
     fit: float  # what they take from the penalised sum of squares
     complexity: float  # log det(I + prior variance / sampling variance)
@@ -38,14 +38,13 @@ def fit_prior(table: CountTable, means: Array, variances: Array) -> Prior:
     walk = random_walk(means[:n, None], variances[:n], (sizes[1:n] + sizes[: n - 1]) / 2)
     ties, precision = np.append(1 / walk.increments, 0), (1 / variances[:n]).sum()
     median = np.searchsorted(sizes[:n].cumsum(), sizes[:n].sum() / 2)
-    diagonal = ties + np.roll(ties, 1) + precision * (np.arange(n) == median)
-    along = Prior(diagonal, -ties, walk.means[:, 0], walk.fit, walk.complexity)
+    along = Prior(precision * (np.arange(n) == median), ties, walk.means[:, 0], walk.fit, walk.complexity)
     if n == len(table):
         return along
     rest = _exchangeable(means[n:], variances[n:] + 1 / precision, along.posterior[median])
-    diagonal, beside, posterior = map(np.append, along[:3], rest[:3])
+    precisions, ties, posterior = map(np.append, along[:3], rest[:3])
     fit, complexity = along.fit + rest.fit, along.complexity + rest.complexity
-    return Prior(diagonal, beside, posterior, fit, complexity)
+    return Prior(precisions, ties, posterior, fit, complexity)
 
 
 def _exchangeable(means: Array, variances: Array, centre: float | None = None) -> Prior:

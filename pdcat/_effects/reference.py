@@ -74,7 +74,7 @@ class Posterior:
             prior, others = self._backfit([place])[place], [i for i in self.kept if i != place]
             self.effects, loss = self._solve(self.kept)
             without, larger_loss = self._solve(others)
-            fit = min((larger_loss - loss) / self.loss.dispersions[place], prior.fit)
+            fit = min((larger_loss - loss) / self.loss.dispersions(place)[0], prior.fit)
             if _p_value(fit - prior.complexity) > FALSE_DISCOVERIES * len(self.kept) / offered:
                 self.kept, self.effects = others, without
 
@@ -82,14 +82,15 @@ class Posterior:
         """Fit each column's prior in turn to its partial residuals (Hastie and Tibshirani 1990)."""
         loss, residuals, priors = self.loss, self.loss.gradient_at(self.effects), {}
         for place in places:
-            span, dispersion = self.model.terms.spans[place], loss.dispersions[place]
+            span, dispersions = self.model.terms.spans[place], loss.dispersions(place)[1]
             means = self.effects[span] + residuals[span] / loss.weights[span]
             table = self.model.columns[place].table
-            prior = priors[place] = fit_prior(table, means, dispersion / loss.weights[span])
+            prior = priors[place] = fit_prior(table, means, dispersions / loss.weights[span])
             residuals -= loss.hessian[span].T @ (prior.posterior - self.effects[span])
             self.effects[span] = prior.posterior
-            self._bands[:, span] = dispersion * np.array([prior.diagonal, prior.beside])
-            self._bands[0, span] += self.model.unit_information[span]
+            ties = prior.ties * (dispersions + np.roll(dispersions, -1)) / 2
+            diagonal = dispersions * prior.precisions + self.model.unit_information[span]
+            self._bands[:, span] = diagonal + ties + np.roll(ties, 1), -ties
         return priors
 
     def _solve(self, places: list[int]) -> tuple[Array, float]:
@@ -97,23 +98,24 @@ class Posterior:
 
         Conjugate gradients solve the sparse equations, preconditioned by each column's own block.
         """
+        from scipy import sparse
         from scipy.linalg.lapack import dpttrf, dpttrs
         from scipy.sparse.linalg import LinearOperator, cg
 
-        loss, (diagonal, beside), size = self.loss, self._bands, len(self.effects)
-        free = np.isin(np.arange(size), self.model.terms.take(places)[1])
-        factor = dpttrf(loss.weights + diagonal, beside[:-1])[:2]
-
-        def penalty(effects: Array) -> Array:
-            return diagonal * effects + beside * np.roll(effects, -1) + np.roll(beside * effects, 1)
-
-        system = LinearOperator((size, size), lambda x: free * (loss.hessian @ x + penalty(x)))
-        inverse = LinearOperator((size, size), lambda x: dpttrs(*factor, x)[0])
-        effects = free * self.effects
-        right = free * (loss.gradient_at(effects) - penalty(effects))
-        effects += cg(system, right, M=inverse, atol=0)[0]
-        deviance = -(effects - loss.at) @ (loss.gradient + loss.gradient_at(effects))
-        return effects, float(deviance + effects @ penalty(effects))
+        loss, free = self.loss, self.model.terms.take(sorted(places))[1]
+        (diagonal, beside), shape = self._bands[:, free], (len(free), len(free))
+        effects = np.zeros(len(self.effects))
+        if not places:
+            effects[0] = loss.gradient_at(effects)[0] / loss.weights[0]
+            return effects, loss.deviance(effects)
+        penalty = sparse.diags([beside[:-1], diagonal, beside[:-1]], [-1, 0, 1], format="csr")
+        system = sparse.csr_array(loss.hessian[free][:, free] + penalty)
+        factor = dpttrf(loss.weights[free] + diagonal, beside[:-1])[:2]
+        inverse = LinearOperator(shape, lambda x: dpttrs(*factor, x)[0], dtype=float)
+        effects[free] = self.effects[free]
+        right = loss.gradient_at(effects)[free] - penalty @ effects[free]
+        effects[free] += cg(system, right, M=inverse, atol=0)[0]
+        return effects, loss.deviance(effects) + effects[free] @ (penalty @ effects[free])
 
 
 def _p_value(statistic: float) -> float:

@@ -414,3 +414,17 @@ def test_misuse_is_refused(call, error, message):
 def test_memory_is_linear_in_the_rows():
     frame = policies(100_000)
     assert peak_megabytes(lambda: frame.catassoc.fit_merge("age", target=PRICE)) < 40
+
+
+@pytest.mark.parametrize("years", [1e-8, 1e-9])
+def test_a_claim_in_an_instant_leaves_the_selection_as_it_was(years):
+    def selection(exposure):
+        frame = FRAME.copy()
+        frame.loc[0, ["claims", "years"]] = 1, exposure
+        return frame.catassoc.forward_select(FEATURES, target=RATE)
+
+    usual, extreme = selection(1e-3), selection(years)
+    assert extreme.steps["groups"].tolist() == usual.steps["groups"].tolist()
+    assert extreme.evaluate(FRAME)["tau"].item() == pytest.approx(
+        usual.evaluate(FRAME)["tau"].item(), rel=1e-3
+    )

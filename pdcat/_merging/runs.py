@@ -101,6 +101,7 @@ def join_neighbours(table: CountTable, most: int) -> Array:
         mass = counts.sum(axis=1)
         left, parity = np.arange(parity, len(counts) - 1, 2), 1 - parity
         cost = table.family.joining_cost(counts[left].T, counts[left + 1].T)
+        cost = cost / table.family.loss_unit
         # Of equal costs the lightest go first, so that blocks stay of a size.
         order = np.lexsort([mass[left] + mass[left + 1], np.round(cost / mass.sum(), 15)])
         starts = np.ones(len(counts), np.intp)

@@ -35,6 +35,8 @@ class Forest:
     @classmethod
     def grow(cls, points: Array, mass: Array, tree: Array, most_leaves: int) -> Forest:
         """Build the trees. `tree` says whose each point is, and must be sorted."""
+        # The points of a rate may all lie near 0. A power of two scales them up exactly.
+        points = np.ldexp(points, max(-np.frexp(np.linalg.norm(points, axis=0).max())[1], 0))
         sizes = np.bincount(tree)
         leaves = min(int(sizes.max()), most_leaves)
         leaf = np.arange(len(tree)) - (np.cumsum(sizes) - sizes)[tree]
@@ -175,7 +177,7 @@ def reassign(table: CountTable, groups: Array, min_size: float = 0) -> Array:
             costs = _move_costs(table.family, counts[levels], groups[levels], sums)
             target[levels], cost[levels] = costs.argmin(axis=1), costs.min(axis=1)
         can_leave = np.bincount(groups, sizes)[groups] - sizes >= least
-        movers = np.flatnonzero((cost < -1e-12 * counts.sum()) & can_leave)
+        movers = np.flatnonzero((cost < -1e-12 * table.family.loss_unit * counts.sum()) & can_leave)
         movers = movers[np.argsort(cost[movers])]
         while len(movers):
             # Moves can clash, so fall back on ever fewer; the best one alone always gains.

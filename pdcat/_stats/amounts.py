@@ -251,6 +251,11 @@ class Poisson(Amounts):
 
         return Criterion(loss)
 
+    @property
+    def loss_unit(self) -> float:
+        """The square of the overall u, which one row of brief exposure can make tiny."""
+        return self.rate**2
+
     def saturated(self, u: Array) -> Array:
         """4 rate (u - u log(u / rate))."""
         from scipy.special import xlogy

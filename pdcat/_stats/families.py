@@ -32,6 +32,11 @@ class Family(ABC):
     link: LinkFunction  # the scale on which effects add up
 
     @property
+    def loss_unit(self) -> float:
+        """The order of one row's loss, against which rounding error is judged."""
+        return 1.0
+
+    @property
     @abstractmethod
     def measures(self) -> Mapping[str, Measure]:
         """The measures that apply, by name. Tau is always one."""

@@ -22,13 +22,16 @@ ROWS = pd.DataFrame({
     "spend": [5.0, 95.0, 50.0, 33.3, 33.4, -1.0, -9.0, np.nan, 1e9, 70.0],
     "load": np.float32([0.1, 0.2, 0.3, 0.1, 0.2, 0.3, 0.1, 0.2, 0.26, np.nan]),
     "weight": np.linspace(1, 3, 10),
+    "cost": [120.0, 0, 35.5, 900, 0, np.nan, 64, 10, 2500, 48],
+    "claims": [1, 0, 0, 3, 0, 1, np.nan, 0, 7, 1],
+    "years": [1, 0.5, 2, 1.5, 0, 0.25, 1, 3, 1, np.nan],
     "churn": ["yes", "no", "yes", "no", "yes", "no", "yes", "yes", None, "no"],
 })  # fmt: skip
 X = ROWS[["plan", "calls", "spend", "load"]]
 
 
-def grouping_outputs(grouping, run):
-    for output in ("group", "woe", "rate"):
+def grouping_outputs(grouping, run, is_amount):
+    for output in ("group", "mean") if is_amount else ("group", "woe", "rate"):
         yield output, grouping.transform(ROWS, "ignore", output).drop(columns=ROWS.columns)
         yield f"{output} in SQL", {f: run(grouping.to_sql(f, output)) for f in grouping.features}
     yield "summary", grouping.summary
@@ -37,10 +40,11 @@ def grouping_outputs(grouping, run):
     yield "a given label, moved", grouping.move("plan", "trial", to="premium").mapping("plan")
 
 
-def segment_outputs(result, run):
+def segment_outputs(result, run, is_amount):
     yield "transform", result.transform(ROWS)["segment"]
     yield "SQL", {"segment": run(result.to_sql())}
-    yield "predict_proba", result.predict_proba(ROWS)
+    prediction = "predict" if is_amount else "predict_proba"
+    yield prediction, getattr(result, prediction)(ROWS)
     yield "evaluate", result.evaluate(ROWS)
     if isinstance(result, pdcat.Selection):
         yield from {"steps": result.steps, "profile": result.profile()}.items()
@@ -48,17 +52,20 @@ def segment_outputs(result, run):
         yield "rules", result.rules.drop(columns="conditions")
 
 
-def transformer_outputs(transformers, run):
+def transformer_outputs(transformers, run, is_amount):
     for name, transformer in transformers.items():
         yield name, transformer.transform(X)
 
 
 def outputs(kind, saved):
     """Each output as plain columns, with its index as the first of them."""
-    of = {"grouping": grouping_outputs, "transformers": transformer_outputs}
+    target, _, kind = kind.rpartition("-")
+    of = {"grouping": grouping_outputs, "transformers": transformer_outputs}.get(
+        kind, segment_outputs
+    )
     engine = SQLite()
     with closing(engine.connection):
-        frames = dict(of.get(kind, segment_outputs)(saved, lambda sql: engine.run(sql, ROWS)))
+        frames = dict(of(saved, lambda sql: engine.run(sql, ROWS), bool(target)))
     return {
         name: {
             str(label): [None if pd.isna(cell) else cell for cell in column.tolist()]
@@ -81,12 +88,12 @@ def assert_as_recorded(kind, saved, version):
 @pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
 @pytest.mark.parametrize("form", ["json", "pickle"])
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", [2, 3])
-def test_a_result_gives_what_it_gave(kind, form, version):
-    path = SAVED / f"{kind}-{version}.{form}"
+@pytest.mark.parametrize(("target", "version"), [("", 2), ("", 3), ("amount-", 3), ("rate-", 3)])
+def test_a_result_gives_what_it_gave(target, kind, form, version):
+    path = SAVED / f"{target}{kind}-{version}.{form}"
     saved = pdcat.load(path) if form == "json" else pickle.loads(path.read_bytes())
     assert type(saved).__name__.lower() == kind
-    assert_as_recorded(kind, saved, version)
+    assert_as_recorded(target + kind, saved, version)
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")

@@ -164,3 +164,30 @@ def test_the_transformers_take_a_continuous_target():
     assert new["zone"].item() == pytest.approx(y.mean())
     with pytest.raises(ValueError, match="target_type must be one of"):
         LevelMerger(target_type="number").fit(X, y)
+
+
+def test_the_transformers_say_how_to_take_a_number():
+    X = TRAIN[["zone"]]
+    with pytest.warns(pdcat.DataWarning, match='target_type="continuous"'):
+        LevelMerger().fit(X, TRAIN["price"])
+    with pytest.raises(TypeError, match="take no exposure"):
+        LevelMerger().fit(X, pdcat.amount(TRAIN["claims"], per=TRAIN["years"]))
+    with pytest.raises(ValueError, match="must be one column"):
+        LevelMerger(target_type="continuous").fit(X, TRAIN[["claims", "years"]])
+
+
+def test_the_report_does_not_give_a_derived_exposure_the_unit_of_its_column():
+    df = TRAIN[["zone", "claims", "weight"]].assign(days=TRAIN["years"] * 365)
+    target = pdcat.amount("claims", per=df["days"] / 365)
+    report = df.catassoc(weights="weight").report(target)
+    assert "claims per unit of exposure" in str(report)
+    assert "per unit of days" not in str(report)
+    assert "Means are weighted" in report.to_html()
+
+
+@pytest.mark.parametrize(
+    ("least", "cure"), [(1, "its logarithm"), (0, "pdcat.amount(..., per=1)"), (-1, "clipping")]
+)
+def test_the_report_suggests_a_cure_for_a_heavy_tail_that_the_values_allow(least, cure):
+    df = TRAIN[["zone"]].assign(cost=[least, 1e6, *TRAIN["price"][2:]])
+    assert f"Try {cure}" in " ".join(str(df.catassoc.report("cost")).split())

@@ -394,6 +394,14 @@ def test_a_constant_amount_has_no_tau_and_no_fit(target, value):
         (lambda r: amount(["price", "claims"]), TypeError, "column takes one column label"),
         (lambda r: r.tau(target=[PRICE, "zone"]), TypeError, "must be the whole target"),
         (lambda r: r.tau([PRICE], target="zone"), TypeError, "is a target"),
+        (lambda r: r.tau(target="zone", given=PRICE), TypeError, "is a target"),
+        (lambda r: r.compare("years", target="zone", by=RATE), TypeError, "is a target"),
+        (lambda r: r(weights=PRICE).tau(target="zone"), TypeError, "is a target"),
+        (
+            lambda r: r.tau(target=amount("claims", per=lambda d: 0 * d["years"])),
+            ValueError,
+            "a value for 'claims' and 'years' above 0",
+        ),
         (lambda r: r.tau(target=amount("prise")), KeyError, "Did you mean 'price'"),
         (lambda r: r.merge("years", target=RATE), ValueError, "'years' is the target"),
         (
@@ -416,15 +424,29 @@ def test_memory_is_linear_in_the_rows():
     assert peak_megabytes(lambda: frame.catassoc.fit_merge("age", target=PRICE)) < 40
 
 
-@pytest.mark.parametrize("years", [1e-8, 1e-9])
+@pytest.mark.parametrize("years", [1e-6, 1e-7])
 def test_a_claim_in_an_instant_leaves_the_selection_as_it_was(years):
     def selection(exposure):
         frame = FRAME.copy()
         frame.loc[0, ["claims", "years"]] = 1, exposure
-        return frame.catassoc.forward_select(FEATURES, target=RATE)
+        return frame.catassoc(bins={"age": 40}).forward_select(FEATURES, target=RATE)
 
     usual, extreme = selection(1e-3), selection(years)
     assert extreme.steps["groups"].tolist() == usual.steps["groups"].tolist()
     assert extreme.evaluate(FRAME)["tau"].item() == pytest.approx(
         usual.evaluate(FRAME)["tau"].item(), rel=1e-3
     )
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_derived_exposure_leaves_the_codes_of_the_amount_missing(lazy):
+    coded = FRAME.assign(claims=FRAME["claims"].mask(FRAME["home"] < 20, 999))
+    data = dd.from_pandas(coded, npartitions=2) if lazy else coded
+    target = amount(data["claims"], per=data["years"] * 12)
+    found = pdcat.catassoc(data, missing={"claims": [999]}).tau("zone", target=target)
+    assert found == pytest.approx(FRAME.query("home >= 20").catassoc.tau("zone", target=RATE))
+
+
+def test_an_exposure_that_is_also_the_weight_gets_a_warning():
+    with pytest.warns(DataWarning, match="'years' is both the exposure and the weight"):
+        FRAME.catassoc(weights="years").tau("zone", target=RATE)

@@ -42,7 +42,8 @@ def warn_of_misreading(books: Sequence[Codebook]) -> None:
         key, book = _as_key(amounts[0].name), amounts[0]
         bins = DEFAULT_BINS if book.binned else None
         warn(
-            f"To predict a number, pass target=pdcat.amount({key}). As it is, {quoted(book.name)} "
+            f"To predict a number, pass target=pdcat.amount({key}), or to a transformer "
+            f'target_type="continuous". As it is, {quoted(book.name)} '
             f"was {'cut into' if book.binned else 'read as'} {len(book.values):,} classes. To "
             f"confirm that, use df.catassoc(bins={{{key}: {bins}}})."
         )

@@ -25,6 +25,12 @@ class Amount:
         return f"amount({column})" if self.per is None else f"amount({column}, per={per})"
 
 
+def check_no_amount(value: Any) -> None:
+    """Refuse an amount that stands anywhere but in ``target=``."""
+    if isinstance(value, Amount):
+        raise TypeError(f"{value} is a target. Anywhere else, name the column by its label.")
+
+
 def amount(column: Any, per: Any = None) -> Amount:
     """Take a number as the target: a group then predicts its mean, or its rate.
 

@@ -135,7 +135,8 @@ class _Builder:
     def heading(self) -> tuple[Text, Text, Picture | None]:
         table = self.summary.table
         columns = counted(len(table), "column")
-        ending = " Shares are weighted; numbers of rows are not." * self.calls.options.survey
+        figures = "Means" if isinstance(self.source.family, Amounts) else "Shares"
+        ending = f" {figures} are weighted; numbers of rows are not." * self.calls.options.survey
         if self.calls.target is None:
             rows = self._pairs.all_rows if self._pairs else table["rows"].max()
             return (

@@ -109,7 +109,9 @@ class TargetFindings:
         """What a level predicts of an amount."""
         if (exposure := self.source.exposure) is None:
             return say("the mean of {}", self._subject)
-        return say("{} per unit of {}", self._subject, self.name(exposure.name))
+        is_column = exposure.name in self.call.target_labels  # `days / 365` has another unit
+        unit = self.name(exposure.name) if is_column else say("exposure")
+        return say("{} per unit of {}", self._subject, unit)
 
     def is_sound(self, place: int) -> bool:
         """Whether a column is no likely leak, skipped question or misread code."""
@@ -266,9 +268,16 @@ class TargetFindings:
         """What is doubtful in an amount itself."""
         if not any(Kind.HEAVY_TAIL in kinds for kinds in self._kinds):
             return []
+        family = self.source.family
+        assert isinstance(family, Amounts)
+        cures = {
+            1: "Try its logarithm, or pdcat.amount(..., per=1).",
+            0: "Try pdcat.amount(..., per=1), which keeps the zeros that a logarithm would lose.",
+            -1: "Try clipping its extremes.",
+        }
         pattern = (
             "A few rows hold most of the variance of {}, so real differences may not stand out. "
-            "Try its logarithm, or pdcat.amount(..., per=1)."
+            + cures[int(np.sign(family.low))]
         )
         return [Finding(say(pattern, self._subject), [], [self.call("summary")], "A heavy tail")]
 

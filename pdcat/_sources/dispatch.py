@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from pdcat._errors import quoted, require
-from pdcat._levels.amount import Amount
+from pdcat._levels.amount import Amount, check_no_amount
 from pdcat._levels.values import EXACT_IN_FLOAT
 from pdcat._sources.frame import open_frame
 from pdcat._sources.matrix import Matrix, open_matrix
@@ -111,6 +111,8 @@ def open_source(
 
     `beside` names further variables, to condition or split on.
     """
+    for other in [*beside, *(getattr(options, name) for name in ROW_OPTIONS)]:
+        check_no_amount(other)
     target, given = resolve(data, target, "target")
     parts = target.parts.values() if isinstance(target, Amount) else [target]
     for values in [*given.values(), *parts]:
@@ -119,7 +121,7 @@ def open_source(
             and getattr(values, "name", None) in data.columns.tolist()
         )
         if is_named and not is_column(data, values):
-            options = replace(options, derived_target=True)
+            options = replace(options, derived=(*options.derived, values.name))
     for name in ROW_OPTIONS:
         values, lazy = resolve(data, getattr(options, name), name)
         given |= lazy

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import warn
+from pdcat._errors import quoted, warn
 from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, blocks, combine, translate
@@ -216,6 +216,11 @@ def with_family(plan: Plan, extent: Extent | None) -> Plan:
     if plan.amount is None or extent is None or plan.options.family is not None:
         return plan
     names = [*map(name_of, columns_of(plan.amount))]
+    if plan.weighting is not None and name_of(plan.weighting) in names[1:]:
+        warn(
+            f"{quoted(names[1])} is both the exposure and the weight of a row, so it counts twice. "
+            "per= already weighs the rows by it: take it out of weights= or counts=."
+        )
     family = extent.family(names, is_rate=plan.amount.per is not None)
     return replace(plan, options=replace(plan.options, family=family))
 
@@ -239,8 +244,9 @@ def _amount_columns(plan: Plan) -> list[Codebook]:
 def check_some_rows(rows: int, plan: Plan) -> None:
     """Refuse to measure nothing."""
     if not rows:
-        needs = [f"a value for {name_of(column)!r}" for column in plan.required]
-        needs += [] if plan.weighting is None else [f"{name_of(plan.weighting)!r} above 0"]
+        exposures = columns_of(plan.amount)[1:] if plan.amount else ()
+        needs = [f"a value for {name_of(c)!r}" for c in plan.required if c not in exposures]
+        needs += [f"{name_of(c)!r} above 0" for c in (*exposures, plan.weighting) if c is not None]
         reason = f", or none has {' and '.join(needs)}" if needs else ""
         raise ValueError(f"There are no rows to count: the data is empty{reason}.")
 
@@ -399,7 +405,7 @@ def assemble(
         dropna=plan.dropna,
         beside=np.array([number[variable] for variable in plan.beside], np.intp),
         design=design,
-        derived_target=plan.options.derived_target,
+        derived_target=bool(plan.options.derived),
         unlabelled=unlabelled,
         exposure=next(iter(_amount_columns(plan)[1:]), None),
         survey=plan.options.survey,

@@ -15,7 +15,7 @@ import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
 from pdcat._errors import check_choice, listing, quoted, warn
-from pdcat._levels.amount import Amount
+from pdcat._levels.amount import Amount, check_no_amount
 from pdcat._levels.bins import BinRule, Bins, check_bins
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
@@ -42,7 +42,7 @@ class Options:
     # A method sets these for itself.
     fine_bins: bool = False  # features get fine bins, where the bins are left to pdcat
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
-    derived_target: bool = False  # it has a column's name, as `df.age > 40` has, but other values
+    derived: tuple[Hashable, ...] = ()  # columns whose name the target has, as `df.age > 40` has
     family: Amounts | None = None  # the scale of a fit's amount, on which to read other rows
     books: Mapping[Hashable, Codebook] = field(default_factory=dict)  # a fit's bins and marks
     with_errors: bool = False  # it needs the standard error of an amount's tau
@@ -328,8 +328,8 @@ def check_features(features: Sequence[Any]) -> None:
     """Refuse an empty list of features, or one that names a feature twice."""
     if not features:
         raise ValueError("There are no features: name at least one column besides the target.")
-    if amounts := [feature for feature in features if isinstance(feature, Amount)]:
-        raise TypeError(f"{amounts[0]} is a target. As a feature, name the column by its label.")
+    for feature in features:
+        check_no_amount(feature)
     if twice := [name for name, times in Counter(map(name_of, features)).items() if times > 1]:
         raise ValueError(f"features names {listing(twice)} twice.")
 
@@ -374,7 +374,7 @@ class Plan:
         named = [column for variable in asked_for for column in columns_of(variable)]
         optional = frozenset(others).difference(named)
         named_values = [t for t in plan.targets if isinstance(t, Given) and t.named]
-        if is_one_target(target) and not options.derived_target:  # it is the column itself
+        if is_one_target(target) and not options.derived:  # it is the column itself
             named_values = []
         times = Counter(columns.tolist() if named_values else ())
         origins: dict[Column, Hashable] = {t: t.name for t in named_values if times[t.name] == 1}
@@ -485,7 +485,7 @@ class Plan:
         if column in self.options.books:
             return self.options.books[column].marks
         options = [self.options.missing, self.options.special]
-        if self.options.derived_target and isinstance(column, Given):
+        if isinstance(column, Given) and column.name in self.options.derived:
             options = [None if isinstance(option, Mapping) else option for option in options]
         return Marks.of(options[0], options[1], name_of(column))
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from pdcat._accessor.catassoc import CatAssoc, catassoc
 from pdcat._errors import check_choice
-from pdcat._levels.amount import amount
+from pdcat._levels.amount import Amount, amount
 from pdcat._sources.dispatch import from_polars, is_sparse
 from pdcat._sources.request import is_polars
 
@@ -75,6 +75,11 @@ class Adapter(BaseEstimator):
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        if isinstance(y, Amount):
+            raise TypeError(
+                'y takes values, not pdcat.amount. For a number, pass target_type="continuous". '
+                "For a rate, call df.catassoc itself, as the transformers take no exposure."
+            )
         data = self._checked(X, reset=True)
         if not data.shape[1]:
             raise ValueError("X has no columns. Did an earlier step select none?")
@@ -100,7 +105,11 @@ class Adapter(BaseEstimator):
 
     def _target(self, y: Any) -> Any:
         """`y` as the accessor takes it."""
-        return amount(y) if self._is_continuous(y) else y
+        if not self._is_continuous(y):
+            return y
+        if y.ndim != 1:
+            raise ValueError(f"A continuous y must be one column; got the shape {y.shape}.")
+        return amount(y)
 
     def _arguments(self, *others: str) -> dict[str, Any]:
         """The parameters that go to the accessor's method."""

@@ -14,6 +14,7 @@ from pdcat._merging.constraints import Limits
 from pdcat._merging.table import CountTable
 from pdcat._sources.linear import Derivatives, Request, Sparse, Sums, Terms
 from pdcat._sources.source import Additive, Folds, Source
+from pdcat._stats.amounts import Poisson
 
 # Of the diagonal. It makes twins solvable, and slows no Newton step that the data determine.
 JITTER = 1e-10
@@ -153,6 +154,8 @@ class Quadratic:
         """
         span, column = self.model.terms.spans[place], self.model.columns[place]
         own = self.noise[span] / self.weights[span]
+        if isinstance(self.model.source.family, Poisson):  # more events explain more variance
+            own -= self.dispersion * self.gradient[span] / self.weights[span]
         both = np.maximum(np.append(own.mean(), own), self.dispersion) * column.design_effect
         return both[0], both[1:]
 

@@ -38,7 +38,9 @@ def fit_prior(table: CountTable, means: Array, variances: Array) -> Prior:
     walk = random_walk(means[:n, None], variances[:n], (sizes[1:n] + sizes[: n - 1]) / 2)
     ties, precision = np.append(1 / walk.increments, 0), (1 / variances[:n]).sum()
     median = np.searchsorted(sizes[:n].cumsum(), sizes[:n].sum() / 2)
-    along = Prior(precision * (np.arange(n) == median), ties, walk.means[:, 0], walk.fit, walk.complexity)
+    along = Prior(
+        precision * (np.arange(n) == median), ties, walk.means[:, 0], walk.fit, walk.complexity
+    )
     if n == len(table):
         return along
     rest = _exchangeable(means[n:], variances[n:] + 1 / precision, along.posterior[median])

@@ -38,6 +38,16 @@ def column_type(column):
 class Engine:
     def run(self, expression, frame, *, keep_nan=False, types=None):
         """The expression's value for each row. A gap is NULL, or with `keep_nan` a stored NaN."""
+        query = f"SELECT {expression} FROM tested ORDER BY row_place"
+        return [row[0] for row in self._execute(query, frame, "tested", keep_nan, types).fetchall()]
+
+    def query(self, statement, frame, table):
+        """What a statement returns from a table of this name, with `row_place` as its index."""
+        cursor = self._execute(statement, frame, table)
+        names = [column[0] for column in cursor.description]
+        return pd.DataFrame(cursor.fetchall(), columns=names).set_index("row_place")
+
+    def _execute(self, statement, frame, table, keep_nan=False, types=None):
         names = [self.quoted(str(name)) for name in frame.columns]
         kinds = [(types or {}).get(name) or self.type_of(column) for name, column in frame.items()]
         columns = ", ".join(map(" ".join, zip(names, kinds, strict=True)))
@@ -46,8 +56,11 @@ class Engine:
         cursor.execute(f"CREATE TEMPORARY TABLE tested (row_place INTEGER, {columns})")
         values = [cells(column, keep_nan) for _, column in frame.items()]
         self.insert(cursor, list(zip(range(len(frame)), *values, strict=True)), len(names) + 1)
-        cursor.execute(f"SELECT {expression} FROM tested ORDER BY row_place")
-        return [row[0] for row in cursor.fetchall()]
+        if table != "tested":
+            cursor.execute(f"DROP TABLE IF EXISTS {self.quoted(table)}")
+            cursor.execute(f"CREATE TEMPORARY TABLE {self.quoted(table)} AS SELECT * FROM tested")
+        cursor.execute(statement)
+        return cursor
 
     def quoted(self, name):
         return '"' + name.replace('"', '""') + '"'

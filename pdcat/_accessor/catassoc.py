@@ -133,7 +133,8 @@ class CatAssoc:
             measures, tau alone takes a :func:`pdcat.amount`.
         given : label, joint or list of them, optional
             Measure what each feature adds to these columns: the share that it removes of the error
-            that they leave. They are left out of the default features.
+            that they leave. They are left out of the default features. Where chance would give
+            over half of the result, a warning points to :meth:`summary`.
 
         Returns
         -------
@@ -487,7 +488,9 @@ class CatAssoc:
         source.family.check_classes("phi", "Use crosstab to see each level's mean.")
         return phi_matrix(source)[0]
 
-    def summary(self, features: Any = None, *, target: Any = None) -> pd.DataFrame:
+    def summary(
+        self, features: Any = None, *, target: Any = None, given: Any = None
+    ) -> pd.DataFrame:
         """A row for each feature, with what to beware of: against a target, or on its own.
 
         Parameters
@@ -495,6 +498,8 @@ class CatAssoc:
         features : label, joint or list of them, optional
             By default every column but the target and those that the options name.
         target : label, joint, function, Series, array or amount, optional
+        given : label, joint or list of them, optional
+            Judge what each feature adds to these columns, within the levels of their joint.
 
         Returns
         -------
@@ -505,7 +510,11 @@ class CatAssoc:
             share) and `tau_answered` (on the rows where the feature has a value). An
             amount has none of the five from `lam` to `cramers_v`.
 
-            Without one: `rows`, `levels`, `kind`, `missing`, `top` (the commonest value),
+            With `given`: `rows`, `levels`, `kind`, `note` and `missing` as above; `tau` and
+            `tau_held_out` as shares of the error that those columns leave; and the `p_value` of
+            independence within their levels.
+
+            Without a target: `rows`, `levels`, `kind`, `missing`, `top` (the commonest value),
             `top_share`, `entropy`, `concentration` and `note`.
 
             The note flags identifiers, constants, duplicates, misread columns, likely leaks, and
@@ -524,9 +533,12 @@ class CatAssoc:
         x             2  0.25          0.23
         id          200  1.00          0.00  identifier
         """
+        beside = self._as_one(given)
+        if target is None and beside:
+            raise TypeError("given= needs a target, of which the features may tell more.")
         if target is None:
             return summary.summary(self._open(features, None))
-        return summary.summary(self._with_errors._open_against_one(features, target))
+        return summary.summary(self._with_errors._open_against_one(features, target, beside))
 
     def inference(
         self, features: Any = None, *, target: Any, confidence: float = 0.95, measures: Any = None
@@ -1273,8 +1285,7 @@ class CatAssoc:
         every: type = Everything,
         given: Any = None,
     ) -> Any:
-        known = _as_list(given, self._data.columns)
-        beside = [joint(*known)] if len(known) > 1 else known
+        beside = self._as_one(given)
         source = self._open(features, every if target is None else target, beside)
         if measure is measures.tau:
             measure = source.family.measures["tau"]
@@ -1316,6 +1327,11 @@ class CatAssoc:
         return fit_grouping(
             reader._open_to_fit(features, target), rule, self._data, self._options, suffix
         )
+
+    def _as_one(self, given: Any) -> list[Any]:
+        """The columns of ``given=`` as a list of one variable, or of none."""
+        known = _as_list(given, self._data.columns)
+        return [joint(*known)] if len(known) > 1 else known
 
     def _with_kept(self, features: Any, keep: Any) -> tuple[Any, list[Any]]:
         """The features, with those of `keep` among them; and the latter as a list."""

@@ -2,40 +2,74 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from pdcat._levels.codes import Array, split
-from pdcat._sources.source import Context, Source
+from pdcat._errors import listing, warn
+from pdcat._levels.codes import Array
+from pdcat._sources.batches import each_batch
+from pdcat._sources.clusters import allowing_for_clusters
+from pdcat._sources.source import Source
 from pdcat._stats.measures import Measure, mutual_info
+from pdcat._stats.strata import Stratified
 from pdcat._stats.tables import Tables, ratio
-from pdcat._stats.tally import Cells
 
 LEAST_UNEXPLAINED = 1e-12  # with less, the known columns leave nothing to add
 
 
 def measure_given(source: Source, measure: Measure) -> Array:
     """Features × targets, given the one variable that the source has beside them."""
+    values, is_chance = [], []
+    for batch in _stratified(source):
+        found = [(_added(each, measure), each.share_of_chance() > 0.5) for each in batch]
+        added, doubtful = np.transpose(found, (1, 2, 0))
+        values.append(added)
+        is_chance += ((added > 0) & (doubtful > 0)).any(axis=1).tolist()
+    if len(names := source.feature_names[is_chance]):
+        warn(
+            f"Chance alone would give over half of the result for {listing(names)}. "
+            "For a held-out tau and a test, use summary(..., given=...)."
+        )
+    return np.vstack(values)
+
+
+def evidence_given(source: Source) -> pd.DataFrame:
+    """Each feature's `tau`, `tau_held_out` and `p_value` within the levels of that variable."""
+    family, parts = source.family, []
+    for [each] in _stratified(allowing_for_clusters(source)):
+        tau = _added(each, family.measures["tau"])
+        held_out = np.minimum(each.tau_held_out(family), tau)  # it is approximate for a rate
+        found = {"tau": tau, "tau_held_out": held_out, "p_value": each.p_value(source.freedom)}
+        parts.append(pd.DataFrame(found))
+    return pd.concat(parts).set_axis(source.features)
+
+
+def _stratified(source: Source) -> Iterator[Iterator[Stratified]]:
+    """Batches of features, each against one target after another."""
     [known] = source.beside
-    contexts = [Context(target, (source.unmerged(known),)) for target in source.targets]
-    width = max(context.width(source.sizes) for context in contexts)
+    strata = int(source.sizes[known])
 
-    def added(cells: Cells, context: Context, features: int) -> Array:
-        level, column = split(cells.column, context.classes(source.sizes))
-        cells = replace(cells, row=cells.row * context.groups + level, column=column)
+    def within(tables: Tables) -> Stratified:
+        cells = tables.cells
         if source.dropna is True:
-            cells = cells.where(level != source.missing[known])
-        # Both are measured on the feature's own rows, which differ under dropna=True.
-        together = measure(Tables(cells, features))
-        alone = measure(Tables(cells.summed(row=cells.row % context.groups), features))
-        gain = np.maximum(together - alone, 0)
-        if measure is mutual_info:
-            return gain
-        return ratio(gain, (1 - alone) * (1 - alone > LEAST_UNEXPLAINED), np.nan)
+            cells = cells.where(cells.table % strata != source.missing[known])
+        return Stratified(Tables(cells, tables.count), strata)
 
-    blocks = []
-    for batch in source.batches(source.features, width):
-        counted = zip(source.count(batch, contexts), contexts, strict=True)
-        blocks.append(np.column_stack([added(*each, len(batch)) for each in counted]))
-    return np.vstack(blocks)
+    for _, tables in each_batch(source, source.targets.tolist(), within=known):
+        yield map(within, tables)
+
+
+def _added(stratified: Stratified, measure: Measure) -> Array:
+    """The share of what the strata leave that the features remove; for information, the bits."""
+    cells, strata = stratified.tables.cells, stratified.strata
+    (feature, stratum), count = np.divmod(cells.table, strata), stratified.tables.count // strata
+    cells = replace(cells, table=feature, row=cells.row * strata + stratum)
+    # Both are measured on the feature's own rows, which differ under dropna=True.
+    together, alone = (measure(Tables(each, count)) for each in (cells, cells.summed(row=stratum)))
+    gain = np.maximum(together - alone, 0)
+    if measure is mutual_info:
+        return gain
+    return ratio(gain, (1 - alone) * (1 - alone > LEAST_UNEXPLAINED), np.nan)

@@ -58,6 +58,15 @@ class Kind(Meaning, Enum):
         aside="possible leak",
         suspect=True,
     )
+    ZEROS = Meaning(
+        "the target is always zero in most rows' levels",
+        "Possible leak",
+        "{} [has|have] levels that hold most rows and in which the target is always zero, so check "
+        "that [it was|they were] known before the outcome.",
+        "Tau",
+        aside="possible leak",
+        suspect=True,
+    )
     TEXT_NUMBERS = Meaning(
         "numbers stored as text: see pd.to_numeric",
         "Numbers as text",
@@ -199,7 +208,7 @@ class Kind(Meaning, Enum):
         "{} [has|have] the same value in all but a handful of rows, too few to learn from.",
     )
     HEAVY_TAIL = Meaning(
-        "a few rows dominate the target's variance: try its logarithm, or per=1",
+        "a few rows dominate the target's variance: try {cure}",
     )
     DUPLICATE = Meaning("duplicate of {column}", aside="duplicate", ranked=False)
 
@@ -214,6 +223,7 @@ class Note(NamedTuple):
     rows: float = math.nan  # to a value
     column: Any = None  # another one that it speaks of
     separator: str = ""  # of several answers, in quotes
+    cure: str = ""  # where that depends on the data
 
     def __str__(self) -> str:
         worded = {"share": percent(self.share), "values": listing(self.values, 3)}

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdcat._explore.conditional import evidence_given
 from pdcat._explore.notes import NOTE_ALPHA, Kind, Note
 from pdcat._explore.profile import NONE_OPTION, Profile
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import describe, each_batch, ordered_levels
 from pdcat._sources.source import Context, Source
-from pdcat._stats.amounts import Gaussian
+from pdcat._stats.amounts import Amounts, Gaussian
 from pdcat._stats.measures import Measure, concentration, entropy
 from pdcat._stats.tables import Tables
 
@@ -60,8 +61,15 @@ class Summary:
 
 
 def summary(source: Source) -> pd.DataFrame:
-    """A row for each feature."""
-    return Summary.of(source).table
+    """A row for each feature; given the variable beside them, if the source has one."""
+    found = Summary.of(source)
+    if not len(source.beside):
+        return found.table
+    given = evidence_given(source).loc[found.features].set_axis(found.table.index)
+    given["tau_held_out"] *= [not source.codebook(v).diagnosis.serial for v in found.features]
+    table = found.table[["rows", "levels", "kind", "note", "missing"]]
+    table = pd.concat([table.iloc[:, :3], given, table.iloc[:, 3:]], axis=1)
+    return table.iloc[np.argsort(-table["tau_held_out"].round(12).to_numpy(), kind="stable")]
 
 
 def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
@@ -90,8 +98,26 @@ def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
         rows = tables.x.total
         least = np.maximum(HEAVY_TAIL_SHARE * rows, np.minimum(HEAVY_TAIL_ROWS, rows / 10))
         for place in np.flatnonzero(source.family.effective_rows(tables) < least).tolist():
-            columns["note"][place].append(Note(Kind.HEAVY_TAIL))
+            columns["note"][place].append(Note(Kind.HEAVY_TAIL, cure=_tail_cure(source.family)))
+    if isinstance(source.family, Amounts) and source.family.low == 0:
+        is_real = columns["p_value"] < NOTE_ALPHA
+        for place in np.flatnonzero(_tells_zeros(tables) & is_real).tolist():
+            if not any(note.kind is Kind.GIVEAWAY for note in columns["note"][place]):
+                columns["note"][place].append(Note(Kind.ZEROS, columns["tau"][place]))
     return columns
+
+
+def _tail_cure(family: Amounts) -> str:
+    """A logarithm needs amounts above 0, and ``per=1`` needs none below."""
+    if family.low < 0:
+        return "clipping its extremes"
+    return "its logarithm, or per=1" if family.low > 0 else "per=1"
+
+
+def _tells_zeros(tables: Tables) -> Array:
+    """In which tables of an amount most rows are in levels where it is always zero."""
+    x, (levels, _) = tables.x, tables.in_two_columns()
+    return x.sum_lines(x.share * (levels.mass[1] == 0) * (levels.rows.sum(axis=0) > 1)) > 0.5
 
 
 def _notes_on_target(

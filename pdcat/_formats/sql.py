@@ -5,7 +5,8 @@ from __future__ import annotations
 import datetime
 import math
 import operator
-from collections.abc import Hashable, Iterable, Sequence
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -14,12 +15,14 @@ import numpy as np
 import pandas as pd
 from sqlglot import Dialect, exp
 
+from pdcat._errors import listing
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.marks import Range, date_forms, split_ranges
 from pdcat._levels.values import index_of, kinds_of
 
 Expression: TypeAlias = Any  # a node of SQLGlot's tree
+Named: TypeAlias = Mapping[str, Expression]  # new columns
 Branch: TypeAlias = tuple[Expression, Any]  # a condition, and a plain value or an expression
 
 # SQL has no word for infinity, so it is found as what lies past (nearly) the largest float.
@@ -36,6 +39,8 @@ _READ_DATES_FROM_TEXT = {None, "sqlite", "duckdb", "postgres", "mysql"}
 _COPY_THE_OPERAND = {None, "duckdb"}
 _MOST_COPIES = 32
 _OPERAND = "pdcat_group_so_far"
+_REPLACE_VARIABLES = {"spark", "spark2", "databricks", "hive"}  # ${name}, even within quotes
+_LONGEST_ORACLE_LIST, _LARGEST_ORACLE_NUMBER = 1_000, 1e126
 _A_LEVEL: Any = object()
 
 
@@ -52,7 +57,7 @@ class Writer:
     def text(self, expression: Expression, indent: str = "") -> str:
         """Write an expression out, with a line for each branch of a CASE."""
         if not isinstance(expression, exp.Case):
-            return str(expression.sql(self._dialect))
+            return self._written_out(expression)
         inner, operand = indent + "  ", expression.this
         if self._name in _COPY_THE_OPERAND and _copies(expression) > _MOST_COPIES:
             named = exp.Case(**expression.args | {"this": exp.column(_OPERAND)})
@@ -65,6 +70,52 @@ class Writer:
         lines.append(f"{inner}ELSE {self.text(expression.args['default'], inner)}")
         opening = "CASE" if operand is None else f"CASE {self.text(operand, inner)}"
         return "\n".join([opening, *lines, f"{indent}END"])
+
+    def query(
+        self,
+        table: Any,
+        columns: Any,
+        outputs: Named,
+        steps: Sequence[Named] = (),
+    ) -> str:
+        """A statement that gives some `columns` of a table, or all, and then the `outputs`.
+
+        Each of the `steps` is a common table expression that adds columns for later ones to read.
+        An output of None is such a column.
+        """
+        parts = table if isinstance(table, tuple) else (table,)
+        if not (0 < len(parts) <= 3 and all(isinstance(part, str) and part for part in parts)):
+            raise TypeError(
+                f'table must be a name, or up to three as in ("schema", "name"); got {table!r}.'
+            )
+        names = None if columns is None else [str(name) for name in _as_list(columns)]
+        if taken := [name for name in outputs if name in (names or ())]:
+            raise ValueError(f"The query adds {listing(taken)} itself. Take it out of columns=.")
+
+        def select(source: Expression, kept: Sequence[str] | None, added: Named) -> str:
+            star = exp.Column(this=exp.Star(), table=source.this.copy())  # as Oracle needs it
+            items = [star] if kept is None else [*map(named, kept)]
+            items += [
+                named(name) if own is None else verbatim(self.text(own, "  ")).as_(_quoted(name))
+                for name, own in added.items()
+                if own is not None or kept is not None
+            ]
+            lines = ",\n  ".join(map(self.text, items))
+            return f"SELECT\n  {lines}\n{self.text(exp.From(this=source))}"
+
+        # SQLGlot writes each part. Its own layout would also indent a line break within a level.
+        source, tables = exp.table_(*map(_quoted, reversed(parts))), []
+        for number, step in enumerate(steps, 1):
+            tables.append(f"pdcat_after_{number} AS (\n{select(source, None, step)}\n)")
+            source = exp.table_(f"pdcat_after_{number}")
+        return f"WITH {', '.join(tables)}\n" * bool(tables) + select(source, names, outputs)
+
+    def _written_out(self, expression: Expression) -> str:
+        if self._name in _REPLACE_VARIABLES:
+            names = [each.name for each in expression.find_all(exp.Identifier) if "${" in each.name]
+            if names:
+                raise ValueError(f"Spark reads the name {names[0]!r} as a variable. Rename it.")
+        return str(expression.sql(self._dialect))
 
     def case(self, branches: Iterable[Branch], otherwise: Any, of: Expression = None) -> Expression:
         """The result of the first condition that holds; with `of`, of the first value it equals."""
@@ -171,14 +222,18 @@ class Writer:
         infinite = [value for value in values if _is_float(value) and math.isinf(value)]
         listed = [self._literal(value, book.name) for value in values if value not in infinite]
         column = _column(book)
-        if self._name == "mysql" and all(isinstance(value, str) for value in values):
-            # Its usual collations are blind to case, accents and trailing spaces.
-            column = exp.cast(exp.cast(column, "char"), "binary")
-        tests = [exp.In(this=column, expressions=listed)] if listed else []
+        if all(isinstance(value, str) for value in values):  # usual collations are blind to case
+            if self._name == "mysql":
+                column = exp.cast(exp.cast(column, "char"), "binary")
+            if self._name == "tsql":
+                column = exp.Collate(this=column, expression=exp.var("Latin1_General_100_BIN2"))
+        size = _LONGEST_ORACLE_LIST if self._name == "oracle" else len(listed) + 1
+        lists = [listed[start : start + size] for start in range(0, len(listed), size)]
+        tests = [exp.In(this=column.copy(), expressions=each) for each in lists]
         for value in infinite:
             # NaN may sort above infinity, but it alone stays there when its sign is turned.
             high, low = (_column(book), _mirrored(book))[:: 1 if value > 0 else -1]
-            tests.append(_all([high > _float(_NEARLY_INFINITE), low < 0]))
+            tests.append(_all([high > self._literal(_NEARLY_INFINITE, book.name), low < 0]))
         return _any(tests)
 
     def _is_missing(self, book: Codebook) -> Expression:
@@ -190,6 +245,8 @@ class Writer:
         own = _kinds(book.values.right if book.binned else book.values) or _kinds(book.special)
         own = {"time"} if book.time_of_day else own
         values, ranges = split_ranges(values)
+        if self._name == "oracle":  # where empty text is NULL already
+            values = [value for value in values if not (isinstance(value, str) and not value)]
         fitting = [value for value in values if not own or _kinds([value]) <= own]
         tests = [self._is_among(book, fitting)] if fitting else []
         tests += [self._is_within(book, r) for r in ranges if not own or _kinds([r.left]) <= own]
@@ -246,6 +303,11 @@ class Writer:
         return exp.null() if value is None else self._literal(value, "the result")
 
     def _literal(self, value: Any, column: Hashable) -> Expression:
+        if self._name == "oracle" and (own := _oracle_literal(value, column)) is not None:
+            return own
+        if self._name in _REPLACE_VARIABLES and isinstance(value, str) and "${" in value:
+            pieces = [self._literal(piece, column) for piece in re.split(r"(?<=\$)(?=\{)", value)]
+            return exp.Anonymous(this="CONCAT", expressions=pieces)
         if isinstance(value, bool | np.bool_):
             return exp.convert(bool(value))
         if _is_float(value):
@@ -268,6 +330,29 @@ class Writer:
             f"SQL has no way to write {value!r}, a level of {column!r}. Turn the column into text "
             "before fitting; for intervals, fit on the numbers with bins={column: edges}."
         )
+
+
+def _oracle_literal(value: Any, column: Hashable) -> Expression | None:
+    """A value that Oracle needs in a form of its own, which no setting of a session changes."""
+    if isinstance(value, datetime.time) or (isinstance(value, str) and not value):
+        raise ValueError(
+            f"Oracle has no times of day, and reads empty text as NULL, so it cannot hold "
+            f"{value!r}, a level of {column!r}. Replace it before fitting, or use missing=."
+        )
+    if isinstance(value, bool | np.bool_):
+        return _number(int(value))
+    if isinstance(value, datetime.datetime):
+        text = re.sub(r"(?=[+-]\d\d:\d\d$)", " ", value.isoformat(" "))
+        return exp.var(f"TIMESTAMP '{text}'")
+    if isinstance(value, datetime.date):
+        return exp.var(f"DATE '{value.isoformat()}'")
+    if _is_float(value) and abs(value) >= _LARGEST_ORACLE_NUMBER:
+        return exp.var(f"{float(value)!r}d")
+    return None
+
+
+def _as_list(columns: Any) -> list[Any]:
+    return list(columns) if pd.api.types.is_list_like(columns) else [columns]
 
 
 def _copies(case: Expression) -> int:
@@ -293,7 +378,21 @@ def _is_float(value: Any) -> bool:
 
 
 def _column(book: Codebook) -> Expression:
-    return exp.Column(this=exp.Identifier(this=str(book.name), quoted=True))
+    return named(book.name)
+
+
+def named(column: Hashable) -> Expression:
+    """A column, by its quoted name."""
+    return exp.Column(this=_quoted(column))
+
+
+def verbatim(text: str) -> Expression:
+    """SQL that is already written."""
+    return exp.var(text)
+
+
+def _quoted(name: Hashable) -> Expression:
+    return exp.Identifier(this=str(name), quoted=True)
 
 
 def _mirrored(book: Codebook) -> Expression:

@@ -272,7 +272,7 @@ def _warn_of_results(results: Sequence[Merged], rule: MergeRule, source: Source)
         cure = (
             "Loosen the limits, or leave those columns out"
             if limits
-            else "To merge regardless, pass groups= or threshold="
+            else "To merge regardless, pass groups="
         )
         warn(
             f"Merged into one group: {listing((book.name for book in books), 20)}. No split"

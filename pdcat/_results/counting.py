@@ -303,7 +303,8 @@ def _check_classes(
     if new.any() and mass[new].sum() > mass[labelled].sum() / 2:
         warn(f"Most rows have none of {advice}")
     elif reading.derived and not given and labelled.any():
+        columns = _amount_columns(reading, [])
         warn(
-            f"The fit's target was derived from {name!r}, but the column itself is read here. "
-            "Pass target= as you did to fit."
+            f"The fit's target was derived from {listing(columns, separator=' or ')}, but the "
+            "column itself is read here. Pass target= as you did to fit."
         )

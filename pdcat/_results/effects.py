@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import Fitted, Predicting, warn_of_changes
-from pdcat._results.grouping import Grouping
+from pdcat._results.grouping import Grouping, suffixed
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.merged_feature import MergedFeature
 from pdcat._results.recoder import recode, with_columns
@@ -31,7 +31,7 @@ from pdcat._stats.tally import Tally
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from pdcat._formats.sql import Writer
+    from pdcat._formats.sql import Expression, Named, Writer
 
 SCORE_STEPS = 2**20  # rows are counted by their score, rounded to one of so many values
 DECILES = 10
@@ -288,7 +288,15 @@ class Effects(Predicting, Saveable):
         deciles = np.searchsorted(self._deciles, np.arange(SCORE_STEPS))
         assert self._fitted.overall is not None
         overall, codes = self._fitted.overall.at(0), self._fitted.codes
-        return Predictor(self._score_steps, shares, deciles, self._decile_sizes, overall, codes)
+        return Predictor(
+            self._score_steps,
+            shares,
+            deciles,
+            self._decile_sizes,
+            overall,
+            codes,
+            event=self._event,
+        )
 
     def _count_deciles(self, data: Any) -> None:
         """Keep how the scores of all the fitted rows are distributed."""
@@ -327,13 +335,20 @@ class Effects(Predicting, Saveable):
         writer = Writer(dialect)
         return self._prediction_sql(writer, self._effects_sql(writer))
 
-    def _effects_sql(self, writer: Writer) -> list[str]:
-        cases = (t.feature.stage.lookup(writer, t.effects.tolist(), 0.0) for t in self._terms)
-        return [writer.text(case) for case in cases]
+    def _query(self, writer: Writer) -> tuple[Named, list[Named]]:
+        from pdcat._formats.sql import named, verbatim
 
-    def _prediction_sql(self, writer: Writer, effects: Sequence[str]) -> str:
-        baseline = writer.text(writer.case([], self._baseline))
-        return self._link.sql.format(" + ".join([baseline, *effects]))
+        names = [str(suffixed(name, "_effect")) for name in self.features]
+        step = dict(zip(names, self._effects_sql(writer), strict=True))
+        prediction = verbatim(self._prediction_sql(writer, map(named, names)))
+        return {**dict.fromkeys(names), "prediction": prediction}, [step]
+
+    def _effects_sql(self, writer: Writer) -> list[Expression]:
+        return [t.feature.stage.lookup(writer, t.effects.tolist(), 0.0) for t in self._terms]
+
+    def _prediction_sql(self, writer: Writer, effects: Iterable[Expression]) -> str:
+        parts = map(writer.text, [writer.case([], self._baseline), *effects])
+        return self._link.sql.format(" + ".join(parts))
 
     def plot(self, feature: Any = None, *, ax: Axes | None = None) -> Axes:
         """Draw the drivers; or one column's effects, with intervals, beside its unadjusted ones.

@@ -12,6 +12,7 @@ import pandas as pd
 from pdcat._errors import warn
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
+from pdcat._levels.text import level_text
 from pdcat._results.counting import NO_CLASS, Counted, Place, count_rows
 from pdcat._results.tables import members_of
 from pdcat._results.target import FittedTarget
@@ -38,6 +39,7 @@ class Predictor:
     grouped_only: bool = False  # rows without a group are not measured
     # Where some fitted rows had no target: the weight of all the rows in each group, then in none.
     population: Array | None = None
+    event: int = 1  # its place among two classes
 
     @classmethod
     def of_groups(
@@ -78,9 +80,30 @@ def evaluate(
         warn(f"The fit was weighted and these rows are not, which may pass for drift. {cure}.")
     if by is None:
         return table.set_axis(index)
+    if predictors and len(predictors[0].classes) == 2:
+        table.attrs["base_rate"] = _base_rates(predictors[0], counted[0], blocks, reading)
     return table.set_index(
         [blocks.repeat(len(index)), index[np.tile(range(len(index)), len(blocks))]]
     )
+
+
+def _base_rates(
+    predictor: Predictor, rows: Counted, blocks: pd.Index, reading: FittedTarget
+) -> dict[str, Any]:
+    """The overall rate or mean of the fit and of each block, as plain values for `plot.drift`."""
+    rows, family = rows.take(np.isin(rows.code, predictor.classes)), reading.family
+    cell = rows.columns(predictor.classes) * len(blocks) + rows.block
+    mass = np.bincount(cell, rows.mass, 2 * len(blocks)).reshape(2, -1)
+    label = reading.mean_name
+    if not isinstance(family, Amounts):
+        event = reading.target.levels[predictor.classes].tolist()[predictor.event]
+        label = f"rate of {reading.name} = {level_text(event)}"
+    means = family.mean(mass, predictor.event).tolist()
+    return {
+        "label": label,
+        "fitted": float(family.mean(predictor.overall.mass, predictor.event)),
+        "blocks": {str(b): m for b, m in zip(blocks, means, strict=True) if not np.isnan(m)},
+    }
 
 
 def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, Any]:

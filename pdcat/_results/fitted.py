@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,9 @@ from pdcat._sources.request import Options
 from pdcat._sources.source import Source
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Tally
+
+if TYPE_CHECKING:
+    from pdcat._formats.sql import Named, Writer
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,6 +210,53 @@ class Predicting(ABC):
         return evaluate(
             [self._predictor()], self._variables, index, self._reading, data, target, by
         )
+
+    def to_query(
+        self,
+        table: str | tuple[str, ...],
+        dialect: str | None = None,
+        columns: Sequence[str] | None = None,
+    ) -> str:
+        """Write one SQL statement that adds the fit's outputs to the rows of a table.
+
+        They are `segment`; or for Effects, each kept column with ``_effect``, and `prediction`.
+        Each step of a Selection is a common table expression, so the time is linear in the steps.
+
+        Parameters
+        ----------
+        table : str or tuple of str
+            Its name, or the parts of a qualified one such as ``("sales", "customers")``.
+        dialect : str, optional
+            Any that SQLGlot knows, such as "postgres", "duckdb" or "spark".
+        columns : list of str, optional
+            The table's columns to return first; by default all of them, and then the steps of a
+            Selection as ``pdcat_step_1`` and so on.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> print(df.catassoc.segment(target="y").to_query(("shop", "orders")))
+        SELECT
+          "orders".*,
+          CASE
+            WHEN "x" IN ('c') THEN 'S2'
+            ELSE 'S1'
+          END AS "segment"
+        FROM "shop"."orders"
+        """
+        from pdcat._formats.sql import Writer
+
+        writer = Writer(dialect)
+        return writer.query(table, columns, *self._query(writer))
+
+    @abstractmethod
+    def _query(self, writer: Writer) -> tuple[Named, list[Named]]:
+        """The outputs in SQL, and the steps that lead to them."""
 
     def _count_fitted_rows(self, place: Place, data: Any) -> Counted:
         """Count the lines of all the fitted rows, those without a target included."""

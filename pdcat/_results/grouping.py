@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
+import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_choice, listing, warn
@@ -18,9 +19,10 @@ from pdcat._merging.rule import MergeRule
 from pdcat._results import edits
 from pdcat._results.counting import count_rows
 from pdcat._results.evaluation import evaluate
+from pdcat._results.fitted import warn_of_changes
 from pdcat._results.io import Saveable
 from pdcat._results.merged_feature import MergedFeature, merge_features, with_populations
-from pdcat._results.recoder import chain_sql, first_few, recode, with_columns
+from pdcat._results.recoder import first_few, recode, with_columns
 from pdcat._results.tables import by_feature_and_group, group_table, means_table, members_of
 from pdcat._results.target import FittedTarget
 from pdcat._sources.dispatch import map_rows
@@ -33,13 +35,22 @@ from pdcat._stats.tally import Tally
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Unseen: TypeAlias = Literal["warn", "error", "ignore"]
+    from pdcat._formats.sql import Expression, Writer
+
+Unseen: TypeAlias = Literal["warn", "error", "ignore", "overall"]
 Output: TypeAlias = Literal["group", "woe", "rate", "mean"]
 
+POOL_NOTE = "* new levels join this group"
 
-def check_unseen(unseen: Any) -> None:
-    """Refuse an unknown rule for unseen levels."""
-    check_choice("unseen", unseen, ["warn", "error", "ignore"])
+
+def check_unseen(unseen: Any, output: str, choices: Sequence[str] = get_args(Unseen)) -> None:
+    """Refuse an unknown rule for unseen levels, or one that the output does not allow."""
+    check_choice("unseen", unseen, choices)
+    if unseen == "overall" and output == "group":
+        raise ValueError(
+            'unseen="overall" gives a number, and no group stands for all the rows. Pass '
+            'output="rate", "mean" or "woe" too.'
+        )
 
 
 def check_output(output: Any) -> None:
@@ -105,9 +116,10 @@ class Grouping(Saveable):
         ----------
         df : pandas or Dask DataFrame
             Needs the features, not the target. A Dask frame is recoded lazily.
-        unseen : {"warn", "error", "ignore"}
+        unseen : {"warn", "error", "ignore", "overall"}
             For a new level that has no pool of rare levels to join: make it missing with one
-            warning, raise a ValueError, or make it missing in silence.
+            warning, raise a ValueError, make it missing in silence, or give it the rate or mean of
+            all the rows, which is a weight of evidence of 0.
         output : {"group", "woe", "rate", "mean"}
             Categoricals of groups; or floats, as in `table`: for two classes the group's weight of
             evidence or its rate of the event, and for an amount its mean. "rate" and "mean" are
@@ -128,7 +140,7 @@ class Grouping(Saveable):
         1  a | b
         2    NaN
         """
-        check_unseen(unseen)
+        check_unseen(unseen, output)
         check_output(output)
         return map_rows(df, partial(self._transform, unseen=unseen, output=output))
 
@@ -141,13 +153,15 @@ class Grouping(Saveable):
         neutral: bool = False,
         own_rows: bool = False,
     ) -> pd.DataFrame:
-        new, strays, fates = {}, [], set()
+        new, strays, fates, neutral = {}, [], set(), neutral or unseen == "overall"
         lost = "got the score of all rows" if neutral and output != "group" else "became missing"
         for feature in self._features:
             [recoded] = recode([feature.stage], frame)
             name = suffixed(feature.book.name, self._suffix)
             new[name] = feature.output(recoded.groups, output, neutral=neutral)
-            if unseen != "ignore" and recoded.is_new.any():
+            if unseen == "overall":
+                warn_of_changes(recoded.changed_types())
+            elif unseen != "ignore" and recoded.is_new.any():
                 doubts = [recoded.examples()] if own_rows else feature.doubts(recoded)
                 strays += doubts
                 if doubts:
@@ -280,12 +294,15 @@ class Grouping(Saveable):
             A row for each feature, indexed with `by` by value and feature.
 
             - `tau`: the groups' tau on these rows.
-            - `tau_held_out`: the part of the Brier error of the fitted overall shares that the
-              groups' fitted shares remove.
+            - `tau_held_out`: the share of the error of the fitted overall shares that the groups'
+              fitted shares remove.
             - `psi`, `target_psi`: the population stability index of the groups, and of the classes.
             - `unseen`: the share of rows with a level that the fit never saw.
-            - `tau_rebased`: as `tau_held_out`, but against these rows' own overall shares. Below
-              zero, knowing the new base rate would serve better than the fit.
+            - `tau_rebased`: as `tau_held_out`, but against these rows' own overall shares. It falls
+              when the base rate moves, even if the fit ranks the rows as well as ever.
+            - `auc`, for two classes: the chance that the fit ranks a row of each class rightly.
+            - `tau_shifted`: as `tau_rebased`, once the fit has been moved to these rows' overall
+              shares. If this holds up, the fit needs only recalibrating; if not, it is broken.
 
             For an amount, the loss is the squared error or the Poisson deviance, so that
             `tau_rebased` is R² or D². `target_psi` is then the squared shift of the mean over the
@@ -296,9 +313,9 @@ class Grouping(Saveable):
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("abcd") * 20, "y": list("ppqq") * 20})
         >>> df.catassoc.fit_merge("x", target="y").evaluate(df.head(40)).round(2)
-                 tau  tau_held_out  psi  unseen  target_psi  tau_rebased
+                 tau  tau_held_out  psi  unseen  target_psi  tau_rebased  auc  tau_shifted
         feature
-        x        1.0           1.0  0.0     0.0         0.0          1.0
+        x        1.0           1.0  0.0     0.0         0.0          1.0  1.0          1.0
         """
         predictors = [feature.predictor() for feature in self._features]
         books = [feature.book for feature in self._features]
@@ -434,7 +451,13 @@ class Grouping(Saveable):
         features = [edited if feature is old else feature for feature in self._features]
         return Grouping(features, self._reading, self._suffix)
 
-    def to_sql(self, feature: Any, output: Output = "group", dialect: str | None = None) -> str:
+    def to_sql(
+        self,
+        feature: Any,
+        output: Output = "group",
+        dialect: str | None = None,
+        unseen: Literal["ignore", "overall"] = "ignore",
+    ) -> str:
         """Write an SQL expression that gives what `transform` gives.
 
         Parameters
@@ -445,6 +468,8 @@ class Grouping(Saveable):
         dialect : str, optional
             Any that SQLGlot knows, such as "postgres", "duckdb" or "mysql". By default standard
             SQL, with column names in double quotes.
+        unseen : {"ignore", "overall"}
+            A level with no group gives NULL, or the score of all the rows as in `transform`.
 
         Returns
         -------
@@ -461,15 +486,69 @@ class Grouping(Saveable):
           ELSE NULL
         END
         """
-        check_output(output)
-        merged = self._feature(feature)
-        results = merged.labels if output == "group" else merged.scores(output).tolist()
-        return chain_sql([merged.stage], results, dialect)
+        from pdcat._formats.sql import Writer
+
+        writer = Writer(dialect)
+        return writer.text(_case(writer, self._feature(feature), output, unseen))
+
+    def to_query(
+        self,
+        table: str | tuple[str, ...],
+        dialect: str | None = None,
+        columns: Sequence[str] | None = None,
+        output: Output = "group",
+        unseen: Literal["ignore", "overall"] = "ignore",
+    ) -> str:
+        """Write one SQL statement that adds every feature's group or score to a table's rows.
+
+        Each new column is named after its feature, with the fit's `suffix`, or else with
+        ``_group``, ``_woe``, ``_rate`` or ``_mean``.
+
+        Parameters
+        ----------
+        table : str or tuple of str
+            Its name, or the parts of a qualified one such as ``("sales", "customers")``.
+        dialect : str, optional
+            Any that SQLGlot knows, such as "postgres", "duckdb" or "spark".
+        columns : list of str, optional
+            The table's columns to return first; by default all of them.
+        output : {"group", "woe", "rate", "mean"}
+            As for `transform`.
+        unseen : {"ignore", "overall"}
+            A level with no group gives NULL, or the score of all the rows.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20})
+        >>> print(df.catassoc.fit_merge("x", target="y").to_query("orders", columns=["id"]))
+        SELECT
+          "id",
+          CASE
+            WHEN "x" IN ('a', 'b') THEN 'a | b'
+            WHEN "x" IN ('c') THEN 'c'
+            ELSE NULL
+          END AS "x_group"
+        FROM "orders"
+        """
+        from pdcat._formats.sql import Writer
+
+        writer, suffix = Writer(dialect), self._suffix or f"_{output}"
+        outputs = {
+            str(suffixed(feature.book.name, suffix)): _case(writer, feature, output, unseen)
+            for feature in self._features
+        }
+        return writer.query(table, columns, outputs)
 
     def plot(self, feature: Any, *, ax: Axes | None = None) -> Axes:
         """Draw the rows of each group, and its rate of the event, class shares or mean.
 
-        The interval of a mean allows for weights, but not for clusters.
+        A star marks the group that new levels join, if there is one. The interval of a mean allows
+        for weights, but not for clusters.
 
         Parameters
         ----------
@@ -489,31 +568,30 @@ class Grouping(Saveable):
         from pdcat import plot
 
         merged, target = self._feature(feature), self._reading.target
+        groups, ordered = index_of(_marked(merged), merged.book.name), merged.table.ordered
         if isinstance(family := self._reading.family, Amounts):
-            table = means_table(
-                merged.merged.tally, index_of(merged.labels, merged.book.name), family
-            )
+            table = means_table(merged.merged.tally, groups, family)
             overall, label = float(family.mean(merged.table.prior)), self._reading.mean_name
-            ordered = merged.table.ordered
-            return plot.means(table, label=label, overall=overall, ordered=ordered, ax=ax)
-        classes = index_of(target.levels[merged.table.classes].tolist(), target.name)
-        counts = pd.DataFrame(
-            merged.merged.mass, index_of(merged.labels, merged.book.name), classes
-        )
-        event = classes[merged.event] if len(classes) == 2 else None
-        rows = merged.merged.sizes
-        return plot.rates(counts, rows=rows, event=event, ordered=merged.table.ordered, ax=ax)
+            ax = plot.means(table, label=label, overall=overall, ordered=ordered, ax=ax)
+        else:
+            classes = index_of(target.levels[merged.table.classes].tolist(), target.name)
+            counts, rows = pd.DataFrame(merged.merged.mass, groups, classes), merged.merged.sizes
+            event = classes[merged.event] if len(classes) == 2 else None
+            ax = plot.rates(counts, rows=rows, event=event, ordered=ordered, ax=ax)
+        if merged.pool != UNSEEN:
+            ax.set_xlabel(f"{ax.get_xlabel()}\n{POOL_NOTE}".strip())
+        return ax
 
     def __repr__(self) -> str:
         return views.as_text(*self._overview())
 
     def _repr_html_(self) -> str:
         details = []
-        for name in self.features[: views.SHOWN_ROWS]:
-            table = self.table(name)
-            details.append(
-                (f"Groups of {level_text(name)}", table.assign(levels=table["levels"].map(len)))
-            )
+        for feature in self._features[: views.SHOWN_ROWS]:
+            name = feature.book.name
+            table = self.table(name).set_axis(index_of(_marked(feature), name))
+            heading = f"Groups of {level_text(name)}" + f" ({POOL_NOTE})" * (feature.pool != UNSEEN)
+            details.append((heading, table.assign(levels=table["levels"].map(len))))
         return views.as_html(*self._overview(), details=details)
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
@@ -540,6 +618,20 @@ class Grouping(Saveable):
         self._reading, self._suffix = FittedTarget.from_state(state["reading"]), state["suffix"]
         family = self._reading.family
         self._features = [MergedFeature.from_state(each, family) for each in state["features"]]
+
+
+def _marked(feature: MergedFeature) -> list[str]:
+    return ["* " * (group == feature.pool) + label for group, label in enumerate(feature.labels)]
+
+
+def _case(writer: Writer, feature: MergedFeature, output: str, unseen: str) -> Expression:
+    check_output(output)
+    check_unseen(unseen, output, ["warn", "ignore", "overall"])
+    if output == "group":
+        return feature.stage.lookup(writer, feature.labels)
+    groups = np.append(np.arange(len(feature.labels)), UNSEEN)
+    *scores, otherwise = feature.output(groups, output, neutral=unseen == "overall").tolist()
+    return feature.stage.lookup(writer, scores, otherwise)
 
 
 def suffixed(name: Hashable, suffix: str | None) -> Hashable:

@@ -166,7 +166,9 @@ class MergedFeature:
             population = np.bincount([*self.groups, last], self.population, len(counts) + 1)
             population[-1] *= not self.skip_gaps
         fitted, classes = self.merged.tally, self.table.classes
-        return Predictor.of_groups(self.place, shares, fitted, classes, self.skip_gaps, population)
+        return Predictor.of_groups(
+            self.place, shares, fitted, classes, self.skip_gaps, population, self.event
+        )
 
     def state(self) -> State:
         """The feature as plain values."""

@@ -30,6 +30,8 @@ from pdcat._stats.tally import Tally
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from pdcat._formats.sql import Expression, Named, Writer
+
 EVERY_ROW = "all rows"
 MOST_SHOWN_LEVELS = 20  # of one condition, in print and in the plot
 
@@ -167,7 +169,12 @@ class Segmentation(Segments, Saveable):
         from pdcat._formats.sql import Writer
 
         writer = Writer(dialect)
+        return writer.text(self._case(writer))
 
+    def _query(self, writer: Writer) -> tuple[Named, list[Named]]:
+        return {"segment": self._case(writer)}, []
+
+    def _case(self, writer: Writer) -> Expression:
         def expression(node: Branch | int) -> Any:
             branches = []
             while isinstance(node, Branch):  # the larger side takes the rest, so it just goes on
@@ -179,7 +186,7 @@ class Segmentation(Segments, Saveable):
                 node = node.children[node.larger]
             return writer.case(branches, self._names[node])
 
-        return writer.text(expression(self._root))
+        return expression(self._root)
 
     def rename(self, mapping: Mapping[str, str]) -> Segmentation:
         """Return a copy in which some segments have other names.

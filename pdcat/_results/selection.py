@@ -32,6 +32,8 @@ from pdcat._stats.tally import Cells, Tally
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from pdcat._formats.sql import Named, Writer
+
 _REFIT = "This Selection was saved by a release that kept {}. Refit it with forward_select."
 
 
@@ -223,6 +225,9 @@ class Selection(Segments, Saveable):
     def to_sql(self, dialect: str | None = None) -> str:
         """Write one SQL expression that gives each row's segment, or NULL where it has none.
 
+        It nests the steps, which past a few is slow on Spark and too deep for SQL Server. Use
+        `to_query` for those.
+
         Parameters
         ----------
         dialect : str, optional
@@ -244,6 +249,18 @@ class Selection(Segments, Saveable):
         END
         """
         return chain_sql(self._stages, self._labels, dialect)
+
+    def _query(self, writer: Writer) -> tuple[Named, list[Named]]:
+        from pdcat._formats.sql import named
+
+        steps: list[Named] = []
+        so_far = writer.case([], self._labels[0])
+        for number, stage in enumerate(self._stages, 1):
+            results = self._labels if number == len(self._steps) else range(stage.link.size)
+            own = stage.case(writer, results, so_far) if steps else stage.lookup(writer, results)
+            steps.append({f"pdcat_step_{number}": own})
+            so_far = named(f"pdcat_step_{number}")
+        return {"segment": so_far}, steps
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw association, fitted and held out, and reliability at each step.

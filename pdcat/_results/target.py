@@ -76,9 +76,11 @@ class FittedTarget:
     @property
     def name(self) -> str:
         """The target as a title names it."""
-        return " per ".join(
-            level_text(b.name) for b in (self.target, self.exposure) if b is not None
-        )
+        if self.exposure is None:
+            return level_text(self.target.name)
+        # An exposure such as `days / 365` has its column's name, but another unit.
+        unit = "exposure" if self.derived else level_text(self.exposure.name)
+        return f"{level_text(self.target.name)} per {unit}"
 
     @property
     def mean_name(self) -> str:

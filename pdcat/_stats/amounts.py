@@ -134,14 +134,15 @@ class Amounts(Family):
         """The share of the deviance that the levels' means remove: η², or D² for a rate."""
         x, (levels, overall) = tables.x, tables.in_two_columns()
         saved = x.sum_lines(self.criterion.saving(overall, levels.mass / x.mass, levels.mass))
-        return ratio(saved * (x.lines > 1), self._null_deviance(tables), np.nan).clip(0, 1)
+        return ratio(saved * (x.lines > 1), self.null_deviance(tables), np.nan).clip(0, 1)
 
     def tau_held_out(self, tables: Tables) -> Array:
         """The same, when each row is predicted from the others."""
         saved = self.held_out_saving(as_weighted(tables))
-        return np.minimum(held_out_score(saved, self._null_deviance(tables)), 1)
+        return np.minimum(held_out_score(saved, self.null_deviance(tables)), 1)
 
-    def _null_deviance(self, tables: Tables) -> Array:
+    def null_deviance(self, tables: Tables) -> Array:
+        """Of the two columns' totals."""
         totals = tables.cells.tally.sum_by(
             2 * tables.cells.table + tables.cells.column, 2 * tables.count
         ).map(lambda sums: sums.reshape(-1, 2).T)
@@ -164,7 +165,7 @@ class Amounts(Family):
             squares += t**2 * sums["saturated_squares"] - 2 * t * v * sums["saturated_mass"]
             return v * sums.mass - t * sums["saturated"], squares
 
-        error = ratio(np.sqrt(variance_of_sums(tables, influence)), self._null_deviance(tables))
+        error = ratio(np.sqrt(variance_of_sums(tables, influence)), self.null_deviance(tables))
         return np.where(np.isnan(tau), np.nan, error * (x.lines > 1))
 
     def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
@@ -215,7 +216,7 @@ class Gaussian(Amounts):
         v = self.criterion.loss(overall)
         fourth = v**2 * levels["scatter_mass"] - 2 * v * levels["saturated_mass"]
         fourth += levels["saturated_squares"] - (v[1] - v[0]) ** 2 * levels["scatter_saturated"] / 2
-        return ratio(self._null_deviance(tables) ** 2, x.sum_lines(fourth.sum(axis=0)), np.nan)
+        return ratio(self.null_deviance(tables) ** 2, x.sum_lines(fourth.sum(axis=0)), np.nan)
 
     def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
         """Student's interval, from each level's own spread; NaN for a level of one row."""

@@ -46,6 +46,10 @@ class Family(ABC):
         """Refuse to do `what` unless the target has classes, and say what to do `instead`."""
 
     @abstractmethod
+    def null_deviance(self, tables: Tables) -> Array:
+        """Each table's `deviance` when all its rows are predicted alike."""
+
+    @abstractmethod
     def tau_held_out(self, tables: Tables) -> Array:
         """Each table's tau when every row is predicted from the others, with the best shrinkage."""
 
@@ -172,6 +176,10 @@ class Classes(Family):
 
     def check_classes(self, what: str, instead: str) -> None:
         """Allow it."""
+
+    def null_deviance(self, tables: Tables) -> Array:
+        """The weight times Gini's impurity."""
+        return tables.y.total * (1 - tables.y.sum_lines(tables.y.share**2))
 
     def tau_held_out(self, tables: Tables) -> Array:
         """In closed form."""

@@ -5,6 +5,7 @@ figure sized for the content. Fonts and backgrounds follow the current theme.
 """
 
 from pdcat.plot._dendrogram import dendrogram
+from pdcat.plot._drift import drift
 from pdcat.plot._effects import drivers, effects
 from pdcat.plot._groups import groups
 from pdcat.plot._intervals import compare, ranking
@@ -18,6 +19,7 @@ __all__ = [
     "association",
     "compare",
     "dendrogram",
+    "drift",
     "drivers",
     "effects",
     "entropy",

@@ -175,7 +175,7 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         return np.array([*names, *(suffixed(str(name_of[f]), self.suffix) for f in added)], object)
 
     def _check_parameters(self) -> None:
-        check_unseen(self.unseen)
+        check_unseen(self.unseen, self.output)
         check_output(self.output)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, ...]:

@@ -1,14 +1,12 @@
 """Measure, merge, select and plot categorical data. Importing it registers ``df.catassoc``."""
 
-import importlib
-from types import ModuleType
-
 from pdcat import measures
 from pdcat._accessor.catassoc import CatAssoc, catassoc
 from pdcat._errors import DataWarning
 from pdcat._levels.amount import amount
 from pdcat._levels.joint import joint
 from pdcat._report.page import Report
+from pdcat._results.banner import Banner
 from pdcat._results.effects import Effects
 from pdcat._results.grouping import Grouping
 from pdcat._results.io import load
@@ -17,6 +15,7 @@ from pdcat._results.selection import Selection
 
 __version__ = "0.1.0"
 __all__ = [
+    "Banner",
     "CatAssoc",
     "DataWarning",
     "Effects",
@@ -30,10 +29,19 @@ __all__ = [
     "load",
     "measures",
 ]
+# These modules load on first use, since each brings a heavy or optional package.
+_LAZY = {"plot": "seaborn", "sklearn": "sklearn", "dask": "dask"}
 
 
-def __getattr__(name: str) -> ModuleType:
-    # These bring heavy or optional packages, so they load on first use.
-    if name in {"plot", "sklearn", "dask"}:
-        return importlib.import_module(f"pdcat.{name}")
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name in _LAZY:
+        return import_module(f"pdcat.{name}")
     raise AttributeError(f"module 'pdcat' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    from importlib.util import find_spec
+
+    return [*__all__, *(name for name, package in _LAZY.items() if find_spec(package))]

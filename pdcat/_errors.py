@@ -75,12 +75,13 @@ def check_number(name: str, value: Any, most: float = math.inf) -> None:
         raise ValueError(f"{name} must be a number, {span}; got {value!r}.")
 
 
-def require(module: str, package: str, extra: str) -> None:
+def require(module: str, package: str, extra: str, what: str = "") -> None:
     """Import an optional dependency, or say how to install it."""
     try:
         importlib.import_module(module)
     except ImportError as error:
         raise ImportError(
-            f'pdcat.{extra} needs {package}. Install it with `pip install "{package}"`, or '
+            f"{what or f'pdcat.{extra}'} needs {package}. "
+            f'Install it with `pip install "{package}"`, or '
             f'install pdcat with its {extra} extra: `pip install ".[{extra}]"` in its folder.'
         ) from error

@@ -339,6 +339,7 @@ def test_files_are_read_about_a_dozen_times_however_many_columns(
     df = DF.join(pd.DataFrame(noise).add_prefix("x"))
     df.to_parquet(tmp_path / "t.parquet")
     passes, reduce = [], parquet._Batches.reduce
+    monkeypatch.setattr(parquet, "BATCH_ROWS", (2000, 2000))
     monkeypatch.setattr(parquet._Batches, "reduce", lambda *a: passes.append(1) or reduce(*a))
     fit(name, tmp_path / "t.parquet", [*FEATURES, *df.filter(regex="^x")])
     assert 5 < len(passes) <= 15

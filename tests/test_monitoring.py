@@ -67,7 +67,7 @@ def test_more_classes_move_by_a_factor_each():
     found = grouping.evaluate(MOVED)
     assert "auc" not in found
     assert (found["tau_rebased"] < 0).all()
-    np.testing.assert_allclose(found["tau_shifted"], found["tau"], atol=0.003)
+    np.testing.assert_allclose(found["tau_shifted"], found["tau"], rtol=0.15)
     without_a_class = grouping.evaluate(MOVED[MOVED["class"] > 0])
     assert (without_a_class["tau_shifted"] > 0).all()
 

@@ -145,7 +145,7 @@ def test_oracle_gets_literals_of_its_own():
     assert re.findall(r"IN \((.*?)\)", sql_of([True, False], "oracle")) == ["0", "1"]
     lists = re.findall(r"IN \((.*?)\)", sql_of([f"v{i}" for i in range(1201)], "oracle"))
     assert sorted(each.count(",") + 1 for each in lists) == [1, 200, 1000]
-    with pytest.raises(ValueError, match="empty text as NULL.*'x'"):
+    with pytest.raises(ValueError, match=r"empty text as NULL.*'x'"):
         sql_of(["", "a"], "oracle")
     assert "''" not in sql_of(["", "a", "b"], "oracle", missing=[""])
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any, Literal
 
 import pandas as pd
 
+from pdcat._accessor.methods import spell_out_parameters, with_progress
 from pdcat._accessor.plots import Plots
 from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._explore import intervals, ordinal, ranking, summary
+from pdcat._explore.banner import tabulate
 from pdcat._explore.conditional import measure_given
 from pdcat._explore.crosstab import VIEWS, crosstab
 from pdcat._explore.families import Dendrogram, check_cut
@@ -26,6 +29,7 @@ from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._merging.table import phi_matrix
 from pdcat._report.builder import make_report
 from pdcat._report.page import Report
+from pdcat._results.banner import Banner
 from pdcat._results.effects import Effects
 from pdcat._results.effects_fit import fit_effects
 from pdcat._results.grouping import Grouping, fit_grouping, merged_frame
@@ -43,7 +47,6 @@ from pdcat._sources.dispatch import (
     is_parquet,
     is_sparse,
     open_source,
-    with_progress,
 )
 from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import (
@@ -61,11 +64,30 @@ from pdcat._sources.source import Source
 from pdcat._stats import measures
 from pdcat._stats.measures import ASSOCIATIONS, Measure
 
-_AS_BEFORE: Any = ...
 _DEFAULTS = Options()
+STARTS = """\
+  .report(target)              a first look, as one page
+  .summary(target=...)         which columns tell about the target
+  .fit_merge(target=...)       which levels of each column are alike
+  .fit_effects(target=...)     what each column adds to the others
+  .segment(target=...)         a few segments, each with a rule
+  .banner(by=...)              a survey table with significance letters
+  .plot                        the plots"""
+
+
+def _keeping_other_options(call: Callable[..., CatAssoc]) -> Callable[..., CatAssoc]:
+    """Keep the options that a call leaves out, while its help shows the defaults."""
+
+    @wraps(call)
+    def bind(self: CatAssoc, **given: Any) -> CatAssoc:
+        names = inspect.getfullargspec(call).kwonlyargs
+        return call(self, **{name: getattr(self._options, name) for name in names} | given)
+
+    return bind
 
 
 @pd.api.extensions.register_dataframe_accessor("catassoc")
+@with_progress
 class CatAssoc:
     """Measure, merge, select and plot the categorical columns of a frame.
 
@@ -84,24 +106,26 @@ class CatAssoc:
     def __init__(self, data: Any, options: Options | None = None):
         self._data, self._options = data, options or _DEFAULTS
 
+    @_keeping_other_options
     def __call__(
         self,
         *,
-        counts: Any = _AS_BEFORE,
-        weights: Any = _AS_BEFORE,
-        dropna: bool | Literal["target"] = _AS_BEFORE,
-        bins: Bins = _AS_BEFORE,
-        missing: Any = _AS_BEFORE,
-        special: Any = _AS_BEFORE,
-        exclude: Any = _AS_BEFORE,
-        clusters: Any = _AS_BEFORE,
-        strata: Any = _AS_BEFORE,
+        counts: Any = None,
+        weights: Any = None,
+        dropna: bool | Literal["target"] = "target",
+        bins: Bins = "auto",
+        missing: Any = None,
+        special: Any = None,
+        exclude: Any = None,
+        clusters: Any = None,
+        strata: Any = None,
+        progress: bool | None = None,
     ) -> CatAssoc:
         """Bind options for reading the rows. Those not given stay as they are.
 
         Parameters
         ----------
-        counts, weights, dropna, bins, missing, special, exclude, clusters, strata
+        counts, weights, dropna, bins, missing, special, exclude, clusters, strata, progress
             As for :func:`pdcat.catassoc`.
 
         Returns
@@ -115,11 +139,8 @@ class CatAssoc:
         >>> df.catassoc(counts="n").tau("x", target="y")
         0.25
         """
-        given = {"counts": counts, "weights": weights, "dropna": dropna, "bins": bins}
-        given |= {"missing": missing, "special": special, "exclude": exclude}
-        given |= {"clusters": clusters, "strata": strata}
-        changes = {name: value for name, value in given.items() if value is not _AS_BEFORE}
-        return CatAssoc(self._data, replace(self._options, **changes))
+        options = counts, weights, dropna, bins, missing, special, exclude, clusters, strata
+        return CatAssoc(self._data, Options(*options, progress))
 
     def tau(self, features: Any = None, *, target: Any = None, given: Any = None) -> Any:
         """Goodman and Kruskal's tau: the error that a feature removes from proportional guesses.
@@ -489,7 +510,12 @@ class CatAssoc:
         return phi_matrix(source)[0]
 
     def summary(
-        self, features: Any = None, *, target: Any = None, given: Any = None
+        self,
+        features: Any = None,
+        *,
+        target: Any = None,
+        given: Any = None,
+        progress: bool | None = None,
     ) -> pd.DataFrame:
         """A row for each feature, with what to beware of: against a target, or on its own.
 
@@ -500,6 +526,8 @@ class CatAssoc:
         target : label, joint, function, Series, array or amount, optional
         given : label, joint or list of them, optional
             Judge what each feature adds to these columns, within the levels of their joint.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -541,7 +569,13 @@ class CatAssoc:
         return summary.summary(self._with_errors._open_against_one(features, target, beside))
 
     def inference(
-        self, features: Any = None, *, target: Any, confidence: float = 0.95, measures: Any = None
+        self,
+        features: Any = None,
+        *,
+        target: Any,
+        confidence: float = 0.95,
+        measures: Any = None,
+        progress: bool | None = None,
     ) -> pd.DataFrame:
         """Standard errors and intervals, by the delta method, allowing for weights and clusters.
 
@@ -557,6 +591,8 @@ class CatAssoc:
         measures : str or list of str, optional
             By default "tau", "lam", "uc" and "theils_u". Also "gamma", "somers_d" and
             "kendall_tau_b", for the features that have an order. An amount has "tau" alone.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -633,6 +669,7 @@ class CatAssoc:
         by: Any,
         measure: str = "tau",
         confidence: float = 0.95,
+        progress: bool | None = None,
     ) -> pd.DataFrame:
         """Measure an association within each group of rows, such as each year or region.
 
@@ -646,6 +683,8 @@ class CatAssoc:
         measure : {"tau", "lam", "uc", "theils_u", "gamma", "somers_d", "kendall_tau_b"}
         confidence : float
             Between 0 and 1.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -671,7 +710,9 @@ class CatAssoc:
         source = self._with_errors._open_against_one(features, target, beside=[by])
         return intervals.compare(source, measure, confidence, named=features is not None)
 
-    def pairs(self, features: Any = None, *, top: int | None = None) -> pd.DataFrame:
+    def pairs(
+        self, features: Any = None, *, top: int | None = None, progress: bool | None = None
+    ) -> pd.DataFrame:
         """Find the columns that go together, strongest first.
 
         The order is that of Cramér's V less what chance could give. Pairs that rest on few rows,
@@ -683,6 +724,8 @@ class CatAssoc:
             By default every column; up to 3,000.
         top : int, optional
             How many pairs to keep.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -704,7 +747,12 @@ class CatAssoc:
         return PairTable.of(source, top).frame(Skips.of(source).tied)
 
     def cluster_features(
-        self, features: Any = None, *, n_clusters: int | None = None, threshold: float | None = None
+        self,
+        features: Any = None,
+        *,
+        n_clusters: int | None = None,
+        threshold: float | None = None,
+        progress: bool | None = None,
     ) -> pd.DataFrame:
         """Gather the columns that carry the same information, and name one of each family.
 
@@ -718,6 +766,8 @@ class CatAssoc:
         n_clusters : int, optional
         threshold : float, optional
             Join clusters whose mean distance, 1 − similarity, is at most this; by default 0.85.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -741,6 +791,49 @@ class CatAssoc:
         source = open_pairs(self._data, features, self._options)
         return Dendrogram.of(source).table(n_clusters, threshold)
 
+    def banner(
+        self,
+        features: Any = None,
+        *,
+        by: Any,
+        confidence: float = 0.95,
+        progress: bool | None = None,
+    ) -> Banner:
+        """Tabulate questions against groups of respondents, with bases and significance letters.
+
+        Parameters
+        ----------
+        features : label, joint, amount or list of them, optional
+            The questions. A tick box is one row, and a :func:`pdcat.amount` is one row of means. By
+            default every other column, less identifiers and free text.
+        by : label, joint or list of them
+            The columns whose values go across, up to 26 each. A survey's wave tests for change.
+        confidence : float
+            The level of the tests, for all the pairs of one `by` column in one row together.
+        progress
+            As for :func:`pdcat.catassoc`.
+
+        Returns
+        -------
+        Banner
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"sex": list("FFMM"), "pie": ["yes", "no"] * 2})
+        >>> df["n"] = [70, 30, 40, 60]
+        >>> df.catassoc(counts="n").banner(by="sex").shares
+                        all  sex
+                        all    F    M
+        feature level
+        pie     no     0.45  0.3  0.6
+                yes    0.55  0.7  0.4
+        """
+        intervals.check_confidence(confidence)
+        if not (groups := _as_list(by, self._data.columns)) or not all(map(is_label, groups)):
+            raise TypeError("by must be a column label, a pdcat.joint, or a list of them.")
+        return Banner(tabulate(self._data, self._weighing._options, features, groups, confidence))
+
     def report(self, target: Any = None, *, progress: bool | None = None) -> Report:
         """A first look at the table, as one page of sentences, pictures and lines of code.
 
@@ -752,8 +845,8 @@ class CatAssoc:
         target : label, joint, function, Series, array or amount, optional
             Without one, the report shows the columns and their families. A number with over 25
             values is read as a :func:`pdcat.amount`, unless ``bins=`` names it.
-        progress : bool, optional
-            Show a progress bar; by default, once the report has taken two seconds.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -770,9 +863,7 @@ class CatAssoc:
         - Where plan is b, left is y in 75% of the rows, against 25% where it is a.
         ...
         """
-        check_choice("progress", progress, [None, True, False])
-        reader = self._showing(progress)
-        return make_report(reader._data, target, self._options, reader.fit_merge, progress)
+        return make_report(self._data, target, self._options, self.fit_merge)
 
     def rank(
         self,
@@ -783,6 +874,7 @@ class CatAssoc:
         top: int | None = None,
         aggregate: Aggregate = None,
         min_support: int = 1,
+        progress: bool | None = None,
     ) -> pd.Series:
         """Rank features, best first.
 
@@ -807,6 +899,8 @@ class CatAssoc:
             a single target is scored whole, and several are averaged.
         min_support : int
             Leave out features with fewer rows than this outside their commonest level.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -827,7 +921,9 @@ class CatAssoc:
             self._open_labelled(features, target), multilabel=not is_one_target(target)
         )
 
-    def label_scores(self, features: Any = None, *, target: Any, by: str = "uc") -> pd.DataFrame:
+    def label_scores(
+        self, features: Any = None, *, target: Any, by: str = "uc", progress: bool | None = None
+    ) -> pd.DataFrame:
         """Score every feature for every label, each label against the rest.
 
         Parameters
@@ -835,6 +931,8 @@ class CatAssoc:
         features, target
             As for :meth:`rank`.
         by : {"uc", "mutual_info", "theils_u", "tau", "lam", "cramers_v"}
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -869,6 +967,7 @@ class CatAssoc:
         trend: str | Mapping[Any, str | None] | None = None,
         event: Any = None,
         alpha: float = ALPHA,
+        progress: bool | None = None,
     ) -> Any:
         """Merge the levels that tell the same of the target, and return the recoded frame.
 
@@ -911,6 +1010,8 @@ class CatAssoc:
         alpha : float
             The level of the test that a column must pass in the default merge; 1 turns it off. The
             higher it is, the weaker the groups that are kept, for a model to weigh.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -948,6 +1049,7 @@ class CatAssoc:
         trend: str | Mapping[Any, str | None] | None = None,
         event: Any = None,
         alpha: float = ALPHA,
+        progress: bool | None = None,
     ) -> CatAssoc:
         """Merge, and return the accessor on the merged frame, with the same options.
 
@@ -956,7 +1058,9 @@ class CatAssoc:
         features, target, threshold, groups, ordered, min_size, suffix, seed
             As for :meth:`merge`.
         max_groups, trend, event, alpha
-            Likewise.
+            As for :meth:`merge`.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -996,6 +1100,7 @@ class CatAssoc:
         trend: str | Mapping[Any, str | None] | None = None,
         event: Any = None,
         alpha: float = ALPHA,
+        progress: bool | None = None,
     ) -> Grouping:
         """Find the groups of :meth:`merge`, to inspect, save and apply to other rows.
 
@@ -1004,7 +1109,9 @@ class CatAssoc:
         features, target, threshold, groups, ordered, min_size, suffix, seed
             As for :meth:`merge`.
         max_groups, trend, event, alpha
-            Likewise.
+            As for :meth:`merge`.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -1061,8 +1168,8 @@ class CatAssoc:
             Fit the effects of exactly its features and groups, or of those in `features`.
         shrink : bool
             False gives the maximum-likelihood effects of the groups.
-        progress : bool, optional
-            Show a progress bar; by default, once the fit has taken two seconds.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -1085,9 +1192,8 @@ class CatAssoc:
         features, kept = self._with_kept(features, keep)
         _check_one_target(target)
         _check_not_target(features, target)
-        data = with_progress(self._data, progress)
         return fit_effects(
-            data, self._options, features, target, rule, kept, grouping, shrink, progress
+            self._data, self._options, features, target, rule, kept, grouping, shrink
         )
 
     def merge_path(
@@ -1097,6 +1203,7 @@ class CatAssoc:
         target: Any,
         thresholds: Iterable[float] | None = None,
         method: Literal["threshold", "best"] = "threshold",
+        progress: bool | None = None,
     ) -> pd.DataFrame:
         """See what each step of merging costs in association and gains in reliability.
 
@@ -1110,6 +1217,8 @@ class CatAssoc:
         method : {"threshold", "best"}
             The groups of ``merge(threshold=)``, or of ``merge(groups=k)`` for each k up to 40.
             Neither is the path of the default merge.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -1187,8 +1296,8 @@ class CatAssoc:
             association.
         seed : int
             Draws the folds.
-        progress : bool, optional
-            Show a progress bar; by default, once the search has taken two seconds.
+        progress
+            As for :func:`pdcat.catassoc`.
         min_size : int or float, optional
             The fewest rows in a segment, at every step; below 1, a share of the rows.
 
@@ -1210,9 +1319,9 @@ class CatAssoc:
             measure, threshold, merge, max_features, max_groups, max_gini, folds, seed, min_size
         )
         features, kept = self._with_kept(features, keep)
-        reader = (self if folds is None else self._weighing)._showing(progress)
+        reader = self if folds is None else self._weighing
         source = reader._open_to_search("forward_select", features, target, fine=rule.is_default)
-        search = forward_search(source, rule, [name_of(feature) for feature in kept], progress)
+        search = forward_search(source, rule, [name_of(feature) for feature in kept])
         return selection_of(search, self._data, self._options)
 
     def segment(
@@ -1224,6 +1333,7 @@ class CatAssoc:
         max_depth: int | None = None,
         min_size: float | None = None,
         seed: int = 0,
+        progress: bool | None = None,
     ) -> Segmentation:
         """Find a few segments that differ in the target, each with one rule to read out.
 
@@ -1245,6 +1355,8 @@ class CatAssoc:
             of the rows if that is fewer. A special value stands alone however few its rows.
         seed : int
             Draws the folds.
+        progress
+            As for :func:`pdcat.catassoc`.
 
         Returns
         -------
@@ -1273,9 +1385,7 @@ class CatAssoc:
         return Plots(self)
 
     def __repr__(self) -> str:
-        return (
-            f"<pdcat accessor over {len(self._data.columns):,} columns: try .summary(target=...)>"
-        )
+        return f"pdcat on {len(self._data.columns):,} columns. Start with one of these:\n{STARTS}"
 
     def _measure(
         self,
@@ -1353,10 +1463,6 @@ class CatAssoc:
         options = self._options.with_fine_bins(features) if fine else self._options
         return CatAssoc(self._data, options)._open_to_fit(features, target)
 
-    def _showing(self, progress: bool | None) -> CatAssoc:
-        """The accessor for a call whose `progress` also holds for the reading of files."""
-        return CatAssoc(with_progress(self._data, progress), self._options)
-
     @property
     def _weighing(self) -> CatAssoc:
         """The accessor for a call that weighs evidence, which repeated rows would mislead."""
@@ -1433,6 +1539,7 @@ def catassoc(
     exclude: Any = None,
     clusters: Any = None,
     strata: Any = None,
+    progress: bool | None = None,
 ) -> CatAssoc:
     """Return ``data.catassoc``, in a way that type checkers see and that suits sparse matrices.
 
@@ -1466,6 +1573,8 @@ def catassoc(
         clusters, and evidence, errors and p-values allow for them.
     strata : label, Series or array, optional
         The sampling strata.
+    progress : bool, optional
+        Show a progress bar; by default, once a call has taken two seconds.
 
     Returns
     -------
@@ -1489,5 +1598,9 @@ def catassoc(
         )
     elif columns is not None:
         raise TypeError("columns names the columns of a sparse matrix; a frame has its own.")
-    options = Options(counts, weights, dropna, bins, missing, special, exclude, clusters, strata)
-    return CatAssoc(data, options)
+    options = counts, weights, dropna, bins, missing, special, exclude, clusters, strata
+    return CatAssoc(data, Options(*options, progress))
+
+
+for _accessor in (CatAssoc, Plots):
+    spell_out_parameters(_accessor, lambda name: getattr(CatAssoc, name, catassoc))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pdcat._accessor.methods import with_progress
 from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._explore import intervals, ranking, summary
 from pdcat._explore.crosstab import Crosstab
@@ -21,6 +22,7 @@ from pdcat._levels.text import level_text
 from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._merging.table import CountTable, count_tables
 from pdcat._merging.threshold import Linkage
+from pdcat._results.grouping import Grouping
 from pdcat._results.merged_feature import merge_features
 from pdcat._results.tables import means_table
 from pdcat._results.target import FittedTarget
@@ -64,11 +66,20 @@ def _check_side(subject: str, count: int, advice: str) -> None:
     check_side(subject, count, advice)
 
 
+@with_progress
 class Plots:
     """Each plot takes ``ax=``, returns the Axes, and never shows or closes a figure."""
 
     def __init__(self, accessor: Any):  # a CatAssoc, which imports this module
-        self._accessor = accessor
+        self._accessor, self._options = accessor, accessor._options
+
+    def __repr__(self) -> str:
+        plots = [name for name in vars(Plots) if not name.startswith("_")]
+        lines = (
+            f"  .{name:<12} {(getattr(self, name).__doc__ or ' ').splitlines()[0]}"
+            for name in plots
+        )
+        return "\n".join(["The plots of pdcat:", *lines])
 
     def phi(
         self, feature: Any, *, target: Any, threshold: float | None = None, ax: Axes | None = None
@@ -164,7 +175,7 @@ class Plots:
         Parameters
         ----------
         features, target, top, by
-            As for ``rank``.
+            As for :meth:`~pdcat.CatAssoc.rank`.
         cutoff : int or float, optional
             An int marks that many features, a float marks that score.
         per_label : bool
@@ -211,7 +222,7 @@ class Plots:
         Parameters
         ----------
         features, target
-            As for ``summary``.
+            As for :meth:`~pdcat.CatAssoc.summary`.
         measure : {"tau", "lam", "uc", "theils_u"}
         top : int, optional
             How many features to draw. By default, up to 40.
@@ -259,6 +270,48 @@ class Plots:
         table = Crosstab.of(source)
         return _plot().mosaic(table.frame("counts"), table.frame("residuals"), ax=ax)
 
+    def map(
+        self, feature: Any, *, target: Any, grouping: Grouping | None = None, ax: Axes | None = None
+    ) -> Axes:
+        """Draw which levels go with which classes, as a correspondence map.
+
+        Levels are points, sized by their rows, and classes are arrows. Near points have like class
+        shares, and a point that lies far along an arrow has much of that class.
+
+        Parameters
+        ----------
+        feature : label or joint
+        target : label, joint, function, Series or array
+            With three classes or more.
+        grouping : Grouping, optional
+            Colour the points by their groups in it.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaabbbcccddd") * 9, "y": list("ppqqqrrrppqr") * 9})
+        >>> ax = df.catassoc.plot.map("x", target="y")
+        """
+        accessor, merged = self._accessor, None
+        if grouping is not None:
+            if not isinstance(grouping, Grouping):
+                raise TypeError(f"grouping must be a Grouping; got {type(grouping).__name__}.")
+            merged = grouping._feature(feature)
+            books = {part.name: part for part in merged.book.parts}
+            accessor = type(accessor)(accessor._data, replace(self._options, books=books))
+        source = accessor._open_one(feature, target)
+        source.family.check_classes("A map", "Use plot.groups to see each level's mean.")
+        table, groups = Crosstab.of(source), None
+        if merged is not None:
+            codes = merged.book.codes_of(source.codebook(source.features[0]))[table.tables.x.code]
+            groups = merged.categorical(np.append(merged.lookup, merged.pool)[codes])
+        return _plot().map(table.frame("counts"), rows=table.rows, groups=groups, ax=ax)
+
     def compare(
         self, feature: Any, *, target: Any, by: Any, measure: str = "tau", ax: Axes | None = None
     ) -> Axes:
@@ -271,7 +324,7 @@ class Plots:
         ----------
         feature : label or joint
         target, by, measure
-            As for ``compare``.
+            As for :meth:`~pdcat.CatAssoc.compare`.
         ax : Axes, optional
 
         Returns
@@ -395,7 +448,7 @@ class Plots:
         ----------
         feature : label or joint
         target, threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
-            As for ``merge``.
+            As for :meth:`~pdcat.CatAssoc.merge`.
         ax : Axes, optional
 
         Returns
@@ -448,7 +501,7 @@ class Plots:
         Parameters
         ----------
         feature, target, thresholds, method
-            As for ``merge_path``.
+            As for :meth:`~pdcat.CatAssoc.merge_path`.
         ax : Axes, optional
 
         Returns

@@ -24,7 +24,7 @@ from pdcat._levels.codes import Array
 from pdcat._merging.evidence import Evidence
 from pdcat._merging.rule import ALPHA, MergeRule, weigh_features
 from pdcat._merging.table import CountTable
-from pdcat._progress import progress_bar
+from pdcat._progress import stage
 from pdcat._sources.clusters import warn_of_small_levels
 from pdcat._sources.linear import Derivatives, added
 from pdcat._sources.source import FOLDS, Context, Folds, Source
@@ -58,14 +58,13 @@ def fit_additive(
     given: Sequence[GivenGroups] | None,
     *,
     shrink: bool,
-    progress: bool | None,
 ) -> AdditiveFit:
     """Find the columns, their groups unless those are `given`, and the groups' effects."""
     check_feature_count(len(source.features))
     _check_two_classes(source)
-    with progress_bar(progress, "Fitting effects", "passes") as bar:
+    with stage("Fitting effects", "passes") as advance:
         offered = offer(source, weigh_features(source, rule), rule, keep, given)
-        model = _model_of(source, offered, rule, bar.update)
+        model = _model_of(source, offered, rule, advance)
         check_size(model.columns, model.rows, merge=given is None)
         by_variable = {each.column.variable: each for each in offered}
         drivers = pd.DataFrame(0.0, source.features, ["alone", "added", "share"])

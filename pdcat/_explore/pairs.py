@@ -11,6 +11,7 @@ import pandas as pd
 
 from pdcat._explore.notes import NOTE_ALPHA
 from pdcat._levels.codes import Array
+from pdcat._progress import stage
 from pdcat._sources.batches import each_batch
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import EachOther, Options, read_features
@@ -47,15 +48,22 @@ def measure_pairs(
     source: Source, measure: Callable[[Tables], Sequence[Array]], *, by_unit: bool = False
 ) -> Array:
     """Some values × the pairs (a, b), in SciPy's condensed order. A table has b down, a across."""
-    found = []
-    for start in range(0, len(source.features) - 1, COLUMNS_A_PASS):
-        later = replace(source, features=source.features[start + 1 :])
-        firsts = source.features[:-1][start : start + COLUMNS_A_PASS].tolist()
-        batches = [
-            [np.array(measure(tables)) for tables in each_first]
-            for _, each_first in each_batch(later, firsts, by_unit=by_unit)
-        ]
-        found += [np.hstack(parts)[:, i:] for i, parts in enumerate(zip(*batches, strict=True))]
+    found, count = [], len(source.features)
+    starts = range(0, count - 1, COLUMNS_A_PASS)
+
+    def measured(tables: Tables) -> Array:
+        advance(tables.count)
+        return np.array(measure(tables))
+
+    total = sum((count - 1 - start) * min(count - 1 - start, COLUMNS_A_PASS) for start in starts)
+    with stage("Pairing columns", "tables", total) as advance:
+        for start in starts:
+            later = replace(source, features=source.features[start + 1 :])
+            firsts = source.features[:-1][start : start + COLUMNS_A_PASS].tolist()
+            batches = [
+                [*map(measured, own)] for _, own in each_batch(later, firsts, by_unit=by_unit)
+            ]
+            found += [np.hstack(parts)[:, i:] for i, parts in enumerate(zip(*batches, strict=True))]
     return np.hstack(found)
 
 

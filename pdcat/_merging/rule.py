@@ -29,6 +29,7 @@ from pdcat._merging.table import CountTable, check_varies, renumber
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.trends import SHAPES
 from pdcat._merging.zigzag import has_false_order, looks_like_codes
+from pdcat._progress import tracked
 from pdcat._sources.clusters import warn_of_small_levels
 from pdcat._sources.repeats import warn_of_copies
 from pdcat._sources.request import Options, locate, name_of
@@ -158,11 +159,13 @@ class Merged(NamedTuple):
 
 def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
     """Merge each feature on its own, and give each kind of warning once."""
-    results = []
-    for evidence in weigh_features(source, rule):
+
+    def merged(evidence: Evidence) -> Merged:
         own = rule.of_feature(evidence.book.name)
         event = rule.event_of(source.codebook(source.target).levels[evidence.table.classes])
-        results.append(Merged.of(evidence, *find_groups(evidence, own, event), event))
+        return Merged.of(evidence, *find_groups(evidence, own, event), event)
+
+    results = tracked(weigh_features(source, rule), "Merging", "columns", merged)
     _warn_of_results([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
     return results
 

@@ -33,7 +33,6 @@ def fit_effects(
     keep: Sequence[Any] = (),
     grouping: Grouping | None = None,
     shrink: bool = True,
-    progress: bool | None = None,
 ) -> Effects:
     """Read the rows, fit the model, and name its groups."""
     check_choice("shrink", shrink, [True, False])
@@ -48,7 +47,7 @@ def fit_effects(
         GivenGroups(np.append(f.lookup, UNSEEN)[f.book.codes_of(source.codebook(v))], f.in_runs)
         for f, v in zip(fixed, source.features, strict=False)
     ]
-    fit = fit_additive(source, rule, kept.tolist(), given or None, shrink=shrink, progress=progress)
+    fit = fit_additive(source, rule, kept.tolist(), given or None, shrink=shrink)
     if given:
         terms = [_given_term(*each) for each in zip(fixed, given, fit.columns, strict=True)]
         _warn_of_strays(terms, fit)

@@ -99,11 +99,6 @@ def check_has_frame(data: Any, method: str) -> None:
         )
 
 
-def with_progress(data: Any, progress: bool | None) -> Any:
-    """The data, with a method's `progress` argument applied to any reading of files."""
-    return replace(data, progress=progress) if is_parquet(data) else data
-
-
 def open_source(
     data: Any, features: Any, target: Any, options: Options, beside: Sequence[Any] = ()
 ) -> Source:

@@ -8,14 +8,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
+from threading import Lock
 from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 from pandas.arrays import ArrowExtensionArray
-from tqdm import tqdm
 
 from pdcat._levels.values import factorize, in_order, in_shared_order, index_of
+from pdcat._progress import stage
 from pdcat._sources.frame import read_frame
 from pdcat._sources.parquet_files import File, find_files, index_fields
 from pdcat._sources.parquet_types import CATEGORICAL, FROM_FOLDERS, ORDERED, as_field, is_text
@@ -27,7 +28,6 @@ BATCH_CELLS = 2**23  # rows times columns that a thread holds: some tens of mega
 BATCH_ROWS = (2**12, 2**20)  # the least and the most
 MOST_CODED_TEXTS = 2**14  # distinct ones in a batch
 MOST_WHOLE_CELLS = 250_000_000  # that are read at once for a function of the frame
-PATIENCE_SECONDS = 2  # before the progress bar appears
 
 
 class TooManyCellsError(ValueError):
@@ -48,7 +48,6 @@ class ParquetTable:
 
     files: list[File]
     schema: pa.Schema
-    progress: bool | None = None
 
     @classmethod
     def of(cls, paths: Sequence[Any]) -> ParquetTable:
@@ -311,22 +310,15 @@ class _Batches:
         pool: Callable[..., Result],
     ) -> Result:
         """Read the pieces on PyArrow's number of threads, and pool the results as they come."""
-        bar = tqdm(
-            total=self.table.rows,
-            desc="Reading",
-            unit=" rows",
-            unit_scale=True,
-            disable=self.table.progress is False,
-            delay=0 if self.table.progress else PATIENCE_SECONDS,
-            leave=False,
-        )
 
         def results(piece: Piece) -> Iterator[Result]:
             for frame, start in self._frames(piece, columns):
                 yield read(frame, start)
-                bar.update(len(frame))
+                with lock:
+                    advance(len(frame))
 
-        with bar:
+        lock = Lock()
+        with stage("Reading", "rows", self.table.rows) as advance:
             each = _in_threads(lambda piece: _in_a_tree(results(piece), pool), self._pieces)
             return _in_a_tree(each, pool)
 

@@ -39,6 +39,7 @@ class Options:
     exclude: Any = None
     clusters: Any = None
     strata: Any = None
+    progress: bool | None = None
     # A method sets these for itself.
     fine_bins: bool = False  # features get fine bins, where the bins are left to pdcat
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
@@ -64,6 +65,7 @@ class Options:
         check_marks("missing", self.missing)
         check_marks("special", self.special)
         check_choice("dropna", self.dropna, ["target", True, False])
+        check_choice("progress", self.progress, [None, True, False])
         check_bins(self.bins)
 
     @property

@@ -13,6 +13,7 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, Link, compact, fits_dense
 from pdcat._levels.values import index_of
+from pdcat._progress import counted
 from pdcat._sources.amounts import AmountRows
 from pdcat._sources.linear import Request, Sums
 from pdcat._stats.families import CLASSES, Family
@@ -189,6 +190,7 @@ class Source:
         """Count the features against each context, less the cells that `dropna` leaves out."""
 
         def kept(context: Context, cells: Cells) -> Cells:
+            counted(len(features))
             if self.dropna is True:
                 cells = cells.where(cells.row != self.missing[features][cells.table])
             if self.dropna and context.target is not None and self.missing[context.target] >= 0:

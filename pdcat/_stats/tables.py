@@ -136,6 +136,15 @@ class Tables:
         parts = parts.where(parts.row >= 0).summed()
         return Tables.by_unit(parts, self.count, classes, units.design)
 
+    def where(self, keep: Array) -> Tables:
+        """The tables of the cells that a mask picks."""
+        if (units := self.units) is not None:
+            own, place = keep[units.cell], keep.cumsum() - 1
+            units = Units(
+                units.tally.at(own), units.design, units.unit[own], place[units.cell[own]]
+            )
+        return Tables(self.cells.where(keep), self.count, units)
+
     def quantile_blocks(self, in_sequence: Array, count: int) -> Array:
         """The block of each level, when each table's ordered levels are cut at their quantiles.
 

@@ -9,6 +9,7 @@ from pdcat.plot._drift import drift
 from pdcat.plot._effects import drivers, effects
 from pdcat.plot._groups import groups
 from pdcat.plot._intervals import compare, ranking
+from pdcat.plot._map import map
 from pdcat.plot._matrices import association, phi
 from pdcat.plot._means import means
 from pdcat.plot._paths import merge_path, selection
@@ -24,6 +25,7 @@ __all__ = [
     "effects",
     "entropy",
     "groups",
+    "map",
     "means",
     "merge_path",
     "mosaic",

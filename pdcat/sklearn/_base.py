@@ -96,7 +96,7 @@ class Adapter(BaseEstimator):
 
     def _accessor(self, data: Any, weights: Any, clusters: Any) -> CatAssoc:
         options = {name: getattr(self, name) for name in _OPTIONS}
-        return catassoc(data, weights=weights, clusters=clusters, **options)
+        return catassoc(data, weights=weights, clusters=clusters, progress=False, **options)
 
     def _is_continuous(self, y: Any) -> bool:
         check_choice("target_type", self.target_type, TARGET_TYPES)

@@ -10,6 +10,7 @@ import numpy as np
 from pdcat._errors import listing
 from pdcat._levels.codes import Array, split
 from pdcat._merging.table import check_table_size
+from pdcat._progress import stage
 from pdcat._search.forward.guide import guided_trials
 from pdcat._search.forward.merges import TOLERANCE
 from pdcat._search.forward.pairs import Chain
@@ -22,7 +23,6 @@ from pdcat._stats.tables import Tables
 
 ALPHA_LATER = 0.05  # the significance level of each column after the first
 
-PATIENCE_SECONDS = 2  # before the progress bar appears
 MOST_JOINT_CELLS = 25_000_000  # pairs × classes × chains of one candidate: about 4 GB to try it
 MOST_GUIDED_CELLS = 500_000  # levels × classes of the chosen columns: seconds to grow their trees
 MOST_CANDIDATES = 500  # of more, a step tries those that a cheap screen puts first
@@ -58,24 +58,15 @@ class Search:
         """The merged variable so far: fitted on all rows, then on all but each fold's."""
         return self.taken[-1].chains if self.taken else self.first_chains
 
-    def run(self, keep: Sequence[int], progress: bool | None) -> Search:
+    def run(self, keep: Sequence[int]) -> Search:
         """Take the kept variables, then the best candidates for as long as they gain."""
-        from tqdm import tqdm
-
-        with tqdm(
-            total=self.rule.max_features,
-            desc="Selecting",
-            unit=" columns",
-            disable=progress is False,
-            delay=0 if progress else PATIENCE_SECONDS,
-            leave=False,
-        ) as bar:
+        with stage("Selecting", "steps") as advance:
             for variable in keep:
                 self._check_size(variable)
                 self._take([self._count(self.chains, [variable]).trial(variable, "kept")])
             while not self.stop_reason:
                 self._advance()
-                bar.update(len(self.taken) - bar.n)
+                advance()
                 if self.stop_reason and self._merged_too_early():
                     self._merge_again(keep)
         notes = [self.stop_reason, self.problem.note_of_identifiers(keep)]
@@ -265,9 +256,7 @@ class Search:
         self._is_unreviewed = True
 
 
-def forward_search(
-    source: Source, rule: SelectRule, keep: Sequence[Hashable], progress: bool | None
-) -> Search:
+def forward_search(source: Source, rule: SelectRule, keep: Sequence[Hashable]) -> Search:
     """Search the features of a source; those named in `keep` enter first."""
     if rule.max_features is not None and len(keep) > rule.max_features:
         raise ValueError(
@@ -279,7 +268,7 @@ def forward_search(
         if getattr(rule, name) is not None:
             source.family.check_classes(f"{name}=", "Leave it out, or pass max_groups=.")
     places = locate(source.feature_names, keep, "feature") if keep else []
-    return Search(source, rule).run(source.features[places].tolist(), progress)
+    return Search(source, rule).run(source.features[places].tolist())
 
 
 def promising(source: Source, context: Context, candidates: Array, most: int) -> Array:

@@ -12,6 +12,7 @@ from pdcat._errors import check_whole
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS
+from pdcat._progress import stage
 from pdcat._search.problem import Problem, critical_value, number_of_groups
 from pdcat._search.tree.splits import Node, Split, Splitter
 from pdcat._sources.source import FOLDS, Folds, Source
@@ -108,13 +109,15 @@ def grow_trees(problem: Problem, candidates: Array, rule: SegmentRule, width: in
     splitter = Splitter(problem, candidates, min_size)
     roots = [Node({}, start.fitted, start.held_out, start.shares) for start in problem.starts]
     widths = [width] + [1] * (len(roots) - 1)
-    while True:  # nodes that are not counted yet stay leaves, so each pass goes a level deeper
-        fits = zip(roots, widths, strict=True)
-        searches = [_beam_search(*fit, rule.max_segments, rule.max_depth) for fit in fits]
-        by_size, wanted = zip(*searches, strict=True)
-        if not any(wanted):
-            break
-        splitter.split(wanted, widths)
+    with stage("Growing the tree", "layers") as advance:
+        while True:  # nodes that are not counted yet stay leaves, so each pass goes a level deeper
+            fits = zip(roots, widths, strict=True)
+            searches = [_beam_search(*fit, rule.max_segments, rule.max_depth) for fit in fits]
+            by_size, wanted = zip(*searches, strict=True)
+            if not any(wanted):
+                break
+            splitter.split(wanted, widths)
+            advance()
     size, tau = _cross_validate(problem.source.family, by_size[1:])
     note = _cap_note(problem.source, roots[0], rule.max_segments)
     return Grown(problem, [trees[size - 1] for trees in by_size], tau, note)

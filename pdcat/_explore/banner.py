@@ -1,0 +1,185 @@
+"""The numbers of a banner table: questions down, and groups of respondents across."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+from string import ascii_uppercase
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdcat._explore.summary import Summary
+from pdcat._levels.amount import Amount
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import Array
+from pdcat._sources.batches import each_batch
+from pdcat._sources.dispatch import open_source
+from pdcat._sources.request import Options, read_features
+from pdcat._sources.source import Context, Source
+from pdcat._stats.amounts import Amounts
+from pdcat._stats.pairwise import pairwise_p_values
+from pdcat._stats.tables import Tables, ratio
+
+LEAST_BASE = 30  # rows, as survey practice has it; fewer are flagged, and not tested
+MOST_ANSWERS = 1_000  # of one question
+MOST_UNASKED_ANSWERS = 60  # of a question that `features` does not name
+
+
+class Question(NamedTuple):
+    """The rows of one question. The arrays have the total first, and then every group."""
+
+    name: Hashable
+    levels: list[Any]
+    values: Array  # (levels, columns): shares, or means
+    letters: Array  # likewise
+    bases: Array  # (columns,)
+    is_mean: bool = False
+    is_tick_box: bool = False
+
+
+class Tabulation(NamedTuple):
+    """All that a banner shows."""
+
+    questions: list[Question]
+    groups: list[tuple[Hashable, list[Any]]]  # each `by` column, with its values
+    confidence: float
+    allowed_for: list[str]  # which of weights, strata and clusters
+    left_out: list[Hashable]
+
+
+def tabulate(
+    data: Any, options: Options, features: Any, by: Sequence[Any], confidence: float
+) -> Tabulation:
+    """Count and test every question within the values of each `by` column."""
+    named = None if features is None else read_features(features)
+    if named == []:
+        raise ValueError("features is empty. Name at least one question.")
+    plain = named and ([each for each in named if not isinstance(each, Amount)] or by)
+    source = open_source(data, plain, None, options, by)
+    groups = [_groups_of(source, variable) for variable in source.beside]
+    asked = source.features.tolist() if named else _readable(source)
+    found = _questions(source, source.beside, asked, groups, confidence)
+    questions = []
+    for feature in named or asked:
+        if isinstance(feature, Amount):
+            own = open_source(data, list(by), feature, _with_books(options, source))
+            questions += _questions(own, own.features, [own.target], groups, confidence)
+        else:
+            questions.append(next(found))
+    designs = {"weights": options.weights, "strata": options.strata, "clusters": options.clusters}
+    return Tabulation(
+        [question for question in questions if question.levels],
+        [(book.name, book.levels[codes].tolist()) for book, codes in groups],
+        confidence,
+        [name for name, given in designs.items() if given is not None],
+        source.names(np.setdiff1d(source.features, asked)).tolist(),
+    )
+
+
+def _with_books(options: Options, source: Source) -> Options:
+    """Options that cut the `by` columns as a source does, whatever rows have an amount."""
+    parts = [part for variable in source.beside for part in source.codebook(variable).parts]
+    return replace(options, books={part.name: part for part in parts})
+
+
+def _answers(book: AnyCodebook, dropna: bool | str) -> Array:
+    """Whether each code is an answer. The gaps of a tick box are one."""
+    return (np.arange(len(book)) != book.missing_code) | (book.is_tick_box or dropna is False)
+
+
+def _groups_of(source: Source, variable: int) -> tuple[AnyCodebook, Array]:
+    """A `by` column, and the codes of its values."""
+    book, cells = (
+        source.codebook(variable),
+        replace(source, dropna=False).count_once([variable], Context()),
+    )
+    codes = np.sort(cells.row[_answers(book, source.dropna)[cells.row]])
+    if not 0 < len(codes) <= len(ascii_uppercase):
+        raise ValueError(
+            f"by={book.name!r} has {len(codes):,} values, and a banner takes 1 to 26, a letter for "
+            "each. Group them first, or cut a number with bins=."
+        )
+    return book, codes
+
+
+def _readable(source: Source) -> list[int]:
+    """The features that are neither identifiers nor free text, and have few enough answers."""
+    found = Summary.of(source)
+    return [
+        variable
+        for variable, notes in zip(found.features.tolist(), found.notes, strict=True)
+        if all(note.kind.listed for note in notes)
+        and source.sizes[variable] <= MOST_UNASKED_ANSWERS
+    ]
+
+
+def _questions(
+    source: Source,
+    by: Array,
+    asked: Sequence[int],
+    groups: Sequence[tuple[AnyCodebook, Array]],
+    confidence: float,
+) -> Iterator[Question]:
+    """Count the questions as targets, in a pass for each `by` column."""
+    for book in map(source.codebook, asked):
+        if len(book) > MOST_ANSWERS:
+            raise ValueError(
+                f"{book.name!r} has {len(book):,} levels, and a banner shows up to "
+                f"{MOST_ANSWERS:,}. Pool the rare ones, or take it out of features."
+            )
+    parts = []
+    for variable, (book, codes) in zip(by, groups, strict=True) if asked else ():
+        alone = replace(source, features=np.array([variable]), dropna=False)
+        [(_, counted)] = each_batch(alone, asked, by_unit=True)
+        place = np.full(len(book) + 1, len(codes))  # the last is for rows in no group
+        place[codes] = np.arange(len(codes))
+        place = place[book.codes_of(source.codebook(variable))]
+        in_groups = (tables.regrouped(place[tables.x.code]) for tables in counted)
+        within = partial(_within_groups, source, len(codes), confidence)
+        parts.append(list(map(within, asked, in_groups)))
+    for first, *others in zip(*parts, strict=True):
+        joined = {
+            name: np.concatenate(
+                [getattr(first, name), *(getattr(o, name)[..., 1:] for o in others)], -1
+            )
+            for name in ("values", "letters", "bases")
+        }
+        yield first._replace(**joined)
+
+
+def _within_groups(
+    source: Source, groups: int, confidence: float, question: int, tables: Tables
+) -> Question:
+    """One question in all the rows, and in the groups of one `by` column."""
+    book, family = source.codebook(question), source.family
+    is_mean = isinstance(family, Amounts)
+    if not is_mean:
+        tables = tables.where(_answers(book, source.dropna)[tables.cells.column])
+    cells = tables.cells
+    levels = cells.tally.laid_out(
+        (cells.row, cells.column), (groups + 1, int(source.sizes[question]))
+    )
+    shown = np.flatnonzero(levels.rows.any(axis=0))
+    if is_mean or book.is_tick_box:
+        shown = np.array([1 if is_mean else 0])
+    columns = levels.map(lambda values: np.vstack([values.sum(axis=0), values[:-1]]))
+    bases = np.rint(columns.rows.sum(axis=1)).astype(np.int64)
+    values = ratio(columns.mass, columns.mass.sum(axis=1, keepdims=True), np.nan).T[shown]
+
+    letters = np.full(values.shape, "", object)
+    is_tested = np.minimum.outer(bases[1:], bases[1:]) >= LEAST_BASE
+    alpha = (1 - confidence) / max(groups * (groups - 1) / 2, 1)
+    for row, column in enumerate(shown if is_tested.sum() > 1 else ()):
+        p = pairwise_p_values(tables, levels, column, of_classes=not is_mean)[:-1, :-1]
+        beats = is_tested & (p < alpha) & np.greater.outer(values[row, 1:], values[row, 1:])
+        letters[row, 1:] = ["".join(compress(ascii_uppercase, own)) for own in beats]
+    if is_mean:
+        return Question(
+            book.name, ["mean"], family.mean(columns.mass.T)[None], letters, bases, True
+        )
+    return Question(
+        book.name, book.levels[shown].tolist(), values, letters, bases, False, book.is_tick_box
+    )

@@ -1,0 +1,169 @@
+"""A banner table, as frames and as a client gets it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from string import ascii_uppercase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._errors import listing
+from pdcat._explore.banner import LEAST_BASE, Question, Tabulation
+from pdcat._formats import sheets
+from pdcat._formats.sheets import Line, Sheet
+from pdcat._levels.text import level_text
+from pdcat._levels.values import index_of
+
+TOTAL = ("all", "all")
+
+
+class Banner:
+    """The table that ``df.catassoc.banner`` made: questions down, and groups across.
+
+    The values of each `by` column are lettered A, B, C and so on. A cell lists the letters of those
+    whose share is significantly lower than its own. A base under 30 is flagged, and not tested.
+
+    Examples
+    --------
+    >>> import pandas as pd, pdcat
+    >>> df = pd.DataFrame({"sex": list("FFMM"), "pie": ["yes", "no"] * 2, "n": [70, 30, 40, 60]})
+    >>> df.catassoc(counts="n").banner(by="sex")
+               All    sex
+                    F (A)  M (B)
+    pie
+      Base     200    100    100
+      no       45%    30%  60% A
+      yes      55%  70% B    40%
+    A letter names a group of the same heading with a significantly lower value ...
+    """
+
+    def __init__(self, found: Tabulation):
+        self._found = found
+
+    @property
+    def shares(self) -> pd.DataFrame:
+        """The shares of those who answered, or an amount's means; weighted if the rows are.
+
+        The index is (feature, level). The columns are (`by` column, value), after ("all", "all").
+        """
+        return self._by_level([question.values for question in self._found.questions], float)
+
+    @property
+    def letters(self) -> pd.DataFrame:
+        """For each cell of `shares`, the letters of the groups significantly below it, or ``""``."""
+        return self._by_level([question.letters for question in self._found.questions], object)
+
+    @property
+    def bases(self) -> pd.DataFrame:
+        """The unweighted rows behind each question, in each column of `shares`."""
+        questions = self._found.questions
+        index = index_of([question.name for question in questions], "feature")
+        return pd.DataFrame([question.bases for question in questions], index, self._columns)
+
+    def to_html(self) -> str:
+        """Write the table as HTML, with its bases, its letters and a footnote on the test.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"wave": [1, 2] * 50, "likes": ["<b>", "tea"] * 50})
+        >>> "&lt;b&gt;" in df.catassoc.banner(by="wave").to_html()
+        True
+        """
+        return sheets.as_html(self._sheet())
+
+    def to_excel(self, path: str | os.PathLike[str]) -> None:
+        """Write the same table to a workbook. It needs openpyxl, from the ``excel`` extra.
+
+        Shares and means are numbers, with their letters in the next cell. Levels are always text.
+
+        Parameters
+        ----------
+        path : str or path
+            The ``.xlsx`` file to write.
+
+        Examples
+        --------
+        >>> import pandas as pd, pathlib, pdcat, tempfile
+        >>> df = pd.DataFrame({"wave": [1, 2] * 50, "likes": ["coffee", "tea"] * 50})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     df.catassoc.banner(by="wave").to_excel(pathlib.Path(folder, "waves.xlsx"))
+        """
+        sheets.write_excel(self._sheet(), path)
+
+    def __repr__(self) -> str:
+        return sheets.as_text(self._sheet())
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    @property
+    def _columns(self) -> pd.MultiIndex:
+        return _pairs([TOTAL, *((by, v) for by, values in self._found.groups for v in values)])
+
+    def _by_level(self, parts: list[Any], dtype: type) -> pd.DataFrame:
+        rows = [(q.name, level) for q in self._found.questions for level in q.levels]
+        values = np.vstack([np.empty((0, len(self._columns))), *parts])
+        return pd.DataFrame(values, _pairs(rows, ["feature", "level"]), self._columns, dtype)
+
+    def _sheet(self) -> Sheet:
+        headings = [("All", [""])]
+        for by, values in self._found.groups:
+            lettered = zip(values, ascii_uppercase, strict=False)
+            headings.append((level_text(by), [f"{level_text(v)} ({a})" for v, a in lettered]))
+        return Sheet(headings, list(self._lines()), list(self._footnotes()))
+
+    def _lines(self) -> Iterator[Line]:
+        """Tick boxes that are the options of one question share its heading."""
+        before = None
+        for question in self._found.questions:
+            is_small, title = question.bases < LEAST_BASE, _title(question)
+            if not question.is_tick_box or title != before:
+                yield Line("question", title)
+                yield Line("base", "Base", question.bases, np.where(is_small, "*", ""))
+            before = title if question.is_tick_box else None
+            for level, values, letters in zip(question.levels, *question[2:4], strict=True):
+                kind = "mean" if question.is_mean else "share"
+                marks = np.where(is_small & (question.bases > 0), "*", letters)
+                yield Line(kind, level_text(level), values, marks)
+
+    def _footnotes(self) -> Iterator[str]:
+        found = self._found
+        design = " and ".join(found.allowed_for)
+        yield (
+            "A letter names a group of the same heading with a significantly lower value in that "
+            f"row, by two-sided tests at {100 * found.confidence:g}% confidence with Bonferroni's "
+            f"correction for the heading's pairs.{f' The tests allow for {design}.' * bool(design)}"
+        )
+        weighted = " Shares are weighted, and bases are not." * ("weights" in found.allowed_for)
+        yield f"The base is those who answered.{weighted}" + (
+            " For tick boxes it is everyone, whether asked or not."
+            * any(question.is_tick_box for question in found.questions)
+        )
+        if any((question.bases < LEAST_BASE).any() for question in found.questions):
+            yield f"* The base is under {LEAST_BASE}, and is not tested."
+        if found.left_out:
+            names = listing(found.left_out, 3)
+            yield f"Left out as identifiers, free text or long lists of answers: {names}."
+
+
+def _title(question: Question) -> str:
+    """A question's name; of a tick box, less the option with which it ends."""
+    name, option = level_text(question.name), level_text(question.levels[0])
+    return (question.is_tick_box and name.removesuffix(option).rstrip(" -–:_")) or name
+
+
+def _pairs(pairs: list[tuple[Any, Any]], names: list[str] | None = None) -> pd.MultiIndex:
+    """An index whose levels are in the order given, so that selecting from it needs no sorting."""
+    factorized = [
+        pd.factorize(pd.Series([pair[i] for pair in pairs], dtype=object)) for i in (0, 1)
+    ]
+    codes, levels = zip(*factorized, strict=True)
+    return pd.MultiIndex(levels, codes, names=names)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -20,15 +20,19 @@ from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import counted
+from pdcat._merging.rule import MergeRule
 from pdcat._merging.table import check_table_size
+from pdcat._progress import progress_bar
 from pdcat._report.calls import Calls
 from pdcat._report.columns import ColumnFindings
 from pdcat._report.page import Report
-from pdcat._report.parts import Finding, Names, Picture, Section, Text, say
-from pdcat._report.target import RANGES, TargetFindings, wants_ranges
+from pdcat._report.parts import Finding, Names, Picture, Section, Text, and_more, say
+from pdcat._report.target import MOST_RANKED, RANGES, TargetFindings, event_of, wants_ranges
+from pdcat._results.effects import Effects
+from pdcat._results.effects_fit import fit_effects
 from pdcat._results.grouping import Grouping
-from pdcat._search.forward.search import PATIENCE_SECONDS
-from pdcat._sources.dispatch import open_reading_numbers
+from pdcat._sources.clusters import LEAST_CLUSTERS
+from pdcat._sources.dispatch import open_reading_numbers, open_source
 from pdcat._sources.request import Options, is_one_target
 from pdcat._sources.source import Context, Source
 from pdcat._stats.amounts import Amounts, Gaussian, Poisson
@@ -38,6 +42,7 @@ MOST_SHOWN_COLUMNS = 200  # that are pictured one by one, or compared pair by pa
 MOST_EXPLAINED = 5
 MOST_SUSPECT = 2  # likely leaks and skipped questions, explained after the others
 MOST_MERGED = 10
+MOST_SKIPS = 3
 MOST_SHOWN_CELLS = 1_000_000  # of a cross-table that is worth a picture
 
 
@@ -49,8 +54,6 @@ def make_report(
     progress: bool | None,
 ) -> Report:
     """Look at a table. `fit_merge` is the accessor's, so that the report shows its groups."""
-    from tqdm import tqdm
-
     if target is not None and not is_one_target(target):
         raise TypeError(
             "A report takes one target: a column label, a function, a Series or an array."
@@ -63,23 +66,22 @@ def make_report(
         summary = Summary.of(source)
     doubts = [str(each.message) for each in caught if each.category is DataWarning]
     calls = replace(Calls.of(data, options, target), as_amount=read_as is not target)
-    builder = _Builder(data, calls, partial(fit_merge, target=read_as), source, summary, doubts)
-    steps = [builder.cautions, builder.overview, builder.repeats]
-    if calls.target is not None:
-        steps = [builder.cautions, builder.telling, builder.alike, builder.repeats]
-    bar = tqdm(
-        steps,
-        desc="Reporting",
-        unit=" sections",
-        disable=progress is False,
-        delay=0 if progress else PATIENCE_SECONDS,
-        leave=False,
-        mininterval=0,
-    )
-    with bar, warnings.catch_warnings():
+    merge = partial(fit_merge, target=read_as)
+    fit = partial(fit_effects, data, options, target=read_as, rule=MergeRule(), progress=progress)
+    builder = _Builder(data, calls, merge, fit, source, summary, doubts)
+    sections, failures = [], []
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
-        sections = [step() for step in bar]
-        report = Report(*builder.heading(), sections, sorted(calls.stand_ins), builder.tau)
+        heading, steps = builder.heading(), builder.steps()
+        for title in progress_bar(progress, "Reporting", "sections", steps, mininterval=0):
+            try:
+                sections.append(steps[title](title))
+            except ValueError as error:  # a refusal, such as a fit past its limit
+                pattern = "The section “{}” is left out. {}"
+                failures.append(Finding(say(pattern, title, str(error)), tag="Left out"))
+        report = Report(
+            *heading, [builder.cautions(failures), *sections], sorted(calls.stand_ins), builder.tau
+        )
     for message in doubts:
         warn(message)
     return report
@@ -92,6 +94,7 @@ class _Builder:
     data: Any
     calls: Calls
     fit_merge: Callable[..., Grouping]
+    fit_effects: Callable[..., Effects]
     source: Source
     summary: Summary
     doubts: list[str]  # the warnings of the first reading
@@ -106,13 +109,17 @@ class _Builder:
 
     @cached_property
     def _skips(self) -> Skips:
-        """Among the columns that are compared, and the target, which may be a filter or skipped."""
+        return Skips.of(self._questions)
+
+    @cached_property
+    def _questions(self) -> Source:
+        """The columns that are compared, and the target, which may be a filter or skipped."""
         source, reading = self._without_target
         if labels := [label for label in self.calls.target_labels if label in self.calls.columns]:
             features = reading.get("features")
             features = features and [*features, *labels]
             source = open_pairs(self.data, features, self.calls.options)
-        return Skips.of(source)
+        return source
 
     @cached_property
     def target(self) -> TargetFindings:
@@ -125,7 +132,45 @@ class _Builder:
                 "another target, or leave it out for a report on the columns."
             )
         check_table_size(1, classes, book.name)
-        return TargetFindings(self.name, self.calls, self.source, self.summary, self._skips)
+        event = self._event(book) if classes == 2 else None
+        return TargetFindings(self.name, self.calls, self.source, self.summary, self._skips, event)
+
+    def _event(self, target: AnyCodebook) -> Text | None:
+        """What a derived target means. pandas names ``df["age"] > 40`` after its column."""
+        if target.name in self.calls.target_labels or target.name not in self.calls.columns:
+            return None
+        options = replace(
+            self.calls.options, bins=None, missing=None, special=None, dropna="target"
+        )
+        try:
+            source = open_source(self.data, [target.name], self.calls.target, options)
+            crosstab = Crosstab.of(source)
+        except (ValueError, TypeError):  # a column of lists, or of too many values
+            return None
+        if not crosstab.classes.equals(target.levels[self._classes.y.code]):
+            return None
+        return event_of(self.name(target.name), source.codebook(source.features[0]), crosstab)
+
+    @property
+    def _clusters(self) -> int:
+        design = self.source.design
+        return int(design.used.sum()) if design is not None and design.clustered else 0
+
+    @property
+    def _can_fit(self) -> bool:
+        return not 0 < self._clusters < LEAST_CLUSTERS
+
+    def steps(self) -> dict[str, Callable[[str], Section]]:
+        """The sections after the first, by title."""
+        steps: dict[str, Callable[[str], Section]] = {"What the columns hold": self.overview}
+        if self.calls.target is not None:
+            steps = {"Which columns tell about the target, and how": self.telling}
+            has_effects = isinstance(self.source.family, Amounts) or len(self._classes.y.code) == 2
+            if self._can_fit and has_effects and len(self._offered) > 1:
+                steps["What each column adds to the others"] = self.added
+            if self._can_fit:
+                steps["Which levels are alike"] = self.alike
+        return steps | {"Which columns repeat each other": self.repeats}
 
     @cached_property
     def _classes(self) -> Tables:
@@ -137,6 +182,8 @@ class _Builder:
         columns = counted(len(table), "column")
         figures = "Means" if isinstance(self.source.family, Amounts) else "Shares"
         ending = f" {figures} are weighted; numbers of rows are not." * self.calls.options.survey
+        if self._clusters:
+            ending += f" Tests allow for the {counted(self._clusters, 'cluster')}."
         if self.calls.target is None:
             rows = self._pairs.all_rows if self._pairs else table["rows"].max()
             return (
@@ -166,13 +213,16 @@ class _Builder:
         }
         return meanings.get(type(self.source.family), "guesses are shares and errors are squared")
 
-    def cautions(self) -> Section:
+    def cautions(self, failures: list[Finding]) -> Section:
         telling = self.summary.table.index[
             self.target.significant if len(self.source.targets) else []
         ]
         findings = list(self.columns.cautions(self.summary, telling.tolist()))
         if self._pairs:
-            findings[:0] = self.columns.skipped(self._pairs.all_rows)
+            source, names = self._questions, self._questions.feature_names.tolist()
+            places = [names.index(skip.question) for skip in self._skips.found[:MOST_SKIPS]]
+            asked = [_profiles(source, source.features[[place]])[0] for place in places]
+            findings[:0] = self.columns.skipped(asked)
         for book in map(self.source.codebook, self.source.targets):
             if isinstance(self.source.family, Amounts):
                 findings[:0] = self.target.cautions()
@@ -180,18 +230,31 @@ class _Builder:
                 findings[:0] = self.columns.cautions_on_target(
                     Profile.of(book.parts[0], self._classes)
                 )
+        if not self._can_fit:
+            findings.insert(0, self._few_clusters())
         if not findings:
             nothing = "No column is an identifier, constant or mostly gaps, "
             nothing += "but see the warnings." if self.doubts else "and none looks misread."
             findings = [Finding(say(nothing), [], [self.calls("summary")])]
-        return Section("faults", say("What may be wrong with this table"), findings, self.doubts)
+        title, rest = say("What may be wrong with this table"), len(self._skips.found)
+        footnote = and_more(rest, MOST_SKIPS, "of the answers after which questions were skipped")
+        return Section("faults", title, [*failures, *findings], self.doubts, footnote)
 
-    def overview(self) -> Section:
-        source = replace(self.source, dropna=False)
-        tables = _each_table(source, source.features[:MOST_SHOWN_COLUMNS], None)
-        profiles = [Profile.of(source.codebook(feature).parts[0], own) for feature, own in tables]
-        finding = self.columns.overview(self.summary, profiles)
-        return Section("columns", say("What the columns hold"), [finding])
+    def _few_clusters(self) -> Finding:
+        pattern = (
+            f"clusters= gives only {counted(self._clusters, 'cluster')}, too few to tell a pattern "
+            "from chance, so real ones may be missed below, and nothing is merged or fitted. "
+        )
+        if self.calls.options.strata is None:
+            pattern += "If clusters are numbered afresh in each stratum, pass strata= too. Or name"
+        else:
+            pattern += "Name"
+        lines = [self.calls("summary")]
+        return Finding(say(f"{pattern} a finer unit."), [], lines, "Too few clusters")
+
+    def overview(self, title: str) -> Section:
+        profiles = _profiles(self.source, self.source.features[:MOST_SHOWN_COLUMNS])
+        return Section("columns", say(title), [self.columns.overview(self.summary, profiles)])
 
     @cached_property
     def _shown(self) -> list[int]:
@@ -209,30 +272,42 @@ class _Builder:
 
     @cached_property
     def _mergeable(self) -> list[int]:
-        return [i for i in self._shown if self.summary.table["levels"].iloc[i] > 2][:MOST_MERGED]
+        places = [i for i in self._shown if self.summary.table["levels"].iloc[i] > 2]
+        return sorted(places, key=lambda place: not self.target.is_sound(place))
+
+    @cached_property
+    def _offered(self) -> list[Hashable]:
+        """The columns of the additive model."""
+        places = [*filter(self.target.may_add, self._shown)][:MOST_RANKED]
+        return self.summary.table.index[places].tolist()
 
     @cached_property
     def _crosstabs(self) -> dict[int, tuple[AnyCodebook, Crosstab]]:
-        places = sorted({*self._explained, *self._mergeable})
+        places = sorted({*self._explained, *self._mergeable[:MOST_MERGED]})
         tables = _each_table(self.source, self.summary.features[places], self.source.target)
         return {
             place: (self.source.codebook(feature), Crosstab.of_table(self.source, feature, own))
             for place, (feature, own) in zip(places, tables, strict=True)
         }
 
-    def telling(self) -> Section:
+    def telling(self, title: str) -> Section:
         own = {place: self._crosstabs[place] for place in self._explained}
         ranged = {place: each[0].name for place, each in own.items() if wants_ranges(*each)}
         ranges = None
-        if ranged:
+        if ranged and self._can_fit:
             ranges = self.fit_merge([*ranged.values()], **RANGES)
         findings = [self.target.ranking()]
         for place, each in own.items():
             findings.append(self.target.how(place, *each, ranges if place in ranged else None))
-        return Section("telling", say("Which columns tell about the target, and how"), findings)
+        return Section("telling", say(title), findings)
 
-    def alike(self) -> Section:
-        candidates, findings = [self._crosstabs[place] for place in self._mergeable], []
+    def added(self, title: str) -> Section:
+        drivers = self.fit_effects(self._offered).drivers
+        return Section("added", say(title), [self.target.added(self._offered, drivers)])
+
+    def alike(self, title: str) -> Section:
+        candidates = [self._crosstabs[place] for place in self._mergeable[:MOST_MERGED]]
+        findings = []
         nothing, line = (
             "No column that clearly tells has more than two levels to compare.",
             "summary",
@@ -246,10 +321,11 @@ class _Builder:
             nothing = "No levels were compared: first settle what is flagged above."
         if not findings:
             findings = [Finding(say(nothing), [], [self.calls(line, *[names] * bool(names))])]
-        return Section("alike", say("Which levels are alike"), findings[:MOST_EXPLAINED])
+        rest = len(findings[MOST_EXPLAINED:]) + len(self._mergeable[MOST_MERGED:])
+        footnote = and_more(rest, 0, "of the columns that tell, which fit_merge can merge too")
+        return Section("alike", say(title), findings[:MOST_EXPLAINED], footnote=footnote)
 
-    def repeats(self) -> Section:
-        title = "Which columns repeat each other"
+    def repeats(self, title: str) -> Section:
         if self._pairs is None:
             return Section("repeats", say(title), [Finding(say("There is no pair to compare."))])
         source, reading = self._without_target
@@ -258,7 +334,9 @@ class _Builder:
             *self.columns.families(Dendrogram.of(source).table(), self._pairs, reading),
         ]
         if not findings:
-            nothing = say("No two columns go together clearly more than chance would.")
+            nothing = say(
+                "No two columns go together clearly more than chance would{}.", self.calls.allowance
+            )
             findings = [Finding(nothing, [], [self.columns.among("pairs", reading)])]
         if "features" in reading:
             which = "that tell most" if len(self.source.targets) else "at the left"
@@ -283,6 +361,12 @@ class _Builder:
         if exclude:
             reading["exclude"] = [*options.excluded(self.calls.columns), *exclude]
         return open_pairs(self.data, None, replace(options, **reading)), reading
+
+
+def _profiles(source: Source, features: Array) -> list[Profile]:
+    """Each feature's levels, its gaps included."""
+    tables = _each_table(replace(source, dropna=False), features, None)
+    return [Profile.of(source.codebook(feature).parts[0], own) for feature, own in tables]
 
 
 def _each_table(

@@ -42,6 +42,11 @@ class Calls:
         parts = [] if self.target is None else [name_of(self.target), *columns_of(self.target)]
         return [*dict.fromkeys(filter(is_label, parts))]
 
+    @property
+    def allowance(self) -> str:
+        """The end of a sentence that rests on a test."""
+        return "" if self.options.clusters is None else ", allowing for the clusters"
+
     def __call__(self, method: str, *arguments: Any, target: bool = True, **options: Any) -> str:
         """A call, with some options changed. A `method` may end in keywords: ``pairs(top=5``."""
         name, _, keywords = method.partition("(")

@@ -24,19 +24,16 @@ from pdcat._report.parts import (
     Finding,
     Names,
     Picture,
-    Span,
     Text,
     and_more,
     level,
     listed,
     say,
-    shortened,
 )
 
 MOST_BARS = 10
 MOST_CAUTION_BARS = 6
 MOST_FAMILIES = 8
-MOST_SKIPS = 3
 LEVELS_A_CARD = 5
 LONGEST_ARGUMENT = 100  # characters; past this, a line asks for every column, not for some
 MOSTLY = 0.5
@@ -54,12 +51,14 @@ class ColumnFindings:
     def cautions(self, summary: Summary, telling: Collection[Hashable]) -> Iterator[Finding]:
         """A finding for each kind of note, over all the columns that have it."""
         by_kind: dict[Kind, dict[Hashable, Note]] = defaultdict(dict)
-        table = summary.table
+        table, ticks = summary.table, set()
         for label, missing, notes in zip(table.index, table["missing"], summary.notes, strict=True):
-            if np.isclose(missing, 1, rtol=0, atol=1e-12):
+            if any(note.kind is Kind.TICK_BOX or note.column in ticks for note in notes):
+                ticks.add(label)  # whose gaps are answers
+            elif np.isclose(missing, 1, rtol=0, atol=1e-12):
                 notes = [n for n in notes if n.kind is Kind.READ_AS_GAPS] or [Note(Kind.EMPTY)]
-            elif missing > MOSTLY and not notes:
-                notes = [Note(Kind.MOSTLY_MISSING, missing)]
+            elif missing > MOSTLY:
+                notes = [*notes, Note(Kind.MOSTLY_MISSING, missing)]
             for note in notes:
                 if note.kind is not Kind.GAPS or label in telling:  # or there is nothing to misread
                     by_kind[note.kind][label] = note
@@ -85,10 +84,11 @@ class ColumnFindings:
             finding, sentence=self._worded(Kind.GAPS.value, [*labels]), pictures=[picture]
         )
 
-    def skipped(self, all_rows: float) -> Iterator[Finding]:
-        """Answers after which other questions were not asked."""
-        for skip in self.skips.found[:MOST_SKIPS]:
-            question, answer = self.name(skip.question), level(skip.answer)
+    def skipped(self, questions: Sequence[Profile]) -> Iterator[Finding]:
+        """Answers after which other questions were not asked, for the first few skips."""
+        for skip, asked in zip(self.skips.found, questions, strict=False):
+            levels = asked.book.levels[asked.codes].tolist()
+            question, answer = self.name(skip.question), level(skip.answer, levels)
             line = replace(self.call, target=skip.columns[0])
             lines, ending = [line("crosstab(show='counts'", skip.question, dropna=False)], "."
             if len(self.skips.counted_in(skip)) > 1:
@@ -102,7 +102,7 @@ class ColumnFindings:
                 question,
                 answer,
             )
-            share, rows = skip.rows / all_rows, counted(skip.rows, "row")
+            share, rows = asked.shares[levels.index(skip.answer)], counted(skip.rows, "row")
             bar = Bar(say("{} = {}", question, answer), [share], percent(share), rows)
             picture = Picture(say(f"Rows that skip {len(skip.columns):,} columns"), [bar])
             yield Finding(sentence, [picture], lines, "Skipped questions")
@@ -143,7 +143,7 @@ class ColumnFindings:
             return Bar(self.name(label), [note.distinct / rows], f"{note.distinct:,}")
         text = self.name(label)
         if note.values:
-            text = say("{} = {}", text, listed([level(value) for value in note.values]))
+            text = say("{} = {}", text, listed([level(v, note.values) for v in note.values]))
         return Bar(text, [note.share], percent(note.share))
 
     def overview(self, summary: Summary, profiles: Sequence[Profile]) -> Finding:
@@ -159,11 +159,11 @@ class ColumnFindings:
         ]
         table = summary.table
         gaps = int((table["missing"] > 0).sum())
-        sentence = (
-            f"{gaps:,} of the {counted(len(table), 'column')} {'has' if gaps == 1 else 'have'} gaps"
-        )
+        sentence = f"{gaps:,} of the {len(table):,} columns {'has' if gaps == 1 else 'have'} gaps"
         if not gaps:
             sentence = "No column has gaps"
+        elif len(table) == 1:
+            sentence = "The only column has gaps"
         sentence += "." if len(profiles) == len(table) else f"; the first {len(profiles)} follow."
         return Finding(say(sentence), pictures, [self.call("summary")])
 
@@ -175,19 +175,16 @@ class ColumnFindings:
         else:
             parts = _few_parts(profile, levels)
         parts += [(level_text(levels[i]), np.array([i])) for i in np.flatnonzero(~profile.ordinary)]
+        texts, sums = [text for text, _ in parts], [shares[own].sum() for _, own in parts]
         bars = [
-            Bar(level(text), [shares[own].sum()], percent(shares[own].sum()), faint=text == MISSING)
-            for text, own in parts
+            Bar(level(text, texts), [share], percent(share), faint=text == MISSING)
+            for text, share in zip(texts, sums, strict=True)
         ]
         return Picture(self.name(profile.book.name), bars)
 
     def _ticks(self, question: str, boxes: Sequence[Profile]) -> Picture:
         bars = [
-            Bar(
-                Text([Span(shortened(_tick(box)), "level", level_text(box.book.name))]),
-                [1 - box.gaps],
-                percent(1 - box.gaps),
-            )
+            Bar(level(_tick(box), map(_tick, boxes)), [1 - box.gaps], percent(1 - box.gaps))
             for box in sorted(boxes, key=lambda box: round(box.gaps, 9))
         ]
         caption = self.name(question if len(boxes) > 1 else boxes[0].book.name)
@@ -251,7 +248,8 @@ class ColumnFindings:
         others = table[~table["representative"]].sort_values(
             "similarity", ascending=False, kind="stable"
         )
-        for cluster in np.flatnonzero(sizes > 2)[:MOST_FAMILIES]:
+        families = np.flatnonzero(sizes > 2)
+        for cluster in families[:MOST_FAMILIES]:
             leader, own = self.name(leaders[cluster]), others[others["cluster"] == cluster]
             span = " to ".join(dict.fromkeys(map(percent, own["similarity"].iloc[[-1, 0]])))
             pattern = f"{{}} each share {span} of their information with {{}}{{}}"
@@ -263,6 +261,9 @@ class ColumnFindings:
             yield Finding(
                 say(pattern, self.name.all(own.index), leader, ending), [picture], [line], tag
             )
+        if len(families) > MOST_FAMILIES:
+            pattern = f"That is {MOST_FAMILIES} of {len(families):,} families of three or more."
+            yield Finding(say(pattern), [], [call])
         # Twins have a finding of their own.
         if len(own := others[(sizes[others["cluster"]] == 2) & (others["similarity"] < 1)]):
             couples = [

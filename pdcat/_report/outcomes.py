@@ -16,7 +16,7 @@ from pdcat._explore.crosstab import CONFIDENCE, Crosstab
 from pdcat._explore.pairs import FEW_ROWS, STANDARD_ERRORS
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._levels.text import counted, digits_to_tell_apart, number_text, percent
+from pdcat._levels.text import counted, digits_to_tell_apart, number_text, percent, run_text
 from pdcat._merging.table import shares_of
 from pdcat._report.parts import Bar, Picture, Text, level, say
 from pdcat._stats.amounts import Amounts
@@ -30,7 +30,15 @@ def level_in(book: AnyCodebook, value: object) -> Text:
     """A level, or what it means in a tick box."""
     if book.is_tick_box:
         return level("not ticked" if pd.isna(value) else "ticked")
-    return level(value)
+    return level(value, book.levels)
+
+
+def run_in(book: AnyCodebook, values: pd.Index) -> Text:
+    """Some neighbouring levels, by their ends."""
+    if book.binned or len(values) == 1:
+        return level(run_text(values.tolist()), book.levels)
+    ends = [level(value, book.levels) for value in values[[0, -1]]]
+    return say("{} or {}" if len(values) == 2 else "{} to {}", *ends)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +48,32 @@ class Shares:
     subject: Text
     target: AnyCodebook
     crosstab: Crosstab
+    event: Text | None  # what the second class of a derived target means
 
     @cached_property
-    def _focus(self) -> int:
-        """The class to speak of: the second of two, or else the one that gives most of tau."""
-        if len(self.crosstab.classes) == 2:
-            return 1
-        return int(self.crosstab.view("tau").sum(axis=0).round(12).argmax())
+    def _scale(self) -> int:
+        """How many of the classes are in order."""
+        in_order = self.target.ordered or self.target.is_number
+        return int((self.crosstab.tables.y.code < self.target.in_sequence).sum()) * in_order
+
+    @cached_property
+    def _focus(self) -> slice:
+        """The classes to speak of: the second of two, or else those whose share varies most.
+
+        That is one class, or all of a scale from some point up.
+        """
+        classes, x = len(self.crosstab.classes), self.crosstab.tables.x
+        if classes == 2:
+            return slice(1, 2)
+        excess = self.crosstab.view("shares") - self.crosstab.tables.y.share
+        above = excess[:, : self._scale][:, :0:-1].cumsum(axis=1)
+        spans = [slice(start, self._scale) for start in range(self._scale - 1, 0, -1)]
+        spans += [slice(i, i + 1) for i in range(classes)]
+        return spans[(x.share @ np.hstack([above, excess]) ** 2).round(12).argmax()]
 
     def values(self, tally: Tally) -> Array:
         """The number that stands for each line."""
-        return shares_of(tally.mass)[:, self._focus]
+        return shares_of(tally.mass)[:, self._focus].sum(axis=1)
 
     def text(self, value: float) -> str:
         """One of those numbers."""
@@ -67,22 +90,33 @@ class Shares:
 
     def statement(self, figure: str) -> Text:
         """What is true of a line, given the text of its number."""
-        return say("{} is {} in {} of the rows", self.subject, self._class, figure)
+        classes, focus = self.crosstab.classes, self._focus
+        outcome = self.event or say("{} is {}", self.subject, self._class)
+        if focus.stop == self._scale > 2:
+            lower = run_in(self.target, classes[: focus.start])
+            outcome = say("{} rather than {}", outcome, lower)
+        return say("{} in {} of the rows", outcome, figure)
 
     @property
     def _class(self) -> Text:
-        return level_in(self.target, self.crosstab.classes[self._focus])
+        classes = self.crosstab.classes[self._focus]
+        if self.event:
+            return say("rows where {}", self.event)
+        if len(classes) > 1:
+            return run_in(self.target, classes)
+        return level_in(self.target, classes[0])
 
     def picture(self, labels: Sequence[Text], tally: Tally) -> Picture:
         """The share of one class in each line, or of a few classes stacked."""
         classes, values = self.crosstab.classes, self.values(tally)
-        overall = self.crosstab.tables.y.share[self._focus]
+        overall = self.crosstab.tables.y.share[self._focus].sum()
         longest = max(values.max(), overall)
         scale = longest if longest < ZOOMED_SHARE else 1
         if 2 < len(classes) <= MOST_COLOURS:
             caption = say("The share of each class; the figures are those of {}", self._class)
             bars, footnote = self._bars(labels, tally, shares_of(tally.mass))
-            return Picture(caption, bars, [level(value) for value in classes], footnote=footnote)
+            legend = [level(value, classes) for value in classes]
+            return Picture(caption, bars, legend, footnote=footnote)
         pattern = "The share of {}; the line is that of all rows, {}"
         bars, footnote = self._bars(labels, tally, values[:, None] / scale)
         return Picture(

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pdcat._levels.text import percent
 from pdcat._report.parts import Picture, Section, Text
 
 
@@ -83,10 +84,11 @@ class Report:
         return _template().render(self._page, whole_page=False)
 
     def __repr__(self) -> str:
-        lines = [str(self._title.quoted())]
+        lines = [str(self._title.quoted()), str(self._page["scope"])]
         for section in self._sections:
             lines += ["", str(section.title)]
             lines += [f"- {finding.sentence.quoted()}" for finding in section.findings]
+            lines += [section.footnote] * bool(section.footnote)
         return "\n".join(lines)
 
 
@@ -97,6 +99,7 @@ def _template() -> Any:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.filters["percent"] = percent
     return environment.from_string(
         resources.files(__package__).joinpath("page.html").read_text("utf-8")
     )

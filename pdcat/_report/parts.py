@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,18 +51,22 @@ def say(pattern: str, *parts: Text | str) -> Text:
     )
 
 
-def level(value: Any) -> Text:
-    """A level or a class."""
+def level(value: Any, among: Iterable[Any] = ()) -> Text:
+    """A level or a class, which reads like no other that it is `among`."""
     text = level_text(value)
-    return Text([Span(_beginning(text, LONGEST_NAME), "level", text)])
+    return Text([Span(_shortened(text, LONGEST_NAME, among), "level", text)])
 
 
-def shortened(text: str) -> str:
-    """Cut a long text between words. Questionnaires put the option last, so that stays."""
-    question, _, option = text.rpartition(" - ")
-    if question and len(text) > LONGEST_NAME / 2 and len(option) < LONGEST_NAME / 2:
-        return f"{_beginning(question, LONGEST_QUESTION)} - {option}"
-    return _beginning(text, LONGEST_NAME)
+def _shortened(text: str, most: int, among: Iterable[Any]) -> str:
+    """The beginning of a long text, and the words in which it departs from others that begin so."""
+    if (short := _beginning(text, most)) == text:
+        return text
+    rivals = [t for t in map(level_text, among) if t != text and t.startswith(short[:-1])]
+    if not (forks := [len(commonprefix([text, rival])) for rival in rivals]):
+        return short
+    start = text.rfind(" ", 0, min(forks)) + 1
+    head = f"{short} " if start > len(short) else text[:start]
+    return head + text[start : max(forks)] + _beginning(text[max(forks) :], LONGEST_QUESTION)
 
 
 def _beginning(text: str, most: int) -> str:
@@ -72,33 +76,40 @@ def _beginning(text: str, most: int) -> str:
     return f"{words if len(words) > most / 2 else text[:most]}…"
 
 
-def listed(items: Sequence[Text]) -> Text:
+def listed(items: Sequence[Text], word: str = "and", most: int = NAMED_IN_SENTENCE) -> Text:
     """``a, b and c``, or ``a, b and 7 more``."""
-    ends = np.cumsum([len(str(item)) for item in items[:NAMED_IN_SENTENCE]])
+    ends = np.cumsum([len(str(item)) for item in items[:most]])
     shown: list[Text | str] = list(items[: max(1, int((ends <= LONGEST_LISTING).sum()))])
     if len(shown) < len(items):
         shown.append(f"{len(items) - len(shown):,} more")
     if len(shown) == 1:
         return items[0]
-    return say(", ".join(["{}"] * (len(shown) - 1)) + " and {}", *shown)
+    return say(", ".join(["{}"] * (len(shown) - 1)) + f" {word} {{}}", *shown)
 
 
-def and_more(items: int, shown: int) -> str:
-    """What a picture leaves out."""
-    return f"and {items - shown:,} more" if items > shown else ""
+def and_more(items: int, shown: int, what: str = "") -> str:
+    """What a picture or a section leaves out."""
+    return f"and {items - shown:,} more {what}".strip() if items > shown else ""
+
+
+def _question_and_option(name: str) -> tuple[str, str]:
+    """Questionnaires put the option last. Any other name is all question."""
+    question, dash, option = name.rpartition(" - ")
+    has_option = question and len(option) < LONGEST_NAME / 2 < len(name)
+    return (question, dash + option) if has_option else (name, "")
 
 
 class Names:
     """Writes the names of columns, shortened where they stay distinct."""
 
     def __init__(self, labels: Iterable[Hashable]):
-        self._uses = Counter(shortened(text) for text in set(map(level_text, labels)))
+        self._questions = {_question_and_option(level_text(label))[0] for label in labels}
 
     def __call__(self, label: Hashable) -> Text:
         """One name."""
-        text = level_text(label)
-        short = shortened(text)
-        return Text([Span(short if self._uses[short] <= 1 else text, "name", text)])
+        question, option = _question_and_option(text := level_text(label))
+        short = _shortened(question, LONGEST_QUESTION if option else LONGEST_NAME, self._questions)
+        return Text([Span(short + option, "name", text)])
 
     def all(self, labels: Iterable[Hashable]) -> Text:
         """Some of several names, and a count of the rest."""
@@ -148,3 +159,4 @@ class Section:
     title: Text
     findings: Sequence[Finding]
     warnings: Sequence[str] = ()
+    footnote: str = ""  # counts the findings that were cut

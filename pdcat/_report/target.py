@@ -26,8 +26,10 @@ from pdcat._levels.text import (
     percent,
 )
 from pdcat._report.calls import Calls
-from pdcat._report.outcomes import MOST_COLOURS, Means, Shares, level_in
+from pdcat._report.outcomes import MOST_COLOURS, Means, Shares, level_in, run_in
 from pdcat._report.parts import (
+    LONGEST_NAME,
+    NAMED_IN_SENTENCE,
     Bar,
     Finding,
     Names,
@@ -67,6 +69,7 @@ class TargetFindings:
     source: Source
     summary: Summary
     skips: Skips
+    event: Text | None  # what the second class of a derived target means
 
     @property
     def target(self) -> AnyCodebook:
@@ -117,6 +120,10 @@ class TargetFindings:
         """Whether a column is no likely leak, skipped question or misread code."""
         return not (any(kind.suspect for kind in self._kinds[place]) or self.is_misread(place))
 
+    def may_add(self, place: int) -> bool:
+        """Whether a column is sound, and does not name customers or households either."""
+        return self.is_sound(place) and Kind.SMALL_LEVELS not in self._kinds[place]
+
     def is_misread(self, place: int) -> bool:
         """Whether a column was cut into ranges though it may hold codes."""
         is_binned = self.summary.table["kind"].iloc[place] == "binned"
@@ -134,9 +141,14 @@ class TargetFindings:
         rest = np.setdiff1d(np.arange(len(table)), self.significant[:MOST_RANKED])
         folded = None
         if len(rest):
-            folded = self._scores(rest[:MOST_LISTED], f"The {counted(len(rest), 'other column')}")
+            caption = f"The {len(rest):,} other columns" if len(rest) > 1 else "The other column"
+            if not len(self.significant):
+                caption = "The score of each column"
+            folded = self._scores(rest[:MOST_LISTED], caption)
+            folded = replace(folded, footnote=and_more(len(rest), MOST_LISTED))
         if not len(self.significant):
-            sentence = say("No column tells more about {} than chance would.", self._subject)
+            pattern = "No column tells more about {} than chance would{}."
+            sentence = say(pattern, self._subject, self.call.allowance)
             return Finding(sentence, [], lines, folded=folded)
         # A leak or a skipped question is not the finding, so the first sound column leads.
         lead = next(filter(self.is_sound, self.significant), self.significant[0])
@@ -145,9 +157,10 @@ class TargetFindings:
             table["tau_held_out"].iloc[lead],
         )
         sentence = say(
-            "{}{} tells most{}: knowing it removes {} of the error in guessing {}.",
+            "{}{} tells {}{}: knowing it removes {} of the error in guessing {}.",
             say("Apart from {}, flagged above, ", self.name.all(above)) if len(above) else "",
             self.name(table.index[lead]),
+            "most" if len(table) > 1 else "more than chance would",
             ", but is flagged above" * bool(self._aside(lead)),
             "only " * bool(score < WEAK) + percent(score),
             self._subject,
@@ -155,10 +168,50 @@ class TargetFindings:
         picture = self._scores(
             self.significant[:MOST_RANKED], "Error removed on held-out rows (tau)"
         )
-        tally = (
-            f"Clearly beyond chance: {len(self.significant):,} of {counted(len(table), 'column')}."
+        if len(table) > 1:
+            tally = f"{len(self.significant):,} of {len(table):,} columns{self.call.allowance}"
+            picture = replace(picture, footnote=f"Clearly beyond chance: {tally}.")
+        return Finding(sentence, [picture], lines, folded=folded)
+
+    def added(self, names: list[Hashable], drivers: pd.DataFrame) -> Finding:
+        """What each column adds to the others, from the drivers of an additive model."""
+        kept, added = drivers["kept"].to_numpy(), drivers["added"].clip(lower=0).to_numpy()
+        lead, dropped = added.round(12).argmax(), drivers.index[~kept]
+        opening = f"Of the {len(names)} best columns, an additive model keeps"
+        if kept.sum() > 1:
+            pattern = (
+                f"{opening} {kept.sum() if len(dropped) else 'each'}. {{}} adds most to the others "
+                f"kept: it removes a further {percent(added[lead])} of the error in guessing {{}}."
+            )
+            sentence = say(pattern, self.name(drivers.index[lead]), self._subject)
+        else:
+            only = say("only {}", self.name(drivers.index[0])) if kept.any() else "none"
+            sentence = say(f"{opening} {{}}.", only)
+        if kept.any() and len(dropped):
+            verbs = "go with {}, and add" if len(dropped) > 1 else "goes with {}, and adds"
+            those = "those kept" if kept.sum() > 1 else "it"
+            pattern = f"{{}} {{}} only {verbs} nothing clear."
+            sentence = say(pattern, sentence, self.name.all(dropped), those)
+        asides = [
+            f"adds {percent(a)}" if k else "dropped" for k, a in zip(kept, added, strict=True)
+        ]
+        longest = drivers["share"].max() or 1
+        bars = [
+            Bar(self.name(label), [share / longest], percent(share), aside, aside == "dropped")
+            for (label, share), aside in zip(drivers["share"].items(), asides, strict=True)
+        ]
+        footnote = (
+            "Columns that overlap split their share, and each adds little: one that is dropped "
+            "could stand in for one that is kept."
         )
-        return Finding(sentence, [replace(picture, footnote=tally)], lines, folded=folded)
+        if not all(map(self.may_add, self.significant)):
+            footnote += " Columns that may mislead, as flagged above, were not offered."
+        caption = say("Share of all that they explain, and the held-out tau that each adds")
+        return Finding(
+            say("{} What a column adds does not show that it is a cause.", sentence),
+            [Picture(caption, bars, footnote=footnote, is_zoomed=True)],
+            [f"{self.call('fit_effects', names)}.drivers"],
+        )
 
     def _scores(self, places: Array, caption: str) -> Picture:
         scores, bars = self.summary.table["tau_held_out"].fillna(0).to_numpy(), []
@@ -171,9 +224,9 @@ class TargetFindings:
 
     def _outcomes(self, crosstab: Crosstab) -> Shares:
         if not isinstance(family := self.source.family, Amounts):
-            return Shares(self._subject, self.target, crosstab)
+            return Shares(self._subject, self.target, crosstab, self.event)
         independent = self.call.options.clusters is None
-        return Means(self._mean, self.target, crosstab, family, independent)
+        return Means(self._mean, self.target, crosstab, None, family, independent)
 
     def how(
         self, place: int, book: AnyCodebook, crosstab: Crosstab, ranges: Grouping | None
@@ -230,16 +283,20 @@ class TargetFindings:
         if book.ordered or book.is_number:
             if book.in_sequence <= len(groups) - groups.is_gap.sum():  # only the gaps were merged
                 return None
-            pattern = f"For guessing {{}}, the values of {{}} come down to {len(groups)} groups."
-            sentence = say(pattern, self._subject, column)
+            pattern = "For guessing {}, the values of {} come down to {} groups: {}."
+            named = listed(groups.labels, most=MOST_LEVEL_BARS)
+            sentence = say(pattern, self._subject, column, str(len(groups)), named)
         else:
             order = _highest_first(outcomes.values(groups.tally))
-            fewer = f"{len(crosstab.levels):,} levels come down to {len(groups)} groups."
-            if surest := _surest(groups, crosstab):
-                pattern = f"In {{}}, {{}} are alike for guessing {{}}: its {fewer}"
-                sentence = say(pattern, column, listed([*map(level, surest)]), self._subject)
+            fewer = f"its {len(crosstab.levels):,} levels come down to {len(groups)} groups."
+            sure, joined = _joined(groups, crosstab)
+            first, *others = (listed([level_in(book, v) for v in own]) for own in joined)
+            if sure:
+                pattern = "In {}, {} are alike for guessing {}" + "; so are {}" * len(others)
+                sentence = say(f"{pattern}: {fewer}", column, first, self._subject, *others)
             else:
-                sentence = say(f"In {{}}, only rare levels join others: its {fewer}", column)
+                pattern = f"In {{}}, only rare levels join others, as in the group of {{}}: {fewer}"
+                sentence = say(pattern, column, first)
         labels = [groups.labels[i] for i in order]
         picture = outcomes.picture(labels, groups.tally.at(order))
         if len(crosstab.classes) > MOST_COLOURS:
@@ -262,7 +319,11 @@ class TargetFindings:
             Bar(level_in(self.target, classes[i]), [y.share[i]], percent(y.share[i])) for i in shown
         ]
         caption = say("The classes of {}", self._subject)
-        return say(""), Picture(caption, bars, footnote=and_more(len(classes), len(shown)))
+        picture = Picture(caption, bars, footnote=and_more(len(classes), len(shown)))
+        if self.event:
+            return say(" The target is {} where {}.", level(classes[1]), self.event), picture
+        is_condition = classes.dtype == bool and self.target.name not in self.call.target_labels
+        return say(" True marks the rows that meet your condition." * is_condition), picture
 
     def cautions(self) -> list[Finding]:
         """What is doubtful in an amount itself."""
@@ -288,7 +349,9 @@ def _of_ranges(book: AnyCodebook, outcomes: Shares, groups: _Groups) -> Picture:
     upright = int((crosstab.tables.x.code < book.in_sequence).sum())
     upright *= 2 < upright <= MOST_IN_ORDER
     tally = Tally({n: np.vstack([crosstab.tally[n][:upright], v]) for n, v in groups.tally.items()})
-    picture = outcomes.picture([*map(level, crosstab.levels[:upright]), *groups.labels], tally)
+    picture = outcomes.picture(
+        [*(level_in(book, v) for v in crosstab.levels[:upright]), *groups.labels], tally
+    )
     return replace(picture, profile=picture.bars[:upright], bars=picture.bars[upright:])
 
 
@@ -328,7 +391,9 @@ class _Groups:
         feature = grouping._feature(book.name)
         members = members_of(feature.groups, feature.levels.tolist(), len(feature.labels))
         labels = [
-            _members(own) if label.endswith(f"(+{len(own) - NAMED_LEVELS})") else level(label)
+            _members(book, own)
+            if label.endswith(f"(+{len(own) - NAMED_LEVELS})") or len(label) > LONGEST_NAME
+            else level(label)
             for label, own in zip(feature.labels, members, strict=True)
         ]
         return cls(labels, members, feature.merged.tally)
@@ -345,16 +410,39 @@ class _Groups:
         return np.array([len(own) == 1 and pd.isna(own[0]) is True for own in self.members])
 
 
-def _surest(groups: _Groups, crosstab: Crosstab) -> list[Any]:
-    """A rare level is alike any other, so take the group with the largest second level, if any."""
+def _joined(groups: _Groups, crosstab: Crosstab) -> tuple[bool, list[list[Any]]]:
+    """Whether any group joins two common levels; and the first such groups, or else the nearest.
+
+    A rare level is alike any other, so groups are ranked by their second largest level.
+    """
     rows = dict(zip(map(level_text, crosstab.levels), crosstab.rows, strict=True))
 
     def size(value: Any) -> float:
         return rows[level_text(value)]
 
     by_size = [sorted(own, key=size, reverse=True) for own in groups.members if len(own) > 1]
-    surest = max(by_size, key=lambda own: size(own[1]))
-    return surest if size(surest[1]) >= FEW_ROWS else []
+    by_size.sort(key=lambda own: size(own[1]), reverse=True)
+    sure = [own for own in by_size[:NAMED_IN_SENTENCE] if size(own[1]) >= FEW_ROWS]
+    return bool(sure), sure or by_size[:1]
+
+
+def event_of(column: Text, book: AnyCodebook, crosstab: Crosstab) -> Text | None:
+    """The second class of a target, in terms of the column it was derived from, if that says all."""
+    has, levels = crosstab.mass > 0, crosstab.levels
+    if has.all(axis=1).any():
+        return None
+    inside, outside = np.flatnonzero(has[:, 1]), np.flatnonzero(has[:, 0])
+    verb = "is"
+    if len(inside) > NAMED_IN_SENTENCE:
+        is_run = (
+            np.ptp(inside) < len(inside) and crosstab.tables.x.code[inside[-1]] < book.in_sequence
+        )
+        if is_run and (book.ordered or book.is_number):
+            return say("{} is {}", column, run_in(book, levels[inside]))
+        if len(outside) < len(inside):
+            verb, inside = "is not", outside
+    values = listed([level(value, levels) for value in levels[inside]], "or")
+    return say(f"{{}} {verb} {{}}", column, values)
 
 
 def wants_ranges(book: AnyCodebook, crosstab: Crosstab) -> bool:
@@ -381,7 +469,8 @@ def _extremes(outcomes: Shares, tally: Tally, sizes: Array, is_gap: Array, ample
     return places[[high, others[upper[others].argmin()]]]
 
 
-def _members(levels: Sequence[object]) -> Text:
+def _members(book: AnyCodebook, levels: Sequence[object]) -> Text:
     """More of a group's levels than its label names."""
-    shown = [level(value) for value in levels[:MOST_MEMBERS]]
-    return say(f"{' | '.join(['{}'] * len(shown))} {and_more(len(levels), len(shown))}", *shown)
+    shown = [level_in(book, value) for value in levels[:MOST_MEMBERS]]
+    pattern = f"{' | '.join(['{}'] * len(shown))} {and_more(len(levels), len(shown))}"
+    return say(pattern.strip(), *shown)

@@ -1,9 +1,12 @@
 """The report: what it says, that its lines run, and how a browser shows it."""
 
 import html
+import io
 import pickle
 import re
 import shutil
+import unicodedata
+from collections import Counter
 
 import dask
 import dask.dataframe as dd
@@ -53,9 +56,9 @@ def lines_of(report):
     ]
 
 
-def test_the_report_answers_four_questions_in_order():
+def test_the_report_answers_five_questions_in_order():
     df = messy()
-    faults, telling, alike, repeats = str(df.catassoc.report("y")).split("\n\n")[1:]
+    faults, telling, added, alike, repeats = str(df.catassoc.report("y")).split("\n\n")[1:]
     for start in [
         "amount holds numbers",
         "skipped tells",
@@ -78,6 +81,7 @@ def test_the_report_answers_four_questions_in_order():
         in telling
     )
     assert "noise" not in telling
+    assert "job adds most" in added
     groups = len(df.catassoc.fit_merge("job", target="y").table("job"))
     assert f"its 12 levels come down to {groups} groups" in alike
     assert "job and trade say the same" in repeats
@@ -138,8 +142,160 @@ def test_a_target_may_be_the_filter_or_be_skipped(target):
     assert "tells most, but is flagged above" in str(report)
 
 
-def test_a_target_cut_from_a_column_does_not_take_its_name():
-    assert "the target is True in" in str(survey(900).catassoc.report(lambda df: df["age"] > 40))
+@pytest.mark.parametrize(
+    ("target", "meaning"),
+    [
+        (lambda df: df["age"] > 40, "age is > 40"),
+        (lambda df: df["age"].between(30, 60), "age is (30, 60]"),
+        (lambda df: df["y"] == "no", "y is no"),
+        (lambda df: df["job"] != "job 02", "job is not job 02"),
+        (lambda df: df["job"].isin(["job 02", "job 05"]), "job is job 02 or job 05"),
+    ],
+)
+def test_a_derived_target_says_what_true_means(target, meaning):
+    df = survey(2000)
+    hint = target(df) ^ (np.arange(2000) % 3 == 0)
+    said = str(df.assign(hint=hint).catassoc.report(target))
+    assert f"The target is True where {meaning}." in said
+    assert f"Where hint is True, {meaning} in {target(df)[hint].mean():.0%} of the rows" in said
+
+
+def test_a_condition_on_two_columns_is_not_put_down_to_one():
+    said = str(
+        survey(900).catassoc.report(lambda df: df["age"] > 40 + 20 * (df["y"].values == "no"))
+    )
+    assert "True marks the rows that meet your condition." in said
+    assert "the target is True in" in said
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3, 4, 5, 6], list("fedcba")])
+def test_a_sentence_speaks_of_the_whole_scale(labels):
+    y = pd.Categorical(labels * 2, labels, ordered=True) if "a" in labels else labels * 2
+    counts = [30, 30, 20, 10, 5, 5]
+    df = pd.DataFrame({"x": list("ppppppqqqqqq"), "y": y, "n": counts + counts[::-1]})
+    run = "y is {3} to {5} rather than {0} to {2}".format(*labels)
+    assert f"Where x is q, {run} in 80% of the rows, against 20%" in str(
+        df.catassoc(counts="n").report("y")
+    )
+
+
+def test_sentences_name_the_merged_groups():
+    df = pd.DataFrame({"x": list("abcd") * 2, "y": list("ppppqqqq"), "rank": [1, 2, 3, 4] * 2})
+    df["n"] = [201, 200, 51, 50, 50, 50, 200, 200]
+    said = str(df.drop(columns="rank").catassoc(counts="n").report("y"))
+    assert "In x, a and b are alike for guessing y; so are c and d:" in said
+    said = str(df.drop(columns="x").catassoc(counts="n").report("y"))
+    assert re.search("come down to 2 groups: 1 . 2 and 3 . 4", said)
+
+
+def test_sentences_say_that_clusters_were_allowed_for():
+    reader = noise(600, 3, seed=0, columns=2).catassoc(clusters=np.arange(600) // 3)
+    said = str(reader.report("y"))
+    assert "Tests allow for the 200 clusters." in said
+    assert said.count("than chance would, allowing for the clusters.") == 2
+
+
+def test_sentences_on_one_column_agree_in_number():
+    df = survey(900)
+    assert "The only column has gaps." in str(df[["job"]].shift().catassoc.report())
+    assert "job tells more than chance would:" in str(df[["job", "y"]].catassoc.report("y"))
+    assert "The other column<" in df[["job", "y"]].assign(flat=1).catassoc.report("y").to_html()
+
+
+def bars_of(report, tag):
+    findings = (f for section in report._sections for f in section.findings)
+    return next(f for f in findings if f.tag == tag).pictures[0].bars
+
+
+@pytest.mark.parametrize("target", [None, "y"])
+def test_the_skipped_share_is_weighted(target):
+    df = filtered()
+    skipped = df["owns"] == "no"
+    [bar] = bars_of(df.catassoc(weights=1 + 4 * skipped.values).report(target), "Skipped questions")
+    assert bar.lengths == pytest.approx([5 * skipped.sum() / (len(df) + 4 * skipped.sum())])
+    assert bar.aside == f"{skipped.sum()} rows"
+
+
+@pytest.mark.parametrize("target", [None, "y"])
+def test_a_column_with_another_note_is_still_mostly_missing(target):
+    df = survey(900).assign(rare=["a", "unknown", *[None] * 7] * 100)
+    df["tick"] = df["same"] = ["x", None, None, None] * 225
+    [bar] = bars_of(df.catassoc.report(target), "Mostly missing")
+    assert (str(bar.label), bar.value) == ("rare", "78%")
+
+
+@pytest.mark.parametrize("pattern", ["{0} {1}", "{0} {1} {0}", "{0}{1}{0}{1}"])
+@pytest.mark.parametrize("target", [None, "y"])
+def test_long_levels_read_differently(pattern, target):
+    texts = [pattern.format("words " * 40, word) for word in ("north", "south", "soul", "sou")]
+    df = pd.DataFrame(
+        {"x": texts * 2, "y": list("ppppqqqq"), "n": [90, 90, 50, 10, 10, 10, 50, 90]}
+    )
+    for section in df.catassoc(counts="n").report(target)._sections:
+        for picture in (p for finding in section.findings for p in finding.pictures):
+            labels = [str(bar.label) for bar in picture.bars]
+            assert len(set(labels)) == len(labels)
+            assert all(len(label) < 2 * len(texts[0]) for label in labels)
+            assert len(labels) < 3 or "north" in "".join(labels)
+
+
+def test_options_of_like_questions_name_their_question():
+    question = "How satisfied were you with your last visit to our {} store this year? - {}"
+    names = {"job": question.format("Leeds", "Price"), "age": question.format("York", "Staff")}
+    said = str(survey(900).rename(columns=names).catassoc.report("y"))
+    assert "“How satisfied were you with… Leeds store this year? - Price” tells most" in said
+    assert "… York store this year? - Staff”" in said
+
+
+def test_too_few_clusters_leave_out_the_fits_and_name_strata():
+    df = survey(900).assign(psu=np.arange(900) % 3, stratum=np.arange(900) // 90)
+    said = str(df.catassoc(clusters="psu").report("y"))
+    assert "only 3 clusters" in said
+    assert "pass strata=" in said
+    assert "Which levels are alike" not in said
+    assert "Which levels are alike" in str(
+        df.catassoc(clusters="psu", strata="stratum").report("y")
+    )
+
+
+def test_a_refused_section_leaves_the_others(monkeypatch):
+    monkeypatch.setattr("pdcat._effects.columns.MOST_CROSSED_CELLS", 1)
+    _, faults, *others = str(survey(900).catassoc.report("y")).split("\n\n")
+    assert "“What each column adds to the others” is left out. The features' cross" in faults
+    assert len(others) == 3
+
+
+def test_a_cut_list_counts_the_rest():
+    df = noise(100, 2, seed=0, columns=499)
+    page = df.assign(copy=df["y"]).catassoc.report("y").to_html()
+    assert re.search("The 499 other columns.*and 299 more.*</details>", page, re.S)
+
+
+@pytest.mark.parametrize("kind", ["classes", "amount", "rate"])
+def test_a_column_that_only_goes_with_a_driver_is_named(kind):
+    df, rng = survey(), np.random.default_rng(1)
+    is_yes = df["y"] == "yes"
+    df["id"], df["leak"] = [f"row {i}" for i in df.index], is_yes
+    df["grey"] = df["age"] + rng.normal(0, 15, len(df)) > 50
+    target = {
+        "classes": "y",
+        "amount": pdcat.amount("y"),
+        "rate": pdcat.amount("y", per=1),
+    }[kind]
+    df["y"] = is_yes.astype(int)
+    [finding] = next(s for s in df.catassoc.report(target)._sections if s.key == "added").findings
+    assert "grey only goes with those kept" in str(finding.sentence)
+    assert "does not show that it is a cause" in str(finding.sentence)
+    drivers = eval(finding.lines[0], {"df": df, "pdcat": pdcat})
+    assert drivers.index.tolist() == ["job", "age", "grey"]
+    bars = finding.pictures[0].bars
+    assert [bar.value for bar in bars] == [*map(percent, drivers["share"])]
+    added = [f"adds {percent(tau)}" for tau in drivers["added"].iloc[:2]]
+    assert [bar.aside for bar in bars] == [*added, "dropped"]
+
+
+def test_more_classes_have_no_additive_model():
+    assert "adds to the others" not in str(messy().catassoc.report("job"))
 
 
 def test_copies_dummies_and_chance_gaps_are_no_skips():
@@ -153,7 +309,7 @@ def test_copies_dummies_and_chance_gaps_are_no_skips():
 def test_ranges_of_codes_are_not_explained():
     df = noise(3000, 60, seed=0).astype(int).rename(columns={"x0": "shop_id"})
     said = str(df.assign(y=df["y"] & (df["shop_id"] < 20)).catassoc.report("y"))
-    assert "shop_id tells most, but is flagged above" in said
+    assert "shop_id tells more than chance would, but is flagged above" in said
     assert "Where shop_id" not in said
 
 
@@ -297,3 +453,51 @@ def test_a_notebook_keeps_its_style_and_lends_its_colours(browser, tmp_path):
     assert seen[0] == seen[1]
     colour = page.locator(".pdcat-sentence").first.evaluate("one => getComputedStyle(one).color")
     assert colour == "rgb(1, 2, 3)"
+
+
+def wordy():
+    """With long lines of code, and many cards or a folded list."""
+    df = messy(400)
+    question = "Which of these did you have at your last family dinner? Select all that apply - {}"
+    more = {
+        question.format(i): df["region"].sample(frac=1, random_state=i).values for i in range(9)
+    }
+    return df.assign(**more)
+
+
+@pytest.mark.parametrize(("target", "margin"), [(None, "0"), (None, "2cm"), ("y", "1cm")])
+def test_a_printed_report_is_whole_and_legible(browser, target, margin):
+    pypdf, page, sizes = pytest.importorskip("pypdf"), browser.new_page(), []
+    page.set_content(wordy().catassoc.report(target).to_html())
+    margins = dict.fromkeys(["top", "right", "bottom", "left"], margin)
+    sheets = pypdf.PdfReader(io.BytesIO(page.pdf(format="A4", margin=margins))).pages
+
+    def measure(text, page_matrix, text_matrix, font, size):
+        sizes.extend([abs(size * page_matrix[0] * text_matrix[0])] * bool(text.strip()))
+
+    def letters(text):
+        return "".join(unicodedata.normalize("NFKC", text).split())
+
+    printed = letters("".join(sheet.extract_text(visitor_text=measure) for sheet in sheets))
+    assert min(sizes) >= 8
+    assert page.locator("details").count() == (target is not None)
+    # Folded text is part of the page's text content, and so must be on paper as often.
+    pieces = page.locator("p, code, .pdcat-label, .pdcat-aside, .pdcat-caption").all_text_contents()
+    for piece, times in Counter(map(letters, pieces)).items():
+        assert printed.count(piece) >= times, piece
+    page.emulate_media(media="print")
+    assert page.locator("code").evaluate_all(
+        "all => all.every(one => one.scrollHeight <= one.clientHeight)"
+    )
+
+
+def test_a_report_without_its_style_reads_as_tables(browser):
+    df, page = wordy().assign(y=lambda d: d["y"] + d["old"].astype(str)), browser.new_page()
+    shown = df.catassoc.report("y")._repr_html_()
+    page.set_content(re.sub("<style>.*</style>", "", shown, flags=re.S))
+    lines = [line.split("\t") for line in page.locator("body").inner_text().splitlines()]
+    shares = pd.crosstab(df["old"], df["y"], normalize="index").loc[True]
+    assert [" · ".join(shares.index)] in lines
+    assert ["True", " · ".join(map(percent, shares))] in [line[:2] for line in lines]
+    assert ["# If so:"] in lines
+    assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]

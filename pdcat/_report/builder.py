@@ -26,7 +26,7 @@ from pdcat._progress import progress_bar
 from pdcat._report.calls import Calls
 from pdcat._report.columns import ColumnFindings
 from pdcat._report.page import Report
-from pdcat._report.parts import Finding, Names, Picture, Section, Text, and_more, say
+from pdcat._report.parts import Finding, Names, Picture, Section, Text, not_shown, say
 from pdcat._report.target import MOST_RANKED, RANGES, TargetFindings, event_of, wants_ranges
 from pdcat._results.effects import Effects
 from pdcat._results.effects_fit import fit_effects
@@ -166,6 +166,7 @@ class _Builder:
         if self.calls.target is not None:
             steps = {"Which columns tell about the target, and how": self.telling}
             has_effects = isinstance(self.source.family, Amounts) or len(self._classes.y.code) == 2
+            has_effects &= self.calls.options.dropna is not True  # its columns share their rows
             if self._can_fit and has_effects and len(self._offered) > 1:
                 steps["What each column adds to the others"] = self.added
             if self._can_fit:
@@ -237,7 +238,7 @@ class _Builder:
             nothing += "but see the warnings." if self.doubts else "and none looks misread."
             findings = [Finding(say(nothing), [], [self.calls("summary")])]
         title, rest = say("What may be wrong with this table"), len(self._skips.found)
-        footnote = and_more(rest, MOST_SKIPS, "of the answers after which questions were skipped")
+        footnote = not_shown(rest - MOST_SKIPS, "answer", "after which questions were skipped")
         return Section("faults", title, [*failures, *findings], self.doubts, footnote)
 
     def _few_clusters(self) -> Finding:
@@ -322,7 +323,7 @@ class _Builder:
         if not findings:
             findings = [Finding(say(nothing), [], [self.calls(line, *[names] * bool(names))])]
         rest = len(findings[MOST_EXPLAINED:]) + len(self._mergeable[MOST_MERGED:])
-        footnote = and_more(rest, 0, "of the columns that tell, which fit_merge can merge too")
+        footnote = not_shown(rest, "column", "whose levels fit_merge can compare")
         return Section("alike", say(title), findings[:MOST_EXPLAINED], footnote=footnote)
 
     def repeats(self, title: str) -> Section:

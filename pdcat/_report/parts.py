@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdcat._levels.text import level_text
+from pdcat._levels.text import counted, level_text
 
 LONGEST_NAME = 100  # characters
 LONGEST_QUESTION = 32  # before one of its options
@@ -62,7 +62,7 @@ def _shortened(text: str, most: int, among: Iterable[Any]) -> str:
     if (short := _beginning(text, most)) == text:
         return text
     rivals = [t for t in map(level_text, among) if t != text and t.startswith(short[:-1])]
-    if not (forks := [len(commonprefix([text, rival])) for rival in rivals]):
+    if not (forks := [len(commonprefix([text, rival])) for rival in rivals]):  # noqa: RUF071
         return short
     start = text.rfind(" ", 0, min(forks)) + 1
     head = f"{short} " if start > len(short) else text[:start]
@@ -87,9 +87,14 @@ def listed(items: Sequence[Text], word: str = "and", most: int = NAMED_IN_SENTEN
     return say(", ".join(["{}"] * (len(shown) - 1)) + f" {word} {{}}", *shown)
 
 
-def and_more(items: int, shown: int, what: str = "") -> str:
-    """What a picture or a section leaves out."""
-    return f"and {items - shown:,} more {what}".strip() if items > shown else ""
+def and_more(items: int, shown: int) -> str:
+    """What a picture leaves out."""
+    return f"and {items - shown:,} more" if items > shown else ""
+
+
+def not_shown(items: int, noun: str, which: str) -> str:
+    """What a section leaves out."""
+    return f"Not shown: {counted(items, f'more {noun}')} {which}." if items > 0 else ""
 
 
 def _question_and_option(name: str) -> tuple[str, str]:

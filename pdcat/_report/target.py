@@ -18,6 +18,7 @@ from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import (
+    EXACT_DIGITS,
     NAMED_LEVELS,
     counted,
     digits_to_tell_apart,
@@ -427,7 +428,7 @@ def _joined(groups: _Groups, crosstab: Crosstab) -> tuple[bool, list[list[Any]]]
 
 
 def event_of(column: Text, book: AnyCodebook, crosstab: Crosstab) -> Text | None:
-    """The second class of a target, in terms of the column it was derived from, if that says all."""
+    """A target's second class in terms of the column it was derived from, if that settles it."""
     has, levels = crosstab.mass > 0, crosstab.levels
     if has.all(axis=1).any():
         return None
@@ -438,11 +439,27 @@ def event_of(column: Text, book: AnyCodebook, crosstab: Crosstab) -> Text | None
             np.ptp(inside) < len(inside) and crosstab.tables.x.code[inside[-1]] < book.in_sequence
         )
         if is_run and (book.ordered or book.is_number):
+            if pd.api.types.is_numeric_dtype(book.parts[0].values):
+                return say("{} is {}", column, level(_range_of(levels, inside)))
             return say("{} is {}", column, run_in(book, levels[inside]))
+        if np.median(crosstab.rows) < 2:  # values that do not repeat would settle any target
+            return None
         if len(outside) < len(inside):
             verb, inside = "is not", outside
     values = listed([level(value, levels) for value in levels[inside]], "or")
     return say(f"{{}} {verb} {{}}", column, values)
+
+
+def _range_of(numbers: pd.Index, run: Array) -> pd.Interval:
+    """The range with the roundest ends that holds just a run of some sorted numbers."""
+
+    def cut(place: int) -> float:
+        low, high = numbers[place - 1 : place + 1]
+        edges = (round(low / 2 + high / 2, digits) for digits in range(-EXACT_DIGITS, EXACT_DIGITS))
+        return float(next((edge for edge in edges if low <= edge < high), low))
+
+    is_last = run[-1] + 1 == numbers.notna().sum()
+    return pd.Interval(cut(run[0]) if run[0] else -np.inf, np.inf if is_last else cut(run[-1] + 1))
 
 
 def wants_ranges(book: AnyCodebook, crosstab: Crosstab) -> bool:

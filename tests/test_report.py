@@ -147,13 +147,14 @@ def test_a_target_may_be_the_filter_or_be_skipped(target):
     [
         (lambda df: df["age"] > 40, "age is > 40"),
         (lambda df: df["age"].between(30, 60), "age is (30, 60]"),
+        (lambda df: df["visits"] >= 12, "visits is > 11"),
         (lambda df: df["y"] == "no", "y is no"),
         (lambda df: df["job"] != "job 02", "job is not job 02"),
         (lambda df: df["job"].isin(["job 02", "job 05"]), "job is job 02 or job 05"),
     ],
 )
 def test_a_derived_target_says_what_true_means(target, meaning):
-    df = survey(2000)
+    df = survey(2000).assign(visits=np.arange(2000) % 20)
     hint = target(df) ^ (np.arange(2000) % 3 == 0)
     said = str(df.assign(hint=hint).catassoc.report(target))
     assert f"The target is True where {meaning}." in said

@@ -189,9 +189,9 @@ class TargetFindings:
             only = say("only {}", self.name(drivers.index[0])) if kept.any() else "none"
             sentence = say(f"{opening} {{}}.", only)
         if kept.any() and len(dropped):
-            verbs = "go with {}, and add" if len(dropped) > 1 else "goes with {}, and adds"
+            verbs = "go with {}, or tell" if len(dropped) > 1 else "goes with {}, or tells"
             those = "those kept" if kept.sum() > 1 else "it"
-            pattern = f"{{}} {{}} only {verbs} nothing clear."
+            pattern = f"{{}} {{}} only {verbs} too little to add anything clear."
             sentence = say(pattern, sentence, self.name.all(dropped), those)
         asides = [
             f"adds {percent(a)}" if k else "dropped" for k, a in zip(kept, added, strict=True)
@@ -455,7 +455,8 @@ def _range_of(numbers: pd.Index, run: Array) -> pd.Interval:
 
     def cut(place: int) -> float:
         low, high = numbers[place - 1 : place + 1]
-        edges = (round(low / 2 + high / 2, digits) for digits in range(-EXACT_DIGITS, EXACT_DIGITS))
+        middle = float(np.nextafter(low / 2 + high / 2, low))  # so that a half rounds down
+        edges = (round(middle, digits) for digits in range(-EXACT_DIGITS, EXACT_DIGITS))
         return float(next((edge for edge in edges if low <= edge < high), low))
 
     is_last = run[-1] + 1 == numbers.notna().sum()

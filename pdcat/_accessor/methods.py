@@ -14,6 +14,7 @@ Class = TypeVar("Class", bound=type)
 
 # An entry of a docstring's parameters that only points to those of another function.
 _POINTER = re.compile(r"^(\w[\w, ]*)\n    As for :(?:meth|func):`(?:[~\w.]+\.)?(\w+)`\.\n", re.M)
+_ENTRY = r"^(?:\w+, )*{}(?:(?:, \w+)*| : .*)\n(?:    .*\n)*"
 
 
 def with_progress(accessor: Class) -> Class:
@@ -40,8 +41,8 @@ def spell_out_parameters(accessor: type, find: Callable[[str], Any]) -> None:
     def spelled_out(function: Any) -> str:
         def entries(pointer: re.Match[str]) -> str:
             other = spelled_out(find(pointer[2]))
-            patterns = (rf"^{name} : .*\n(?:    .*\n)*" for name in pointer[1].split(", "))
-            return "".join(re.findall(pattern, other, re.M)[0] for pattern in patterns)
+            patterns = (_ENTRY.format(name) for name in pointer[1].split(", "))
+            return "".join(dict.fromkeys(re.findall(each, other, re.M)[0] for each in patterns))
 
         return _POINTER.sub(entries, inspect.cleandoc(function.__doc__ or ""))
 

@@ -303,7 +303,7 @@ class Plots:
                 raise TypeError(f"grouping must be a Grouping; got {type(grouping).__name__}.")
             merged = grouping._feature(feature)
             books = {part.name: part for part in merged.book.parts}
-            accessor = type(accessor)(accessor._data, replace(self._options, books=books))
+            accessor = accessor._with(replace(self._options, books=books))
         source = accessor._open_one(feature, target)
         source.family.check_classes("A map", "Use plot.groups to see each level's mean.")
         table, groups = Crosstab.of(source), None
@@ -466,7 +466,7 @@ class Plots:
             threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
         )
         options = rule.reading(self._accessor._options, feature)
-        source = type(self._accessor)(self._accessor._data, options)._open_to_fit(feature, target)
+        source = self._accessor._with(options)._open_to_fit(feature, target)
         [merged] = merge_features(source, rule)
         table = merged.table
         if isinstance(family := source.family, Amounts):

@@ -62,7 +62,7 @@ def tabulate(
     groups = [_groups_of(source, variable) for variable in source.beside]
     asked = source.features.tolist() if named else _readable(source)
     found = _questions(source, source.beside, asked, groups, confidence)
-    questions = []
+    questions: list[Question] = []
     for feature in named or asked:
         if isinstance(feature, Amount):
             own = open_source(data, list(by), feature, _with_books(options, source))
@@ -172,7 +172,7 @@ def _within_groups(
     letters = np.full(values.shape, "", object)
     is_tested = np.minimum.outer(bases[1:], bases[1:]) >= LEAST_BASE
     alpha = (1 - confidence) / max(groups * (groups - 1) / 2, 1)
-    for row, column in enumerate(shown if is_tested.sum() > 1 else ()):
+    for row, column in enumerate(shown.tolist() if is_tested.sum() > 1 else ()):
         p = pairwise_p_values(tables, levels, column, of_classes=not is_mean)[:-1, :-1]
         beats = is_tested & (p < alpha) & np.greater.outer(values[row, 1:], values[row, 1:])
         letters[row, 1:] = ["".join(compress(ascii_uppercase, own)) for own in beats]

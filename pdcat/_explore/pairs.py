@@ -11,6 +11,7 @@ import pandas as pd
 
 from pdcat._explore.notes import NOTE_ALPHA
 from pdcat._levels.codes import Array
+from pdcat._levels.diagnosis import Misread
 from pdcat._progress import stage
 from pdcat._sources.batches import each_batch
 from pdcat._sources.dispatch import open_source
@@ -21,6 +22,7 @@ from pdcat._stats.measures import cramers_v, tau
 from pdcat._stats.tables import Tables, ratio
 
 WITH_SKIPS = "includes skips"
+STORED_AS_TEXT = Misread.TEXT_NUMBERS, Misread.TEXT_DATES
 MOST_PAIRED_COLUMNS = 3_000
 COLUMNS_A_PASS = 256
 FEW_ROWS = 30  # that have both columns
@@ -104,7 +106,8 @@ class PairTable:
         is_constant = (np.isnan(tau_ab) | np.isnan(tau_ba)) & (rows >= FEW_ROWS)
         misread = [source.codebook(feature).diagnosis.misread for feature in source.features]
         reasons = [
-            "stored as text" if "text" in m else "misread" if m else "identifier" for m in misread
+            "stored as text" if m in STORED_AS_TEXT else "misread" if m else "identifier"
+            for m in misread
         ]
         reason = np.where(is_identifier, reasons, "")
         doubts = {

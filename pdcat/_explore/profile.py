@@ -30,12 +30,6 @@ PLACEHOLDER = re.compile(
 NONE_OPTION = re.compile(r"- (None|N/A|NA)$")  # a tick box whose text pandas reads as missing
 SEARCHED_LEVELS = 100  # the commonest, for placeholders
 FEW_OTHERS = 10  # rows outside the commonest level, of a hundred times as many
-MISREAD = {
-    "numbers stored as text": Kind.TEXT_NUMBERS,
-    "dates stored as text": Kind.TEXT_DATES,
-    "numbers in a Categorical": Kind.LABELLED_NUMBERS,
-    "several answers in a cell": Kind.SEVERAL_ANSWERS,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +63,7 @@ class Profile:
             yield Note(Kind.HEADER)
         if found.misread:
             separator = json.dumps(found.separator)
-            yield Note(MISREAD[found.misread], distinct=found.distinct, separator=separator)
+            yield Note(Kind[found.misread.name], distinct=found.distinct, separator=separator)
         elif book.is_tick_box:
             yield Note(Kind.TICK_BOX, 1 - self.gaps)
         elif found.identifier:
@@ -102,7 +96,7 @@ class Profile:
             found = book.diagnosis.sentinels
         elif book.values.dtype.kind in "iuf":
             numbers = book.values.to_numpy(float)[codes]
-            found = sentinels(numbers, self.rows[ordinary])
+            found = sentinels(numbers, self.rows[ordinary], shares)
         else:
             commonest = np.argsort(-shares, kind="stable")[:SEARCHED_LEVELS]
             texts = book.values[codes[commonest]].tolist()

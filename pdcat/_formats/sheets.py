@@ -57,16 +57,22 @@ class Sheet(NamedTuple):
 
 def as_text(sheet: Sheet) -> str:
     """The sheet in a fixed width for each column. A question runs across them."""
-    rows = [["", *("" if i else h for h, names in sheet.headings for i in range(len(names)))]]
-    rows.append(["", *(name for _, name in sheet.columns)])
+    rows = [["", *(name for _, name in sheet.columns)]]
     for line in sheet.lines:
-        cells = [
-            f"{text} {mark}".strip() for text, mark in zip(line.texts(), line.marks, strict=True)
-        ]
-        rows.append([f"  {line.label}", *cells] if cells else [line.label])
-    widths = [max(map(len, column)) for column in zip(*(r for r in rows if r[1:]), strict=True)]
-    lines = ["  ".join([r[0].ljust(widths[0]), *map(str.rjust, r[1:], widths[1:])]) for r in rows]
-    return "\n".join(line.rstrip() for line in [*lines, *sheet.footnotes])
+        cells = [" ".join(pair).strip() for pair in zip(line.texts(), line.marks, strict=True)]
+        rows.append([_cut(f"  {line.label}", LABEL_WIDTH), *cells] if cells else [line.label])
+    first, *widths = (max(map(len, own)) for own in zip(*(r for r in rows if r[1:]), strict=True))
+    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
+    top, left = [" " * first], iter(widths)
+    for heading, names in sheet.headings:
+        room = sum(next(left) + 2 for _ in names) - 2
+        top.append(_cut(heading, room).center(room))
+    notes = [textwrap.fill(note, 80) for note in sheet.footnotes]
+    return "\n".join(line.rstrip() for line in ["  ".join(top), *lines, *notes])
+
+
+def _cut(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: room - 1]}…"
 
 
 def as_html(sheet: Sheet) -> str:

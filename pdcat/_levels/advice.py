@@ -10,6 +10,7 @@ from pdcat._errors import Verbatim, listing, quoted, warn
 from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
+from pdcat._levels.diagnosis import Misread
 from pdcat._levels.marks import Marks, split_ranges
 from pdcat._levels.text import percent
 
@@ -47,14 +48,14 @@ def warn_of_misreading(books: Sequence[Codebook]) -> None:
             f"was {'cut into' if book.binned else 'read as'} {len(book.values):,} classes. To "
             f"confirm that, use df.catassoc(bins={{{key}: {bins}}})."
         )
-    if numbers := [b for b in books if b.diagnosis.misread == "numbers stored as text"]:
+    if numbers := [b for b in books if b.diagnosis.misread is Misread.TEXT_NUMBERS]:
         warn(
             f"Numbers stored as text are read as unrelated levels: {_cases(numbers, 'in_the_way')}"
             '. Convert them with pd.to_numeric(column, errors="coerce"), once units and thousands '
             "separators are gone; see thousands= and decimal= in pd.read_csv. For codes, use "
             '.astype("category").'
         )
-    if dates := [b.name for b in books if b.diagnosis.misread == "dates stored as text"]:
+    if dates := [b.name for b in books if b.diagnosis.misread is Misread.TEXT_DATES]:
         warn(
             f"Dates stored as text are read as unrelated levels: {listing(dates)}. Convert them "
             'with pd.to_datetime(column, errors="coerce"), and dayfirst=True if the day leads. '
@@ -146,7 +147,7 @@ def advise_on_small_levels(books: Sequence[Codebook]) -> None:
 
 
 def _is_labelled(book: Codebook) -> bool:
-    return book.diagnosis.misread == "numbers in a Categorical"
+    return book.diagnosis.misread is Misread.LABELLED_NUMBERS
 
 
 def _warn_of_labelled_numbers(books: Sequence[Codebook]) -> None:
@@ -163,7 +164,8 @@ def by_reason(books: Iterable[AnyCodebook]) -> str:
     """Name columns that have about a level for each row, under what they are taken for."""
     names: dict[str, list[Hashable]] = {}
     for book in books:
-        names.setdefault(book.diagnosis.misread or "identifiers", []).append(book.name)
+        misread = book.diagnosis.misread
+        names.setdefault(misread.value if misread else "identifiers", []).append(book.name)
     return "; ".join(f"as {reason}: {listing(own, room=60)}" for reason, own in names.items())
 
 

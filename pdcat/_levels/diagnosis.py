@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from enum import Enum
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -45,6 +46,15 @@ HEAP_SHARE = 0.02  # of the rows
 Sentinels: TypeAlias = tuple[tuple[int, float], ...]  # values such as -1 or 999, with their shares
 
 
+class Misread(Enum):
+    """What a column's levels really are."""
+
+    TEXT_NUMBERS = "numbers stored as text"
+    TEXT_DATES = "dates stored as text"
+    LABELLED_NUMBERS = "numbers in a Categorical"
+    SEVERAL_ANSWERS = "several answers in a cell"
+
+
 class Diagnosis(NamedTuple):
     """What a column's values show. It is not saved with a fit."""
 
@@ -52,7 +62,7 @@ class Diagnosis(NamedTuple):
     identifier: bool = False  # its levels name rows, and not kinds of rows
     serial: bool = False  # an identifier of whole numbers, whose order is no scale either
     small_levels: bool = False  # its values may name customers, each in a few rows
-    misread: str = ""  # what its levels really are, such as "numbers stored as text"
+    misread: Misread | None = None
     in_the_way: Sequence[Any] = ()  # cells that keep it from being read so
     separator: str = ""  # of several answers in a cell
     spellings: Sequence[str] = ()  # texts that are near duplicates
@@ -100,7 +110,7 @@ def _of_levels(counts: ValueCounts, values: pd.Index, *, had_words: bool) -> Dia
         serial = found.identifier and are_whole(numbers) and _is_serial(counts, numbers)
         return found._replace(serial=serial)
     if separator := separator_of_answers(values):
-        return found._replace(misread="several answers in a cell", separator=separator)
+        return found._replace(misread=Misread.SEVERAL_ANSWERS, separator=separator)
     are_codes = rule.explicit and rule.bins is None
     if counts.categorical and not are_codes and values.inferred_type != "string":
         # As pd.read_spss gives amounts of which some have labels. Numbers alone may be codes.
@@ -108,19 +118,18 @@ def _of_levels(counts: ValueCounts, values: pd.Index, *, had_words: bool) -> Dia
         words = [value for value in seen if isinstance(value, str)]
         count = sum(isinstance(value, Real) for value in seen)
         if (words or had_words) and count > max(MOST_UNCUT_VALUES, len(words)):
-            misread = "numbers in a Categorical"
-            return found._replace(misread=misread, in_the_way=words)
+            return found._replace(misread=Misread.LABELLED_NUMBERS, in_the_way=words)
     elif not (counts.categorical or are_codes):
         kind, in_the_way = stored_as_text(values, had_words=had_words)
         if kind:
-            return found._replace(misread=f"{kind} stored as text", in_the_way=in_the_way)
+            return found._replace(misread=Misread(f"{kind} stored as text"), in_the_way=in_the_way)
     return found._replace(spellings=near_duplicates(values))
 
 
 def _of_bins(counts: ValueCounts, points: pd.Index) -> Diagnosis:
     found = Diagnosis(len(points))
     if points.dtype == float:
-        found = found._replace(sentinels=sentinels(points.to_numpy(), counts.rows))
+        found = found._replace(sentinels=sentinels(points.to_numpy(), counts.rows, counts.mass))
     if not (counts.rule.assumed and are_whole(points)):
         return found
     order = np.argsort(points.to_numpy(), kind="stable")
@@ -162,23 +171,26 @@ def _may_be_amount(counts: ValueCounts) -> bool:
     return numbers is not None and numbers.dtype.kind in "iuf"
 
 
-def sentinels(values: Array, mass: Array) -> Sentinels:
-    """The usual codes for no answer that stand apart from a scale of other values."""
+def sentinels(values: Array, rows: Array, mass: Array) -> Sentinels:
+    """The usual codes for no answer that stand apart from a scale of other values.
+
+    `rows` decides, and `mass` gives their shares.
+    """
     if len(values) <= LEAST_SCALE:
         return ()
     found: list[float] = []
     low = values < 0
     if low.any() and low.sum() <= len(values) - LEAST_SCALE and _all_among(values[low], LOW_CODES):
         first = np.where(low, np.inf, values).argmin()
-        is_heap = mass[low].max() > 2 * mass[first]
+        is_heap = rows[low].max() > 2 * rows[first]
         if values[first] - values[low].max() > 1 or (is_heap and low.sum() == 1):
             found += sorted(values[low])
     high = values > values.max() / SENTINEL_RATIO
     if high.sum() <= len(values) - LEAST_SCALE and _all_among(values[high], HIGH_CODES):
         last = np.where(high, -np.inf, values).argmax()
         # The tail of a count has gaps too, and may well end at 9; but it thins out.
-        least = 2 * mass.min() if values.max() > 10 else np.inf
-        is_heap = mass[high].sum() >= min(least, HEAP_SHARE * mass.sum())
+        least = 2 * rows.min() if values.max() > 10 else np.inf
+        is_heap = rows[high].sum() >= min(least, HEAP_SHARE * rows.sum())
         if is_heap and values[high].min() - values[last] > 1:
             found += sorted(values[high])
     return tuple((int(value), float(mass[values == value].sum() / mass.sum())) for value in found)

@@ -22,7 +22,7 @@ from pdcat._levels.codes import Array
 from pdcat._levels.text import counted
 from pdcat._merging.rule import MergeRule
 from pdcat._merging.table import check_table_size
-from pdcat._progress import progress_bar
+from pdcat._progress import stage
 from pdcat._report.calls import Calls
 from pdcat._report.columns import ColumnFindings
 from pdcat._report.page import Report
@@ -51,7 +51,6 @@ def make_report(
     target: Any,
     options: Options,
     fit_merge: Callable[..., Grouping],
-    progress: bool | None,
 ) -> Report:
     """Look at a table. `fit_merge` is the accessor's, so that the report shows its groups."""
     if target is not None and not is_one_target(target):
@@ -67,18 +66,19 @@ def make_report(
     doubts = [str(each.message) for each in caught if each.category is DataWarning]
     calls = replace(Calls.of(data, options, target), as_amount=read_as is not target)
     merge = partial(fit_merge, target=read_as)
-    fit = partial(fit_effects, data, options, target=read_as, rule=MergeRule(), progress=progress)
+    fit = partial(fit_effects, data, options, target=read_as, rule=MergeRule())
     builder = _Builder(data, calls, merge, fit, source, summary, doubts)
     sections, failures = [], []
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), stage("Reporting", "sections") as advance:
         warnings.simplefilter("ignore", DataWarning)
         heading, steps = builder.heading(), builder.steps()
-        for title in progress_bar(progress, "Reporting", "sections", steps, mininterval=0):
+        for title in steps:
             try:
                 sections.append(steps[title](title))
             except ValueError as error:  # a refusal, such as a fit past its limit
                 pattern = "The section “{}” is left out. {}"
                 failures.append(Finding(say(pattern, title, str(error)), tag="Left out"))
+            advance()
         report = Report(
             *heading, [builder.cautions(failures), *sections], sorted(calls.stand_ins), builder.tau
         )

@@ -53,7 +53,7 @@ class Banner:
 
     @property
     def letters(self) -> pd.DataFrame:
-        """For each cell of `shares`, the letters of the groups significantly below it, or ``""``."""
+        """For each cell of `shares`, the letters of the significantly lower ones, or ``""``."""
         return self._by_level([question.letters for question in self._found.questions], object)
 
     @property

@@ -57,7 +57,8 @@ def check_enough_clusters(source: Source) -> None:
     if design is not None and design.clustered and design.used.sum() < LEAST_CLUSTERS:
         raise ValueError(
             f"clusters= gives {design.used.sum()} clusters, and it takes {LEAST_CLUSTERS} to tell "
-            "what holds beyond them. Name a finer unit, or pass groups= or threshold=."
+            "what holds beyond them. If they are numbered within strata, pass strata= too; or "
+            "else name a finer unit."
         )
 
 

@@ -19,6 +19,7 @@ from pdcat.plot._checks import amounts, check_one_per_level, check_type
 from pdcat.plot._text import feature_name, literal, short_labels
 
 MOST_LEVELS, MOST_CLASSES = 40, 12  # that are drawn: the largest levels, and the longest arrows
+SHORTEST_ARROW = 0.15  # of the longest: the map says little of such a class
 
 
 def map(
@@ -38,7 +39,7 @@ def map(
     ----------
     counts : DataFrame
         Levels down, and three classes or more across. All of them shape the map, but only the 40
-        largest levels and the 12 longest arrows are drawn.
+        largest levels are drawn, and up to 12 arrows that are long enough to read.
     rows : array, optional
         The rows of each level, which size its point. By default, the sum of its counts.
     groups : array or Categorical, optional
@@ -71,7 +72,9 @@ def map(
     points, arrows, parts = _coordinates(table)
     sizes = table.sum(axis=1) if rows is None else np.asarray(rows, float)
     levels = np.argsort(-sizes, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(sizes))]
-    classes = np.argsort(-np.hypot(*arrows.T), kind="stable")[:MOST_CLASSES]
+    lengths = np.hypot(*arrows.T)
+    classes = np.argsort(-lengths, kind="stable")[:MOST_CLASSES]
+    classes = classes[lengths[classes] >= SHORTEST_ARROW * lengths.max()]
     points, sizes, arrows = points[levels], sizes[levels], arrows[classes]
     # The arrows' common scale means nothing, so they are made to reach as far as most rows do.
     arrows *= (2 * np.sqrt(np.average((points**2).sum(axis=1), weights=sizes)) or 1) / np.hypot(
@@ -81,7 +84,7 @@ def map(
     ax = canvas.axes_for(ax, 72, 58)
     colours, legend = _colours(groups, levels)
     areas = canvas.font_size() ** 2 * (0.15 + 4 * sizes / sizes.max())
-    ax.scatter(*points.T, s=areas, c=colours, alpha=0.7, linewidths=0, zorder=3)
+    ax.scatter(points[:, 0], points[:, 1], areas, colours, alpha=0.7, linewidths=0, zorder=3)
     for draw in (ax.axhline, ax.axvline):
         draw(0, color=canvas.GREY, alpha=0.4, linewidth=0.8, zorder=0)
     style = {"arrowstyle": "-|>", "color": canvas.GREY, "shrinkA": 0, "shrinkB": 0}
@@ -93,7 +96,7 @@ def map(
     ax.set(xticks=[], yticks=[])
     title = f"Levels of {feature_name(counts.index)} (points) and classes of {target} (arrows)"
     if len(levels) < len(table) or len(classes) < table.shape[1]:
-        title += f": {len(levels)} of {len(table):,}, and {len(classes)} of {table.shape[1]:,}"
+        title += f"\n{len(levels)} of {len(table):,} levels, and {len(classes)} of {table.shape[1]:,} classes"
     names = [
         f"{name} axis: {part:.0%} of τ"
         for name, part in zip(("first", "second"), parts, strict=True)
@@ -126,7 +129,7 @@ def _colours(groups: Any, levels: np.ndarray) -> tuple[list[Any], list[canvas.En
         return [canvas.BLUE] * len(levels), []
     shown = pd.Categorical(groups)[levels].remove_unused_categories()
     count = len(shown.categories)
-    palette = sns.color_palette("colorblind" if count <= 7 else "husl", count)
+    palette = sns.color_palette("colorblind" if count <= 10 else "husl", count)
     marks = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in palette]
     legend: list[canvas.Entry] = list(zip(marks, short_labels(shown.categories, 30), strict=True))
     return [palette[code] if code >= 0 else canvas.GREY for code in shown.codes], legend
@@ -161,7 +164,7 @@ def _keep_apart(ax: Axes, texts: Sequence[Annotation], radii: np.ndarray) -> Non
     turns = np.pi / 4 * np.array([0, 1, -1, 2, -2, 3, -3, 4])
     for text, centre, radius in zip(texts, centres, (radii + 2) * pixels, strict=True):
         half, angles = (
-            text.get_window_extent().size / 2,
+            np.array(text.get_window_extent().size) / 2,
             np.arctan2(*(centre - origin)[::-1]) + turns,
         )
         ways = np.column_stack([np.cos(angles), np.sin(angles)])

@@ -1,0 +1,197 @@
+"""Banner tables against pandas and plain z-tests, and what a client gets."""
+
+from itertools import permutations
+
+import dask.dataframe as dd
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from scipy import stats
+
+import pdcat
+
+pytestmark = pytest.mark.filterwarnings("ignore:Whole (rows|numbers)")
+
+
+def poll(rows=1500):
+    rng = np.random.default_rng(0)
+    age, sex = rng.integers(0, 4, rows), rng.choice(["F", "M", None], rows, p=[0.5, 0.45, 0.05])
+    liking = np.digitize(0.25 * age + rng.normal(size=rows), [0, 1])
+    return pd.DataFrame({
+        "id": [f"r{i}" for i in range(rows)],
+        "age": np.array(["18", "30", "45", "60"])[age],
+        "sex": sex,
+        "liking": np.where(rng.random(rows) < 0.2, None, np.array(["=1+1", "<b>", "$1$"])[liking]),
+        "Pie? - Apple": np.where(rng.random(rows) < 0.3 + 0.2 * (sex == "F"), "Apple", None),
+        "Pie? - Pecan": np.where(rng.random(rows) < 0.3, "Pecan", None),
+        "spend": np.where(rng.random(rows) < 0.1, np.nan, 50 + 3 * age + 15 * rng.normal(size=rows)),
+        "w": rng.lognormal(0, 0.5, rows),
+    })  # fmt: skip
+
+
+DF = poll()
+QUESTIONS = ["liking", "Pie? - Apple", "Pie? - Pecan", pdcat.amount("spend")]
+BANNER = DF.catassoc.banner(QUESTIONS, by=["age", "sex"])
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_shares_are_of_those_who_answered(weights):
+    banner, df = DF.catassoc(weights=weights).banner(QUESTIONS, by=["age", "sex"]), DF
+    w = df["w"] if weights else pd.Series(1.0, df.index)
+    assert banner.shares.columns.tolist()[:2] == [("all", "all"), ("age", "18")]
+    for by in ("age", "sex"):
+        expected = pd.crosstab(df["liking"], df[by], w, aggfunc="sum", normalize="columns")
+        np.testing.assert_allclose(banner.shares.loc["liking", by], expected)
+        assert banner.bases.loc["liking", by].tolist() == df.groupby(by)["liking"].count().tolist()
+        means = (w * df["spend"]).groupby(df[by]).sum() / w[df["spend"].notna()].groupby(
+            df[by]
+        ).sum()
+        np.testing.assert_allclose(banner.shares.loc[("spend", "mean"), by], means)
+    ticked = banner.shares.loc["Pie? - Apple"]
+    assert ticked.index.tolist() == ["Apple"]
+    expected = np.average(df["Pie? - Apple"].notna(), weights=w)
+    assert ticked["all", "all"].item() == pytest.approx(expected)
+    assert banner.bases["all", "all"].tolist() == [
+        df["liking"].count(),
+        1500,
+        1500,
+        df["spend"].count(),
+    ]
+
+
+@pytest.mark.parametrize("confidence", [0.5, 0.8, 0.95, 0.999])
+def test_letters_are_z_tests_with_bonferroni_in_each_row(confidence):
+    banner = DF.catassoc.banner(QUESTIONS, by=["age", "sex"], confidence=confidence)
+    for (feature, level), found in banner.letters.iterrows():
+        answers = DF[feature] if "Pie" in feature else DF[feature].dropna()
+        y = answers if level == "mean" else (answers == level).fillna(False) * 1.0
+        for by in ("age", "sex"):
+            groups = [own for _, own in y.groupby(DF[by])]
+            alpha, expected = (
+                (1 - confidence) / (len(groups) * (len(groups) - 1) / 2),
+                [""] * len(groups),
+            )
+            for (i, a), (j, b) in permutations(enumerate(groups), 2):
+                variance = a.var(ddof=0) / len(a) + b.var(ddof=0) / len(b)
+                z = (a.mean() - b.mean()) / np.sqrt(variance)
+                expected[i] += "ABCD"[j] * int(2 * stats.norm.sf(z) < alpha)
+            assert found[by].tolist() == expected
+        assert found["all", "all"] == ""
+    assert banner.letters.to_numpy().any()
+
+
+def two_groups(*cells):
+    return pd.DataFrame({"by": list("aabb"), "q": ["no", "yes"] * 2, "n": cells}).catassoc(
+        counts="n"
+    )
+
+
+def test_a_rare_answer_that_a_small_group_lacks_is_no_finding():
+    assert not two_groups(40, 0, 980, 20).banner(by="by").letters.to_numpy().any()
+    assert two_groups(40, 0, 0, 40).banner(by="by").letters["by"].to_numpy().tolist() == [
+        ["B", ""],
+        ["", "A"],
+    ]
+
+
+def test_a_small_base_is_flagged_and_not_tested():
+    banner = two_groups(29, 0, 0, 400).banner(by="by")
+    assert not banner.letters.to_numpy().any()
+    assert "29*" in banner.to_html()
+    assert "under 30" in banner.to_html()
+
+
+@pytest.mark.parametrize("strata", [None, "stratum"])
+@pytest.mark.parametrize("between", [True, False], ids=["between clusters", "within them"])
+def test_letters_keep_their_level_under_clusters(between, strata):
+    rng, town = np.random.default_rng(0), np.arange(3000) // 50
+    rates = rng.beta(3, 3, (60, 300))[town]
+    df = pd.DataFrame(rng.random(rates.shape) < rates).assign(town=town, stratum=town // 20)
+    df["by"], df["w"] = (town if between else df.index) % 3, rng.lognormal(0, 0.4, 3000)
+
+    def false_alarms(**design):
+        letters = df.catassoc(weights="w", **design).banner(range(300), by="by").letters
+        return letters.xs(True, level="level").astype(bool).any(axis=1).mean()
+
+    assert 0.01 < false_alarms(clusters="town", strata=strata) < 0.075
+    assert not between or false_alarms() > 0.3
+
+
+def test_the_same_people_in_two_waves_show_a_smaller_change():
+    before = np.arange(400) % 2 == 0
+    df = pd.DataFrame({"q": np.append(before, before | (np.arange(400) < 30))})
+    df["wave"], df["person"] = np.repeat([1, 2], 400), np.tile(np.arange(400), 2)
+    assert not df.catassoc.banner("q", by="wave").letters.to_numpy().any()
+    paired = df.catassoc(clusters="person").banner("q", by="wave")
+    assert paired.letters.loc[("q", True), "wave"].tolist() == ["", "A"]
+
+
+def test_strata_remove_their_part_of_the_variance():
+    rng, stratum = np.random.default_rng(0), np.arange(2000) % 2
+    df = pd.DataFrame(
+        {"by": np.arange(2000) // 1000, "stratum": stratum + np.arange(2000) // 1000 * 2}
+    )
+    df["y"] = 100 * stratum + df["by"] + rng.normal(size=2000)
+    plain, stratified = (
+        df.catassoc(strata=s).banner(pdcat.amount("y"), by="by") for s in (None, "stratum")
+    )
+    assert [each.letters.iloc[0, -1] for each in (plain, stratified)] == ["", "A"]
+
+
+def test_by_default_identifiers_are_left_out_and_named():
+    banner = DF.catassoc(weights="w").banner(by="age")
+    assert banner.bases.index.tolist() == ["sex", "liking", *QUESTIONS[1:3], "spend"]
+    assert "'id'" in repr(banner).splitlines()[-1]
+
+
+def test_a_number_is_cut_alike_for_shares_and_for_means():
+    banner = DF.catassoc(bins={"w": 3}).banner(["sex", pdcat.amount("spend")], by="w")
+    expected = DF["spend"].groupby(
+        pd.cut(DF["w"], pd.IntervalIndex(banner.bases["w"].columns)), observed=True
+    )
+    assert banner.bases.loc["spend", "w"].tolist() == expected.count().tolist()
+
+
+def test_dask_and_parquet_give_the_frames_banner(tmp_path):
+    DF.to_parquet(tmp_path / "poll.parquet")
+    for data in (dd.from_pandas(DF, npartitions=3), tmp_path / "poll.parquet"):
+        assert repr(pdcat.catassoc(data).banner(QUESTIONS, by=["age", "sex"])) == repr(BANNER)
+
+
+def test_html_is_escaped_and_tick_boxes_share_their_question():
+    html = BANNER.to_html()
+    assert html == BANNER._repr_html_()
+    assert "&lt;b&gt;" in html
+    assert "mathjax_ignore" in html
+    assert html.count(">Pie?<") == 1
+
+
+def test_the_workbook_holds_numbers_letters_and_text(tmp_path):
+    BANNER.to_excel(tmp_path / "banner.xlsx")
+    page = openpyxl.load_workbook(tmp_path / "banner.xlsx").active
+    rows = {row[0].value: row for row in page.iter_rows()}
+    assert rows["=1+1"][0].data_type == "s"
+    shares, letters = (each.loc[("liking", "=1+1")] for each in (BANNER.shares, BANNER.letters))
+    assert [cell.value for cell in rows["=1+1"][1::2]] == pytest.approx(shares.tolist())
+    assert [cell.value or "" for cell in rows["=1+1"][2::2]] == letters.tolist()
+    assert rows["=1+1"][1].number_format == "0%"
+    assert [page["D1"].value, page["D2"].value] == ["age", "18 (A)"]
+    assert page.column_dimensions["A"].width > 30
+    assert any("Bonferroni" in str(label) for label in rows)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"by": "id"}, ValueError, "by='id' has 1,500 values"),
+        ({"by": []}, TypeError, "by must be"),
+        ({"by": "agee"}, KeyError, "Did you mean"),
+        ({"by": "age", "features": "id"}, ValueError, "'id' has 1,500 levels"),
+        ({"by": "age", "features": []}, ValueError, "empty"),
+        ({"by": "age", "confidence": 95}, ValueError, "confidence"),
+    ],
+)
+def test_bad_input_is_named(arguments, error, message):
+    with pytest.raises(error, match=message):
+        DF.catassoc.banner(**arguments)

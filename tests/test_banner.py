@@ -25,7 +25,7 @@ def poll(rows=1500):
         "liking": np.where(rng.random(rows) < 0.2, None, np.array(["=1+1", "<b>", "$1$"])[liking]),
         "Pie? - Apple": np.where(rng.random(rows) < 0.3 + 0.2 * (sex == "F"), "Apple", None),
         "Pie? - Pecan": np.where(rng.random(rows) < 0.3, "Pecan", None),
-        "spend": np.where(rng.random(rows) < 0.1, np.nan, 50 + 3 * age + 15 * rng.normal(size=rows)),
+        "spend": np.where(rng.random(rows) < 0.1, np.nan, rng.normal(50 + 3 * age, 15)),
         "w": rng.lognormal(0, 0.5, rows),
     })  # fmt: skip
 

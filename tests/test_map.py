@@ -28,7 +28,7 @@ def test_with_three_classes_distances_are_those_of_the_shares():
 
 def test_each_axis_names_its_part_of_tau():
     ax = DF.catassoc.plot.map("x", target="y")
-    points, rows = ax.collections[0].get_offsets(), DF["x"].value_counts(normalize=True)
+    points, rows = ax.collections[0].get_offsets().data, DF["x"].value_counts(normalize=True)
     numerator = DF.catassoc.tau("x", target="y") * (1 - DF.catassoc.concentration("y"))
     named = [
         int(re.search(r"(\d+)% of τ", label)[1]) for label in (ax.get_xlabel(), ax.get_ylabel())

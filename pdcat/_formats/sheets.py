@@ -128,7 +128,7 @@ def write_excel(sheet: Sheet, path: str | os.PathLike[str]) -> None:
         pairs = zip(np.asarray(line.values).tolist(), map(str, line.marks), strict=True)
         rows.append([line.label, *(item for pair in pairs for item in pair)])
     rows += [[None], *([note] for note in sheet.footnotes)]
-    frame = pd.DataFrame(rows, dtype=object)
+    frame = pd.DataFrame([row + [None] * (len(rows[0]) - len(row)) for row in rows], dtype=object)
     frame = frame.map(lambda v: ILLEGAL_CHARACTERS_RE.sub(" ", v) if isinstance(v, str) else v)
     with pd.ExcelWriter(path, engine="openpyxl") as writer:
         frame.to_excel(writer, sheet_name="Banner", header=False, index=False)

@@ -96,7 +96,8 @@ def map(
     ax.set(xticks=[], yticks=[])
     title = f"Levels of {feature_name(counts.index)} (points) and classes of {target} (arrows)"
     if len(levels) < len(table) or len(classes) < table.shape[1]:
-        title += f"\n{len(levels)} of {len(table):,} levels, and {len(classes)} of {table.shape[1]:,} classes"
+        title += f"\n{len(levels)} of {len(table):,} levels"
+        title += f", and {len(classes)} of {table.shape[1]:,} classes"
     names = [
         f"{name} axis: {part:.0%} of τ"
         for name, part in zip(("first", "second"), parts, strict=True)

@@ -38,7 +38,8 @@ class _Progress:
             from tqdm import tqdm
 
             # A notebook paints the error stream red, and keeps the strip once the bar has gone.
-            stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+            in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+            stream = sys.stdout if in_notebook else sys.stderr
             style = {"unit": f" {self.unit}", "leave": False, "miniters": 0, "file": stream}
             self.bar = tqdm(desc=self.what, total=self.total, initial=self.done, **style)
 

@@ -48,6 +48,7 @@ def test_links_lead_somewhere(page):
 def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     owners = [pdcat.CatAssoc, pdcat.Grouping, pdcat.Selection, pdcat.Segmentation, pdcat.Report]
+    owners += [pdcat.Effects, pdcat.Banner]
     names = [*pdcat.__all__, *pdcat.plot.__all__, *pdcat.sklearn.__all__]
     names += [name for owner in owners for name in dir(owner) if not name.startswith("_")]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", reference)] == []

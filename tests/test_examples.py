@@ -25,14 +25,16 @@ assert (reader.compare("attend", target="happy", by="year", measure="gamma")["lo
 assert (within["low"] > 0).all()
 assert (within["estimate"].groupby("feature").max() < signs["estimate"].iloc[:2].to_numpy()).all()
 assert reader.cluster_features()["cluster"].duplicated().sum() == 2
+assert drivers.drivers.index[0] == drivers.drivers["added"].idxmax() == "married_or_widowed"
+assert banner.shares.loc[("happy", "not too happy"), "workstat"].idxmax() == "unempl, laid off"
 """,
     "scorecard": """
 assert fitted.summary["trend"].tolist() == ["rising"] * 4 + ["falling"]
 assert fitted.summary["iv"].idxmax() == "credit_history"
-debt, card = fitted.table("debt_to_income")[1], review(fitted.table())
+debt, evidence = fitted.table("debt_to_income")[1], review(fitted.table())
 assert debt.iloc[-1] > 2 * debt.iloc[:-1].max()
 smallest = "loan_to_price", fitted.table("loan_to_price").index[0]
-assert card["woe"].idxmax() == card["rejections"].idxmin() == smallest
+assert evidence["woe"].idxmax() == evidence["rejections"].idxmin() == smallest
 assert (check["tau_held_out"] > 0).all() and (check["psi"] < 0.03).all()
 assert bands["later", "woe"].iloc[0] < 0.6 * bands["fitted", "woe"].iloc[0]
 assert bands["later", "woe"].groupby(level=0).is_monotonic_decreasing.all()
@@ -40,6 +42,14 @@ assert np.allclose(*bands.loc["as edited"].xs("woe", axis=1, level=1).T.to_numpy
 assert later["rejected"].sum() == 71
 assert gini.loc["difference", "low"] < 0 < gini.loc["difference", "high"]
 assert np.allclose(in_sql, scores)
+""",
+    "pricing": """
+assert by_region.loc["campus", "low"] > by_region.loc[["coast", "hills", "lakes"], "high"].max()
+assert tariff.features == ["age", "region", "power"]
+regions = tariff.transform(train).groupby(train["region"])["region"].first()
+assert regions["campus"] - regions["coast"] < 0.1 < 0.25 < regions[urban].min() - regions["campus"]
+assert np.allclose(fifths["claims"], fifths["expected"], rtol=0.2)
+assert np.allclose(priced["prediction"], rate)
 """,
     "modelling": """
 assert 60 < (test["approve"] == 0).sum() < 80

@@ -1,6 +1,7 @@
 """What a notebook's user meets beside the results: progress bars, help and completion."""
 
 import inspect
+import io
 import re
 import sys
 
@@ -27,7 +28,6 @@ CALLS = {
 
 @pytest.mark.parametrize("title", CALLS)
 def test_a_long_call_shows_a_bar_unless_told_not_to(title, capsys, monkeypatch):
-    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     monkeypatch.setattr(_progress, "PATIENCE_SECONDS", 1e6)
     CALLS[title](DF.catassoc)
     assert not capsys.readouterr().err
@@ -42,10 +42,11 @@ def test_a_long_call_shows_a_bar_unless_told_not_to(title, capsys, monkeypatch):
 
 
 def test_in_a_notebook_the_bar_keeps_off_the_red_stream_and_clears_its_line(capsys, monkeypatch):
-    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    stream = type("OutStream", (io.StringIO,), {"__module__": "ipykernel.iostream"})()
+    monkeypatch.setattr(sys, "stderr", stream)
     DF.catassoc(progress=True).plot.association()
     shown = capsys.readouterr()
-    assert not shown.err
+    assert not stream.getvalue()
     assert "Counting" in shown.out
     assert not shown.out.rstrip("\r").split("\r")[-1].strip()
 

@@ -52,7 +52,9 @@ assert np.allclose(fifths["claims"], fifths["expected"], rtol=0.2)
 assert np.allclose(priced["prediction"], rate)
 """,
     "modelling": """
-assert 60 < (test["approve"] == 0).sum() < 80
+assert auc["AUC"].sort_values().index.tolist() == ["rules", "selection", "pipeline"]
+assert auc.loc["rules", "low"] > 0
+assert not list(Path().glob("loan_segments*"))
 sizes = segments.transform(test)["segment"].value_counts()
 assert by_segment.set_index("segment")["loans"].to_dict() == sizes.to_dict()
 """,

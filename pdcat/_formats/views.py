@@ -8,26 +8,27 @@ from typing import Any
 
 import pandas as pd
 
-from pdcat._levels.text import digits_to_tell_apart, level_text, number_text
+from pdcat._levels.text import counted, digits_to_tell_apart, level_text, number_text, told_apart
 
-SHOWN_ROWS = 20
-SHOWN_COLUMNS = 14
-MOST_CHARACTERS = 48
+MOST_DETAILS = 20  # tables that unfold
+MOST_CHARACTERS = 48  # of a label in plain text
+NARROWEST = 24  # characters across a cell whose text wraps
 IN_UNITS = ("mean", "exposure")  # columns in the units of an amount
 
 # Colours are inherited, or a translucent grey, so that any notebook theme suits them.
 _CELL = "padding:.2em .6em;color:inherit;border-bottom:1px solid rgba(128,128,128,.35)"
 _SCROLL = "overflow-x:auto;scrollbar-width:thin;scrollbar-color:rgba(128,128,128,.6) transparent"
 _TABLE = "border-collapse:collapse;margin:.3em 0;color:inherit;font-variant-numeric:tabular-nums"
-# Headings wrap, so that ten classes fit across a notebook.
-_FLOW = {"th": "white-space:normal;vertical-align:bottom", "td": "white-space:nowrap"}
+_WRAP = f"white-space:normal;overflow-wrap:anywhere;min-width:{NARROWEST}ch"
 
 
-def as_text(title: str, table: pd.DataFrame, note: str = "") -> str:
-    """The title, the first rows of the table, and a note."""
+def as_text(title: str, table: pd.DataFrame, note: str = "", whole: Sequence[str] = ()) -> str:
+    """The title, the first rows of the table, and a note. The `whole` columns are not shortened."""
     lines = [title]
     if len(table):
-        rows, numeric = [list(map(_short, row)) for row in _cells(table)], _numeric(table)
+        texts, numeric = _cells(table), _numeric(table)
+        forms = [str if heading in whole else _short for heading in texts[0]]
+        rows = [[form(text) for form, text in zip(forms, row, strict=True)] for row in texts]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             cells = zip(row, widths, numeric, strict=True)
@@ -40,50 +41,51 @@ def as_html(
     table: pd.DataFrame,
     note: str = "",
     details: Sequence[tuple[str, pd.DataFrame]] = (),
-    wrapped: Sequence[str] = (),
 ) -> str:
-    """The same as a notebook shows it, with further tables that unfold.
-
-    The text of the `wrapped` columns is never shortened.
-    """
+    """The same as a notebook shows it, with further tables that unfold. Long text wraps."""
     parts = [f'<div style="font-weight:600">{escape(title)}</div>']
-    parts += [_html_table(table, wrapped), _aside(note)]
+    parts += [_html_table(table), _aside(note)]
     for heading, detail in details:
         parts.append(
             f'<details{" open" * (len(details) == 1)} style="margin-top:.5em">'
             f'<summary style="cursor:pointer;display:list-item">{escape(heading)}</summary>'
             f"{_html_table(detail)}</details>"
         )
+    # These classes keep MathJax from typesetting what lies between two dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _html_table(table: pd.DataFrame, wrapped: Sequence[str] = ()) -> str:
+def _html_table(table: pd.DataFrame) -> str:
     if not len(table):
         return ""
     sides = ["right" if numeric else "left" for numeric in _numeric(table)]
-    rows, texts = [], _cells(table)
-    is_whole = [heading in wrapped for heading in texts[0]]
-    for place, row in enumerate(texts):
+    rows = []
+    for place, row in enumerate(_cells(table)):
         tag = "td" if place else "th"
-        cells = (_html_cell(tag, *cell) for cell in zip(row, sides, is_whole, strict=True))
+        cells = (_html_cell(tag, *cell) for cell in zip(row, sides, strict=True))
         rows.append(f"<tr>{''.join(cells)}</tr>")
     body = f"<thead>{rows[0]}</thead><tbody>{''.join(rows[1:])}</tbody>"
     html = f'<div style="{_SCROLL}"><table style="{_TABLE}">{body}</table></div>'
     return html + _aside(_left_out(table))
 
 
-def _html_cell(tag: str, text: str, side: str, is_whole: bool) -> str:
-    shown, flow = (text, "white-space:normal") if is_whole else (_short(text), _FLOW[tag])
-    tooltip = "" if shown == text else f' title="{escape(text)}"'
-    return f'<{tag}{tooltip} style="{_CELL};{flow};text-align:{side}">{escape(shown)}</{tag}>'
+def _html_cell(tag: str, text: str, side: str) -> str:
+    flow = _WRAP if len(text) > NARROWEST else "white-space:nowrap"
+    if tag == "th":
+        flow = "white-space:normal;vertical-align:bottom"
+    return f'<{tag} style="{_CELL};{flow};text-align:{side}">{escape(text)}</{tag}>'
 
 
 def _aside(text: str) -> str:
     return f'<div style="opacity:.75;margin-top:.3em">{escape(text)}</div>' if text else ""
 
 
+def _shown(table: pd.DataFrame) -> pd.DataFrame:
+    return table.iloc[: pd.get_option("display.max_rows") or None]
+
+
 def _cells(table: pd.DataFrame) -> list[list[str]]:
-    shown = table.iloc[:SHOWN_ROWS, :SHOWN_COLUMNS]
+    shown = _shown(table)
     header = [level_text(label) for label in [table.index.name, *shown.columns]]
     columns = [_texts(column) for _, column in shown.items()]
     return [header, *map(list, zip(map(level_text, shown.index), *columns, strict=True))]
@@ -98,12 +100,16 @@ def _texts(column: pd.Series) -> list[str]:
 
 
 def _numeric(table: pd.DataFrame) -> list[bool]:
-    return [False, *map(pd.api.types.is_numeric_dtype, table.dtypes.iloc[:SHOWN_COLUMNS])]
+    return [False, *map(pd.api.types.is_numeric_dtype, table.dtypes)]
 
 
 def _value(value: Any) -> str:
     if value is None:
         return "–"
+    if isinstance(value, list):  # the levels of a group
+        named = told_apart(value[: pd.get_option("display.max_seq_items")])
+        rest = len(value) - len(named)
+        return " | ".join(map(level_text, named)) + f" … and {rest:,} more" * (rest > 0)
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
@@ -117,6 +123,5 @@ def _short(text: str) -> str:
 
 
 def _left_out(table: pd.DataFrame) -> str:
-    extra = {"row": len(table) - SHOWN_ROWS, "column": table.shape[1] - SHOWN_COLUMNS}
-    parts = [f"{n:,} more {what}{'s' * (n > 1)}" for what, n in extra.items() if n > 0]
-    return f"… and {' and '.join(parts)}" if parts else ""
+    rest = len(table) - len(_shown(table))
+    return f"… and {counted(rest, 'more row')}" if rest else ""

@@ -1,4 +1,4 @@
-"""The segments of a Selection in the user's own levels: exactly as rules, or by what is typical."""
+"""Segments in the user's own levels and classes: exactly as rules, or by what is typical."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._levels.text import NAMED_LEVELS, level_text, run_text, told_apart
+from pdcat._levels.text import NAMED_LEVELS, level_text, percent, run_text, told_apart
 from pdcat._results.conditions import Condition
 from pdcat._results.recoder import Stage
 from pdcat._results.segments import segment_labels
@@ -17,8 +18,26 @@ from pdcat._stats.tally import Cells
 
 LONGEST_RULE = 200  # characters; a longer one is told in the segments of the step before
 TYPICAL_PART = 0.8  # of a segment's rows
+MOST_CLASS_COLUMNS = 7  # of a view; more would leave no room for a rule
+LEADING = "leading classes"
 
 _Terms = list[list[str]]  # alternatives, each of some conditions that all hold
+
+
+def with_leading_classes(table: pd.DataFrame, classes: pd.Index) -> pd.DataFrame:
+    """Replace many columns of class shares, which follow `rows`, by each row's largest shares."""
+    if len(classes) <= MOST_CLASS_COLUMNS:
+        return table
+    start = table.columns.tolist().index("rows") + 1
+    end, names = start + len(classes), [*map(level_text, told_apart(classes.tolist()))]
+    texts = []
+    for shares in table.iloc[:, start:end].to_numpy(float):
+        largest = np.argsort(-shares, kind="stable")[:NAMED_LEVELS]
+        texts.append(
+            "; ".join(f"{names[c]}: {percent(shares[c])}" for c in largest if shares[c] > 0)
+        )
+    before = table.iloc[:, :start].assign(**{LEADING: texts})
+    return pd.concat([before, table.iloc[:, end:]], axis=1)
 
 
 def rules_of(stages: Sequence[Stage]) -> list[str]:

@@ -396,7 +396,7 @@ class Effects(Predicting, Saveable):
     def _repr_html_(self) -> str:
         details = [
             (f"Effects of {level_text(name)}", self.table(name))
-            for name in self.drivers.index[: min(len(self._terms), views.SHOWN_ROWS)]
+            for name in self.drivers.index[: min(len(self._terms), views.MOST_DETAILS)]
         ]
         return views.as_html(*self._overview(), details=details)
 

@@ -18,6 +18,7 @@ from pdcat._levels.values import index_of
 from pdcat._merging.rule import MergeRule
 from pdcat._results import edits
 from pdcat._results.counting import count_rows
+from pdcat._results.descriptions import with_leading_classes
 from pdcat._results.evaluation import evaluate
 from pdcat._results.fitted import warn_of_changes
 from pdcat._results.io import Saveable
@@ -224,6 +225,12 @@ class Grouping(Saveable):
             parts times `woe`, which sums to the information value. An amount has `mean` in place
             of the shares, after the sum of `exposure` if it is a rate. Like `rows`, that sum
             ignores survey weights.
+
+        Notes
+        -----
+        In any DataFrame, Jupyter typesets the text between two dollar signs as mathematics, which
+        garbles a label such as ``$1000 to 2999 | $3000 to 3999``. To stop that, call
+        ``pd.set_option("display.html.use_mathjax", False)``.
 
         Examples
         --------
@@ -587,11 +594,12 @@ class Grouping(Saveable):
 
     def _repr_html_(self) -> str:
         details = []
-        for feature in self._features[: views.SHOWN_ROWS]:
+        for feature in self._features[: views.MOST_DETAILS]:
             name = feature.book.name
             table = self.table(name).set_axis(index_of(_marked(feature), name))
             heading = f"Groups of {level_text(name)}" + f" ({POOL_NOTE})" * (feature.pool != UNSEEN)
-            details.append((heading, table.assign(levels=table["levels"].map(len))))
+            classes = self._reading.target.levels[feature.table.classes]
+            details.append((heading, with_leading_classes(table, classes)))
         return views.as_html(*self._overview(), details=details)
 
     def _overview(self) -> tuple[str, pd.DataFrame]:

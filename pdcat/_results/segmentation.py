@@ -16,6 +16,7 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array, Link, translate
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._results.conditions import Condition, as_in_rules
+from pdcat._results.descriptions import LEADING, with_leading_classes
 from pdcat._results.fitted import Fitted
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, recode
@@ -257,19 +258,15 @@ class Segmentation(Segments, Saveable):
         return plot.tree(nodes, table, title=self._title, ax=ax)
 
     def __repr__(self) -> str:
-        """The numbers as a table, each line followed by its whole rule."""
-        rules = self._table(MOST_SHOWN_LEVELS)
-        table = rules.iloc[:, 2:]
-        title, header, *lines = views.as_text(self._title, table).splitlines()
-        shown = min(len(rules), views.SHOWN_ROWS)
-        ruled = [
-            f"{line}  {rule}" for line, rule in zip(lines, rules["rule"][:shown], strict=False)
-        ]
-        return "\n".join([title, f"{header}  rule", *ruled, *lines[shown:], self._footnote])
+        return views.as_text(*self._overview(), whole=[LEADING, "rule"])
 
     def _repr_html_(self) -> str:
-        table = self._table(MOST_SHOWN_LEVELS).drop(columns="conditions")
-        return views.as_html(self._title, table, self._footnote, wrapped=["rule"])
+        return views.as_html(*self._overview())
+
+    def _overview(self) -> tuple[str, pd.DataFrame, str]:
+        rules = self._table(MOST_SHOWN_LEVELS)
+        table = with_leading_classes(rules.iloc[:, 2:], self._fitted.classes)
+        return self._title, table.assign(rule=rules["rule"]), self._footnote
 
     @property
     def _title(self) -> str:

@@ -15,8 +15,9 @@ from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.state import State, codebook_from, codebook_state
+from pdcat._levels.text import level_text
 from pdcat._results.counting import Counted, count_rows
-from pdcat._results.descriptions import Typical, rules_of, typical_levels
+from pdcat._results.descriptions import Typical, rules_of, typical_levels, with_leading_classes
 from pdcat._results.fitted import Fitted
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, chain_sql, recode
@@ -287,12 +288,22 @@ class Selection(Segments, Saveable):
         return views.as_text(self._title, self.steps, f"Stopped: {self.stop_reason}.")
 
     def _repr_html_(self) -> str:
-        details = []
-        if self._steps and not self._is_of_version_1:
-            details.append(("Segments", self.profile()))
-        elif self._steps:
-            details.append(("Segments", self.table().drop(columns="levels")))
+        details = [("Segments", self._described())] if self._steps else []
         return views.as_html(self._title, self.steps, f"Stopped: {self.stop_reason}.", details)
+
+    def _described(self) -> pd.DataFrame:
+        """The profile, with what is typical in one column, since there may be many steps."""
+        if self._is_of_version_1:
+            return with_leading_classes(self.table().iloc[:, 1:], self._fitted.classes)
+        profile, count = self.profile(), len(self._steps)
+        names = [level_text(name) for name in self.selected]
+        texts = [
+            "; ".join(f"{n}: {text}" for n, text in zip(names, row, strict=True) if text != "any")
+            for row in profile.iloc[:, -count:].to_numpy()
+        ]
+        table = with_leading_classes(profile.iloc[:, :-count], self._fitted.classes)
+        table.insert(table.shape[1], "typical levels", texts, allow_duplicates=True)
+        return table
 
     @property
     def _title(self) -> str:

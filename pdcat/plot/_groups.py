@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from pdcat._errors import listing
-from pdcat._levels.text import counted
+from pdcat._levels.text import counted, run_text
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import amounts, check_one_per_level, check_type
 from pdcat.plot._labels import (
@@ -54,7 +54,8 @@ def groups(
 
     Each level has a row, each group a band and each class a column; a last column has the levels'
     sizes. Of two classes only the event is drawn. Beyond 15 classes, or fewer in narrow Axes, the
-    rarest are pooled. Where not every level can be named, the largest are.
+    rarest are pooled, or neighbours if they are ordered. Where not every level can be named, the
+    largest are.
 
     Parameters
     ----------
@@ -183,10 +184,25 @@ def pooled_columns(
     )
 
 
+def in_order(classes: pd.Index) -> bool:
+    """Tell whether classes form a scale: ordered categories, or rising numbers or intervals."""
+    if isinstance(classes, pd.CategoricalIndex):
+        return bool(classes.ordered)
+    known = pd.Index(classes.dropna().tolist())
+    return (
+        known.dtype.kind in "iuf" or known.dtype == "interval"
+    ) and known.is_monotonic_increasing
+
+
 def shown_classes(table: np.ndarray, classes: pd.Index, most: int) -> tuple[np.ndarray, list]:
-    """Choose the columns to draw: the second of two, or the commonest and a pool of the rest."""
+    """Choose the columns to draw: the second of two, runs of a scale, or else the commonest."""
     if len(classes) == 2:
         return table[:, 1:], [classes[1]]
+    if len(classes) > most and in_order(classes):
+        gaps, scale = np.flatnonzero(classes.isna()), np.flatnonzero(classes.notna())
+        runs = [*np.array_split(scale, most - len(gaps)), *gaps[:, None]]
+        names = [run_text(classes[run].tolist()) for run in runs]
+        return np.transpose([table[:, run].sum(axis=1) for run in runs]), names
     return pooled_columns(table, classes, most)[:2]
 
 

@@ -16,7 +16,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from pdcat._levels.text import counted, percent
+from pdcat._levels.text import MISSING, counted, level_text, percent
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import amounts, check_columns, check_one_per_level, check_type, floats
 from pdcat.plot._groups import (
@@ -24,6 +24,7 @@ from pdcat.plot._groups import (
     by_rate,
     draw_sizes,
     event_last,
+    in_order,
     pooled_columns,
     row_shares,
     shown_classes,
@@ -41,6 +42,7 @@ from pdcat.plot._means import MEAN, draw_means
 from pdcat.plot._text import feature_name, literal, short_labels, short_name
 
 COLOURS = len(canvas.PALETTE)
+MOST_ORDERED = 20  # classes, each with its own shade of one scale
 MOST_TILES = 40, 12  # levels and classes of a mosaic
 MOST_UNNAMED = 4  # classes; of more, wide tiles repeat the name of theirs
 RESIDUAL_STEPS = [-8, -4, -2, 2, 4, 8]  # 2 and 4 are Friendly's: p of about 0.05 and 0.0001
@@ -147,7 +149,8 @@ def rates(
     ----------
     counts : DataFrame
         Groups by classes. The names of the index and the columns name the feature and the target.
-        Beyond ten classes the rarest are pooled.
+        Beyond ten classes the rarest are pooled. Numbers, intervals and ordered categories are
+        coloured in order instead, and beyond 20 of those, neighbours are pooled.
     rows : array-like, optional
         The number of rows in each group, by position. By default, the sums of `counts`.
     event : label, optional
@@ -207,7 +210,7 @@ def tree(
         and ``name`` (a leaf's segment, or else ``""``).
     shares : DataFrame
         Nodes by classes. The name of the columns names the target. Of two classes the second is
-        drawn, and beyond ten the rarest are pooled.
+        drawn, and more are coloured and pooled as in :func:`rates`.
     title : str, optional
         Replaces the title.
     ax : Axes, optional
@@ -341,8 +344,13 @@ def _draw_shares(
 ) -> tuple[str, list[canvas.Entry]]:
     """Draw a bar of shares and one of rows for each row. Return the x label and the legend."""
     target = short_name(classes.name, "the target")
-    shown, names = shown_classes(np.nan_to_num(shares), classes, COLOURS)
-    fills = np.tile(np.c_[canvas.PALETTE, np.ones(COLOURS)][: len(names)], (len(shown), 1, 1))
+    is_scale = len(classes) > 2 and in_order(classes)
+    most = MOST_ORDERED if is_scale else COLOURS
+    shown, names = shown_classes(np.nan_to_num(shares), classes, most)
+    colours = np.array(sns.color_palette("viridis", len(names)) if is_scale else canvas.PALETTE)
+    if is_scale:
+        colours[[level_text(name) == MISSING for name in names]] = float(canvas.GREY)
+    fills = np.tile(np.c_[colours, np.ones(len(colours))][: len(names)], (len(shown), 1, 1))
     fills[..., 3] = np.where(np.reshape(pale, (-1, 1)), 0.3, 1)
     lefts, heights = np.cumsum(shown, axis=1) - shown, 0.8 * rows.heights
     if is_rate := len(classes) == 2:
@@ -361,8 +369,9 @@ def _draw_shares(
         legend: list[canvas.Entry] = [(line, f"all rows: {percent(overall[1])}")]
     else:
         span = 1
-        _draw_tiles(ax, rows.centres, heights, lefts, shown, fills)
-        patches = [Patch(color=colour) for colour in canvas.PALETTE]
+        tiles = _draw_tiles(ax, rows.centres, heights, lefts, shown, fills)
+        tiles.set(edgecolor=ax.get_facecolor(), linewidth=0.5 * is_scale)  # neighbours look alike
+        patches = [Patch(color=colour) for colour in colours]
         legend = list(zip(patches, short_labels(names, 28), strict=False))
     ax.set_xlim(0, 1.3 * span)
     draw_sizes(ax, rows, sizes, 1.04 * span, 0.26 * span)
@@ -407,7 +416,7 @@ def _draw_tiles(
     ]
     characters = shares * canvas.room(ax)[0] / ax.viewLim.width / canvas.CHARACTER
     for text, down, across in zip(texts, row.tolist(), column.tolist(), strict=True):
-        if names and down and len(names[across]) + 5 < characters[down, across]:
-            text.set_text(f"{literal(names[across])} {text.get_text()}")
+        if names and down and len(names[across]) + 6 < characters[down, across]:
+            text.set_text(f"{literal(names[across])}: {text.get_text()}")
     ax.add_artist(NumberFitter(ax, shares[row, column], 1.15 * heights[row, 0], texts))
     return canvas.add_boxes(ax, *sides, facecolor=fills.reshape(-1, 4))

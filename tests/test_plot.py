@@ -528,7 +528,7 @@ def test_compare_keeps_the_largest_parts_and_a_tiny_one_does_not_squeeze_them():
 def test_a_mosaic_of_many_classes_names_wide_tiles_and_dots_empty_cells():
     counts = pd.DataFrame([[20] * 5, [0, 5, 5, 5, 85]], list("ab"), list("pqrst"))
     ax = plot.mosaic(counts, counts - 20)
-    assert "t 85%" in [text.get_text() for text in ax.texts]
+    assert "t: 85%" in [text.get_text() for text in ax.texts]
     [(red, _, blue, _)] = ax.collections[1].get_facecolor()
     assert red > blue
 

@@ -18,18 +18,21 @@ from pdcat._stats.tally import Cells
 
 LONGEST_RULE = 200  # characters; a longer one is told in the segments of the step before
 TYPICAL_PART = 0.8  # of a segment's rows
-MOST_CLASS_COLUMNS = 7  # of a view; more would leave no room for a rule
+WIDEST_SHARES = 56  # characters across the columns of classes; more leave no room for a rule
 LEADING = "leading classes"
 
 _Terms = list[list[str]]  # alternatives, each of some conditions that all hold
 
 
 def with_leading_classes(table: pd.DataFrame, classes: pd.Index) -> pd.DataFrame:
-    """Replace many columns of class shares, which follow `rows`, by each row's largest shares."""
-    if len(classes) <= MOST_CLASS_COLUMNS:
+    """Replace wide columns of class shares, which follow `rows`, by each row's largest shares."""
+    names = [level_text(label) for label in told_apart(classes.tolist())]
+    # A heading wraps between its words, and a column has a space on each side.
+    width = sum(max(map(len, ["0.0000", *name.split()])) + 2 for name in names)
+    if len(names) <= 2 or width <= WIDEST_SHARES:
         return table
     start = table.columns.tolist().index("rows") + 1
-    end, names = start + len(classes), [*map(level_text, told_apart(classes.tolist()))]
+    end = start + len(names)
     texts = []
     for shares in table.iloc[:, start:end].to_numpy(float):
         largest = np.argsort(-shares, kind="stable")[:NAMED_LEVELS]

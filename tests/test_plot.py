@@ -422,7 +422,8 @@ def test_the_scale_of_one_class_reaches_both_ends():
 
 
 def test_groups_pool_the_rarest_of_many_classes():
-    ax = plot.groups(pd.DataFrame([np.arange(1, 41)] * 2), pd.Categorical(["x", "x"]))
+    counts = pd.DataFrame([np.arange(1, 41)] * 2).rename(columns=str)
+    ax = plot.groups(counts, pd.Categorical(["x", "x"]))
     headings = [heading.replace("\n", " ") for heading in ticks(ax.child_axes[1].xaxis)]
     assert headings == [*map(str, range(26, 40)), "(26 others)", "rows"]
 

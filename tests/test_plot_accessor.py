@@ -369,4 +369,4 @@ def test_a_view_escapes_a_long_label_and_keeps_it_whole(df):
     df["x"] = df["x"] + ' "<b>x</b>" and a good deal more text'
     html = df.catassoc.fit_merge("x", target="y", groups=2)._repr_html_()
     assert "<b>" not in html
-    assert '>a &quot;&lt;b&gt;x&lt;/b&gt;&quot; and a good deal more text | c ' in html
+    assert ">a &quot;&lt;b&gt;x&lt;/b&gt;&quot; and a good deal more text | c " in html

@@ -164,3 +164,12 @@ def test_a_long_scale_pools_neighbours_and_keeps_missing_apart():
 def test_classes_without_an_order_still_pool_the_rarest():
     counts = pd.DataFrame(np.ones((2, 20)), columns=CLASSES)
     assert legend_of(plot.rates(counts))[0][-1] == "(11 others)"
+
+
+def test_ordered_categories_of_text_are_a_scale_in_every_plot():
+    grades, y = list("zyxwvutsrqponmlkjihg"), np.arange(400) % 20
+    df = pd.DataFrame({"x": y // 5, "y": pd.Categorical.from_codes(y, grades, ordered=True)})
+    grouping, segments = df.catassoc.fit_merge("x", target="y"), df.catassoc.segment(target="y")
+    assert legend_of(grouping.plot("x"))[0] == legend_of(segments.plot())[0] == grades
+    ax = df.catassoc.plot.groups("x", target="y")
+    assert "z | y" in [text.get_text() for top in ax.child_axes for text in top.get_xticklabels()]

@@ -24,7 +24,7 @@ from pdcat._merging.table import CountTable, count_tables
 from pdcat._merging.threshold import Linkage
 from pdcat._results.grouping import Grouping
 from pdcat._results.merged_feature import merge_features
-from pdcat._results.tables import means_table
+from pdcat._results.tables import means_table, plotted_classes
 from pdcat._results.target import FittedTarget
 from pdcat._sources.batches import each_batch, measure_all, ordered_levels
 from pdcat._sources.clusters import allowing_for_clusters
@@ -477,7 +477,7 @@ class Plots:
             label = FittedTarget.of(source, self._accessor._data, options).mean_name
             overall = float(family.mean(table.prior))
             return _plot().means(means, label=label, overall=overall, ordered=table.ordered, ax=ax)
-        classes = source.codebook(source.target).levels[table.classes]
+        classes = plotted_classes(source.codebook(source.target), table.classes)
         counts = pd.DataFrame(table.mass, merged.levels, classes)
         labels, sizes = merged.categorical(merged.groups), _effective_sizes(source, table)
         # Numbers and ordered levels keep their order; the alphabet's says nothing.

@@ -24,7 +24,13 @@ from pdcat._results.fitted import warn_of_changes
 from pdcat._results.io import Saveable
 from pdcat._results.merged_feature import MergedFeature, merge_features, with_populations
 from pdcat._results.recoder import first_few, recode, with_columns
-from pdcat._results.tables import by_feature_and_group, group_table, means_table, members_of
+from pdcat._results.tables import (
+    by_feature_and_group,
+    group_table,
+    means_table,
+    members_of,
+    plotted_classes,
+)
 from pdcat._results.target import FittedTarget
 from pdcat._sources.dispatch import map_rows
 from pdcat._sources.matrix import Matrix
@@ -581,7 +587,7 @@ class Grouping(Saveable):
             overall, label = float(family.mean(merged.table.prior)), self._reading.mean_name
             ax = plot.means(table, label=label, overall=overall, ordered=ordered, ax=ax)
         else:
-            classes = index_of(target.levels[merged.table.classes].tolist(), target.name)
+            classes = plotted_classes(target, merged.table.classes)
             counts, rows = pd.DataFrame(merged.merged.mass, groups, classes), merged.merged.sizes
             event = classes[merged.event] if len(classes) == 2 else None
             ax = plot.rates(counts, rows=rows, event=event, ordered=ordered, ax=ax)

@@ -21,7 +21,7 @@ from pdcat._results.fitted import Fitted
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, recode
 from pdcat._results.segments import Placed, Segments, segment_labels
-from pdcat._results.tables import means_table
+from pdcat._results.tables import means_table, plotted_classes
 from pdcat._search.problem import order_of_segments
 from pdcat._search.tree.growth import Grown
 from pdcat._sources.request import Options
@@ -254,7 +254,9 @@ class Segmentation(Segments, Saveable):
             table, label = means_table(tally, nodes.index, family), self._reading.mean_name
             return plot.tree(nodes, table, title=self._title, ax=ax, means=label)
         shares = tally.mass / tally.mass.sum(axis=1, keepdims=True)
-        table = pd.DataFrame(shares, columns=self._fitted.classes)
+        table = pd.DataFrame(
+            shares, columns=plotted_classes(self._reading.target, self._fitted.codes)
+        )
         return plot.tree(nodes, table, title=self._title, ax=ax)
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
@@ -65,6 +66,14 @@ def means_table(tally: Tally, index: pd.Index, family: Amounts) -> pd.DataFrame:
     """The same of an amount, with the bounds of each mean's 95% interval, for a plot."""
     low, high = family.interval(tally.map(np.transpose), 0.95)
     return outcome_table(tally, index, pd.Index([]), family).assign(low=low, high=high)
+
+
+def plotted_classes(target: AnyCodebook, codes: Array) -> pd.Index:
+    """The classes as a plot takes them: ordered categories, if the target is a scale."""
+    classes = index_of(target.levels[codes].tolist(), target.name)
+    if not target.ordered:
+        return classes
+    return pd.CategoricalIndex(classes, classes.dropna(), ordered=True, name=target.name)
 
 
 def weight_of_evidence(counts: Array, event: int) -> Array:

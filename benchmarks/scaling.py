@@ -93,6 +93,11 @@ def extremes(rows: int) -> Iterator[dict[str, str]]:
     job = f"`tau`, all pairs of 200 columns, {len(wide):,} rows"
     yield row(job, code_bytes(wide), wide.catassoc.tau)
 
+    frame = made_up_frame(rows, [2, 3, 5, 8, 12, 20, 50, 100, 7, 4] * 3)
+    frame["y"] = frame["y"].cat.codes.eq(0).astype("category")
+    job = f"`fit_effects`, 30 columns, {rows:,} rows, 2 classes"
+    yield row(job, code_bytes(frame), partial(frame.catassoc.fit_effects, target="y"))
+
     fine = made_up_frame(rows, [100_000])
     fine["binary"] = fine["y"].cat.codes.eq(0).astype("category")
     shape = f"{fine['x0'].nunique():,} levels, {rows:,} rows"

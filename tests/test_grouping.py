@@ -115,7 +115,7 @@ def test_evaluate_against_the_formulas():
     p = np.append(then.value_counts(sort=False), 0.5) / len(then)
     q = np.append(now.value_counts(sort=False), 40) / len(now)
     own = test["y"].value_counts(normalize=True)
-    assert grouping.evaluate(test).loc["job"].to_dict() == pytest.approx({
+    assert grouping.evaluate(test).loc["job", :"tau_rebased"].to_dict() == pytest.approx({
         "tau": test.assign(job=now).catassoc.tau("job", target="y"),
         "tau_held_out": brier_tau(shares.fillna(prior), test["y"], prior),
         "psi": (q - p) @ np.log(q / p),
@@ -134,7 +134,7 @@ def test_evaluate_finds_its_target_and_weights():
     for target in ("outcome", df["y"], df["y"].to_numpy()):
         pd.testing.assert_frame_equal(grouping.evaluate(renamed, target), own)
     unlabelled = grouping.evaluate(renamed).loc["job"]
-    assert unlabelled.isna().tolist() == [True, True, False, False, True, True]
+    assert unlabelled.dropna().index.tolist() == ["psi", "unseen"]
     with pytest.raises(ValueError, match="none of the classes"):
         grouping.evaluate(df, df["y"] == "yes")
 

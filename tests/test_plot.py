@@ -50,7 +50,15 @@ def draw(kind, names, ax=None):
     matrix, path = phi_of(rng.random(size), index), path_of(np.arange(size, 0, -1))
     scores, nodes = intervals_of(rng.random(size), index, rows=99), chain_of([*names, "z"][:30])
     shares = pd.DataFrame(rng.dirichlet(np.ones(table.shape[1]), len(nodes)), None, table.columns)
+    periods = pd.MultiIndex.from_product([index[:9], index[:9]])
+    checks = ["tau_shifted", "tau_rebased", "psi", "target_psi"]
+    fit = scores.assign(kept=True, share=0.1, added=0.01, effect=1, se=0.1, unadjusted=2)
     function, result, options = {
+        "drift": (plot.drift, pd.DataFrame(rng.random((len(periods), 4)), periods, checks), {}),
+        "drivers": (plot.drivers, fit, {"target": name}),
+        "effects": (plot.effects, fit, {"label": name}),
+        "map": (plot.map, table[:12], {"groups": groups[:12]}),
+        "means": (plot.means, scores.assign(mean=scores["estimate"]), {"label": name}),
         "phi": (plot.phi, matrix, {"groups": groups, "threshold": 0.003, "target": name}),
         "association": (plot.association, matrix, {}),
         "entropy": (plot.entropy, table.iloc[:, 0], {"order_name": name, "cutoff": 2}),

@@ -71,6 +71,7 @@ def saved(tmp_path):
     return path
 
 
+@pytest.mark.filterwarnings("ignore:To predict a number")
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_levels_keep_their_types(kind, round_trip):
     df = pd.DataFrame({"x": COLUMNS[kind]})

@@ -210,7 +210,7 @@ class Fitting(Reader):
 
         >>> import numpy as np, pandas as pd, pdcat
         >>> rng = np.random.default_rng(0)
-        >>> df = pd.DataFrame({"age": rng.integers(20, 80, 2000)})
+        >>> df = pd.DataFrame({"age": rng.uniform(20, 80, 2000)})
         >>> df["grey"] = rng.random(2000) < df["age"] / 80
         >>> df["retired"] = rng.random(2000) < np.where(df["age"] > 64, 0.9, 0.1)
         >>> df.catassoc.fit_effects(target="retired").features

@@ -57,7 +57,7 @@ def _cut_sets(table: CountTable, limits: Limits) -> Cut:
     shares, prior_variance = exchangeable_means(shares_of(table.mass), variances, np.log(sizes))
     posterior = _with_shares(table, shares)
     penalty = _penalty(table, posterior)
-    # Levels of equal shares are joined first, in an order that owes nothing to their names.
+    # A fixed projection is the sort key: it joins equal shares, and owes nothing to the names.
     keys = (shares * np.random.default_rng(0).random(len(table.classes))).sum(axis=1)
 
     def cut(is_rare: Array) -> Cut:

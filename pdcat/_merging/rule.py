@@ -34,6 +34,7 @@ from pdcat._sources.clusters import warn_of_small_levels
 from pdcat._sources.repeats import warn_of_copies
 from pdcat._sources.request import Options, locate, name_of
 from pdcat._sources.source import Source
+from pdcat._stats.families import Classes
 
 ALPHA = 0.025  # the test's default level: half of 5%, as the test is approximate
 MOST_COPIES = 200  # of a customer's row; so many would multiply the tau of noise by as much
@@ -276,6 +277,7 @@ def _warn_of_results(results: Sequence[Merged], rule: MergeRule, source: Source)
             "Loosen the limits, or leave those columns out"
             if limits
             else "To merge regardless, pass groups="
+            + " or threshold=" * isinstance(source.family, Classes)
         )
         warn(
             f"Merged into one group: {listing((book.name for book in books), 20)}. No split"

@@ -1,8 +1,8 @@
 """Empirical-Bayes posterior means of levels, from their observed means and sampling variances.
 
 In both models, level i has an observed mean yᵢ ~ N(θᵢ, vᵢ), and the prior of the true means θ has
-one variance τ², which is estimated from the data. A mean may be a vector, such as class shares.
-Then vᵢ and τ² are summed over its columns, and every column is smoothed alike.
+one variance A, which is estimated from the data. A mean may be a vector, such as class shares.
+Then vᵢ and A are summed over its columns, and every column is smoothed alike.
 """
 
 from __future__ import annotations
@@ -18,10 +18,10 @@ REWEIGHTINGS = 4  # EM steps toward Cauchy increments; fewer leave a sharp step 
 
 
 def exchangeable_means(means: Array, variances: Array, covariate: Array) -> tuple[Array, float]:
-    """The posterior means of unordered levels, and τ², under θᵢ ~ N(μᵢ, τ²) (Fay and Herriot 1979).
+    """The posterior means of unordered levels, and A, under θᵢ ~ N(μᵢ, A) (Fay and Herriot 1979).
 
-    The posterior mean is μᵢ + bᵢ (yᵢ - μᵢ), with bᵢ = τ² / (τ² + vᵢ), and μ is the least-squares
-    line in the covariate, weighted by 1 / v. τ² minimises Stein's unbiased estimate of the risk,
+    The posterior mean is μᵢ + bᵢ (yᵢ - μᵢ), with bᵢ = A / (A + vᵢ), and μ is the least-squares
+    line in the covariate, weighted by 1 / v. A minimises Stein's unbiased estimate of the risk,
     Σ (1 - bᵢ)² |yᵢ - μᵢ|² / vᵢ + 2 bᵢ (Xie, Kou and Brown 2012).
 
     `means` and the result are (levels, columns). `variances` and `covariate` are (levels,).
@@ -57,9 +57,9 @@ class Walk(NamedTuple):
 def random_walk(means: Array, variances: Array, gaps: Array) -> Walk:
     """The posterior means of ordered levels, under a random walk with Cauchy increments.
 
-    With normal increments θᵢ₊₁ - θᵢ ~ N(0, τ² gᵢ) this is the local level model (Durbin and Koopman
+    With normal increments θᵢ₊₁ - θᵢ ~ N(0, A gᵢ) this is the local level model (Durbin and Koopman
     2012, chapter 2). Cauchy increments let the means jump as well as drift. They are normal ones
-    with a scale each, and an EM step sets that to (gᵢ + E|θᵢ₊₁ - θᵢ|² / τ²) / 2, where gᵢ is the
+    with a scale each, and an EM step sets that to (gᵢ + E|θᵢ₊₁ - θᵢ|² / A) / 2, where gᵢ is the
     gap (Lange, Little and Taylor 1989).
 
     `means` is (levels, columns), `variances` (levels,) and `gaps` (levels - 1,).
@@ -79,10 +79,10 @@ def random_walk(means: Array, variances: Array, gaps: Array) -> Walk:
 
 
 def _local_level(means: Array, variances: Array, scales: Array) -> Walk:
-    """The walk of normal increments with the variances τ² scales, for centred means.
+    """The walk of normal increments with the variances A scales, for centred means.
 
     With D the first differences, the posterior means θ have the tridiagonal precision
-    Q = diag(1 / v) + Dᵀ diag(1 / (τ² scales)) D, and Q θ = y / v. τ² maximises the marginal
+    Q = diag(1 / v) + Dᵀ diag(1 / (A scales)) D, and Q θ = y / v. A maximises the marginal
     likelihood.
     """
     from scipy.linalg.lapack import dptsv
@@ -130,7 +130,7 @@ def spread(means: Array, variances: Array) -> float:
 def minimise(function: Callable[[float], float], low: float, high: float) -> float:
     """The best prior variance, to about 1%.
 
-    Both models search from the τ² at which the levels differ as much as their overall mean errs.
+    Both models search from the A at which the levels differ as much as their overall mean errs.
     Less could not be told from zero, and zero would leave nothing to tell the levels apart by.
     """
     from scipy.optimize import fminbound

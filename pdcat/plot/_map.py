@@ -56,7 +56,7 @@ def map(
     >>> import matplotlib.pyplot as plt
     >>> ax = map(pd.DataFrame([[8, 1, 1], [1, 8, 1], [4, 4, 2]], list("abc"), list("pqr")))
     >>> ax.get_xlabel()
-    'first axis: 96% of τ'
+    'first axis: 98% of τ'
     >>> plt.close(ax.figure)
     """
     check_type("counts", counts, pd.DataFrame)

@@ -24,8 +24,8 @@ from pdcat._stats.pairwise import pairwise_p_values
 from pdcat._stats.tables import Tables, ratio
 
 LEAST_BASE = 30  # rows, as survey practice has it; fewer are flagged, and not tested
-MOST_ANSWERS = 1_000  # of one question
-MOST_UNASKED_ANSWERS = 60  # of a question that `features` does not name
+MOST_ROWS_A_QUESTION = 1_000
+MOST_ROWS_UNASKED = 60  # of a question that `features` does not name
 
 
 class Question(NamedTuple):
@@ -111,8 +111,7 @@ def _readable(source: Source) -> list[int]:
     return [
         variable
         for variable, notes in zip(found.features.tolist(), found.notes, strict=True)
-        if all(note.kind.listed for note in notes)
-        and source.sizes[variable] <= MOST_UNASKED_ANSWERS
+        if all(note.kind.listed for note in notes) and source.sizes[variable] <= MOST_ROWS_UNASKED
     ]
 
 
@@ -125,10 +124,10 @@ def _questions(
 ) -> Iterator[Question]:
     """Count the questions as targets, in a pass for each `by` column."""
     for book in map(source.codebook, asked):
-        if len(book) > MOST_ANSWERS:
+        if len(book) > MOST_ROWS_A_QUESTION:
             raise ValueError(
                 f"{book.name!r} has {len(book):,} levels, and a banner shows up to "
-                f"{MOST_ANSWERS:,}. Pool the rare ones, or take it out of features."
+                f"{MOST_ROWS_A_QUESTION:,}. Pool the rare ones, or take it out of features."
             )
     parts = []
     for variable, (book, codes) in zip(by, groups, strict=True) if asked else ():

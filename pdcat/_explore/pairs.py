@@ -28,7 +28,7 @@ COLUMNS_A_PASS = 256
 FEW_ROWS = 30  # that have both columns
 FEW_IN_MINORITY = 5  # rows outside either column's commonest level
 LEAST_ROWS_A_LEVEL = 2  # with fewer, a column names the rows of the pair
-ALPHA = 0.05  # the significance level, before any correction for the number of tests
+FINDING_ALPHA = 0.05  # the significance level, before any correction for the number of tests
 STANDARD_ERRORS = 2  # from an estimate to the confidence bound by which it is ranked
 
 
@@ -129,7 +129,7 @@ class PairTable:
     def is_significant(self) -> Array:
         """Which pairs are beyond chance, allowing for the number of pairs."""
         tried = len(self.names) * (len(self.names) - 1) / 2
-        return (self.doubt == 0) & (self.p_value < ALPHA / tried)
+        return (self.doubt == 0) & (self.p_value < FINDING_ALPHA / tried)
 
     def frame(self, skipped: Iterable[set[Hashable]] = ()) -> pd.DataFrame:
         """The table that the user sees. Each of `skipped` holds columns that one answer ties."""
@@ -161,7 +161,7 @@ def _measure_pair(b_down: Tables) -> list[Array]:
     # Where V is large enough to matter, its error is close to this.
     error = np.sqrt(ratio(np.ones(1), b.total * (np.minimum(a.lines, b.lines) - 1)))
     lower_bound = np.nan_to_num(cramers_v(b_down, corrected=True)) - STANDARD_ERRORS * error
-    strength = np.maximum(lower_bound, 0) * (p < ALPHA)
+    strength = np.maximum(lower_bound, 0) * (p < FINDING_ALPHA)
     is_few = (rows < FEW_ROWS) | (rows < LEAST_ROWS_A_LEVEL * np.maximum(a.lines, b.lines))
     is_few |= ~(a_down.supported(FEW_IN_MINORITY) & b_down.supported(FEW_IN_MINORITY))
     filled = np.bincount(cells.table, minlength=b_down.count)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.notes import Kind
-from pdcat._explore.pairs import ALPHA, FEW_ROWS, WITH_SKIPS
+from pdcat._explore.pairs import FEW_ROWS, FINDING_ALPHA, WITH_SKIPS
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._levels.codebook import AnyCodebook
@@ -94,7 +94,7 @@ class TargetFindings:
     def significant(self) -> Array:
         """The places in the summary of the columns that beat chance, by Bonferroni's bound."""
         table = self.summary.table
-        beats_chance = table["p_value"] * self._tested.sum() < ALPHA
+        beats_chance = table["p_value"] * self._tested.sum() < FINDING_ALPHA
         return np.flatnonzero(self._tested & beats_chance & (table["tau_held_out"] > 0))
 
     @property

@@ -278,6 +278,20 @@ def test_a_trend_constrains_the_effects_and_not_the_rates(shrink):
     assert fit("cost", df, ["x", "z"], trend={"x": "falling"}).features == ["z"]
 
 
+@pytest.mark.parametrize("given", [False, True])
+def test_the_held_out_tau_is_that_of_the_fit_within_its_trend(given):
+    rng = np.random.default_rng(0)
+    x = rng.random(5000)
+    df = pd.DataFrame({"x": x, "z": rng.random(5000) < x})
+    df["cost"] = 4 * x + df["z"] + rng.normal(size=5000) / 2
+    grouping = fit("cost", df, ["x", "z"]).grouping if given else None
+    effects = fit("cost", df, ["x", "z"], trend={"x": "falling"}, grouping=grouping)
+    np.testing.assert_allclose(effects.predict(df).groupby(df["z"]).std(), 0, atol=1e-9)
+    fitted = effects.evaluate(df)["tau_held_out"].item()
+    assert effects.tau_held_out == pytest.approx(fitted, abs=0.005)
+    assert effects.drivers.loc["x", "added"] == pytest.approx(0, abs=1e-9)
+
+
 def test_the_event_turns_the_signs_and_the_trend():
     second, first = fit("event"), fit("event", event=False)
     np.testing.assert_allclose(first.table()["effect"], -second.table()["effect"], atol=1e-4)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pdcat._effects.groups import merge_columns
 from pdcat._effects.model import Quadratic, solve
+from pdcat._effects.projection import within_trends
 from pdcat._effects.reference import Posterior
 from pdcat._levels.codes import Array
 from pdcat._sources.linear import Losses, Sums, added
@@ -54,7 +55,7 @@ def _refitted(loss: Quadratic, *, merge: bool, shrink: bool) -> Array:
     With C = H⁻¹, the effects without the terms j are β - C₍·ⱼ₎ C₍ⱼⱼ₎⁻¹ βⱼ.
     """
     model, reference = loss.model, Posterior(loss).effects
-    groups = merge_columns(loss, reference) if merge else model.ungrouped
+    groups = (merge_columns if merge else within_trends)(loss, reference)
     terms, members = model.terms.grouped(groups)
     hessian = (members.T @ loss.hessian @ members).toarray()
     right = members.T @ (loss.hessian @ reference if shrink else loss.gradient_at(0 * reference))

@@ -160,9 +160,10 @@ class Quadratic:
         return both[0], both[1:]
 
     def take(self, model: Model, terms: Array) -> Quadratic:
-        """The loss of a model of some of the terms. It is exact if the others are at 0."""
-        hessian = self.hessian[terms][:, terms]
-        return Quadratic(model, self.at[terms], self.gradient[terms], hessian, self.noise[terms])
+        """The loss of a model of some of the terms, with the others at 0."""
+        at, hessian = np.zeros(len(self.at)), self.hessian[terms][:, terms]
+        at[terms] = self.at[terms]
+        return Quadratic(model, at[terms], self.gradient_at(at)[terms], hessian, self.noise[terms])
 
     def gradient_at(self, effects: Array) -> Array:
         """The sum of each term's residuals, under other effects."""

@@ -38,14 +38,15 @@ def project(model: Model, effects: Array, residuals: Array) -> Projection:
         effects, unshrunk = map(loss.step_to, loss.at + solve(loss.hessian.toarray(), right).T)
         if converged := bool(np.abs(effects - loss.at).max() < LAST_STEP):
             break
-    joined, members = model.grouped(_within_trends(loss, effects))
+    joined, members = model.grouped(within_trends(loss, effects))
     if len(joined.terms) == len(model.terms):
         return Projection(model, effects, unshrunk, converged)
     start = members.T @ (loss.weights * effects) / (members.T @ loss.weights)
     return project(joined, start, members.T @ residuals)
 
 
-def _within_trends(loss: Quadratic, effects: Array) -> list[Array]:
+def within_trends(loss: Quadratic, effects: Array) -> list[Array]:
+    """The groups of each column that join just the levels whose effects break its trend."""
     return [
         merge_effects(column, effects[span], loss.weights[span], 0, loss.dispersion)
         if column.limits.trend

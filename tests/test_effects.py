@@ -368,6 +368,17 @@ def test_an_edited_grouping_is_fitted_as_it_is():
     assert fit("event", features=["plan"], grouping=grouping).features == ["plan"]
 
 
+def test_a_grouping_keeps_its_event():
+    first = fit("event", event=False, shrink=False)
+    again = fit("event", features=None, grouping=first.grouping, shrink=False)
+    pd.testing.assert_frame_equal(again.points(), first.points(), atol=1e-4)
+    other = fit("event", features=None, grouping=first.grouping, event=True)
+    np.testing.assert_allclose(other.table()["mean"], 1 - first.table()["mean"])
+    words = DF.assign(event=DF["event"].map({False: "no", True: "yes"}))
+    assert "event = yes" in repr(fit("event", words, None, grouping=first.grouping))
+    assert fit("cost", features=None, grouping=first.grouping).features == first.features
+
+
 def test_a_grouping_of_a_joint_and_of_special_values():
     df = DF.assign(age=DF["age"].mask(DF.index % 50 == 0, -1).mask(DF.index % 10 == 1))
     features = ["age", pdcat.joint("region", "plan", name="both")]

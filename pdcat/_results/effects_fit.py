@@ -13,6 +13,7 @@ from pdcat._effects.fit import AdditiveFit, Kept, fit_additive
 from pdcat._errors import check_choice, listing, warn
 from pdcat._levels.codes import UNSEEN
 from pdcat._levels.joint import Joint
+from pdcat._levels.values import identity
 from pdcat._merging.rule import Merged, MergeRule
 from pdcat._merging.table import sum_rows
 from pdcat._results.effects import Effects, Term
@@ -22,6 +23,8 @@ from pdcat._results.merged_feature import MergedFeature, with_populations
 from pdcat._sources.dispatch import open_reading_numbers
 from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import Options, locate, name_of, read_features
+from pdcat._sources.source import Source
+from pdcat._stats.amounts import Amounts
 
 
 def fit_effects(
@@ -42,6 +45,8 @@ def fit_effects(
         books = {part.name: part for feature in fixed for part in feature.book.parts}
         features, reading = [*map(_as_named, fixed)], replace(reading, books=books)
     source, _ = open_reading_numbers(data, features, target, reading)
+    if grouping is not None and rule.event is None:
+        rule = replace(rule, event=_event_of(grouping, source))
     kept = source.feature_names[locate(source.feature_names, map(name_of, keep), "feature")]
     given = [
         GivenGroups(np.append(f.lookup, UNSEEN)[f.book.codes_of(source.codebook(v))], f.in_runs)
@@ -81,6 +86,17 @@ def _features_of(grouping: Any, features: Any, rule: MergeRule) -> list[MergedFe
             raise ValueError(f"grouping= settles the groups. Pass {name}= to fit_merge instead.")
     named = grouping.features if features is None else read_features(features)
     return [replace(grouping._feature(feature), pool=UNSEEN) for feature in named]
+
+
+def _event_of(grouping: Grouping, source: Source) -> Any:
+    """The event that a grouping was given, if the target has the same two classes."""
+    feature = grouping._features[0]
+    classes = grouping._reading.target.levels[feature.table.classes].tolist()
+    if feature.event == 1 or isinstance(source.family, Amounts):
+        return None
+    levels = source.codebook(source.target).levels.tolist()
+    is_alike = {*map(identity, classes)} <= {*map(identity, levels)}
+    return classes[feature.event] if is_alike else None
 
 
 def _as_named(feature: MergedFeature) -> Any:

@@ -457,6 +457,13 @@ def test_plots_show_the_table():
     assert np.diff(unadjusted.get_xdata()) == pytest.approx(np.diff(np.log(rates / (1 - rates))))
 
 
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_a_group_without_events_has_no_unadjusted_effect(share):
+    df = DF.assign(event=DF["plan"] & (DF.index < share * len(DF)))
+    *_, unadjusted, _ = fit("event", df, ["plan"]).plot("plan").lines
+    np.testing.assert_allclose(unadjusted.get_xdata(), [0 if share < 1 else np.nan, np.nan])
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

@@ -377,9 +377,10 @@ class Effects(Predicting, Saveable):
         [term] = self._terms_of([feature])
         table = self._table(term)
         with np.errstate(divide="ignore"):  # a group with no events has no unadjusted effect
-            scores = np.ma.masked_invalid(self._link.score(table["mean"].to_numpy()))
-        scores -= np.ma.average(scores, weights=term.tally.mass.sum(axis=1))
-        table["unadjusted"] = scores.filled(np.nan)
+            scores = self._link.score(table["mean"].to_numpy())
+        known, mass = np.isfinite(scores), term.tally.mass.sum(axis=1)
+        centre = np.average(scores[known], weights=mass[known]) if known.any() else 0
+        table["unadjusted"] = np.where(known, scores - centre, np.nan)
         return plot.effects(table, label=self._scale, ordered=term.feature.in_runs, ax=ax)
 
     @property

@@ -88,6 +88,13 @@ def test_effects(engine, target, columns):
     np.testing.assert_allclose(found.iloc[:, -3:].astype(float), expected)
 
 
+def test_a_table_that_was_scored_before_is_scored_afresh(engine):
+    effects = DF.catassoc.fit_effects(FEATURES, target="cost")
+    scored = NEW.assign(**{f"{NUMBER}_effect": 100.0, "prediction": 0.0})
+    found = found_by(engine, effects, scored, columns="row_place")
+    np.testing.assert_allclose(found["prediction"].astype(float), effects.predict(NEW))
+
+
 @pytest.mark.parametrize("method", ["segment", "forward_select", "fit_effects"])
 def test_a_fit_that_found_nothing(engine, method):
     fit = getattr(DF.assign(one=1).catassoc, method)("one", target="y")

@@ -81,7 +81,6 @@ class Writer:
         """A statement that gives some `columns` of a table, or all, and then the `outputs`.
 
         Each of the `steps` is a common table expression that adds columns for later ones to read.
-        An output of None is such a column.
         """
         parts = table if isinstance(table, tuple) else (table,)
         if not (0 < len(parts) <= 3 and all(isinstance(part, str) and part for part in parts)):
@@ -95,11 +94,7 @@ class Writer:
         def select(source: Expression, kept: Sequence[str] | None, added: Named) -> str:
             star = exp.Column(this=exp.Star(), table=source.this.copy())  # as Oracle needs it
             items = [star] if kept is None else [*map(named, kept)]
-            items += [
-                named(name) if own is None else verbatim(self.text(own, "  ")).as_(_quoted(name))
-                for name, own in added.items()
-                if own is not None or kept is not None
-            ]
+            items += [verbatim(self.text(own, "  ")).as_(_quoted(n)) for n, own in added.items()]
             lines = ",\n  ".join(map(self.text, items))
             return f"SELECT\n  {lines}\n{self.text(exp.From(this=source))}"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ from pdcat._stats.tally import Tally
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from pdcat._formats.sql import Expression, Named, Writer
+    from pdcat._formats.sql import Named, Writer
 
 SCORE_STEPS = 2**20  # rows are counted by their score, rounded to one of so many values
 DECILES = 10
@@ -333,22 +333,17 @@ class Effects(Predicting, Saveable):
         from pdcat._formats.sql import Writer
 
         writer = Writer(dialect)
-        return self._prediction_sql(writer, self._effects_sql(writer))
+        return writer.text(self._query(writer)[0]["prediction"])
 
     def _query(self, writer: Writer) -> tuple[Named, list[Named]]:
-        from pdcat._formats.sql import named, verbatim
+        from pdcat._formats.sql import verbatim
 
+        effects = [t.feature.stage.lookup(writer, t.effects.tolist(), 0.0) for t in self._terms]
         names = [str(suffixed(name, "_effect")) for name in self.features]
-        step = dict(zip(names, self._effects_sql(writer), strict=True))
-        prediction = verbatim(self._prediction_sql(writer, map(named, names)))
-        return {**dict.fromkeys(names), "prediction": prediction}, [step]
-
-    def _effects_sql(self, writer: Writer) -> list[Expression]:
-        return [t.feature.stage.lookup(writer, t.effects.tolist(), 0.0) for t in self._terms]
-
-    def _prediction_sql(self, writer: Writer, effects: Iterable[Expression]) -> str:
-        parts = map(writer.text, [writer.case([], self._baseline), *effects])
-        return self._link.sql.format(" + ".join(parts))
+        # The sum repeats the cases. By name, it might read the effects of a table scored before.
+        score = " + ".join(map(writer.text, [writer.case([], self._baseline), *effects]))
+        prediction = verbatim(self._link.sql.format(score))
+        return dict(zip(names, effects, strict=True)) | {"prediction": prediction}, []
 
     def plot(self, feature: Any = None, *, ax: Axes | None = None) -> Axes:
         """Draw the drivers; or one column's effects, with intervals, beside its unadjusted ones.

@@ -230,7 +230,7 @@ class Predicting(ABC):
             Any that SQLGlot knows, such as "postgres", "duckdb" or "spark".
         columns : list of str, optional
             The table's columns to return first; by default all of them, and then the steps of a
-            Selection as ``pdcat_step_1`` and so on.
+            Selection as ``pdcat_step_1`` and so on. The table must not have those already.
 
         Returns
         -------

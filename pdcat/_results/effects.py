@@ -118,7 +118,9 @@ class Effects(Predicting, Saveable):
 
         - `kept`, and the number of its `groups`, which is 1 for a dropped column.
         - `alone`: its held-out tau with no other column.
-        - `added`: the held-out tau that the model loses without it; 0 for a dropped column.
+        - `added`: the held-out tau that the model loses without it; 0 for a dropped column. The
+          other columns keep their groups, and their effects take one Newton step. So a new fit may
+          lose much less, where the classes are nearly separated or columns are nested.
         - `share`: its Shapley share of the explained variance, by least squares on the groups that
           each column has when merged alone. It is exact for up to 12 columns that have groups, and
           sampled beyond. A column that only goes with a driver has a share too, so read `added`

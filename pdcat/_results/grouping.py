@@ -315,7 +315,8 @@ class Grouping(Saveable):
               when the base rate moves, even if the fit ranks the rows as well as ever.
             - `auc`, for two classes: the chance that the fit ranks a row of each class rightly.
             - `tau_shifted`: as `tau_rebased`, once the fit has been moved to these rows' overall
-              shares. If this holds up, the fit needs only recalibrating; if not, it is broken.
+              shares. If this holds up, the fit needs only recalibrating. If it falls while `auc`
+              holds, the fit has become too confident; if both fall, it is broken.
 
             For an amount, the loss is the squared error or the Poisson deviance, so that
             `tau_rebased` is R² or D². `target_psi` is then the squared shift of the mean over the

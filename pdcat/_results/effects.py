@@ -329,7 +329,7 @@ class Effects(Predicting, Saveable):
         1 / (1 + EXP(-(... + CASE
           WHEN "x" IN ('a') THEN -1.0...
           WHEN "x" IN ('b') THEN 1.0...
-          ELSE 0e0
+          ELSE 0.0e0
         END)))
         """
         from pdcat._formats.sql import Writer

@@ -469,6 +469,11 @@ def test_a_group_without_events_has_no_unadjusted_effect(share):
     [
         (lambda: DF.catassoc.fit_effects("age", target="region"), ValueError, "against the rest"),
         (lambda: fit("event", features=["event"]), ValueError, "is the target"),
+        (
+            lambda: DF.catassoc.fit_effects(target="age", grouping=fit("event").grouping),
+            ValueError,
+            "'age' is the target",
+        ),
         (lambda: fit("event", DF.assign(event=1)), ValueError, "constant"),
         (lambda: fit("event", reading={"dropna": True}), ValueError, "dropna"),
         (lambda: fit("event", grouping="age"), TypeError, "must be a Grouping"),

@@ -220,7 +220,8 @@ class Fitting(Reader):
         self._check_shared_rows("fit_effects")
         features, kept = self._with_kept(features, keep)
         check_one_target(target)
-        check_not_target(features, target)
+        given = grouping.features if isinstance(grouping, Grouping) else None
+        check_not_target(given if features is None else features, target)
         return fit_effects(
             self._data, self._options, features, target, rule, kept, grouping, shrink
         )

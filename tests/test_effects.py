@@ -275,10 +275,18 @@ def test_a_trend_constrains_the_effects_and_not_the_rates(shrink):
     assert len(table) > 3
     assert table["effect"].is_monotonic_increasing
     assert table["mean"].iloc[0] > table["mean"].iloc[-1]
-    assert fit("cost", df, ["x", "z"], trend={"x": "falling"}).features == ["z"]
+    with pytest.warns(pdcat.DataWarning, match="more than noise: 'x'.*trend"):
+        assert fit("cost", df, ["x", "z"], trend={"x": "falling"}).features == ["z"]
+
+
+def test_a_trend_is_not_ignored_in_silence():
+    grouping = fit("cost").grouping.move("age", 79, to=19)
+    with pytest.warns(pdcat.DataWarning, match="groups of 'age' are not ranges"):
+        fit("cost", features=None, grouping=grouping, trend="rising")
 
 
 @pytest.mark.parametrize("given", [False, True])
+@pytest.mark.filterwarnings("ignore:Dropped, though")
 def test_the_held_out_tau_is_that_of_the_fit_within_its_trend(given):
     rng = np.random.default_rng(0)
     x = rng.random(5000)

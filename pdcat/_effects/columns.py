@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdcat._effects.model import Column
-from pdcat._errors import listing
+from pdcat._errors import listing, warn
 from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.default import coarse_grid
@@ -86,7 +86,12 @@ def _in_given_groups(column: Column, given: GivenGroups) -> Column:
     table = replace(column.table, ordered=given.in_runs)
     groups = given.lookup[table.codes]
     is_unseen = groups == UNSEEN
-    trend = column.limits.trend if given.in_runs else None
+    if (trend := column.limits.trend) and not given.in_runs:
+        trend = None
+        warn(
+            f"The groups of {listing([table.name])} are not ranges, so their effects follow no "
+            "trend. Edit them into ranges, or take the column out of trend."
+        )
     return column._replace(
         table=table,
         apart=column.apart | is_unseen,

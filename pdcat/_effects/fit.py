@@ -80,6 +80,7 @@ def fit_additive(
         by_fold = model.add_up(Derivatives, reference, leverage, folds=folds)
         loss = Quadratic(model, reference, **added(by_fold))
         final, effects, errors = _in_groups(loss, merge=given is None, shrink=shrink)
+        _warn_of_limits(model, final)
         tau, lost = held_out_taus(
             loss, by_fold, folds, final.terms.variables, merge=given is None, shrink=shrink
         )
@@ -148,6 +149,16 @@ def _in_groups(loss: Quadratic, *, merge: bool, shrink: bool) -> tuple[Model, Ar
             effects, errors = family.span * effects, family.span * errors
             effects[0] += family.low
     return model, effects[terms], errors[terms]
+
+
+def _warn_of_limits(passed: Model, final: Model) -> None:
+    """Name the columns that add something, but not within the user's limits."""
+    lost = [c for c in passed.columns if c.variable not in final.terms.variables]
+    if names := [c.table.name for c in lost if c.limits != MergeRule().limits(c.table)]:
+        warn(
+            f"Dropped, though more than noise: {listing(names)}. No split gains enough within "
+            "trend, min_size and max_groups. Check those, and that the event is the one you mean."
+        )
 
 
 def _warn_of_divergence(model: Model, effects: Array, shrink: bool) -> None:

@@ -415,7 +415,7 @@ class Effects(Predicting, Saveable):
         names = [name_of(feature) for feature in features]
         for name in self._drivers.index[locate(self._drivers.index, names, "feature")]:
             if name not in self.features:
-                raise KeyError(f"{name!r} was dropped, as it adds nothing. To fit it, use keep=.")
+                raise KeyError(f"{name!r} was dropped, so it has no effects. To fit it, use keep=.")
         return [self._terms[place] for place in locate(index_of(self.features), names)]
 
     def _state(self) -> State:

@@ -125,6 +125,12 @@ def test_errors_under_weights_and_clusters_are_sandwich_errors(name, clustered):
     np.testing.assert_allclose(effects.table()["se"], errors, 0.005)
 
 
+def test_a_group_for_each_row_leaves_no_error_to_estimate():
+    effects = fit("cost", DF[:2].assign(region=["a", "b"]), ["region"], keep="region")
+    assert effects.table()["se"].isna().all()
+    assert np.isfinite(effects.plot("region").get_xlim()).all()
+
+
 def test_shrinkage_draws_thin_groups_in():
     df = policies(600)
     grouping = df.catassoc.fit_merge(["noise", "region"], target="event", groups=6)

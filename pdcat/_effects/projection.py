@@ -10,6 +10,7 @@ from pdcat._effects.groups import merge_effects
 from pdcat._effects.model import JITTER, Model, Quadratic, solve
 from pdcat._levels.codes import Array
 from pdcat._sources.linear import Sandwich, Sums, indicators
+from pdcat._stats.amounts import Amounts
 from pdcat._stats.sampling import Design
 
 MOST_STEPS = 20
@@ -64,6 +65,8 @@ def standard_errors(model: Model, effects: Array) -> Array:
     """
     terms, design = model.terms, model.source.design
     leverage = (len(terms) - len(model.columns)) / model.rows
+    if leverage >= 1 and isinstance(model.source.family, Amounts):
+        return np.full(len(terms), np.nan)  # no residual is left to estimate the dispersion
     units = 0 if design is None else len(design.stratum)
     [sums] = model.add_up(Sandwich, effects, leverage if leverage < 1 else 0, units)
     hessian, dispersion = sums["hessian"].toarray(), sums["noise"][0] / sums["hessian"][0, 0]

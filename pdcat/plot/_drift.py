@@ -22,7 +22,8 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
     The score is `tau_shifted`, which a moved base rate does not lower. For a single fit,
     `tau_rebased` is drawn too: the gap between them is what recalibrating would win back. Of many
-    features, the six whose rows have moved most are named.
+    features, the six whose rows have moved most are named. By chance alone, a period of n rows in k
+    groups has a stability index of about (k - 1) / n, so short periods may cross the line at 0.1.
 
     Parameters
     ----------

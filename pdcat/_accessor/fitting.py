@@ -190,7 +190,7 @@ class Fitting(Reader):
         trend : {"rising", "falling", "monotone", "peak", "valley", "auto"} or dict, optional
             How the effects of an ordered column may move. Its raw rates may move otherwise.
         event : class, optional
-            Which of two classes is the event; by default that of any `grouping`, or else the second.
+            Which of two classes is the event; by default that of `grouping`, or the second.
         keep : label or list of labels
             Columns that stay, whatever they add.
         grouping : Grouping, optional

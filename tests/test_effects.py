@@ -191,6 +191,24 @@ def test_held_out_figures_are_those_of_new_rows(name):
     assert effects.drivers.loc["region", "added"] == pytest.approx(score - without, rel=0.35)
 
 
+def test_what_a_strong_column_adds_to_rare_events():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"strong": rng.random(8000) < 0.1, "weak": rng.random(8000) < 0.5})
+    df["event"] = rng.random(8000) < expit(5 * df["strong"] + df["weak"] - 5)
+    both, weak = fit("event", df, ["strong", "weak"]), fit("event", df, ["weak"])
+    lost = both.tau_held_out - weak.tau_held_out
+    assert both.drivers.loc["strong", "added"] == pytest.approx(lost, abs=0.02)
+
+
+def test_a_column_makes_up_for_the_rounding_of_the_one_before():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 4, 2000)
+    df = pd.DataFrame({"x": x, "z": np.where(rng.random(2000) < 0.7, x, rng.integers(0, 4, 2000))})
+    df["cost"] = x + 2 * (df["z"] > 1) + rng.normal(size=2000) / 10
+    assert len(fit("cost", df, ["x", "z"]).table("z")) == 2
+    assert len(fit("cost", df, ["x", "z"], max_groups={"x": 2}).table("z")) == 4
+
+
 def test_the_held_out_tau_of_forced_noise_is_not_above_zero():
     noise = pd.DataFrame(np.random.default_rng(1).integers(0, 20, (400, 5)).astype(str))
     df = policies(400).join(noise)

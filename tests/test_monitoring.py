@@ -95,7 +95,7 @@ def test_the_plot_without_a_target_or_with_more_classes():
     table = fit.evaluate(MONTHS, by="month")
     assert list(pdcat.plot.drift(table).figure.axes[2].lines[0].get_ydata()) == [*table.target_psi]
     [only] = pdcat.plot.drift(fit.evaluate(MONTHS.drop(columns="class"), by="month")).figure.axes
-    assert only.get_ylabel() == "stability index"
+    assert only.get_ylabel() == "stability, psi"
     with pytest.raises(ValueError, match="by="):
         pdcat.plot.drift(fit.evaluate(MONTHS))
 

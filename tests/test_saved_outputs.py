@@ -3,6 +3,7 @@
 import json
 import pickle
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import pdcat
 from tests.engines import SQLite
 
 SAVED = Path(__file__).parent / "saved"
-KINDS = ["grouping", "selection", "segmentation"]
+KINDS = ["grouping", "selection", "segmentation", "effects"]
 # Known and unseen levels, gaps, the marked -9 and -1, and numbers between and past the fit's.
 ROWS = pd.DataFrame({
     "plan": ["basic", "gold", "trial", None, "new", "gold", "unknown", "basic", "family", "trial"],
@@ -52,6 +53,14 @@ def segment_outputs(result, run, is_amount):
         yield "rules", result.rules.drop(columns="conditions")
 
 
+def effects_outputs(effects, run, is_amount):
+    yield "transform", effects.transform(ROWS)[effects.features]
+    yield "SQL", {"prediction": run(effects.to_sql())}
+    yield "prediction", effects.predict(ROWS) if is_amount else effects.predict_proba(ROWS)
+    yield "table", effects.table().drop(columns="levels")
+    yield from {"drivers": effects.drivers, "evaluate": effects.evaluate(ROWS)}.items()
+
+
 def transformer_outputs(transformers, run, is_amount):
     for name, transformer in transformers.items():
         yield name, transformer.transform(X)
@@ -60,9 +69,8 @@ def transformer_outputs(transformers, run, is_amount):
 def outputs(kind, saved):
     """Each output as plain columns, with its index as the first of them."""
     target, _, kind = kind.rpartition("-")
-    of = {"grouping": grouping_outputs, "transformers": transformer_outputs}.get(
-        kind, segment_outputs
-    )
+    by_kind = {"grouping": grouping_outputs, "effects": effects_outputs}
+    of = (by_kind | {"transformers": transformer_outputs}).get(kind, segment_outputs)
     engine = SQLite()
     with closing(engine.connection):
         frames = dict(of(saved, lambda sql: engine.run(sql, ROWS), bool(target)))
@@ -87,8 +95,10 @@ def assert_as_recorded(kind, saved, version):
 
 @pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
 @pytest.mark.parametrize("form", ["json", "pickle"])
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("target", "version"), [("", 2), ("", 3), ("amount-", 3), ("rate-", 3)])
+@pytest.mark.parametrize(
+    ("target", "kind", "version"),
+    [("", kind, 2) for kind in KINDS[:3]] + [*product(["", "amount-", "rate-"], KINDS, [3])],
+)
 def test_a_result_gives_what_it_gave(target, kind, form, version):
     path = SAVED / f"{target}{kind}-{version}.{form}"
     saved = pdcat.load(path) if form == "json" else pickle.loads(path.read_bytes())
@@ -97,7 +107,8 @@ def test_a_result_gives_what_it_gave(target, kind, form, version):
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
-def test_the_transformers_give_what_they_gave():
-    transformers = pickle.loads((SAVED / "transformers-2.pickle").read_bytes())
-    assert_as_recorded("transformers", transformers, 2)
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_transformers_give_what_they_gave(version):
+    transformers = pickle.loads((SAVED / f"transformers-{version}.pickle").read_bytes())
+    assert_as_recorded("transformers", transformers, version)
     assert clone(transformers["woe"]).special == [-1]

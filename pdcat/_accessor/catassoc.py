@@ -29,9 +29,7 @@ from pdcat._sources.dispatch import (
     is_sparse,
 )
 from pdcat._sources.matrix import Matrix
-from pdcat._sources.request import (
-    Options,
-)
+from pdcat._sources.request import Options
 
 STARTS = """\
   .report(target)              a first look, as one page

@@ -16,10 +16,7 @@ from pdcat._explore.pairs import PairTable, open_pairs
 from pdcat._explore.ranking import Aggregate
 from pdcat._explore.skips import Skips
 from pdcat._results.banner import Banner
-from pdcat._sources.request import (
-    is_label,
-    is_one_target,
-)
+from pdcat._sources.request import is_label, is_one_target
 from pdcat._stats.measures import ASSOCIATIONS
 
 

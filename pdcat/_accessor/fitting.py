@@ -23,10 +23,7 @@ from pdcat._search.tree.growth import SegmentRule, find_segments
 from pdcat._sources.dispatch import (
     check_has_frame,
 )
-from pdcat._sources.request import (
-    name_of,
-    read_features,
-)
+from pdcat._sources.request import name_of, read_features
 
 
 class Fitting(Reader):

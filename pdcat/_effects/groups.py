@@ -17,19 +17,19 @@ from pdcat._stats.tally import Tally
 
 # A group's penalty is the dispersion, but no less than the first share of what its column explains
 # and no more than the second share of what all the columns do.
-LEAST_PENALTY, MOST_PENALTY = 0.0005, 0.001
+LEAST_OF_COLUMN, MOST_OF_MODEL = 0.0005, 0.001
 
 
 def merge_columns(loss: Quadratic, reference: Array) -> list[Array]:
     """The groups of each column in turn, which make up for the rounding of the columns before."""
-    most, found = MOST_PENALTY * loss.spread(reference), []
+    most, found = MOST_OF_MODEL * loss.spread(reference), []
     residuals = np.zeros(len(reference))
     for place, column in enumerate(loss.model.columns):
         span, dispersion = loss.model.terms.spans[place], loss.dispersions(place)[0]
         weights = loss.weights[span]
         effects = reference[span] + residuals[span] / weights
         explained = float(weights @ (effects - np.average(effects, weights=weights)) ** 2)
-        penalty = min(max(dispersion, LEAST_PENALTY * explained), most)
+        penalty = min(max(dispersion, LEAST_OF_COLUMN * explained), most)
         found.append(groups := merge_effects(column, effects, weights, penalty, dispersion))
         residuals += loss.hessian[span].T @ (reference[span] - _rounded(effects, weights, groups))
     return found

@@ -13,7 +13,7 @@ from pdcat._levels.codes import Array
 FALSE_DISCOVERIES = 0.05  # the share of the kept columns that may add nothing
 # The groups need only a rough reference model. Its Newton steps end with one that moves the scores
 # by under this share of their variance, which leaves an error of about the square of that.
-MOST_STEPS, LAST_STEP = 6, 0.02
+ROUGH_STEPS, LAST_ROUGH_STEP = 6, 0.02
 
 
 def fit_reference(null: Quadratic, *, any_signal: bool) -> tuple[Model, Array, float]:
@@ -28,10 +28,11 @@ def fit_reference(null: Quadratic, *, any_signal: bool) -> tuple[Model, Array, f
     if not model.columns:
         return model, model.null_effects, 1 / (model.rows + 1)
     posterior = Posterior(loss)
-    for _ in range(MOST_STEPS):
+    for _ in range(ROUGH_STEPS):
         loss = model.expand(loss.step_to(posterior.effects), posterior.leverage)
         posterior = Posterior(loss)
-        if loss.spread(posterior.effects - loss.at) < LAST_STEP * loss.spread(posterior.effects):
+        step = loss.spread(posterior.effects - loss.at)
+        if step < LAST_ROUGH_STEP * loss.spread(posterior.effects):
             break
     posterior.eliminate()
     model, terms = model.take(posterior.kept)

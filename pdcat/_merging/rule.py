@@ -31,8 +31,9 @@ from pdcat._merging.trends import SHAPES
 from pdcat._merging.zigzag import has_false_order, looks_like_codes
 from pdcat._progress import tracked
 from pdcat._sources.clusters import warn_of_small_levels
+from pdcat._sources.labels import locate
 from pdcat._sources.repeats import warn_of_copies
-from pdcat._sources.request import Options, locate, name_of
+from pdcat._sources.request import Options, name_of
 from pdcat._sources.source import Source
 from pdcat._stats.families import Classes
 

@@ -29,13 +29,8 @@ from pdcat._sources.dispatch import (
     open_source,
     resolve,
 )
-from pdcat._sources.request import (
-    Given,
-    columns_of,
-    locate,
-    name_of,
-    read_targets,
-)
+from pdcat._sources.labels import locate
+from pdcat._sources.request import Given, columns_of, name_of, read_targets
 from pdcat._sources.row_checks import gap_codes
 from pdcat._sources.source import Context
 from pdcat._stats.amounts import Amounts

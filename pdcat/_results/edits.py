@@ -18,7 +18,7 @@ from pdcat._merging.table import renumber
 from pdcat._results.counting import count_rows
 from pdcat._results.merged_feature import MergedFeature, group_labels
 from pdcat._results.target import FittedTarget
-from pdcat._sources.request import locate
+from pdcat._sources.labels import locate
 from pdcat._stats.tally import Tally
 
 

@@ -23,7 +23,8 @@ from pdcat._results.merged_feature import MergedFeature
 from pdcat._results.recoder import recode, with_columns
 from pdcat._results.tables import by_feature_and_group, members_of
 from pdcat._sources.dispatch import map_rows
-from pdcat._sources.request import locate, name_of, names_one, read_features
+from pdcat._sources.labels import locate
+from pdcat._sources.request import name_of, names_one, read_features
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.links import LinkFunction
 from pdcat._stats.tally import Tally
@@ -400,7 +401,7 @@ class Effects(Predicting, Saveable):
 
     def _overview(self) -> tuple[str, pd.DataFrame, str]:
         note = f"Held out, the kept columns remove {self._tau_held_out:.1%} of the error."
-        note = note if self._terms else "No column adds more than noise would."
+        note = note if self._terms else "No column adds more than noise would, within any limits."
         return f"Effects on the {self._scale}", self.drivers, note
 
     @property

@@ -21,8 +21,9 @@ from pdcat._results.fitted import Fitted
 from pdcat._results.grouping import Grouping
 from pdcat._results.merged_feature import MergedFeature, with_populations
 from pdcat._sources.dispatch import open_reading_numbers
+from pdcat._sources.labels import locate
 from pdcat._sources.matrix import Matrix
-from pdcat._sources.request import Options, locate, name_of, read_features
+from pdcat._sources.request import Options, name_of, read_features
 from pdcat._sources.source import Source
 from pdcat._stats.amounts import Amounts
 

@@ -33,8 +33,9 @@ from pdcat._results.tables import (
 )
 from pdcat._results.target import FittedTarget
 from pdcat._sources.dispatch import map_rows
+from pdcat._sources.labels import locate
 from pdcat._sources.matrix import Matrix
-from pdcat._sources.request import Options, locate, name_of, names_one, read_features
+from pdcat._sources.request import Options, name_of, names_one, read_features
 from pdcat._sources.source import Source
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Tally

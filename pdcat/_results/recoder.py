@@ -15,7 +15,7 @@ from pdcat._levels.codebook import AnyCodebook, ColumnGetter
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.folders import as_fitted
 from pdcat._levels.values import factorize, kinds_of
-from pdcat._sources.request import locate
+from pdcat._sources.labels import locate
 
 if TYPE_CHECKING:
     from pdcat._formats.sql import Expression, Writer

@@ -16,10 +16,7 @@ from pdcat._levels.values import index_of
 from pdcat._sources.dispatch import (
     is_column,
 )
-from pdcat._sources.request import (
-    Options,
-    is_label,
-)
+from pdcat._sources.request import Options, is_label
 from pdcat._sources.source import Source
 from pdcat._stats.amounts import Amounts, Gaussian, Poisson
 from pdcat._stats.families import CLASSES, Family

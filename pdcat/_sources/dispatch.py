@@ -15,18 +15,10 @@ from pdcat._errors import quoted, require
 from pdcat._levels.amount import Amount, check_no_amount
 from pdcat._levels.values import EXACT_IN_FLOAT
 from pdcat._sources.frame import open_frame
+from pdcat._sources.labels import UnknownLabelError
 from pdcat._sources.matrix import Matrix, open_matrix
 from pdcat._sources.partitions import open_partitions
-from pdcat._sources.request import (
-    ROW_OPTIONS,
-    Column,
-    Given,
-    Options,
-    Plan,
-    UnknownLabelError,
-    is_every,
-    is_polars,
-)
+from pdcat._sources.request import ROW_OPTIONS, Column, Given, Options, Plan, is_every, is_polars
 from pdcat._sources.source import Source
 
 HEADER_ROWS = 20  # how far down a misplaced header is looked for

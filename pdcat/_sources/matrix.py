@@ -14,6 +14,7 @@ from pdcat._levels.joint import Joint
 from pdcat._levels.values import index_of
 from pdcat._sources.frame import find_rows, open_frame, presence_codebook, read_rows
 from pdcat._sources.kernel import CodedRows
+from pdcat._sources.labels import locate
 from pdcat._sources.presence import Presence, where_present
 from pdcat._sources.request import (
     ROW_OPTIONS,
@@ -26,7 +27,6 @@ from pdcat._sources.request import (
     columns_of,
     is_every,
     is_label,
-    locate,
     read_features,
 )
 from pdcat._sources.source import Source

@@ -18,10 +18,11 @@ from pandas.arrays import ArrowExtensionArray
 from pdcat._levels.values import factorize, in_order, in_shared_order, index_of
 from pdcat._progress import stage
 from pdcat._sources.frame import read_frame
+from pdcat._sources.labels import UnknownLabelError, locate
 from pdcat._sources.parquet_files import File, find_files, index_fields
 from pdcat._sources.parquet_types import CATEGORICAL, FROM_FOLDERS, ORDERED, as_field, is_text
 from pdcat._sources.partitions import FAN_IN, Result, open_partitions
-from pdcat._sources.request import Column, Given, Plan, UnknownLabelError, locate
+from pdcat._sources.request import Column, Given, Plan
 from pdcat._sources.source import Source
 
 BATCH_CELLS = 2**23  # rows times columns that a thread holds: some tens of megabytes

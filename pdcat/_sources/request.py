@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import sys
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -14,13 +13,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
-from pdcat._errors import check_choice, listing, quoted, warn
+from pdcat._errors import check_choice, listing, warn
 from pdcat._levels.amount import Amount, check_no_amount
 from pdcat._levels.bins import BinRule, Bins, check_bins
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint
 from pdcat._levels.marks import Marks, check_marks
+from pdcat._sources.labels import UnknownLabelError, locate
 from pdcat._stats.amounts import Amounts
 
 ROW_OPTIONS = ("counts", "weights", "strata", "clusters")  # each has a value for every row
@@ -210,51 +210,6 @@ def is_one_target(target: Any) -> bool:
     holds_values = getattr(target, "ndim", 0) == 1 and not isinstance(target, pd.Index)
     holds_values |= is_polars(target, "Series")
     return holds_values or (names_one(target) and getattr(target, "ndim", 0) == 0)
-
-
-class UnknownLabelError(KeyError):
-    """No column has this label."""
-
-    def __init__(self, message: str, label: Any = None):
-        super().__init__(message)
-        self.label = label
-
-    def __str__(self) -> str:
-        return str(self.args[0])  # KeyError shows a repr, which would garble sep='\t'
-
-
-def locate(columns: pd.Index, labels: Iterable[Hashable], kind: str = "column") -> list[int]:
-    """The position of each label, or an error that says what is wrong with it."""
-    positions = {label: place for place, label in enumerate(columns.tolist())}
-    repeated = set() if columns.is_unique else set(columns[columns.duplicated()])
-    found = []
-    for label in labels:
-        place = positions.get(label) if is_hashable(label) else None
-        is_flag = isinstance(label, bool | np.bool_)
-        if place is None or (is_flag and not isinstance(columns[place], bool | np.bool_)):
-            raise UnknownLabelError(_unknown(label, columns, kind), label)
-        if label in repeated:
-            raise ValueError(f"Several columns are labelled {label!r}. Rename or drop all but one.")
-        found.append(place)
-    return found
-
-
-def _unknown(label: Any, columns: pd.Index, kind: str) -> str:
-    if isinstance(label, bool | np.bool_):
-        return f"No column {label!r}. A list holds labels: for a mask, pass df.columns[mask]."
-    by_text = {str(column).lower(): column for column in columns[:10_000].tolist()}
-    for text, column in by_text.items():
-        for separator in ";\t|,":
-            fields = [field.strip(" \"'") for field in text.split(separator)]
-            # Names may hold commas, but then the frame has other columns too.
-            if len(fields) > len(columns) and str(label).lower() in fields:
-                return (
-                    f"No {kind} {label!r}, but it is part of the name {quoted(column)}. Was the "
-                    f"file read with the wrong separator? Try pd.read_csv(..., sep={separator!r})."
-                )
-    if close := difflib.get_close_matches(str(label).lower(), by_text, n=1):
-        return f"No {kind} {label!r}. Did you mean {by_text[close[0]]!r}?"
-    return f"No {kind} {label!r}. The {kind}s are {listing(columns, 12)}."
 
 
 def read_features(features: Any) -> list[Any]:

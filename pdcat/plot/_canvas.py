@@ -130,8 +130,8 @@ def settle(ax: Axes) -> None:
         for other in ax.get_shared_x_axes().get_siblings(ax)
         if other is not ax and other.get_subplotspec() == ax.get_subplotspec()
     ]
-    for twin in twins if mpl.rcParams["text.usetex"] else ():
-        _without_tex(twin)
+    for twin in twins:
+        keep_from_tex(twin)
     figure = ax.figure.canvas.figure  # the whole figure, also from a subfigure
     if engine := _layout(figure):
         engine.execute(figure)
@@ -143,8 +143,10 @@ def settle(ax: Axes) -> None:
         ax.apply_aspect(locator(ax, None))
 
 
-def _without_tex(ax: Axes) -> None:
+def keep_from_tex(ax: Axes) -> None:
     """LaTeX would read a level as markup, and stop at τ. Ticks made later copy the first one."""
+    if not mpl.rcParams["text.usetex"]:
+        return
     ticks = [tick for axis in ax.findobj(Axis) for tick in (*axis.majorTicks, *axis.minorTicks)]
     for artist in (ax, *ticks):
         for text in artist.findobj(Text):

@@ -59,10 +59,11 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     score, rebased, psi, target_psi = values
 
     top = lowest = canvas.axes_for(ax, 64, 20 if np.isnan(score).all() else 46)
-    panels, divider = [top], make_axes_locatable(top)
+    panels, divider, current = [top], make_axes_locatable(top), top.figure.gca()
     for _ in range(0 if np.isnan(score).all() else 2):  # without a target there is only the index
         lowest.tick_params(labelbottom=False)
         panels.append(lowest := divider.append_axes("bottom", "75%", pad="12%", sharex=top))
+    top.figure.sca(current)
     order, legend = np.argsort(-np.nan_to_num(psi).max(axis=1), kind="stable"), []
     labels = short_labels(features)
     for rank, place in enumerate(order):
@@ -76,7 +77,7 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     stability.axhline(SHIFTED, color=canvas.RED, linewidth=1, linestyle=":")
     stability.set_yscale("symlog", linthresh=SHIFTED)
     stability.yaxis.set_major_formatter("{x:g}")
-    stability.set(ylim=(0, max(2 * SHIFTED, 1.5 * np.nanmax(psi))), ylabel="stability index")
+    stability.set(ylim=(0, max(2 * SHIFTED, 1.5 * np.nanmax(psi))), ylabel="stability, psi")
     if len(panels) > 1:
         top.axhline(0, color=canvas.GREY, linewidth=0.8)
         if len(features) == 1:
@@ -87,8 +88,10 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     slot = canvas.room(top)[0] / len(periods)
     name_columns(lowest.xaxis, np.arange(len(periods)), periods, slot, canvas.room(top)[1])
     lowest.set_xlabel(literal(by))
+    for panel in panels[1:]:
+        canvas.keep_from_tex(panel)
     if len(panels) == 1:
-        return canvas.finish(top, f"Drift by {by}", by, "stability index", legend)
+        return canvas.finish(top, f"Drift by {by}", by, "stability, psi", legend)
     return canvas.finish(top, f"Drift by {by}", "", "held-out τ", legend)
 
 
@@ -98,7 +101,7 @@ def _draw_base_rate(
     base = table.attrs.get("base_rate")
     if base is None:
         ax.plot(target_psi, color=canvas.ink(), marker=".")
-        ax.set(ylim=(0, None), ylabel="stability index\nof the target")
+        ax.set(ylim=(0, None), ylabel="target psi")
         return
     ax.plot([base["blocks"].get(str(each), np.nan) for each in periods], ".-", color=canvas.ink())
     line = ax.axhline(base["fitted"], color=canvas.GREY, linewidth=1, linestyle="--")

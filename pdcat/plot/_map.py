@@ -137,7 +137,8 @@ def _colours(groups: Any, levels: np.ndarray) -> tuple[list[Any], list[canvas.En
 
 
 def _annotate(ax: Axes, names: pd.Index, places: np.ndarray, style: dict) -> list[Annotation]:
-    style = {"size": canvas.font_size(), "path_effects": canvas.halo(), "usetex": False, **style}
+    paper = {"facecolor": ax.get_facecolor(), "alpha": 0.6, "linewidth": 0, "pad": 0}
+    style = {"size": canvas.font_size(), "bbox": paper, "usetex": False, **style}
     return [
         ax.annotate(
             literal(name),

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from pdcat._explore.ranking import Aggregate
 from pdcat._levels.bins import Bins
-from pdcat._sources.request import columns_of, is_polars, locate, name_of, read_features
+from pdcat._sources.labels import locate
+from pdcat._sources.request import columns_of, is_polars, name_of, read_features
 from pdcat.sklearn._base import Adapter, is_frame
 
 

@@ -16,7 +16,7 @@ from pdcat._search.forward.merges import TOLERANCE
 from pdcat._search.forward.pairs import Chain
 from pdcat._search.forward.step import SelectRule, StepTables, Trial
 from pdcat._search.problem import ALPHA_FIRST, Problem, critical_value
-from pdcat._sources.request import locate
+from pdcat._sources.labels import locate
 from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.criteria import held_out_score
 from pdcat._stats.tables import Tables

@@ -8,6 +8,7 @@ import dask
 import pytest
 
 import pdcat
+from pdcat._accessor.plots import Plots
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,10 +46,25 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_reference_lists_every_public_name():
+def test_the_api_reference_lists_every_public_name():
+    def public(owner):
+        return [name for name in dir(owner) if not name.startswith("_")]
+
+    # A result's page lists its own members.
+    names = {*pdcat.__all__, *pdcat.sklearn.__all__}
+    names |= {f"CatAssoc.{name}" for name in public(pdcat.CatAssoc)}
+    names |= {f"CatAssoc.plot.{name}" for name in public(Plots)}
+    names |= {f"plot.{name}" for name in pdcat.plot.__all__}
+    names |= {f"measures.{name}" for name in pdcat.measures.__all__}
+    api = (ROOT / "docs" / "api.rst").read_text(encoding="utf-8")
+    listed = set(re.findall(r"^   ([\w.]+)$", api, re.MULTILINE))
+    assert names - listed == {"measures", "CatAssoc.plot"}
+
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    owners = [pdcat.CatAssoc, pdcat.Grouping, pdcat.Selection, pdcat.Segmentation, pdcat.Report]
-    owners += [pdcat.Effects, pdcat.Banner]
-    names = [*pdcat.__all__, *pdcat.plot.__all__, *pdcat.sklearn.__all__]
-    names += [name for owner in owners for name in dir(owner) if not name.startswith("_")]
-    assert [name for name in names if not re.search(rf"[`.]{name}\b", reference)] == []
+    names = [*pdcat.__all__, *public(pdcat.CatAssoc)]
+    assert [name for name in names if not re.search(rf"[`.]{name}`", reference)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

@@ -19,8 +19,8 @@ include_patterns = [
     "examples/*.ipynb",
 ]
 exclude_patterns = [".*", "build", "docs/_templates", "docs/contents.rst"]
-templates_path = ["_templates"]
-smartquotes = False
+templates_path = [str(Path(__file__).parent / "_templates")]  # autosummary needs it absolute
+smartquotes_action = "D"  # dashes only, so that quoted values can be copied
 highlight_language = "pycon"
 
 myst_heading_anchors = 3
@@ -31,6 +31,7 @@ nb_merge_streams = True
 
 default_role = "code"
 autodoc_typehints = "none"
+toc_object_entries_show_parents = "hide"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False

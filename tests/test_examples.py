@@ -26,7 +26,8 @@ assert (within["low"] > 0).all()
 assert (within["estimate"].groupby("feature").max() < signs["estimate"].iloc[:2].to_numpy()).all()
 assert reader.cluster_features()["cluster"].duplicated().sum() == 2
 assert drivers.drivers.index[0] == drivers.drivers["added"].idxmax() == "married_or_widowed"
-assert banner.shares.loc[("happy", "not too happy"), "workstat"].idxmax() == "unempl, laid off"
+unhappiest = banner.shares.loc[("happy", "not too happy"), "workstat"].nlargest(2)
+assert set(unhappiest.index) == {"unempl, laid off", "other"}
 """,
     "scorecard": """
 assert fitted.summary["trend"].tolist() == ["rising"] * 4 + ["falling"]

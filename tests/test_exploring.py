@@ -109,6 +109,7 @@ def test_omega_and_conditional_entropy(table):
 @pytest.mark.parametrize("measure", ["tau", "lam", "theils_u", "mutual_info"])
 @pytest.mark.parametrize("known", [["age"], ["age", "noise"]])
 @pytest.mark.parametrize("dropna", ["target", True])
+@pytest.mark.filterwarnings("ignore:Chance alone")
 def test_given_is_the_gain_over_the_known_columns(measure, known, dropna):
     df = survey(900).assign(age=lambda df: df["age"] // 20)
     df.loc[::7, "job"] = df.loc[::5, "age"] = None
@@ -123,6 +124,7 @@ def test_given_is_the_gain_over_the_known_columns(measure, known, dropna):
     assert found["job"] == pytest.approx((both - alone) / room)
 
 
+@pytest.mark.filterwarnings("ignore:Chance alone")
 def test_given_at_its_limits():
     df = pd.DataFrame({"a": list("0011"), "b": list("0101"), "y": list("pqqp")})
     assert df.catassoc.tau("a", target="y", given="b") == 1
@@ -158,7 +160,7 @@ def test_ordinal_measures_of_many_distinct_values_agree_with_scipy():
     rng = np.random.default_rng(0)
     x = rng.normal(size=20_000).round(3)
     df = pd.DataFrame({"x": x, "y": (rng.normal(size=len(x)) - x).round(4)})
-    found = df.catassoc(bins=None).kendall_tau_b("x", target="y")
+    found = df.catassoc(bins={"x": None, "y": None}).kendall_tau_b("x", target="y")
     assert found == pytest.approx(stats.kendalltau(df["x"], df["y"]).statistic)
 
 
@@ -312,6 +314,7 @@ def test_sparse_words_cluster_as_dense_ones_do():
         lambda reader: reader.summary(),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Chance alone")
 def test_dask_gives_what_pandas_does(call):
     df = families(300).astype(float).assign(w=np.arange(300) % 3, school=np.arange(300) // 5)
     df.loc[::7, "a0"] = None

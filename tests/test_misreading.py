@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from pdcat import DataWarning
 from pdcat._levels.advice import warn_of_sorted_text
+from pdcat._levels.diagnosis import Misread
 from pdcat._levels.text import level_text, run_text, set_text, told_apart
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import Options
@@ -59,9 +60,9 @@ def one_warning(call, match):
 )
 def test_amounts_stored_as_text(texts, in_the_way):
     match = f"Numbers stored as text.*'x'.*{re.escape(in_the_way)}.*pd.to_numeric"
-    assert one_warning(lambda: book_of(texts), match).diagnosis.misread == "numbers stored as text"
+    assert one_warning(lambda: book_of(texts), match).diagnosis.misread is Misread.TEXT_NUMBERS
     assert not book_of(pd.to_numeric(texts, errors="coerce"), bins=20).diagnosis.misread
-    assert "text" not in book_of(pd.Series(texts).astype("category")).diagnosis.misread
+    assert book_of(pd.Series(texts).astype("category")).diagnosis.misread != Misread.TEXT_NUMBERS
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_amounts_stored_as_text(texts, in_the_way):
 def test_dates_stored_as_text(form):
     texts = [*DAYS.strftime(form), "unknown"]
     book = one_warning(lambda: book_of(texts), "Dates stored as text.*'x'.*pd.to_datetime")
-    assert book.diagnosis.misread == "dates stored as text"
+    assert book.diagnosis.misread is Misread.TEXT_DATES
     assert book_of(pd.to_datetime(texts, format=form, errors="coerce")).binned
 
 

@@ -238,7 +238,7 @@ def test_threads_follow_pyarrow(write, reads, monkeypatch):
 def test_progress_shows_on_a_long_read(write, capsys, monkeypatch):
     reader = pdcat.catassoc(write(FRAME))
     reader.tau(target="y")
-    monkeypatch.setattr(parquet, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("pdcat._progress.PATIENCE_SECONDS", 0)
     reader.forward_select(target="y", max_features=1, progress=False)
     assert capsys.readouterr().err == ""
     reader.tau(target="y")

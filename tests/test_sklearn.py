@@ -211,7 +211,8 @@ def test_every_argument_of_the_accessor_is_a_parameter_with_its_default(estimato
     arguments = inspect.signature(getattr(DATA.catassoc, method)).parameters
     defaults = {name: a.default for name, a in arguments.items() if name != "target"}
     own = estimator().get_params()
-    assert {name for name in defaults if own[name] != defaults[name]} <= {"progress", "top"}
+    del defaults["progress"]  # a transformer is silent
+    assert {name for name in defaults if own[name] != defaults[name]} <= {"top"}
 
 
 GRADES = pl.Enum(["low", "mid", "high"])

@@ -194,7 +194,8 @@ def test_a_long_chain_stays_short(engine):
 
 def test_every_dialect_reads_back_its_own_text():
     features = ["text", "float", "select", "moment"]
-    grouping = FRAME.catassoc.fit_merge(features, target="y", groups=3)
+    frame = FRAME[FRAME["text"] != ""]  # which Oracle cannot hold
+    grouping = frame.catassoc.fit_merge(features, target="y", groups=3)
     for dialect in ["bigquery", "mysql", "oracle", "snowflake", "spark", "trino", "tsql"]:
         for feature in features:
             tree = sqlglot.parse_one(grouping.to_sql(feature, dialect=dialect), dialect)

@@ -18,6 +18,12 @@ def _close_figures():
     plt.close("all")
 
 
+@pytest.fixture(autouse=True)
+def _no_progress_bars(monkeypatch):
+    """What a test prints must not depend on the machine's speed."""
+    monkeypatch.setattr("pdcat._progress.PATIENCE_SECONDS", 1e6)
+
+
 @pytest.fixture(scope="session", params=ENGINES, ids=lambda engine: engine.dialect)
 def engine(request):
     """Each SQL engine in turn: ``engine.run(expression, frame)`` gives a value for each row."""

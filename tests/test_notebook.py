@@ -28,7 +28,6 @@ CALLS = {
 
 @pytest.mark.parametrize("title", CALLS)
 def test_a_long_call_shows_a_bar_unless_told_not_to(title, capsys, monkeypatch):
-    monkeypatch.setattr(_progress, "PATIENCE_SECONDS", 1e6)
     CALLS[title](DF.catassoc)
     assert not capsys.readouterr().err
     CALLS[title](DF.catassoc(progress=False), progress=True)

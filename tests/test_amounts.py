@@ -146,9 +146,7 @@ def test_a_given_number_of_groups_is_the_exact_optimum(target, ordered, seed):
 @BOTH
 def test_the_default_merge_finds_the_true_groups(target):
     groups = groups_of(FRAME, target, max_groups=3)
-    assert (
-        pd.crosstab(groups, FRAME["zone"].str[-1].astype(int) % 3).gt(0).sum(axis=None).sum() == 3
-    )
+    assert pd.crosstab(groups, FRAME["zone"].str[-1].astype(int) % 3).gt(0).sum().sum() == 3
     with pytest.warns(DataWarning, match="one group"):
         assert not groups_of(FRAME, target, "noise").any()
 

@@ -26,7 +26,8 @@ def merge_columns(loss: Quadratic, reference: Array) -> list[Array]:
     residuals = np.zeros(len(reference))
     for place, column in enumerate(loss.model.columns):
         span, dispersion = loss.model.terms.spans[place], loss.dispersions(place)[0]
-        weights = loss.weights[span]
+        # The prior's one row places a level that a fold lacks, which rounding would do otherwise.
+        weights = loss.weights[span] + loss.model.unit_information[span]
         effects = reference[span] + residuals[span] / weights
         explained = float(weights @ (effects - np.average(effects, weights=weights)) ** 2)
         penalty = min(max(dispersion, LEAST_OF_COLUMN * explained), most)

@@ -74,6 +74,7 @@ def test_letters_are_z_tests_with_bonferroni_in_each_row(confidence):
             )
             for (i, a), (j, b) in permutations(enumerate(groups), 2):
                 variance = a.var(ddof=0) / len(a) + b.var(ddof=0) / len(b)
+                variance = max(variance, pd.concat([a, b]).var(ddof=0) * (1 / len(a) + 1 / len(b)))
                 z = (a.mean() - b.mean()) / np.sqrt(variance)
                 expected[i] += "ABCD"[j] * int(2 * stats.norm.sf(z) < alpha)
             assert found[by].tolist() == expected
@@ -93,6 +94,17 @@ def test_a_rare_answer_that_a_small_group_lacks_is_no_finding():
         ["B", ""],
         ["", "A"],
     ]
+
+
+@pytest.mark.parametrize("per", [None, "years"])
+def test_a_rare_claim_that_a_small_group_lacks_is_no_finding(per):
+    def letters(claims_of_the_few):
+        df = pd.DataFrame({"by": ["few"] * 40 + ["many"] * 1000, "years": [0.5, 1.5] * 520})
+        df["claims"] = np.isin(df.index, [*range(claims_of_the_few), *range(40, 60)]) * 1.0
+        return df.catassoc.banner(pdcat.amount("claims", per), by="by").letters.iloc[0].tolist()
+
+    assert letters(0) == ["", "", ""]
+    assert letters(12) == ["", "B", ""]
 
 
 def test_a_small_base_is_flagged_and_not_tested():

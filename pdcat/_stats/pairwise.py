@@ -13,9 +13,9 @@ def pairwise_p_values(tables: Tables, levels: Tally, column: int, *, of_classes:
     """The two-sided p-value of every two levels' difference in the share of one column.
 
     `tables` holds one table, `levels` is its (levels, columns) sums by code, and the result is
-    (levels, levels). The variance of a difference is design-based (Binder 1983). For classes it is
-    raised by any factor by which pooling the two shares raises the binomial variance, or else a
-    rare answer that a small group happens to lack would seem significant.
+    (levels, levels). The variance of a difference is design-based (Binder 1983). It is raised by
+    any factor by which pooling the two levels' rows raises it, or else a rare answer or a rare
+    claim that a small group happens to lack would seem significant.
     """
     from scipy.special import stdtr
 
@@ -30,14 +30,16 @@ def pairwise_p_values(tables: Tables, levels: Tally, column: int, *, of_classes:
         freedom = np.minimum(freedom, clusters)
     own = covariance.diagonal()
     variance = np.maximum(np.add.outer(own, own) - 2 * covariance, 0)
-    if of_classes:
-        inverse = ratio(second.sum(axis=1), mass**2)  # of each level's effective rows
-        sums = levels.mass[:, column]
-        pooled = ratio(np.add.outer(sums, sums), np.add.outer(mass, mass))
-        pooled *= (1 - pooled) * np.add.outer(inverse, inverse)
-        apart = np.add.outer(*[shares * (1 - shares) * inverse] * 2)
-        variance = np.where(apart > 0, variance * np.maximum(ratio(pooled, apart), 1), pooled)
     gaps = np.abs(np.subtract.outer(shares, shares)).round(14)
+
+    squares = levels.squares.sum(axis=1)
+    inverse = ratio(squares, mass**2)  # of each level's effective rows
+    spread = shares * (1 - shares) if of_classes else ratio(scatter, squares)  # one row's variance
+    part = ratio(mass[:, None], np.add.outer(mass, mass))  # of a pair's weight
+    pooled = part * spread[:, None] + part.T * spread + part * part.T * gaps**2
+    pooled *= np.add.outer(inverse, inverse)
+    apart = np.add.outer(spread * inverse, spread * inverse)
+    variance = np.where(apart > 0, variance * np.maximum(ratio(pooled, apart), 1), pooled)
     statistic = np.where(gaps > 0, ratio(gaps, np.sqrt(variance), np.inf), 0)
     return 2 * stdtr(np.minimum.outer(freedom, freedom), -statistic)
 

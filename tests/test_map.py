@@ -48,6 +48,18 @@ def test_a_grouping_colours_the_points_and_no_labels_overlap():
     assert not any(a.padded(-1).overlaps(b) for a, b in combinations(boxes, 2))
 
 
+def test_the_title_gives_tau_since_noise_fills_the_frame_too():
+    title = DF.catassoc.plot.map("x", target="y").get_title()
+    assert f"τ = {DF.catassoc.tau('x', target='y'):#.2g}" in title
+
+
+def test_two_levels_have_no_second_axis_and_one_has_no_map():
+    ax = DF.assign(x=X < 2).catassoc.plot.map("x", target="y")
+    assert not any(text.xy[1] for text in ax.texts)
+    with pytest.raises(ValueError, match="same shares of 'y'"):
+        DF.assign(x="one").catassoc.plot.map("x", target="y")
+
+
 def test_it_needs_three_classes():
     with pytest.raises(ValueError, match="three classes or more, and 'y' has 2"):
         DF.assign(y=DF["y"] > 1).catassoc.plot.map("x", target="y")

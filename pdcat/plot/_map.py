@@ -14,6 +14,7 @@ from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
+from pdcat._levels.text import number_text
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import amounts, check_one_per_level, check_type
 from pdcat.plot._text import feature_name, literal, short_labels
@@ -69,7 +70,9 @@ def map(
     for name, values in {"rows": rows, "groups": groups}.items():
         if values is not None:
             check_one_per_level(name, values, len(table))
-    points, arrows, parts = _coordinates(table)
+    points, arrows, parts, tau = _coordinates(table)
+    if not parts.any():
+        raise ValueError(f"All the levels have the same shares of {target!r}, so there is no map.")
     sizes = table.sum(axis=1) if rows is None else np.asarray(rows, float)
     levels = np.argsort(-sizes, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(sizes))]
     lengths = np.hypot(*arrows.T)
@@ -77,9 +80,8 @@ def map(
     classes = classes[lengths[classes] >= SHORTEST_ARROW * lengths.max()]
     points, sizes, arrows = points[levels], sizes[levels], arrows[classes]
     # The arrows' common scale means nothing, so they are made to reach as far as most rows do.
-    arrows *= (2 * np.sqrt(np.average((points**2).sum(axis=1), weights=sizes)) or 1) / np.hypot(
-        *arrows[0]
-    )
+    reach = 2 * np.sqrt(np.average((points**2).sum(axis=1), weights=sizes)) or 1
+    arrows *= reach / lengths.max()
 
     ax = canvas.axes_for(ax, 72, 58)
     colours, legend = _colours(groups, levels)
@@ -95,9 +97,9 @@ def map(
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xticks=[], yticks=[])
     title = f"Levels of {feature_name(counts.index)} (points) and classes of {target} (arrows)"
-    if len(levels) < len(table) or len(classes) < table.shape[1]:
-        title += f"\n{len(levels)} of {len(table):,} levels"
-        title += f", and {len(classes)} of {table.shape[1]:,} classes"
+    title += f"\nτ = {number_text(tau, 2)}"
+    title += f", {len(levels)} of {len(table):,} levels" * (len(levels) < len(table))
+    title += f", {len(classes)} of {table.shape[1]:,} classes" * (len(classes) < table.shape[1])
     names = [
         f"{name} axis: {part:.0%} of τ"
         for name, part in zip(("first", "second"), parts, strict=True)
@@ -113,16 +115,16 @@ def map(
     return ax
 
 
-def _coordinates(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The (levels, 2) points, the (classes, 2) unit vectors, and each axis's share of τ."""
-    sizes = table.sum(axis=1, keepdims=True)
-    excess = table / np.where(sizes > 0, sizes, 1) - table.sum(axis=0) / table.sum()
-    values, vectors = np.linalg.eigh(excess.T @ (sizes * excess))
+def _coordinates(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """The (levels, 2) points, the (classes, 2) unit vectors, each axis's share of τ, and τ."""
+    sizes, overall = table.sum(axis=1, keepdims=True), table.sum(axis=0) / table.sum()
+    excess = (table / np.where(sizes > 0, sizes, 1) - overall).round(14)
+    values, vectors = np.linalg.eigh(excess.T @ (sizes / table.sum() * excess))
     vectors, values = vectors[:, :-3:-1], values.clip(0)[::-1]
-    vectors *= np.sign(
-        vectors[np.abs(vectors).round(9).argmax(axis=0), [0, 1]]
-    )  # signs are arbitrary
-    return excess @ vectors, vectors, values[:2] / (values.sum() or 1)
+    parts = (values[:2] / (values.sum() or 1)).round(12)
+    # Signs are arbitrary, and so is the whole of an axis that has no part, as with two levels.
+    vectors *= np.sign(vectors[np.abs(vectors).round(9).argmax(axis=0), [0, 1]] * parts)
+    return excess @ vectors, vectors, parts, values.sum() / (1 - overall @ overall or 1)
 
 
 def _colours(groups: Any, levels: np.ndarray) -> tuple[list[Any], list[canvas.Entry]]:

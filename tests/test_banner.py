@@ -193,6 +193,36 @@ def test_the_workbook_holds_numbers_letters_and_text(tmp_path):
     assert any("Bonferroni" in str(label) for label in rows)
 
 
+def test_the_workbook_shows_small_and_large_means_in_full(tmp_path):
+    df = pd.DataFrame({"by": list("ab") * 40, "tiny": [2e-5, 4e-5] * 40, "huge": [1e12, 2e12] * 40})
+    df.catassoc.banner([*map(pdcat.amount, ["tiny", "huge"])], by="by").to_excel(
+        tmp_path / "b.xlsx"
+    )
+    page = openpyxl.load_workbook(tmp_path / "b.xlsx").active
+    assert [page[cell].number_format for cell in ("B5", "B8")] == ["#,##0.0000000", "#,##0"]
+    assert page.column_dimensions["B"].width > len("1,500,000,000,000")
+
+
+def test_levels_that_would_read_alike_are_told_apart():
+    df = pd.DataFrame({"by": [1, "1"] * 2, "q": [1, "1", "z" * 70 + "a", "z" * 70 + "b"]})
+    lines = repr(df.catassoc.banner("q", by="by")).splitlines()
+    assert lines[1].split() == ["1", "(A)", '"1"', "(B)"]
+    assert len({line.split()[0] for line in lines[4:8]}) == 4
+
+
+def test_the_sheet_says_what_was_counted():
+    accessor = DF.assign(nobody=None).catassoc(dropna=False)
+    assert "The base includes missing answers." in accessor.banner("liking", by="age").to_html()
+    questions = ["nobody", pdcat.amount(DF["spend"].abs(), per="w")]
+    html = accessor(dropna=True).banner(questions, by="age").to_html()
+    assert "Nobody answered &#x27;nobody&#x27;." in html
+    assert ">per w<" in html
+    with pytest.raises(ValueError, match="by='nobody' is missing in every row"):
+        accessor(dropna=True).banner("liking", by="nobody")
+    designed = accessor(weights="w", strata="age", clusters="id").banner("liking", by="sex")
+    assert "allow for weights, strata and clusters." in designed.to_html()
+
+
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [

@@ -15,9 +15,10 @@ from pdcat._explore.summary import Summary
 from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
+from pdcat._levels.text import level_text
 from pdcat._sources.batches import each_batch
 from pdcat._sources.dispatch import open_source
-from pdcat._sources.request import Options, read_features
+from pdcat._sources.request import Options, is_label, read_features
 from pdcat._sources.source import Context, Source
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.pairwise import pairwise_p_values
@@ -38,6 +39,7 @@ class Question(NamedTuple):
     bases: Array  # (columns,)
     is_mean: bool = False
     is_tick_box: bool = False
+    per: str = ""  # the exposure of a rate
 
 
 class Tabulation(NamedTuple):
@@ -48,6 +50,8 @@ class Tabulation(NamedTuple):
     confidence: float
     allowed_for: list[str]  # which of weights, strata and clusters
     left_out: list[Hashable]
+    unanswered: list[Hashable]
+    missing_is_answer: bool
 
 
 def tabulate(
@@ -66,7 +70,8 @@ def tabulate(
     for feature in named or asked:
         if isinstance(feature, Amount):
             own = open_source(data, list(by), feature, _with_books(options, source))
-            questions += _questions(own, own.features, [own.target], groups, confidence)
+            [means] = _questions(own, own.features, [own.target], groups, confidence)
+            questions.append(means._replace(per=_exposure_name(feature)))
         else:
             questions.append(next(found))
     designs = {"weights": options.weights, "strata": options.strata, "clusters": options.clusters}
@@ -76,7 +81,16 @@ def tabulate(
         confidence,
         [name for name, given in designs.items() if given is not None],
         source.names(np.setdiff1d(source.features, asked)).tolist(),
+        [question.name for question in questions if not question.levels],
+        options.dropna is False,
     )
+
+
+def _exposure_name(amount: Amount) -> str:
+    if "per" not in amount.parts:
+        return ""
+    name = amount.per if is_label(amount.per) else getattr(amount.per, "name", None)
+    return "exposure" if name is None else level_text(name)
 
 
 def _with_books(options: Options, source: Source) -> Options:
@@ -97,10 +111,12 @@ def _groups_of(source: Source, variable: int) -> tuple[AnyCodebook, Array]:
         replace(source, dropna=False).count_once([variable], Context()),
     )
     codes = np.sort(cells.row[_answers(book, source.dropna)[cells.row]])
-    if not 0 < len(codes) <= len(ascii_uppercase):
+    if not len(codes):
+        raise ValueError(f"by={book.name!r} is missing in every row.")
+    if len(codes) > len(ascii_uppercase):
         raise ValueError(
-            f"by={book.name!r} has {len(codes):,} values, and a banner takes 1 to 26, a letter for "
-            "each. Group them first, or cut a number with bins=."
+            f"by={book.name!r} has {len(codes):,} values, and a banner takes up to 26, a letter "
+            "for each. Group them first, or cut a number with bins=."
         )
     return book, codes
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import require
+from pdcat._formats.views import shortened
 from pdcat._levels.text import digits_to_tell_apart, number_text
 
 LABEL_WIDTH, VALUE_WIDTH = 48, 11  # in characters
@@ -60,7 +61,7 @@ def as_text(sheet: Sheet) -> str:
     rows = [["", *(name for _, name in sheet.columns)]]
     for line in sheet.lines:
         cells = [" ".join(pair).strip() for pair in zip(line.texts(), line.marks, strict=True)]
-        rows.append([_cut(f"  {line.label}", LABEL_WIDTH), *cells] if cells else [line.label])
+        rows.append([f"  {shortened(line.label)}", *cells] if cells else [line.label])
     first, *widths = (max(map(len, own)) for own in zip(*(r for r in rows if r[1:]), strict=True))
     lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
     top, left = [" " * first], iter(widths)
@@ -152,9 +153,10 @@ def _lay_out(page: Any, sheet: Sheet) -> None:
         if isinstance(cell.value, str):
             cell.value, cell.data_type = cell.value or None, "s"  # never a formula or an error
     marks = np.array([[*map(len, line.marks)] for line in sheet.lines if len(line.marks)], ndmin=2)
-    widths = [LABEL_WIDTH]
+    texts = [text for line in sheet.lines for text in line.texts()]
+    widths, room = [LABEL_WIDTH], max([VALUE_WIDTH, *(len(text) + 2 for text in texts)])
     for longest in marks.max(axis=0).tolist() or [0] * len(sheet.columns):
-        widths += [VALUE_WIDTH, 2 + 1.3 * longest]
+        widths += [room, 2 + 1.3 * longest]
     for number, width in enumerate(widths, 1):
         page.column_dimensions[get_column_letter(number)].width = width
     column = 2
@@ -171,9 +173,13 @@ def _lay_out(page: Any, sheet: Sheet) -> None:
             span(row, 1, across, sum(widths[:across]), "left", bold=True)
             continue
         span(row, 1, 1, LABEL_WIDTH, "left", italic=line.kind == "base")
+        decimals = max(len(text.partition(".")[2]) for text in line.texts())
+        pattern = "0%" if line.kind == "share" else f"#,##0.{'0' * decimals}".rstrip(".")
+        if "e" in "".join(line.texts()):
+            pattern = "0.00E+00"
         for cell in page[row][1:]:
             cell.alignment, cell.font = Alignment(vertical="top"), Font(italic=line.kind == "base")
-            cell.number_format = {"base": "#,##0", "share": "0%", "mean": "#,##0.0##"}[line.kind]
+            cell.number_format = pattern
     for row in range(len(sheet.lines) + 4, page.max_row + 1):
         span(row, 1, across, sum(widths[:across]), "left", italic=True)
     page.freeze_panes = "B3"

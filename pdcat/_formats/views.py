@@ -27,7 +27,7 @@ def as_text(title: str, table: pd.DataFrame, note: str = "", whole: Sequence[str
     lines = [title]
     if len(table):
         texts, numeric = _cells(table), _numeric(table)
-        forms = [str if heading in whole else _short for heading in texts[0]]
+        forms = [str if heading in whole else shortened for heading in texts[0]]
         rows = [[form(text) for form, text in zip(forms, row, strict=True)] for row in texts]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
@@ -117,7 +117,8 @@ def _value(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else level_text(value)
 
 
-def _short(text: str) -> str:
+def shortened(text: str) -> str:
+    """A label on one line, less its middle if it is long."""
     text = " ".join(text.splitlines())
     return text if len(text) <= MOST_CHARACTERS else f"{text[: MOST_CHARACTERS - 9]}…{text[-8:]}"
 

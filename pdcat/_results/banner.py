@@ -14,7 +14,7 @@ from pdcat._errors import listing
 from pdcat._explore.banner import LEAST_BASE, Question, Tabulation
 from pdcat._formats import sheets
 from pdcat._formats.sheets import Line, Sheet
-from pdcat._levels.text import level_text
+from pdcat._levels.text import level_text, told_apart
 from pdcat._levels.values import index_of
 
 TOTAL = ("all", "all")
@@ -116,7 +116,7 @@ class Banner:
     def _sheet(self) -> Sheet:
         headings = [("All", [""])]
         for by, values in self._found.groups:
-            lettered = zip(values, ascii_uppercase, strict=False)
+            lettered = zip(told_apart(values), ascii_uppercase, strict=False)
             headings.append((level_text(by), [f"{level_text(v)} ({a})" for v, a in lettered]))
         return Sheet(headings, list(self._lines()), list(self._footnotes()))
 
@@ -129,21 +129,25 @@ class Banner:
                 yield Line("question", title)
                 yield Line("base", "Base", question.bases, np.where(is_small, "*", ""))
             before = title if question.is_tick_box else None
-            for level, values, letters in zip(question.levels, *question[2:4], strict=True):
+            levels = [f"per {question.per}"] if question.per else told_apart(question.levels)
+            for level, values, letters in zip(
+                levels, question.values, question.letters, strict=True
+            ):
                 kind = "mean" if question.is_mean else "share"
                 marks = np.where(is_small & (question.bases > 0), "*", letters)
                 yield Line(kind, level_text(level), values, marks)
 
     def _footnotes(self) -> Iterator[str]:
         found = self._found
-        design = " and ".join(found.allowed_for)
+        design = ", ".join([*found.allowed_for[:-2], " and ".join(found.allowed_for[-2:])])
         yield (
             "A letter names a group of the same heading with a significantly lower value in that "
             f"row, by two-sided tests at {100 * found.confidence:g}% confidence with Bonferroni's "
             f"correction for the heading's pairs.{f' The tests allow for {design}.' * bool(design)}"
         )
         weighted = " Shares are weighted, and bases are not." * ("weights" in found.allowed_for)
-        yield f"The base is those who answered.{weighted}" + (
+        base = "includes missing answers" if found.missing_is_answer else "is those who answered"
+        yield f"The base {base}.{weighted}" + (
             " For tick boxes it is everyone, whether asked or not."
             * any(question.is_tick_box for question in found.questions)
         )
@@ -151,7 +155,9 @@ class Banner:
             yield f"* The base is under {LEAST_BASE}, and is not tested."
         if found.left_out:
             names = listing(found.left_out, 3)
-            yield f"Left out as identifiers, free text or long lists of answers: {names}."
+            yield f"Left out as identifiers, unparsed text or long lists of answers: {names}."
+        if found.unanswered:
+            yield f"Nobody answered {listing(found.unanswered, 3)}."
 
 
 def _title(question: Question) -> str:

@@ -139,14 +139,16 @@ def test_the_same_people_in_two_waves_show_a_smaller_change():
     assert paired.letters.loc[("q", True), "wave"].tolist() == ["", "A"]
 
 
-def test_strata_remove_their_part_of_the_variance():
+@pytest.mark.parametrize("clusters", [None, np.arange(2000) // 20], ids=["rows", "clusters"])
+def test_strata_remove_their_part_of_the_variance(clusters):
     rng, stratum = np.random.default_rng(0), np.arange(2000) % 2
     df = pd.DataFrame(
         {"by": np.arange(2000) // 1000, "stratum": stratum + np.arange(2000) // 1000 * 2}
     )
     df["y"] = 100 * stratum + df["by"] + rng.normal(size=2000)
     plain, stratified = (
-        df.catassoc(strata=s).banner(pdcat.amount("y"), by="by") for s in (None, "stratum")
+        df.catassoc(strata=s, clusters=clusters if s else None).banner(pdcat.amount("y"), by="by")
+        for s in (None, "stratum")
     )
     assert [each.letters.iloc[0, -1] for each in (plain, stratified)] == ["", "A"]
 

@@ -164,17 +164,6 @@ def _measure_pair(b_down: Tables) -> list[Array]:
     strength = np.maximum(lower_bound, 0) * (p < FINDING_ALPHA)
     is_few = (rows < FEW_ROWS) | (rows < LEAST_ROWS_A_LEVEL * np.maximum(a.lines, b.lines))
     is_few |= ~(a_down.supported(FEW_IN_MINORITY) & b_down.supported(FEW_IN_MINORITY))
-    filled = np.bincount(cells.table, minlength=b_down.count)
-    varies = (a.lines > 1) & (b.lines > 1)
-    v = np.where(varies, cramers_v(b_down), np.nan)
-    return [
-        rows,
-        tau(a_down),
-        tau(b_down),
-        v,
-        p,
-        strength,
-        is_few,
-        filled == a.lines,
-        filled == b.lines,
-    ]
+    v = np.where((a.lines > 1) & (b.lines > 1), cramers_v(b_down), np.nan)
+    determines = b_down.filled == a.lines, b_down.filled == b.lines
+    return [rows, tau(a_down), tau(b_down), v, p, strength, is_few, *determines]

@@ -128,7 +128,7 @@ def _notes_on_target(
     gives_away = is_real & (columns["tau_held_out"] >= GIVEAWAY)
     for place in np.flatnonzero(gives_away).tolist():
         yield place, Note(Kind.GIVEAWAY, columns["tau"][place])
-    one_level_a_class = np.bincount(tables.cells.table, minlength=tables.count) == tables.y.lines
+    one_level_a_class = tables.filled == tables.y.lines
     for place in np.flatnonzero(is_real & one_level_a_class & ~gives_away).tolist():
         yield place, Note(Kind.DERIVED, columns["tau"][place])
     if is_gap.any():

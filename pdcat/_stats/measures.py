@@ -95,7 +95,7 @@ def mean_square_contingency(tables: Tables) -> Array:
     expected = x.share[x.of_cell] * y.share[y.of_cell]
     # Summing squared differences keeps a table of independent variables at exactly zero.
     observed_cells = tables.sum_cells((tables.share - expected) ** 2 / expected)
-    has_empty_cells = x.lines * y.lines > np.bincount(tables.cells.table, minlength=tables.count)
+    has_empty_cells = x.lines * y.lines > tables.filled
     return observed_cells + has_empty_cells * np.maximum(1 - tables.sum_cells(expected), 0)
 
 

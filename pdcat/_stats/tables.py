@@ -111,6 +111,11 @@ class Tables:
         """p(x, y) of each cell."""
         return self.cells.mass / self.x.total[self.cells.table]
 
+    @cached_property
+    def filled(self) -> Array:
+        """The number of observed cells in every table."""
+        return np.bincount(self.cells.table, minlength=self.count)
+
     def sum_cells(self, values: Array) -> Array:
         """Sum a value of each cell within every table."""
         return np.bincount(self.cells.table, values, self.count)
@@ -160,8 +165,7 @@ class Tables:
 
     def one_to_one(self) -> Array:
         """In which tables the feature and the target split the rows the same way."""
-        filled = np.bincount(self.cells.table, minlength=self.count)
-        return (filled == self.x.lines) & (filled == self.y.lines)
+        return (self.filled == self.x.lines) & (self.filled == self.y.lines)
 
     def supported(self, least: int) -> Array:
         """Which tables have at least so many rows outside their commonest level."""

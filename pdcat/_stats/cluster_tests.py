@@ -106,7 +106,7 @@ def wild_bootstrap_p(tables: Tables) -> Array:
     moments[:, places] = np.nan
     for i, entries in zip(places, _each_table(tables, places), strict=True):
         cluster = np.unique(entries.unit, return_inverse=True)[1]
-        if min(cluster.max() + 1, entries.shape[0] * entries.shape[1]) <= MAX_MATRIX_SIDE:
+        if min(int(cluster.max()) + 1, entries.shape[0] * entries.shape[1]) <= MAX_MATRIX_SIDE:
             share = entries.tally.mass / entries.tally.mass.sum()
             scores, signs = _scores(cluster, entries.level, entries.column, share)
             mean, variance, third = _sign_flip_cumulants(scores, signs)

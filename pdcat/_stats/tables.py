@@ -184,7 +184,7 @@ def largest_by(groups: Array, values: Array, size: int) -> Array:
     return largest
 
 
-def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
+def ratio(top: Array | float, bottom: Array | float, otherwise: float = 0.0) -> Array:
     """Divide where the divisor is above zero."""
     result = np.full(np.broadcast(top, bottom).shape, otherwise, float)
     return np.divide(top, bottom, out=result, where=bottom > 0)

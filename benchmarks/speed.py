@@ -1,7 +1,7 @@
 """Time everyday jobs in pdcat and in the tools that people otherwise use for them.
 
 The tools take turns for five rounds, so that a busy spell of the machine falls on all of them.
-Each time is the fastest seen.
+Each time is the fastest seen. Boosting takes minutes, and runs once.
 """
 
 import itertools
@@ -20,6 +20,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 from dython.nominal import associations
+from interpret.glassbox import ExplainableBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SequentialFeatureSelector, chi2, mutual_info_classif
 from sklearn.tree import DecisionTreeClassifier
@@ -33,13 +34,13 @@ LEVELS = [2, 3, 5, 8, 12, 20, 50, 100, 7, 4] * 3
 WORDS = 5_000
 PAIR_ROWS = 200_000
 FILES = 4
-ROUNDS = 5
 
 
 class Race(NamedTuple):
     job: str
     ours: Callable[[], object]
     peers: dict[str, Callable[[], object]]
+    rounds: int = 5
 
 
 def random_categories() -> pd.DataFrame:
@@ -63,6 +64,20 @@ def categories(_: Path) -> Race:
             "polars `group_by`, counts only": lambda: pl.collect_all(
                 [lazy.group_by(name, "y").len() for name in features]
             ),
+        },
+    )
+
+
+def amounts(_: Path) -> Race:
+    frame = random_categories().assign(y=np.random.default_rng(1).lognormal(size=ROWS))
+    features, lazy = frame.columns.drop("y"), pl.from_pandas(frame).lazy()
+    return Race(
+        f"τ of {len(features)} category columns for an amount, {ROWS:,} rows",
+        lambda: frame.catassoc.tau(target=pdcat.amount("y")),
+        {
+            "polars `group_by`, counts and sums only": lambda: pl.collect_all(
+                [lazy.group_by(name).agg(pl.len(), pl.sum("y")) for name in features]
+            )
         },
     )
 
@@ -179,13 +194,26 @@ def selection(tables: Path) -> Race:
     )
 
 
-RACES = (categories, text, pairs, few_levels, many_levels, words, selection, parquet, through_dask)
-JOBS = {job.__name__: job for job in RACES}
+def effects(tables: Path) -> Race:
+    frame = harness.read_table(tables, "adult", "income")
+    features = frame.drop(columns="income")
+    features = features.astype(dict.fromkeys(features.select_dtypes(exclude="number"), object))
+    boosting = ExplainableBoostingClassifier(interactions=0, n_jobs=-1)
+    return Race(
+        f"effects of the {features.shape[1]} columns of adult",
+        lambda: frame.catassoc.fit_effects(target="income"),
+        {"explainable boosting, no interactions": lambda: boosting.fit(features, frame["income"])},
+        rounds=1,
+    )
+
+
+IN_MEMORY = (categories, amounts, text, pairs, few_levels, many_levels, words, selection, effects)
+JOBS = {job.__name__: job for job in (*IN_MEMORY, parquet, through_dask)}
 
 
 def run(race: Race) -> Iterator[dict[str, str]]:
     works = [race.ours, *race.peers.values()]
-    rounds = [[best_seconds(work, budget=1) for work in works] for _ in range(ROUNDS)]
+    rounds = [[best_seconds(work, budget=1) for work in works] for _ in range(race.rounds)]
     ours, *others = np.min(rounds, axis=0)
     for peer, theirs in zip(race.peers, others, strict=True):
         yield {
@@ -203,7 +231,8 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     dask.config.set(scheduler="synchronous")
-    harness.print_setup("scikit-learn", "polars", "pyarrow", "dython", "duckdb", "dask")
+    peers = "scikit-learn", "polars", "pyarrow", "dython", "duckdb", "dask", "interpret-core"
+    harness.print_setup(*peers)
     rows = (row for job in args.jobs for row in run(JOBS[job](args.tables)))
     harness.print_table("Speed", rows, labels=2)
 

@@ -6,7 +6,7 @@ the loss against those means, plus a penalty for each group.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -146,12 +146,17 @@ def _expected_loss(groups: Array, table: CountTable, posterior: CountTable) -> f
     return float(table.family.criterion.error(shares.T, sum_rows(posterior.mass, groups).T).sum())
 
 
-def _penalised(cuts: Sequence[Array | None], posterior: CountTable, penalty: float) -> Array:
-    """Of the cuts that the limits allow, the one of least loss + penalty × groups."""
-    return min(
-        (groups for groups in cuts if groups is not None),
-        key=lambda groups: _expected_loss(groups, posterior, posterior) + penalty * groups.max(),
-    )
+def _penalised(cuts: Iterable[Array | None], posterior: CountTable, penalty: float) -> Array:
+    """Of the cuts into 1, 2, 3 ... groups, the allowed one of least loss + penalty × groups."""
+    unmerged = _expected_loss(np.arange(len(posterior)), posterior, posterior)
+    best, least = np.zeros(len(posterior), np.intp), np.inf
+    for groups in (groups for groups in cuts if groups is not None):
+        charge = penalty * groups.max()
+        if unmerged + charge >= least:  # no cut loses less than the unmerged levels do
+            break
+        if (cost := _expected_loss(groups, posterior, posterior) + charge) < least:
+            best, least = groups, cost
+    return best
 
 
 def _best_shape(

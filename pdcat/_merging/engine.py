@@ -26,15 +26,15 @@ MOST_SEGMENTS = 256
 FIXED_LEAVES = 1_024  # enough for the most groups allowed
 
 
-def best_cuts(table: CountTable, limits: Limits) -> list[Array | None]:
+def best_cuts(table: CountTable, limits: Limits) -> Iterable[Array | None]:
     """For 1, 2, 3 ... groups, those that keep the most tau; None where the limits allow none.
 
-    `reassign` may still improve those of unordered levels.
+    Each is found only when asked for. `reassign` may still improve those of unordered levels.
     """
     counts = range(1, min(limits.max_groups, len(table)) + 1)
     if limits.trend == "monotone":
         both = (best_cuts(table, replace(limits, trend=trend)) for trend in ("rising", "falling"))
-        return [_highest_tau(table, pair) for pair in zip(*both, strict=True)]
+        return (_highest_tau(table, pair) for pair in zip(*both, strict=True))
     if limits.trend is not None and table.in_sequence:
         return best_trending_runs(table, limits)
     if table.ordered:
@@ -43,7 +43,7 @@ def best_cuts(table: CountTable, limits: Limits) -> list[Array | None]:
         return _runs_of_shares(table, counts, limits.min_size, RUN_BLOCKS)
     counts = counts[: int(table.sizes.sum() // max(limits.min_size, 1))]
     starts = _ward_cuts(table.mass, counts, max(WARD_LEAVES, min(len(counts), MOST_SEGMENTS)))
-    return [fill_small_groups(table.mass, start, table.sizes, limits.min_size) for start in starts]
+    return (fill_small_groups(table.mass, start, table.sizes, limits.min_size) for start in starts)
 
 
 def best_groups(table: CountTable, limits: Limits) -> Array:
@@ -86,7 +86,7 @@ def _highest_tau(table: CountTable, cuts: Iterable[Array | None]) -> Array | Non
 
 
 def _runs(table: CountTable, count: int, min_size: int) -> Array | None:
-    return best_runs(table, range(count, count + 1), min_size)[0]
+    return next(best_runs(table, range(count, count + 1), min_size))
 
 
 def _sets(table: CountTable, count: int, min_size: int) -> Array | None:
@@ -108,11 +108,11 @@ def _sets(table: CountTable, count: int, min_size: int) -> Array | None:
 
 def _runs_of_shares(
     table: CountTable, counts: range, min_size: int, most_levels: int
-) -> list[Array | None]:
+) -> Iterator[Array | None]:
     """For two classes, the best groups are runs in the order of the shares (Fisher 1958)."""
     rank = np.argsort(shares_of(table.mass)[:, 0], kind="stable").argsort()
     cuts = best_runs(table.grouped(rank), counts, min_size, most_levels)
-    return [None if runs is None else runs[rank] for runs in cuts]
+    return (None if runs is None else runs[rank] for runs in cuts)
 
 
 def _ward_cuts(counts: Array, sizes: range, leaves: int) -> Iterator[Array]:

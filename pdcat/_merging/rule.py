@@ -95,7 +95,7 @@ class MergeRule:
         """The rule for one feature: what the dicts say of it, or else the defaults."""
         dicts = [each for each in BY_COLUMN if isinstance(getattr(self, each), Mapping)]
         own: dict[str, Any] = {each: self.by_column(each).get(name) for each in dicts}
-        return replace(self, **own)
+        return replace(self, **own) if own else self
 
     @property
     def is_default(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -23,8 +23,8 @@ def in_few_blocks(table: CountTable) -> tuple[CountTable, Array]:
 
 def best_runs(
     table: CountTable, groups: range, min_size: int = 0, most_levels: int = EXACT_LEVELS
-) -> list[Array | None]:
-    """For each number of groups, the runs of neighbours that keep the most tau.
+) -> Iterator[Array | None]:
+    """For each number of groups in turn, the runs of neighbours that keep the most tau.
 
     The first j levels gain F(k, j) = maxᵢ F(k - 1, i) + gain(i, j) in k runs.
 
@@ -42,7 +42,7 @@ def best_runs(
     # best[u][j]: the most that the first j blocks can keep, with the missing level used or not.
     best = np.full((2, len(totals)), -np.inf)
     best[0, 0] = 0
-    choices, results, ends = [], [], np.arange(len(totals))
+    choices, ends = [], np.arange(len(totals))
     for count in range(1, groups.stop):
         options = [best[0] + plain]
         if table.missing:
@@ -51,8 +51,7 @@ def best_runs(
         best = np.array([o[ends, start] for o, start in zip(options, choices[-1], strict=True)])
         if count in groups:
             feasible = np.isfinite(best[-1, -1])
-            results.append(_trace(choices, block, table.missing) if feasible else None)
-    return results
+            yield _trace(choices, block, table.missing) if feasible else None
 
 
 def run_columns(table: CountTable) -> Array:
@@ -86,7 +85,7 @@ def _trace(choices: list[list[Array]], block: Array, missing: bool) -> Array:
     places = len(choices[0][0])
     runs, end, used = np.zeros(places, np.intp), places - 1, int(missing)
     for run in reversed(range(len(choices))):
-        used_before, start = divmod(choices[run][used][end], places)
+        used_before, start = divmod(choices[run][used].item(end), places)
         runs[start:end] = run
         if used and not used_before:
             runs[-1] = run  # the spare last place holds the missing level

@@ -36,14 +36,14 @@ class Progress(NamedTuple):
     gap: int
 
 
-def best_trending_runs(table: CountTable, limits: Limits) -> list[Array | None]:
+def best_trending_runs(table: CountTable, limits: Limits) -> Iterator[Array | None]:
     """For 1, 2, 3 ... groups, the runs that keep the most tau within the limits, or None.
 
     The missing level may join any run, whose rate then includes it, or stand outside the trend.
     """
     table, row = table.in_blocks(join_neighbours(table, RUN_BLOCKS))
     search = _Search(table, limits)
-    return [None if groups is None else groups[row] for groups in search.run()]
+    return (None if groups is None else groups[row] for groups in search.run())
 
 
 class _Search:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ POWERS |= {"saturated_mass": 2, "saturated_squares": 2, "weights": 1}
 def sum_by(groups: Array, values: Array, size: int) -> Array:
     """Sum `values` along its last axis within groups: (..., n) gives (..., size)."""
     sums = np.empty((*values.shape[:-1], size))
-    for line in np.ndindex(values.shape[:-1]):
+    for line in product(*map(range, values.shape[:-1])):  # np.ndindex is slow to start
         sums[line] = np.bincount(groups, values[line], size)
     return sums
 

@@ -112,7 +112,7 @@ def check_feature_count(count: int) -> None:
 def check_size(columns: Sequence[Column], rows: float, *, merge: bool) -> None:
     """Refuse columns whose cross-tables, or whose groups, would fill the memory."""
     levels = np.array([len(column.table) for column in columns])
-    largest = listing((columns[i].table.name for i in np.argsort(-levels)[:3]), 3)
+    largest = listing((columns[i].table.name for i in np.argsort(-levels)[:3].tolist()), 3)
     if (cells := np.minimum(np.outer(levels, levels), rows).sum()) > MOST_CROSSED_CELLS:
         raise ValueError(
             f"The features' cross-tables may fill {cells:,.0f} cells, and the limit is "

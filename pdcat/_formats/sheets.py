@@ -154,7 +154,8 @@ def _lay_out(page: Any, sheet: Sheet) -> None:
             cell.value, cell.data_type = cell.value or None, "s"  # never a formula or an error
     marks = np.array([[*map(len, line.marks)] for line in sheet.lines if len(line.marks)], ndmin=2)
     texts = [text for line in sheet.lines for text in line.texts()]
-    widths, room = [LABEL_WIDTH], max([VALUE_WIDTH, *(len(text) + 2 for text in texts)])
+    room = max([VALUE_WIDTH, *(len(text) + 2 for text in texts)])
+    widths: list[float] = [LABEL_WIDTH]
     for longest in marks.max(axis=0).tolist() or [0] * len(sheet.columns):
         widths += [room, 2 + 1.3 * longest]
     for number, width in enumerate(widths, 1):

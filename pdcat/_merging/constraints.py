@@ -101,7 +101,7 @@ def absorb_small_groups(table: CountTable, groups: Array, min_size: int) -> Arra
         if small < in_sequence:  # its neighbours, or the missing level if that stands alone
             after = np.searchsorted(hosts, small)
             hosts = np.union1d(hosts[max(after - 1, 0) : after + 1], hosts[hosts >= in_sequence])
-        host = hosts[np.argmin(table.family.joining_cost(sums[hosts].T, sums[[small]].T))]
+        host = int(hosts[np.argmin(table.family.joining_cost(sums[hosts].T, sums[[small]].T))])
         if host >= in_sequence > small:  # the pair takes the place of the one in the sequence
             small, host = host, small
             alive[[small, host]] = False, True

@@ -113,17 +113,17 @@ def _closing_heights(points: Array) -> Array:
         if not is_open[gap] or value != height[gap]:
             continue
         is_open[gap] = False
-        left, right = before[gap], after[gap]
+        left, right = int(before[gap]), int(after[gap])
         if left >= 0:
             after[left] = right
             new = _farthest(points[before[left] + 1 : left + 1], points[gap + 1 : right + 1])
             height[left] = max(height[left], value, new)
-            heapq.heappush(queue, (height[left], left))
+            heapq.heappush(queue, (float(height[left]), left))
         if right < gaps:
             before[right] = left
             new = _farthest(points[left + 1 : gap + 1], points[right + 1 : after[right] + 1])
             height[right] = max(height[right], value, new)
-            heapq.heappush(queue, (height[right], right))
+            heapq.heappush(queue, (float(height[right]), right))
     return height
 
 

@@ -36,7 +36,8 @@ class Forest:
     def grow(cls, points: Array, mass: Array, tree: Array, most_leaves: int) -> Forest:
         """Build the trees. `tree` says whose each point is, and must be sorted."""
         # The points of a rate may all lie near 0. A power of two scales them up exactly.
-        points = np.ldexp(points, max(-np.frexp(np.linalg.norm(points, axis=0).max())[1], 0))
+        _, exponent = np.frexp(np.linalg.norm(points, axis=0).max())
+        points = np.ldexp(points, max(-int(exponent), 0))
         sizes = np.bincount(tree)
         leaves = min(int(sizes.max()), most_leaves)
         leaf = np.arange(len(tree)) - (np.cumsum(sizes) - sizes)[tree]

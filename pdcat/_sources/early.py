@@ -53,7 +53,7 @@ class EarlyTables:
         columns = {
             v: np.add(coded[v][0], 1, dtype=code_type(sizes[v]), casting="unsafe") for v in values
         }
-        rows = CodedRows(len(columns[variables[0]]), columns, sizes, weights)
+        rows = CodedRows(len(next(iter(columns.values()))), columns, sizes, weights)
         counted = rows.count(variables, [_context(across, sizes) for across in wanted], None)
         tables = [replace(cells, table=variables[cells.table]) for cells in counted]
         return cls(values, dict(zip(wanted, tables, strict=True)))

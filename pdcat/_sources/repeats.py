@@ -45,7 +45,7 @@ def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
         parts.append((codes, rng.integers(0, 2**64, len(values) + 1, np.uint64)))
         hashes += parts[-1][1][codes]
     _, first, times = np.unique(hashes, return_index=True, return_counts=True)
-    repeated = np.count_nonzero(times > 1)
+    repeated = int(np.count_nonzero(times > 1))
     if repeated < max(LEAST_REPEATED, LEAST_COPIED_SHARE * len(first)):
         return 0.0
     # However rows are drawn, about this many occur just once, or more: Poisson's law.

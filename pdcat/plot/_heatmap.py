@@ -69,7 +69,7 @@ def heatmap_axes(ax: Axes | None, down: Sequence[Any], across: Sequence[Any]) ->
     """Return the caller's Axes, or new ones with room for a row and a column per label."""
     counts = np.array([len(across), len(down)])
     scale = np.clip(70 / counts.max(), canvas.SMALLEST_TYPE, 1)
-    sides = np.clip([3.8, 3.0] * counts, 26, [70, 56] if counts.max() <= MOST_NUMBERED else 52)
+    sides = np.clip(counts * [3.8, 3.0], 26, [70, 56] if counts.max() <= MOST_NUMBERED else 52)
     if counts.max() <= MOST_NAMED_CELLS:
         sides = np.maximum(sides, canvas.LINE * scale * counts)
     width, height = sides + scale * np.array([*map(canvas.label_width, (down, across))])

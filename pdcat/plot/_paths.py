@@ -165,8 +165,8 @@ def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[ca
     if not has_strip:
         return legend
     # Each scale has its own band, because crossings of unrelated scales would mean nothing.
-    low = np.nanmin([fitted, held_out], initial=0)
-    high = max(np.nanmax([fitted, held_out], initial=0), low + 0.001)
+    low = float(np.nanmin([fitted, held_out], initial=0))
+    high = max(float(np.nanmax([fitted, held_out], initial=0)), low + 0.001)
     bottom, top = low - 0.08 * (high - low), high + 0.08 * (high - low)
     ticks = MaxNLocator(6, steps=[1, 2, 5]).tick_values(low, high)
     ax.set_yticks([tick for tick in ticks if bottom < tick < top])

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdcat import DataWarning, joint, measures
+from pdcat._merging.engine import least_penalised
 from pdcat._merging.ward import Forest
 from pdcat._sources.source import Source
 from tests.tools import as_cells, count_tables, noise, partition, peak_megabytes, survey
@@ -370,3 +371,15 @@ def test_phi_of_many_levels_and_classes_is_that_of_the_formula():
     shares, prior = table / table.sum(axis=1, keepdims=True), table.sum(axis=0) / table.sum()
     expected = ((shares[:5, None] - shares) ** 2) @ prior
     np.testing.assert_allclose(measures.phi(table)[:5], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("penalty", [0.001, 0.03, 0.3, 3, 30])
+def test_ending_the_search_early_loses_no_better_cut(penalty):
+    values = np.sort(np.random.default_rng(0).normal(size=24))
+    cuts = [np.arange(24) * count // 24 for count in range(1, 21)]
+
+    def loss(cut):
+        return 5 + ((values - pd.Series(values).groupby(cut).transform("mean")) ** 2).sum()
+
+    best = min(cuts, key=lambda cut: loss(cut) + penalty * cut.max())
+    assert least_penalised([None, *cuts], loss, penalty, 24) is best

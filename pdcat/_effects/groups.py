@@ -9,7 +9,7 @@ import numpy as np
 from pdcat._effects.model import Column, Quadratic
 from pdcat._levels.codes import Array
 from pdcat._merging.default import CLEAR_GAIN
-from pdcat._merging.engine import best_cuts
+from pdcat._merging.engine import best_cuts, least_penalised
 from pdcat._merging.table import renumber
 from pdcat._stats.families import CLASSES
 from pdcat._stats.inference import ROUNDING
@@ -55,16 +55,16 @@ def merge_effects(
     table = replace(table, tally=tally, family=CLASSES)
     penalty += ROUNDING * np.ptp(effects) ** 2 * weights.sum()
 
-    def cost(cut: Array) -> float:
-        is_lost = column.forced and not cut.any()
+    def loss(cut: Array) -> float:
         error = weights @ (effects - _rounded(effects, weights, cut)) ** 2
-        return np.inf if is_lost else float(error + penalty * cut.max())
+        return np.inf if column.forced and not cut.any() else float(error)
 
     options = []
     for trend in ["monotone", "peak", "valley"] if limits.trend == "auto" else [limits.trend]:
-        cuts = [cut for cut in best_cuts(table, replace(limits, trend=trend)) if cut is not None]
-        options.append(min(cuts, key=cost, default=groups[free]))
-    costs = [cost(cut) + CLEAR_GAIN * dispersion * (i > 0) for i, cut in enumerate(options)]
+        cuts = best_cuts(table, replace(limits, trend=trend))
+        options.append(least_penalised(cuts, loss, penalty, len(free)))
+    costs = np.array([loss(cut) + penalty * cut.max() for cut in options])
+    costs[1:] += CLEAR_GAIN * dispersion
     groups[free] = options[np.argmin(costs)]
     return renumber(groups)
 

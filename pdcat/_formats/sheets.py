@@ -140,7 +140,7 @@ def _lay_out(page: Any, sheet: Sheet) -> None:
     from openpyxl.styles import Alignment, Font, PatternFill
     from openpyxl.utils import get_column_letter
 
-    def span(row: int, first: int, count: int, width: int, side: str, **font: bool) -> None:
+    def span(row: int, first: int, count: int, width: float, side: str, **font: bool) -> None:
         """Merge some cells, and give their row the height that their text needs."""
         cell, size = page.cell(row, first), page.row_dimensions[row]
         cell.alignment, cell.font = Alignment(side, "top", wrap_text=True), Font(**font)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.constraints import Limits
-from pdcat._merging.engine import best_cuts, best_groups
+from pdcat._merging.engine import best_cuts, best_groups, least_penalised
 from pdcat._merging.runs import in_few_blocks
 from pdcat._merging.table import CountTable, shares_of, sum_rows
 from pdcat._merging.ward import reassign
@@ -147,16 +148,9 @@ def _expected_loss(groups: Array, table: CountTable, posterior: CountTable) -> f
 
 
 def _penalised(cuts: Iterable[Array | None], posterior: CountTable, penalty: float) -> Array:
-    """Of the cuts into 1, 2, 3 ... groups, the allowed one of least loss + penalty × groups."""
-    unmerged = _expected_loss(np.arange(len(posterior)), posterior, posterior)
-    best, least = np.zeros(len(posterior), np.intp), np.inf
-    for groups in (groups for groups in cuts if groups is not None):
-        charge = penalty * groups.max()
-        if unmerged + charge >= least:  # no cut loses less than the unmerged levels do
-            break
-        if (cost := _expected_loss(groups, posterior, posterior) + charge) < least:
-            best, least = groups, cost
-    return best
+    """The cut of least expected loss + penalty × groups."""
+    loss = partial(_expected_loss, table=posterior, posterior=posterior)
+    return least_penalised(cuts, loss, penalty, len(posterior))
 
 
 def _best_shape(

@@ -7,7 +7,7 @@ of more classes are cut from Ward's tree.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +44,23 @@ def best_cuts(table: CountTable, limits: Limits) -> Iterable[Array | None]:
     counts = counts[: int(table.sizes.sum() // max(limits.min_size, 1))]
     starts = _ward_cuts(table.mass, counts, max(WARD_LEAVES, min(len(counts), MOST_SEGMENTS)))
     return (fill_small_groups(table.mass, start, table.sizes, limits.min_size) for start in starts)
+
+
+def least_penalised(
+    cuts: Iterable[Array | None], loss: Callable[[Array], float], penalty: float, levels: int
+) -> Array:
+    """Of the `best_cuts` of so many levels, the one of least loss + penalty × groups.
+
+    No cut loses less than the unmerged levels do, and that bound ends the search early.
+    """
+    best, least, unmerged = np.zeros(levels, np.intp), np.inf, loss(np.arange(levels))
+    for groups in (groups for groups in cuts if groups is not None):
+        charge = penalty * groups.max()
+        if unmerged + charge >= least:
+            break
+        if (cost := loss(groups) + charge) < least:
+            best, least = groups, cost
+    return best
 
 
 def best_groups(table: CountTable, limits: Limits) -> Array:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -169,5 +169,16 @@ class Losses(Request):
 
 
 def _cross_tables(columns: Array, width: int, weights: Array) -> Sparse:
-    """Xᵀ diag(weights) X."""
-    return indicators(columns, width).T.tocsr() @ indicators(columns, width, weights)
+    """Xᵀ diag(weights) X. Where it is small enough to be dense, counting each pair is faster."""
+    from scipy import sparse
+
+    if width**2 > columns.size:
+        return indicators(columns, width).T.tocsr() @ indicators(columns, width, weights)
+    firsts = columns.min(axis=0)
+    levels = np.ascontiguousarray((columns - firsts).T, np.intp)
+    sizes, upper = levels.max(axis=1) + 1, np.zeros((width, width))
+    spans = list(map(slice, firsts, firsts + sizes))
+    for i, j in combinations_with_replacement(range(len(levels)), 2):
+        table = np.bincount(levels[i] * sizes[j] + levels[j], weights, sizes[i] * sizes[j])
+        upper[spans[i], spans[j]] = table.reshape(sizes[i], sizes[j])
+    return sparse.csr_array(upper + np.triu(upper, 1).T)

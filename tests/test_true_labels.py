@@ -11,6 +11,7 @@ import pytest
 import pdcat
 
 ROWS = np.arange(1200)
+DAY = np.timedelta64(1, "D")
 pytestmark = pytest.mark.filterwarnings("ignore:Whole rows repeat")
 ZEROS = np.array([-0.0, 0.0, 1.0, 2.0])[ROWS % 4]
 
@@ -81,7 +82,7 @@ def test_a_late_time_that_is_missing_is_missing_in_sql(engine):
 @pytest.mark.parametrize("zone", [None, "UTC"])
 @pytest.mark.parametrize("far", ["0001-01-01", "1600-01-01", "1700-03-01", "9999-12-31"])
 def test_a_range_of_dates_takes_in_the_far_ones(far, zone, tmp_path):
-    days = np.where(ROWS % 4, np.datetime64("2020-01-01") + ROWS // 4, np.datetime64(far))
+    days = np.where(ROWS % 4, np.datetime64("2020-01-01") + ROWS // 4 * DAY, np.datetime64(far))
     df = pd.DataFrame({"x": days.astype("datetime64[us]"), "y": days > np.datetime64("2020-06-01")})
     df["x"] = df["x"].dt.tz_localize(zone)
     grouping = saved_and_loaded(df.catassoc.fit_merge(target="y"), tmp_path)
@@ -101,7 +102,7 @@ def test_new_dates_may_have_another_unit(units):
 
 
 def test_rows_of_the_first_day_have_a_range_of_their_own():
-    days = np.where(ROWS % 4, np.datetime64("2020-01-01") + ROWS, np.datetime64("0001-01-01"))
+    days = np.where(ROWS % 4, np.datetime64("2020-01-01") + ROWS * DAY, np.datetime64("0001-01-01"))
     df = pd.DataFrame({"x": days.astype(object), "y": ROWS % 4 > 0})
     labels = df.catassoc.fit_merge(target="y").table("x").index.tolist()
     assert labels == ["≤ 0001-01-02", "> 0001-01-02"]
@@ -109,7 +110,7 @@ def test_rows_of_the_first_day_have_a_range_of_their_own():
 
 @pytest.mark.parametrize("start", ["1650-01-01", "1690-01-01", "2190-01-01"])
 def test_an_edge_in_any_year_is_shown(start):
-    days = np.datetime64(start) + ROWS // 8 * 50
+    days = np.datetime64(start) + ROWS // 8 * 50 * DAY
     df = pd.DataFrame({"x": days.astype("datetime64[us]"), "y": ROWS >= 600})
     labels = df.catassoc.fit_merge(target="y").table("x").index.tolist()
     assert [label[:6] for label in labels] == [f"{sign} {int(start[:4]) + 10}" for sign in "≤>"]

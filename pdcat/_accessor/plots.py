@@ -309,7 +309,7 @@ class Plots:
         table, groups = Crosstab.of(source), None
         if merged is not None:
             codes = merged.book.codes_of(source.codebook(source.features[0]))[table.tables.x.code]
-            groups = merged.categorical(np.append(merged.lookup, merged.pool)[codes])
+            groups = merged.categorical(np.append(merged.lookup, [merged.pool])[codes])
         return _plot().map(table.frame("counts"), rows=table.rows, groups=groups, ax=ax)
 
     def compare(

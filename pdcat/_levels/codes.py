@@ -69,7 +69,7 @@ def combine(columns: Sequence[Array]) -> tuple[Array, Array]:
 
 def translate(codes: Array, lookup: Array, fallback: int = UNSEEN) -> Array:
     """Look each code up; -1 becomes `fallback`, never the last entry."""
-    table = np.append(lookup, fallback)
+    table = np.append(lookup, [fallback])
     return table.astype(code_type(int(table.max()) + 1))[codes]
 
 
@@ -113,5 +113,5 @@ class Link:
             lookup[self.keys] = self.groups
             return lookup[keys]
         places = np.searchsorted(self.keys, keys)
-        found = np.append(self.keys, bound)[places] == keys
+        found = np.append(self.keys, [bound])[places] == keys
         return translate(np.where(found, places, UNSEEN), self.groups)

@@ -50,7 +50,7 @@ def fit_effects(
         rule = replace(rule, event=_event_of(grouping, source))
     kept = source.feature_names[locate(source.feature_names, map(name_of, keep), "feature")]
     given = [
-        GivenGroups(np.append(f.lookup, UNSEEN)[f.book.codes_of(source.codebook(v))], f.in_runs)
+        GivenGroups(np.append(f.lookup, [UNSEEN])[f.book.codes_of(source.codebook(v))], f.in_runs)
         for f, v in zip(fixed, source.features, strict=False)
     ]
     fit = fit_additive(source, rule, kept.tolist(), given or None, shrink=shrink)

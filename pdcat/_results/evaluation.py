@@ -113,7 +113,7 @@ def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, 
         rows = rows.take(rows.line != UNSEEN)
     labelled, then, groups = rows.code != NO_CLASS, predictor.population, len(predictor.sizes)
     if then is None or labelled.all():  # like is compared with like
-        then = np.append(predictor.sizes, 0)
+        then = np.append(predictor.sizes, [0])
     group = np.where(rows.line == UNSEEN, groups, predictor.groups[rows.line])
     found["psi"] = _stability(then, np.bincount(group, rows.tally.weights, groups + 1))
     if not labelled.any():

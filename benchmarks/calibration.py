@@ -46,6 +46,7 @@ NOISE = {
 UNEVEN = np.ceil(np.random.default_rng(0).lognormal(3, 1.3, 40)).astype(int)
 # The sizes of the villages, and the classes.
 VILLAGES = {
+    "6 villages of 100 rows": (np.full(6, 100), 2),
     "12 villages of 100 rows": (np.full(12, 100), 2),
     "40 villages of lognormal size": (UNEVEN, 2),
     "the same, 5 classes": (UNEVEN, 5),

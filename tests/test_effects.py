@@ -57,7 +57,9 @@ def fit(name, df=DF, features=FEATURES, reading=None, **arguments):
 
 
 def predictions(effects, name, df=DF):
-    return effects.predict_proba(df)[True] if name == "event" else effects.predict(df)
+    predict = effects.predict_proba if name == "event" else effects.predict
+    predicted = predict(df, unseen="ignore")
+    return predicted[True] if name == "event" else predicted
 
 
 def glm(effects, name, df=DF, weights=None, **covariance):
@@ -425,7 +427,7 @@ def test_a_grouping_of_other_levels_than_the_rows_have():
     with pytest.warns(pdcat.DataWarning, match="never saw, in 'region'"):
         effects = fit("event", df, None, grouping=grouping)
     assert effects.table("region").loc["b", ["rows", "effect"]].tolist() == [0, 0]
-    parts = effects.transform(df)["region"]
+    parts = effects.transform(df, "ignore")["region"]
     assert (parts[df["region"] == "a"] == 0).all()
     assert parts.mean() == pytest.approx(0, abs=1e-9)
 
@@ -433,9 +435,9 @@ def test_a_grouping_of_other_levels_than_the_rows_have():
 def test_an_unseen_level_has_no_effect_and_another_type_is_doubted():
     effects = fit("cost")
     new = DF[:4].assign(region=["a", "new", None, "b"])
-    assert (effects.transform(new)["region"] == 0).tolist() == [False, True, True, False]
+    assert (effects.transform(new, "ignore")["region"] == 0).tolist() == [False, True, True, False]
     assert effects.evaluate(new)["unseen"].item() == 0.5
-    with pytest.warns(pdcat.DataWarning, match="No level matches: 'region' holds numbers"):
+    with pytest.warns(pdcat.DataWarning, match="'region' holds numbers"):
         effects.predict(DF.assign(region=1))
 
 

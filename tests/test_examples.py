@@ -49,7 +49,7 @@ assert by_region.loc["campus", "low"] > by_region.loc[["coast", "hills", "lakes"
 assert tariff.features == ["age", "region", "power"]
 regions = tariff.transform(train).groupby(train["region"])["region"].first()
 assert regions["campus"] - regions["coast"] < 0.1 < 0.25 < regions[urban].min() - regions["campus"]
-assert np.allclose(fifths["claims"], fifths["expected"], rtol=0.2)
+assert np.allclose(fifths["actual"], fifths["predicted"], rtol=0.2)
 assert np.allclose(priced["prediction"], rate)
 """,
     "modelling": """

@@ -97,13 +97,24 @@ def assert_as_recorded(kind, saved, version):
 @pytest.mark.parametrize("form", ["json", "pickle"])
 @pytest.mark.parametrize(
     ("target", "kind", "version"),
-    [("", kind, 2) for kind in KINDS[:3]] + [*product(["", "amount-", "rate-"], KINDS, [3])],
+    [
+        *product([""], KINDS[:3], [2]),
+        *product(["", "amount-", "rate-"], KINDS, [3]),
+        *product([""], KINDS, [4]),
+        *product(["amount-", "rate-"], ["grouping", "effects"], [4]),
+    ],
 )
 def test_a_result_gives_what_it_gave(target, kind, form, version):
     path = SAVED / f"{target}{kind}-{version}.{form}"
     saved = pdcat.load(path) if form == "json" else pickle.loads(path.read_bytes())
     assert type(saved).__name__.lower() == kind
     assert_as_recorded(target + kind, saved, version)
+
+
+def test_a_fit_of_format_3_gives_points_whatever_its_event():
+    effects = pdcat.load(SAVED / "effects-3.json")
+    assert effects._reading.event_named
+    assert effects.points()["points"].gt(0).all()
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")

@@ -11,6 +11,7 @@ import numpy as np
 from pdcat._effects.model import Column
 from pdcat._errors import listing, warn
 from pdcat._levels.bins import DEFAULT_BINS
+from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.default import coarse_grid
 from pdcat._merging.evidence import Evidence
@@ -18,6 +19,7 @@ from pdcat._merging.rule import MergeRule, find_groups, names_rows
 from pdcat._merging.runs import RUN_BLOCKS
 from pdcat._merging.table import renumber
 from pdcat._sources.source import Source
+from pdcat._stats.amounts import Poisson
 
 # Time and memory are quadratic in the features, since every two have a cross-table.
 MOST_FEATURES, MOST_CROSSED_CELLS = 200, 30_000_000
@@ -39,14 +41,7 @@ class Offered(NamedTuple):
     column: Column
     alone: Array  # the group of each of the column's levels, when it is merged on its own
     is_candidate: bool  # it is neither constant nor an identifier, or must be kept
-
-    def tau_alone(self) -> float:
-        """Its held-out tau, as in `summary`; or by fine bins, if those predict better."""
-        book, _, table, _ = self.evidence
-        if book.diagnosis.serial:
-            return 0.0
-        tables = [table, table.in_blocks(coarse_grid(table))[0]] if book.refinable else [table]
-        return max(float(table.family.tau_held_out(each.tables())[0]) for each in tables)
+    tau_alone: float  # held out
 
 
 def offer(
@@ -77,9 +72,25 @@ def offer(
             is_first[: table.in_sequence] |= np.diff(table.quantile_blocks(blocks), prepend=-1) > 0
             is_first[table.in_sequence :] = True
             column, alone = column.grouped(is_first.cumsum() - 1), alone[is_first]
-        is_useless = len(table) < 2 or names_rows(book, table, own)
-        offered.append(Offered(evidence, column, alone, forced or not is_useless))
+        names_cells = _names_rating_cells(source, book)
+        is_useless = len(table) < 2 or (names_rows(book, table, own) and not names_cells)
+        tau = 0.0 if book.diagnosis.serial and not names_cells else _tau_alone(evidence)
+        offered.append(Offered(evidence, column, alone, forced or not is_useless, tau))
     return offered
+
+
+def _names_rating_cells(source: Source, book: AnyCodebook) -> bool:
+    """Whether whole numbers that never repeat are a scale, as in a table of one rate an age."""
+    found = book.diagnosis
+    is_rate = isinstance(source.family, Poisson)
+    return is_rate and found.serial and not found.codes and found.distinct <= RUN_BLOCKS
+
+
+def _tau_alone(evidence: Evidence) -> float:
+    """A column's held-out tau, as in `summary`; or by fine bins, if those predict better."""
+    book, table = evidence.book, evidence.table
+    tables = [table, table.in_blocks(coarse_grid(table))[0]] if book.refinable else [table]
+    return max(float(table.family.tau_held_out(each.tables())[0]) for each in tables)
 
 
 def _in_given_groups(column: Column, given: GivenGroups) -> Column:

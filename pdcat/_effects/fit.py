@@ -7,16 +7,18 @@ that pass are merged, and it is projected onto the groups (Piironen and others 2
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pdcat._effects.columns import GivenGroups, Offered, check_feature_count, check_size, offer
+from pdcat._effects.few_rows import fit_all_columns, has_few_rows, known_dispersion
 from pdcat._effects.groups import merge_columns
 from pdcat._effects.held_out import held_out_taus
 from pdcat._effects.model import Model, Quadratic, solve
-from pdcat._effects.projection import project, standard_errors
+from pdcat._effects.projection import balanced, project, standard_errors
 from pdcat._effects.reference import fit_reference
 from pdcat._effects.shapley import shapley_shares
 from pdcat._errors import listing, warn
@@ -68,27 +70,40 @@ def fit_additive(
         check_size(model.columns, model.rows, merge=given is None)
         by_variable = {each.column.variable: each for each in offered}
         drivers = pd.DataFrame(0.0, source.features, ["alone", "added", "share"])
-        drivers["alone"] = [each.tau_alone() for each in offered]
+        drivers["alone"] = [each.tau_alone for each in offered]
 
-        null = model.expand(model.null_effects)
-        alone = [by_variable[column.variable].alone for column in model.columns]
-        drivers.loc[model.terms.variables, "share"] = shapley_shares(null, alone)
+        null = start = model.expand(model.null_effects)
         p_values = [by_variable[column.variable].evidence.p_value for column in model.columns]
-        model, reference, leverage = fit_reference(null, any_signal=_simes(p_values) < ALPHA)
+        any_signal = _simes(p_values) < ALPHA
+        if (few_rows := has_few_rows(model)) and (joint := fit_all_columns(model)).p_value < ALPHA:
+            start, any_signal = joint.loss, True
+        reference = fit_reference(start, any_signal=any_signal)
 
         folds = Folds(FOLDS, seed=0)
-        by_fold = model.add_up(Derivatives, reference, leverage, folds=folds)
-        loss = Quadratic(model, reference, **added(by_fold))
-        final, effects, errors = _in_groups(loss, merge=given is None, shrink=shrink)
-        _warn_of_limits(model, final)
+        by_fold = reference.model.add_up(
+            Derivatives, reference.effects, reference.leverage, folds=folds
+        )
+        loss = Quadratic(reference.model, reference.effects, **added(by_fold))
+        final, effects, errors = _in_groups(
+            loss, reference.residuals, merge=given is None, shrink=shrink
+        )
+        _warn_of_limits(reference.model, final)
         tau, lost = held_out_taus(
             loss, by_fold, folds, final.terms.variables, merge=given is None, shrink=shrink
         )
         drivers.loc[final.terms.variables, "added"] = lost
 
-    columns = []
-    for column, span in zip(final.columns, final.terms.spans, strict=True):
-        evidence = by_variable[column.variable].evidence
+        alone = {column.variable: by_variable[column.variable].alone for column in model.columns}
+        for column in final.columns if few_rows else ():  # one column at a time shows too little
+            codes = by_variable[column.variable].column.table.codes
+            alone[column.variable] = column.lookup[codes]
+        if final.columns:
+            drivers.loc[list(alone), "share"] = shapley_shares(null, list(alone.values()))
+
+    columns, spans = [], dict(zip(final.terms.variables, final.terms.spans, strict=True))
+    in_order = sorted(final.columns, key=lambda column: list(by_variable).index(column.variable))
+    for column in in_order:
+        evidence, span = by_variable[column.variable].evidence, spans[column.variable]
         groups = column.lookup[evidence.table.codes]
         columns.append(Kept(evidence, groups, effects[span], errors[span]))
     used = [each.evidence for each in columns]
@@ -115,8 +130,14 @@ def _model_of(
 ) -> Model:
     table = offered[0].evidence.table
     event = rule.event_of(source.codebook(source.target).levels[table.classes])
-    columns = [each.column for each in offered if each.is_candidate]
-    return Model(source, columns, table.grouped(np.zeros(len(table), np.intp)), event, on_pass)
+    # The strongest first, so that the order of the frame's columns changes nothing.
+    candidates = sorted(
+        (each for each in offered if each.is_candidate),
+        key=lambda each: (-round(each.tau_alone, 9), repr(each.evidence.book.name)),
+    )
+    overall = table.grouped(np.zeros(len(table), np.intp))
+    model = Model(source, [each.column for each in candidates], overall, event, on_pass)
+    return replace(model, known_dispersion=known_dispersion(model))
 
 
 def _simes(p_values: Sequence[float]) -> float:
@@ -125,7 +146,9 @@ def _simes(p_values: Sequence[float]) -> float:
     return float((len(rising) * rising / np.arange(1, len(rising) + 1)).min(initial=1))
 
 
-def _in_groups(loss: Quadratic, *, merge: bool, shrink: bool) -> tuple[Model, Array, Array]:
+def _in_groups(
+    loss: Quadratic, residuals: Array, *, merge: bool, shrink: bool
+) -> tuple[Model, Array, Array]:
     """The model of groups, given the loss at the reference model; its effects, and their errors."""
     model = loss.model
     groups = merge_columns(loss, loss.at) if merge else model.ungrouped
@@ -133,14 +156,15 @@ def _in_groups(loss: Quadratic, *, merge: bool, shrink: bool) -> tuple[Model, Ar
     model, terms = model.take(model.varying)
     check_size(model.columns, model.rows, merge=False)
     members = members[:, terms]
-    left = members.T @ loss.gradient
-    right = members.T @ (loss.hessian @ loss.at) + left * (not shrink)
+    left = members.T @ residuals * shrink
+    right = members.T @ loss.gradient_at(0 * loss.at) - left
     start = solve((members.T @ loss.hessian @ members).toarray(), right)
-    model, effects, unshrunk, converged = project(model, start, left * shrink)
+    model, effects, unshrunk, converged = project(model, start, left)
     if not converged:
         _warn_of_divergence(model, effects, shrink)
     errors = standard_errors(model, unshrunk)
     effects = model.terms.centred(effects, model.centring_mass)
+    effects = balanced(model, effects * (model.centring_mass > 0))  # a nuisance term predicts 0
     model, terms = model.take(model.varying)  # a trend may have left a column one group
     if isinstance(family := model.source.family, Amounts):
         if family.link.logarithmic:

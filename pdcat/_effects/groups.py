@@ -15,8 +15,8 @@ from pdcat._stats.families import CLASSES
 from pdcat._stats.inference import ROUNDING
 from pdcat._stats.tally import Tally
 
-# A group's penalty is the dispersion, but no less than the first share of what its column explains
-# and no more than the second share of what all the columns do.
+# A group's penalty is no less than the first share of what its column explains, and no more than
+# the second share of what all the columns do.
 LEAST_OF_COLUMN, MOST_OF_MODEL = 0.0005, 0.001
 
 
@@ -27,10 +27,12 @@ def merge_columns(loss: Quadratic, reference: Array) -> list[Array]:
     for place, column in enumerate(loss.model.columns):
         span, dispersion = loss.model.terms.spans[place], loss.dispersions(place)[0]
         # The prior's one row places a level that a fold lacks, which rounding would do otherwise.
-        weights = loss.weights[span] + loss.model.unit_information[span]
+        weights = loss.weights[span] + loss.unit_information[span]
         effects = reference[span] + residuals[span] / weights
         explained = float(weights @ (effects - np.average(effects, weights=weights)) ** 2)
-        penalty = min(max(dispersion, LEAST_OF_COLUMN * explained), most)
+        # A normal prior never makes unordered levels equal, so their groups pay Schwarz's log n.
+        cost = dispersion * (1 if column.table.ordered else max(np.log(loss.model.rows), 1))
+        penalty = min(max(cost, LEAST_OF_COLUMN * explained), most)
         found.append(groups := merge_effects(column, effects, weights, penalty, dispersion))
         residuals += loss.hessian[span].T @ (reference[span] - _rounded(effects, weights, groups))
     return found

@@ -48,6 +48,7 @@ class Model:
     overall: CountTable  # of all the rows, as one level
     event: int  # the column of that table whose share is the mean
     on_pass: Callable[[], object]  # is told of each pass over the rows
+    known_dispersion: float | None = None  # where too few rows are left to estimate it
 
     @cached_property
     def terms(self) -> Terms:
@@ -89,6 +90,12 @@ class Model:
         """The diagonal of the Hessian for one average row, at the overall mean."""
         return self.mass / self.mass[0] * self.source.family.link.slope(self.mean)
 
+    @cached_property
+    def null_dispersion(self) -> float:
+        """The dispersion of the rows about the overall mean."""
+        slope = self.source.family.link.slope(self.mean)
+        return float(self.overall.variance / 2 * self.overall.squares.sum() / self.mass[0] / slope)
+
     @property
     def ungrouped(self) -> list[Array]:
         """The groups that keep all the levels apart."""
@@ -116,7 +123,11 @@ class Model:
         request = kind(self.terms, source.family, source.target, event, effects, *settings)
         assert isinstance(source.counter, Additive)
         self.on_pass()
-        return source.counter.add_up(request, folds)
+        by_fold = source.counter.add_up(request, folds)
+        if self.known_dispersion is not None:
+            for sums in (sums for sums in by_fold if "noise" in sums):
+                sums["noise"] = self.known_dispersion * sums["hessian"].diagonal()
+        return by_fold
 
     def expand(self, effects: Array, leverage: float = 0) -> Quadratic:
         """The loss near some effects, from one pass."""
@@ -144,7 +155,15 @@ class Quadratic:
     @cached_property
     def dispersion(self) -> float:
         """φ = Var(g) / H over all the rows: about what a term of noise takes from the deviance."""
-        return float(self.noise[0] / self.weights[0])
+        return max(float(self.noise[0] / self.weights[0]), JITTER * self.model.null_dispersion)
+
+    @cached_property
+    def unit_information(self) -> Array:
+        """That of a prior as wide as the rows' own spread about the overall mean.
+
+        It is one average row, or a part of one where the columns explain much of that spread.
+        """
+        return self.model.unit_information * min(self.dispersion / self.model.null_dispersion, 1)
 
     def dispersions(self, place: int) -> tuple[float, Array]:
         """φ for a column, and for each of its levels, allowing for clusters.

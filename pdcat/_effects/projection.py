@@ -9,7 +9,7 @@ import numpy as np
 from pdcat._effects.groups import merge_effects
 from pdcat._effects.model import JITTER, Model, Quadratic, solve
 from pdcat._levels.codes import Array
-from pdcat._sources.linear import Sandwich, Sums, indicators
+from pdcat._sources.linear import Sandwich, Sums, Total, indicators
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.sampling import Design
 
@@ -46,6 +46,17 @@ def project(model: Model, effects: Array, residuals: Array) -> Projection:
     return project(joined, start, members.T @ residuals)
 
 
+def balanced(model: Model, effects: Array) -> Array:
+    """The effects, with the intercept at which the predictions add up to the actual total."""
+    effects = effects.copy()
+    for _ in range(MOST_STEPS):
+        [sums] = model.add_up(Total, effects)
+        effects[0] += (step := model.source.family.link.damped(sums["residual"] / sums["slope"]))
+        if abs(step) < LAST_STEP**2:
+            break
+    return effects
+
+
 def within_trends(loss: Quadratic, effects: Array) -> list[Array]:
     """The groups of each column that join just the levels whose effects break its trend."""
     return [
@@ -65,7 +76,7 @@ def standard_errors(model: Model, effects: Array) -> Array:
     """
     terms, design = model.terms, model.source.design
     leverage = (len(terms) - len(model.columns)) / model.rows
-    if leverage >= 1 and isinstance(model.source.family, Amounts):
+    if leverage >= 1 and isinstance(model.source.family, Amounts) and not model.known_dispersion:
         return np.full(len(terms), np.nan)  # no residual is left to estimate the dispersion
     units = 0 if design is None else len(design.stratum)
     [sums] = model.add_up(Sandwich, effects, leverage if leverage < 1 else 0, units)

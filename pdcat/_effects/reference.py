@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,32 +12,43 @@ from pdcat._effects.priors import Prior, fit_prior
 from pdcat._levels.codes import Array
 
 FALSE_DISCOVERIES = 0.05  # the share of the kept columns that may add nothing
-# The groups need only a rough reference model. Its Newton steps end with one that moves the scores
-# by under this share of their variance, which leaves an error of about the square of that.
-ROUGH_STEPS, LAST_ROUGH_STEP = 6, 0.02
+# Newton's method ends with a step that moves the scores by under this share of their variance,
+# which leaves an error of about the square of that.
+MOST_STEPS, LAST_STEP = 25, 1e-3
 
 
-def fit_reference(null: Quadratic, *, any_signal: bool) -> tuple[Model, Array, float]:
-    """The model of the columns that pass, its effects, and its mean leverage.
+class Reference(NamedTuple):
+    """The model of the columns that pass."""
 
-    `null` is the loss near the overall mean. Without `any_signal`, only forced columns are tried.
+    model: Model
+    effects: Array
+    residuals: Array  # what shrinkage leaves in each term; those of each column add up to 0
+    leverage: float  # of an average row
+
+
+def fit_reference(start: Quadratic, *, any_signal: bool) -> Reference:
+    """Fit every level from some starting effects, and drop the columns that add nothing.
+
+    Without `any_signal`, only forced columns are tried.
     """
-    model, loss = null.model, null
+    model, loss = start.model, start
     if not any_signal:
         model, terms = model.take([i for i, column in enumerate(model.columns) if column.forced])
-        loss = null.take(model, terms)
+        loss = start.take(model, terms)
     if not model.columns:
-        return model, model.null_effects, 1 / (model.rows + 1)
+        return Reference(model, model.null_effects, np.zeros(1), 1 / (model.rows + 1))
     posterior = Posterior(loss)
-    for _ in range(ROUGH_STEPS):
+    for _ in range(MOST_STEPS):
         loss = model.expand(loss.step_to(posterior.effects), posterior.leverage)
         posterior = Posterior(loss)
-        step = loss.spread(posterior.effects - loss.at)
-        if step < LAST_ROUGH_STEP * loss.spread(posterior.effects):
+        if loss.spread(posterior.effects - loss.at) <= LAST_STEP * loss.spread(posterior.effects):
             break
     posterior.eliminate()
     model, terms = model.take(posterior.kept)
-    return model, posterior.effects[terms], posterior.leverage
+    residuals = loss.gradient_at(posterior.effects)[terms]
+    for span in [slice(1), *model.terms.spans]:  # the solver leaves a trace
+        residuals[span] -= residuals[span].sum() * model.mass[span] / model.mass[0]
+    return Reference(model, posterior.effects[terms], residuals, posterior.leverage)
 
 
 class Posterior:
@@ -90,7 +102,7 @@ class Posterior:
             residuals -= loss.hessian[span].T @ (prior.posterior - self.effects[span])
             self.effects[span] = prior.posterior
             ties = prior.ties * (dispersions + np.roll(dispersions, -1)) / 2
-            diagonal = dispersions * prior.precisions + self.model.unit_information[span]
+            diagonal = dispersions * prior.precisions + loss.unit_information[span]
             self._bands[:, span] = diagonal + ties + np.roll(ties, 1), -ties
         return priors
 

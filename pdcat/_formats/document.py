@@ -15,7 +15,7 @@ from pdcat._formats.checksum import checksum, matches_version_1
 from pdcat._formats.tagged import to_json
 
 FORMAT = "pdcat"
-VERSION = 3
+VERSION = 4
 
 
 def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:

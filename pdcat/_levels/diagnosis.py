@@ -25,6 +25,7 @@ LEAST_IDENTIFIER_LEVELS = 10
 CHANCE_REPEATS = 20  # amounts that should repeat this often, and never do, are serial numbers
 _CODE_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|nbr|nr|code|zip|zipcode|postcode)$|^(id[\W_]|p?id\d*$)"
+    r"|^(unnamed: \d+|index|row[\W_]?(names?|no|num|number)?)$"
     r"|^(cust|customer|client|account|user|member|patient|person|subject|respondent|household|hh"
     r"|employee|student|firm)[\W_]?(id|no|num|number)?$)|[a-z](ID|Id|Code)$"
 )

@@ -266,6 +266,11 @@ def _amounts(
     numbers, is_known = np.array([np.full(count, family.low), np.ones(count)]), np.ones(count, bool)
     if not targets and columns[0] not in frame.columns:
         columns, is_known = [], ~is_known
+    elif reading.derived_exposure and len(targets) < 2:
+        raise ValueError(
+            "The fit's exposure was computed, so the rows have no column of it. Pass "
+            "target=pdcat.amount(..., per=...) as you did to fit."
+        )
     elif len(columns) > max(len(targets), 1) and columns[1] not in frame.columns:
         raise KeyError(
             f"The rows have no column {columns[1]!r}, the fit's exposure. Add it, or pass "

@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import check_number
+from pdcat._errors import check_choice, check_number
 from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.state import State
 from pdcat._levels.text import level_text
-from pdcat._levels.values import index_of
+from pdcat._levels.values import EXACT_IN_FLOAT, index_of
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import Fitted, Predicting, warn_of_changes
 from pdcat._results.grouping import Grouping, suffixed
 from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.merged_feature import MergedFeature
-from pdcat._results.recoder import recode, with_columns
+from pdcat._results.recoder import recode, report_unseen, with_columns
 from pdcat._results.tables import by_feature_and_group, members_of
 from pdcat._sources.dispatch import map_rows
 from pdcat._sources.labels import locate
 from pdcat._sources.request import name_of, names_one, read_features
 from pdcat._stats.amounts import Amounts
+from pdcat._stats.inference import ROUNDING
 from pdcat._stats.links import LinkFunction
 from pdcat._stats.tally import Tally
 
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from pdcat._formats.sql import Named, Writer
+
+Unseen: TypeAlias = Literal["warn", "error", "ignore"]
 
 SCORE_STEPS = 2**20  # rows are counted by their score, rounded to one of so many values
 DECILES = 10
@@ -125,7 +129,7 @@ class Effects(Predicting, Saveable):
         - `share`: its Shapley share of the explained variance, by least squares on the groups that
           each column has when merged alone. It is exact for up to 12 columns that have groups, and
           sampled beyond. A column that only goes with a driver has a share too, so read `added`
-          beside it.
+          beside it. With no column kept, every share is 0.
 
         Examples
         --------
@@ -194,7 +198,8 @@ class Effects(Predicting, Saveable):
         """The scorecard of a target of two classes: whole points for each group.
 
         The baseline is spread evenly over the features. An unseen level scores that part alone,
-        which is the mean of its feature's points over the fitted rows.
+        which is the mean of its feature's points over the fitted rows. Points fall as the event
+        grows likelier, so the fit needs ``event=`` if its second class is the commoner one.
 
         Parameters
         ----------
@@ -223,18 +228,86 @@ class Effects(Predicting, Saveable):
                 raise ValueError(f"{name} must be a finite number above 0; got {value!r}.")
         if not self._terms:
             raise ValueError("No column was kept, so there are no points. Name some in keep=.")
+        self._check_event()
         table, factor = self.table()[["rows", "mean", "effect"]], pdo / np.log(2)
         neutral = (base - factor * (np.log(odds) + self._baseline)) / len(self._terms)
-        return table.assign(points=np.rint(neutral - factor * table["effect"]).astype(np.int64))
+        points = np.rint(neutral - factor * table["effect"])
+        if not points.abs().max(skipna=False) * len(self._terms) < EXACT_IN_FLOAT:
+            raise ValueError(
+                f"base={base!r} and pdo={pdo!r} give more points than whole numbers can hold. "
+                "Lower them; 600 and 20 are usual."
+            )
+        return table.assign(points=points.astype(np.int64))
 
-    def transform(self, df: Any) -> Any:
+    def _check_event(self) -> None:
+        """High points mean a low risk of the event, so the wrong event turns the card around."""
+        if not self._reading.event_named and self._fitted.prior[self._event] > 0.5 + ROUNDING:
+            other, event = self._fitted.classes.tolist()
+            raise ValueError(
+                f"Points fall as the event grows likelier, and by default the event is {event!r}, "
+                f"the commoner class. Fit again with event={other!r} if that is the bad outcome, "
+                f"or else with event={event!r}."
+            )
+
+    def predict_proba(self, df: Any, unseen: Unseen = "warn") -> Any:
+        """Predict each row's class shares from its effects.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+        unseen : {"warn", "error", "ignore"}
+            As for `transform`.
+
+        Returns
+        -------
+        DataFrame
+            The rows of `df`, with a column for each class.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
+        >>> df.catassoc.fit_effects(target="y").predict_proba(df.head(1)).round(2)
+        y     p     q
+        0  0.75  0.25
+        """
+        check_choice("unseen", unseen, get_args(Unseen))
+        self._reading.family.check_classes("predict_proba", "Use predict, for the mean.")
+        return map_rows(self._fitted.as_frame(df), partial(self._predict_proba, unseen=unseen))
+
+    def predict(self, df: Any, unseen: Unseen = "warn") -> Any:
+        """Predict each row's likeliest class, its mean, or its rate for one unit of exposure.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+        unseen : {"warn", "error", "ignore"}
+            As for `transform`.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
+        >>> df.catassoc.fit_effects(target="y").predict(df[3:5]).tolist()
+        ['p', 'q']
+        """
+        check_choice("unseen", unseen, get_args(Unseen))
+        return map_rows(self._fitted.as_frame(df), partial(self._predict, unseen=unseen))
+
+    def transform(self, df: Any, unseen: Unseen = "warn") -> Any:
         """Return a copy of a frame with each kept column replaced by its effect.
 
         Parameters
         ----------
         df : pandas or Dask DataFrame, or sparse matrix
-            An unseen level has the effect 0. A joint adds a column. Of a matrix, only the kept
-            columns come back.
+            A joint adds a column. Of a matrix, only the kept columns come back.
+        unseen : {"warn", "error", "ignore"}
+            For a level that the fit never saw: give it the effect 0 with one warning, raise a
+            ValueError, or give it 0 in silence.
 
         Returns
         -------
@@ -245,33 +318,42 @@ class Effects(Predicting, Saveable):
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
         >>> effects = df.catassoc.fit_effects(target="y")
-        >>> effects.transform(pd.DataFrame({"x": ["a", "b", "new"]}))["x"].round(1).tolist()
+        >>> new = pd.DataFrame({"x": ["a", "b", "new"]})
+        >>> effects.transform(new, unseen="ignore")["x"].round(1).tolist()
         [-1.1, 1.1, 0.0]
         """
-        return map_rows(self._fitted.as_frame(df), self._transform)
+        check_choice("unseen", unseen, get_args(Unseen))
+        return map_rows(self._fitted.as_frame(df), partial(self._transform, unseen=unseen))
 
-    def _transform(self, frame: pd.DataFrame) -> pd.DataFrame:
-        new = dict(zip(self.features, self._effects_of(frame)[0], strict=True))
+    def _transform(self, frame: pd.DataFrame, unseen: str) -> pd.DataFrame:
+        new = dict(zip(self.features, self._effects_of(frame, unseen)[0], strict=True))
         plain = [book.name for book in self._variables if len(book.parts) == 1]
         return with_columns(frame, new, may_replace=plain, way_out="give the joint another name=")
 
-    def _effects_of(self, frame: pd.DataFrame) -> tuple[list[Array], Array]:
-        """Each column's effect on every row, and whether any of a row's levels is new."""
-        effects, is_new, changes = [], np.zeros(len(frame), bool), []
+    def _effects_of(self, frame: pd.DataFrame, unseen: str | None) -> tuple[list[Array], Array]:
+        """Each column's effect on every row, and whether any of a row's levels is new.
+
+        With `unseen` None, only a column whose type has changed is warned of.
+        """
+        effects, is_new, changes, new_levels = [], np.zeros(len(frame), bool), [], []
         for term in self._terms:
             [recoded] = recode([term.feature.stage], frame)
             effects.append(np.append(term.effects, 0)[recoded.groups])  # UNSEEN picks the last
             is_new |= recoded.is_new
-            changes += recoded.changed_types()
+            if unseen is None:
+                changes += recoded.changed_types()
+            elif unseen != "ignore" and recoded.is_new.any():
+                new_levels += term.feature.doubts(recoded)
         warn_of_changes(changes)
+        report_unseen(new_levels, "They got the effect 0.", unseen)
         return effects, is_new
 
-    def _scores(self, frame: pd.DataFrame) -> tuple[Array, Array]:
-        effects, is_new = self._effects_of(frame)
+    def _scores(self, frame: pd.DataFrame, unseen: str | None = None) -> tuple[Array, Array]:
+        effects, is_new = self._effects_of(frame, unseen)
         return sum(effects, np.full(len(frame), self._baseline)), is_new
 
-    def _predicted_shares(self, frame: pd.DataFrame) -> Array:
-        return self._shares_at(self._scores(frame)[0])
+    def _predicted_shares(self, frame: pd.DataFrame, unseen: str | None = None) -> Array:
+        return self._shares_at(self._scores(frame, unseen)[0])
 
     def _shares_at(self, scores: Array) -> Array:
         return self._reading.family.shares(self._link.mean(scores), self._event).T

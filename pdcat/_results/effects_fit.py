@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -43,6 +43,7 @@ def fit_effects(
     reading, fixed = rule.reading(options, features), []
     if grouping is not None:
         fixed = _features_of(grouping, features, rule)
+        rule = _without_other_trends(rule, fixed, data)
         books = {part.name: part for feature in fixed for part in feature.book.parts}
         features, reading = [*map(_as_named, fixed)], replace(reading, books=books)
     source, _ = open_reading_numbers(data, features, target, reading)
@@ -60,7 +61,8 @@ def fit_effects(
     else:
         terms = [_found_term(column, fit.event) for column in fit.columns]
     merged = [term.feature for term in terms]
-    fitted = Fitted.of(source, fit.overall, [feature.book for feature in merged], data, options)
+    variables = [feature.book for feature in merged]
+    fitted = Fitted.of(source, fit.overall, variables, data, options, rule.event)
     if grouping is not None:
         grouping = Grouping(merged, grouping._reading, grouping._suffix)
     else:
@@ -89,11 +91,19 @@ def _features_of(grouping: Any, features: Any, rule: MergeRule) -> list[MergedFe
     return [replace(grouping._feature(feature), pool=UNSEEN) for feature in named]
 
 
+def _without_other_trends(rule: MergeRule, fixed: Sequence[MergedFeature], data: Any) -> MergeRule:
+    """The limits of a first fit may name columns that it dropped."""
+    others = set(data.columns.tolist()) - {feature.book.name for feature in fixed}
+    if not isinstance(rule.trend, Mapping):
+        return rule
+    return replace(rule, trend={k: v for k, v in rule.trend.items() if k not in others})
+
+
 def _event_of(grouping: Grouping, source: Source) -> Any:
     """The event that a grouping was given, if the target has the same two classes."""
     feature = grouping._features[0]
     classes = grouping._reading.target.levels[feature.table.classes].tolist()
-    if feature.event == 1 or isinstance(source.family, Amounts):
+    if not grouping._reading.event_named or len(classes) != 2 or isinstance(source.family, Amounts):
         return None
     levels = source.codebook(source.target).levels.tolist()
     is_alike = {*map(identity, classes)} <= {*map(identity, levels)}

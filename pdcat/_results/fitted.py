@@ -53,9 +53,10 @@ class Fitted:
         books: list[AnyCodebook],
         data: Any,
         options: Options,
+        event: Any = None,
     ) -> Fitted:
         """Describe a fit that uses these variables, given the table of all its rows."""
-        reading, codes = FittedTarget.of(source, data, options), overall.classes
+        reading, codes = FittedTarget.of(source, data, options, event), overall.classes
         classes = index_of(reading.target.levels[codes].tolist(), reading.target.name)
         columns = [part.name for book in books for part in book.parts]
         layout = data.layout(columns) if isinstance(data, Matrix) else None
@@ -110,7 +111,7 @@ class Predicting(ABC):
         """The codebooks of the variables that place a row."""
 
     @abstractmethod
-    def _predicted_shares(self, frame: pd.DataFrame) -> Array:
+    def _predicted_shares(self, frame: pd.DataFrame, unseen: str | None = None) -> Array:
         """Each row's predicted shares: rows × classes."""
 
     @abstractmethod
@@ -144,8 +145,10 @@ class Predicting(ABC):
         self._fitted.reading.family.check_classes("predict_proba", "Use predict, for the mean.")
         return map_rows(self._fitted.as_frame(df), self._predict_proba)
 
-    def _predict_proba(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(self._predicted_shares(frame), frame.index, self._fitted.classes)
+    def _predict_proba(self, frame: pd.DataFrame, unseen: str | None = None) -> pd.DataFrame:
+        return pd.DataFrame(
+            self._predicted_shares(frame, unseen), frame.index, self._fitted.classes
+        )
 
     def predict(self, df: Any) -> Any:
         """Predict each row's likeliest class, or an amount's mean.
@@ -170,11 +173,11 @@ class Predicting(ABC):
         """
         return map_rows(self._fitted.as_frame(df), self._predict)
 
-    def _predict(self, frame: pd.DataFrame) -> pd.Series:
+    def _predict(self, frame: pd.DataFrame, unseen: str | None = None) -> pd.Series:
         if isinstance(family := self._fitted.reading.family, Amounts):
-            means = family.mean(self._predicted_shares(frame).T)
+            means = family.mean(self._predicted_shares(frame, unseen).T)
             return pd.Series(means, frame.index, name=self._fitted.classes.name)
-        likeliest = self._predicted_shares(frame).argmax(axis=1)
+        likeliest = self._predicted_shares(frame, unseen).argmax(axis=1)
         classes = self._fitted.classes
         return pd.Series(classes[likeliest], frame.index, name=classes.name)
 

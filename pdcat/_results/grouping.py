@@ -23,7 +23,7 @@ from pdcat._results.evaluation import evaluate
 from pdcat._results.fitted import warn_of_changes
 from pdcat._results.io import Saveable
 from pdcat._results.merged_feature import MergedFeature, merge_features, with_populations
-from pdcat._results.recoder import first_few, recode, with_columns
+from pdcat._results.recoder import first_few, recode, report_unseen, with_columns
 from pdcat._results.tables import (
     by_feature_and_group,
     group_table,
@@ -180,11 +180,8 @@ class Grouping(Saveable):
                 f"Some levels occur only in rows with no target or no weight: {first_few(strays)}. "
                 f"{fate} Drop those rows before merging."
             )
-        elif strays:
-            problem = f"Unseen levels: {first_few(strays)}."
-            if unseen == "error":
-                raise ValueError(f'{problem} Mend the data, fit again, or pass unseen="warn".')
-            warn(f'{problem} {fate} To choose, pass unseen="error" or "ignore".')
+        else:
+            report_unseen(strays, fate, unseen)
         plain = [f.book.name for f in self._features if len(f.book.parts) == 1]
         way_out = "choose another suffix=, or another name= for the joint"
         return with_columns(frame, new, may_replace=[] if self._suffix else plain, way_out=way_out)
@@ -661,7 +658,8 @@ def fit_grouping(
     source: Source, rule: MergeRule, data: Any, options: Options, suffix: Any
 ) -> Grouping:
     """Merge the features of a source."""
-    features, reading = merge_features(source, rule), FittedTarget.of(source, data, options)
+    features = merge_features(source, rule)
+    reading = FittedTarget.of(source, data, options, rule.event)
     if source.unlabelled and not isinstance(data, Matrix):  # which `evaluate` does not take
         features = with_populations(features, reading, data)
     return Grouping(features, reading, suffix)

@@ -36,6 +36,18 @@ def _segments_from_2(content: State) -> State:
     return content | {"population": None}
 
 
+def _from_3(content: State) -> State:
+    """Its event counts as named, so that it gives the points that it gave."""
+    if "grouping" in content:
+        content = content | {"grouping": _from_3(content["grouping"])}
+    if (reading := content["reading"]) is None:
+        return content
+    added: State = {"event_named": True, "derived_exposure": False}
+    if reading.get("family", {}).get("name") == "Poisson":
+        added["family"] = reading["family"] | {"whole": False}
+    return content | {"reading": reading | added}
+
+
 def _with_fields(content: Any, added: State) -> Any:
     """Give some fields to each variable, wherever it is in the content."""
     if isinstance(content, list):
@@ -57,6 +69,7 @@ _VARIABLE_FIELDS: dict[int, State] = {
         **{name: [] for name in ("missing_ranges", "special_ranges", "special_places")},
         **dict.fromkeys(("time_of_day", "from_folders"), False),
     },
+    3: {},
 }
 # Under each version: how each kind of result becomes that of the next.
 _STEPS: dict[int, dict[str, Callable[[State], State]]] = {
@@ -66,4 +79,5 @@ _STEPS: dict[int, dict[str, Callable[[State], State]]] = {
         "Selection": _segments_from_2,
         "Segmentation": _segments_from_2,
     },
+    3: dict.fromkeys(("Grouping", "Selection", "Segmentation", "Effects"), _from_3),
 }

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing, quoted
+from pdcat._errors import listing, quoted, warn
 from pdcat._levels.codebook import AnyCodebook, ColumnGetter
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.folders import as_fitted
@@ -98,6 +98,15 @@ def first_few(findings: Sequence[str], room: int = 200) -> str:
     count = max(int((np.cumsum([len(text) + 2 for text in findings]) <= room).sum()), 1)
     rest = [f"and {len(findings) - count:,} more"] if count < len(findings) else []
     return "; ".join([*findings[:count], *rest])
+
+
+def report_unseen(findings: Sequence[str], fate: str, unseen: str | None) -> None:
+    """Refuse levels that a fit never saw, or say what became of them."""
+    if findings:
+        problem = f"Unseen levels: {first_few(findings)}."
+        if unseen == "error":
+            raise ValueError(f'{problem} Mend the data, fit again, or pass unseen="warn".')
+        warn(f'{problem} {fate} To choose, pass unseen="error" or "ignore".')
 
 
 def chain_sql(stages: Sequence[Stage], results: Sequence[Any], dialect: str | None) -> str:

@@ -100,7 +100,7 @@ class Segments(Predicting):
             warn_of_changes(placed.changes)
         return result
 
-    def _predicted_shares(self, frame: pd.DataFrame) -> Array:
+    def _predicted_shares(self, frame: pd.DataFrame, unseen: str | None = None) -> Array:
         shares = np.vstack([self._lines, self._fitted.prior])  # UNSEEN picks the last
         return shares[self._lines_of(frame)[0]]
 

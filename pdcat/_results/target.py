@@ -33,10 +33,12 @@ class FittedTarget:
     derived: bool = False  # the target was made from the column whose name it has
     family: Family = CLASSES
     exposure: Codebook | None = None  # the column of a rate's exposure, unless that is 1
+    derived_exposure: bool = False  # it was computed, and is no column
+    event_named: bool = False  # the user said which of two classes is the event
 
     @classmethod
-    def of(cls, source: Source, data: Any, options: Options) -> FittedTarget:
-        """How a source reads them."""
+    def of(cls, source: Source, data: Any, options: Options, event: Any = None) -> FittedTarget:
+        """How a source reads them, given the `event` argument."""
         label = options.weighting
         if not is_label(label):
             label = label.name if is_column(data, label) else None
@@ -49,6 +51,8 @@ class FittedTarget:
             source.derived_target,
             source.family,
             source.exposure,
+            source.derived_exposure,
+            event_named=event is not None,
         )
 
     @classmethod
@@ -76,7 +80,8 @@ class FittedTarget:
         if self.exposure is None:
             return level_text(self.target.name)
         # An exposure such as `days / 365` has its column's name, but another unit.
-        unit = "exposure" if self.derived else level_text(self.exposure.name)
+        is_derived = self.derived or self.derived_exposure
+        unit = "exposure" if is_derived else level_text(self.exposure.name)
         return f"{level_text(self.target.name)} per {unit}"
 
     @property
@@ -92,6 +97,8 @@ class FittedTarget:
             "survey": self.survey,
             "missing_is_class": self.missing_is_class,
             "derived": self.derived,
+            "derived_exposure": self.derived_exposure,
+            "event_named": self.event_named,
         }
         if isinstance(self.family, Amounts):
             state["family"] = {"name": type(self.family).__name__, **asdict(self.family)}
@@ -107,5 +114,5 @@ class FittedTarget:
         }
         if scale := dict(state.get("family", ())):
             kind = {"Gaussian": Gaussian, "Poisson": Poisson}[scale.pop("name")]
-            read["family"] = kind(**{name: float(value) for name, value in scale.items()})
+            read["family"] = kind(**scale)
         return cls(**state | read)

@@ -16,6 +16,7 @@ from pdcat._stats.amounts import Amounts, Gaussian, Poisson
 from pdcat._stats.tally import Cells, Tally
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+MOST_RATE_RATIO = 1e9  # of one row's rate to the overall one; past it, rounding swamps the rest
 _HIGH = "high "  # names the part of a sum that belongs to the high column
 
 
@@ -58,13 +59,18 @@ class Extent(NamedTuple):
     sums: Array  # of the weights, the weighted exposures and the weighted amounts
     unexposed: int  # rows that were left out though they have an amount
     special: tuple[float, ...]  # values that special= names
+    whole: bool  # every amount is a whole number
+    highest_row: Hashable  # the label of the row with the highest amount or rate
 
     @classmethod
     def pooled(cls, parts: Sequence[Extent]) -> Extent:
         """The extent of all the partitions."""
-        low, high, sums, unexposed, special = zip(*parts, strict=True)
-        return cls(
-            min(low), max(high), np.sum(sums, axis=0), sum(unexposed), tuple({*sum(special, ())})
+        return max(parts, key=lambda part: part.high)._replace(
+            low=min(part.low for part in parts),
+            sums=np.sum([part.sums for part in parts], axis=0),
+            unexposed=sum(part.unexposed for part in parts),
+            special=tuple({value for part in parts for value in part.special}),
+            whole=all(part.whole for part in parts),
         )
 
     def family(self, names: Sequence[Hashable], *, is_rate: bool) -> Amounts:
@@ -80,7 +86,13 @@ class Extent(NamedTuple):
         if not is_rate:
             return Gaussian(self.low, self.high - self.low or 1.0)
         (weight, exposure, total), span = self.sums.tolist(), self.high or 1.0
-        return Poisson(0.0, span, exposure / weight, total / exposure / span or 1.0)
+        if self.high > MOST_RATE_RATIO * total / exposure:
+            raise ValueError(
+                f"Row {quoted(self.highest_row)} has so little of the exposure {quoted(names[-1])} "
+                f"that its rate is {self.high:.3g}, against {total / exposure:.3g} overall. Drop "
+                "such rows, or give them an exposure, as with .clip(lower=1 / 365)."
+            )
+        return Poisson(0.0, span, exposure / weight, total / exposure / span or 1.0, self.whole)
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,7 +94,15 @@ class UsedRows:
             sums = np.array([weights.sum(), weights @ rows.exposures, weights @ rows.amounts])
         marked = rows.amounts[among(pd.Index(rows.amounts), special)] if special else np.zeros(0)
         low, high = float(rows.values.min(initial=np.inf)), float(rows.values.max(initial=-np.inf))
-        return Extent(low, high, sums, self.unexposed, tuple(np.unique(marked).tolist()))
+        whole = rows.exposures is not None and not (rows.amounts % 1).any()
+        highest = self.label(plan.required[0], int(rows.values.argmax())) if self.length else None
+        special = tuple(np.unique(marked).tolist())
+        return Extent(low, high, sums, self.unexposed, special, whole, highest)
+
+    def label(self, column: Column, row: int) -> Hashable:
+        """The index label of one of these rows."""
+        position = row if self.positions is None else self.positions[row]
+        return self.series[column].index[[position]].tolist()[0]
 
     def scaled(self, plan: Plan, moments: Array) -> Weights:
         """The weights and any amounts as they are counted, once all the rows have been seen."""
@@ -408,6 +416,7 @@ def assemble(
         derived_target=bool(plan.options.derived),
         unlabelled=unlabelled,
         exposure=next(iter(_amount_columns(plan)[1:]), None),
+        derived_exposure=plan.has_derived_exposure,
         survey=plan.options.survey,
         tallied=plan.options.counts is not None,
         family=plan.options.family or CLASSES,

@@ -154,6 +154,20 @@ class Sandwich(Derivatives):
 
 
 @dataclass(frozen=True, eq=False)
+class Total(Request):
+    """The derivatives in the intercept alone: `residual`, Σ w (y - μ), and `slope`, Σ w dμ/dη."""
+
+    def sums(self, rows: Block, fold: int) -> Sums:
+        """Those two."""
+        link = self.family.link
+        means = link.mean(self.effects[rows.columns].sum(axis=1))
+        return {
+            "residual": rows.mass @ (rows.response - means),
+            "slope": rows.mass @ link.slope(means),
+        }
+
+
+@dataclass(frozen=True, eq=False)
 class Losses(Request):
     """How several models predict each fold's rows. `effects` is (folds, terms, models).
 

@@ -391,6 +391,12 @@ class Plan:
         return next((target for target in self.targets if isinstance(target, Amount)), None)
 
     @property
+    def has_derived_exposure(self) -> bool:
+        """Whether a rate's exposure was computed, so that new rows have no column of it."""
+        per = self.amount and self.amount.per
+        return isinstance(per, Given) and (not per.named or per.name in self.options.derived)
+
+    @property
     def row_columns(self) -> list[Column]:
         """The columns of weights, strata and clusters."""
         return [c for c in (self.weighting, self.strata, self.clusters) if c is not None]

@@ -183,6 +183,7 @@ class Source:
     tallied: bool = False  # a table of frequencies, whose cases are taken as independent
     family: Family = CLASSES
     exposure: Codebook | None = None  # names the column of a rate's exposure, and marks its gaps
+    derived_exposure: bool = False  # it was computed, and is no column
 
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None = None

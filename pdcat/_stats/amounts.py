@@ -239,8 +239,14 @@ class Poisson(Amounts):
 
     unit: float  # the mean exposure, in which mass is counted so that it is about the rows
     rate: float  # the overall u
+    whole: bool  # every amount is a whole number, and so may count events
 
     link = Log()
+
+    @property
+    def dispersion_of_counts(self) -> float | None:
+        """The u of one event in a row of the mean exposure, if the amounts are whole."""
+        return 1 / (self.span * self.unit) if self.whole else None
 
     @property
     def criterion(self) -> Criterion:  # type: ignore[override]
@@ -273,10 +279,10 @@ class Poisson(Amounts):
         return np.array([1 - rates, rates])
 
     def row_deviance(self, y: Array, mean: Array) -> Array:
-        """Y log(y / mean) - y + mean."""
+        """2 (y log(y / mean) - y + mean)."""
         from scipy.special import kl_div
 
-        return kl_div(y, mean)
+        return 2 * kl_div(y, mean)
 
     def points(self, shares: Array) -> Array:
         """The square root, which stabilises the variance."""

@@ -37,6 +37,11 @@ class Family(ABC):
         return 1.0
 
     @property
+    def dispersion_of_counts(self) -> float | None:
+        """The dispersion that holds if the target counts independent events; None if it cannot."""
+        return None
+
+    @property
     @abstractmethod
     def measures(self) -> Mapping[str, Measure]:
         """The measures that apply, by name. Tau is always one."""

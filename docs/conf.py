@@ -13,6 +13,7 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx
 root_doc = "README"
 include_patterns = [
     "README.md",
+    "CHANGELOG.md",
     "benchmarks/README.md",
     "docs/*.md",
     "docs/**.rst",

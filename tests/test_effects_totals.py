@@ -85,9 +85,32 @@ def test_a_few_cells_of_many_events_keep_their_columns(unit):
     assert effects.drivers["share"].sum() == pytest.approx(1)
 
 
-def test_one_cell_for_each_level_has_poissons_errors():
+def test_noise_beside_a_small_tariff_does_not_hide_it():
+    rng, cell = np.random.default_rng(0), np.arange(12)
+    cells = pd.DataFrame(rng.random((12, 2))).assign(zone=cell // 3, use=cell % 3, years=1e4)
+    cells["claims"] = rng.poisson(500 * 1.5 ** cells["zone"] * 2.0 ** cells["use"])
+    reader = cells.astype({"zone": str, "use": str}).catassoc
+    assert {"zone", "use"} <= set(reader.fit_effects(target=RATE).features)
+
+
+def test_whole_costs_are_not_taken_for_counts():
+    costs = CELLS.assign(claims=[440_000, 470_000, 400_000, 510_000, 450_000, 380_000])
+    assert costs.catassoc.fit_effects(target=RATE).features == []
+
+
+def test_a_table_of_one_column_needs_counts():
+    cells = pd.DataFrame({"zone": list("abcdefghijkl"), "years": 1e4})
+    cells["claims"] = np.arange(500, 4100, 300)
+    effects = cells.catassoc.fit_effects(target=RATE)
+    np.testing.assert_allclose(effects.predict(cells) * 1e4, cells["claims"], 0.1)
+    with pytest.warns(pdcat.DataWarning, match="as many levels as there are rows"):
+        cells.assign(claims=cells["claims"] + 0.5).catassoc.fit_effects(target=RATE)
+
+
+@pytest.mark.parametrize("weights", [None, np.ones(2)])
+def test_one_cell_for_each_level_has_poissons_errors(weights):
     cells = pd.DataFrame({"zone": ["a", "b"], "years": 1e4, "claims": [400, 900]})
-    table = cells.catassoc.fit_effects(target=RATE).table("zone")
+    table = cells.catassoc(weights=weights).fit_effects(target=RATE).table("zone")
     np.testing.assert_allclose(table["mean"], [0.04, 0.09])
     np.testing.assert_allclose(table["se"], np.sqrt(1 / 400 + 1 / 900) / 2, 1e-3)
 
@@ -97,7 +120,9 @@ def test_one_row_for_each_age_is_a_scale(ages):
     cells = pd.DataFrame({"age": ages, "years": 1e4})
     true = 0.05 * np.exp(2 * np.linspace(0, 1, len(cells)))
     cells["claims"] = np.random.default_rng(0).poisson(1e4 * true)
-    np.testing.assert_allclose(cells.catassoc.fit_effects(target=RATE).predict(cells), true, 0.15)
+    effects = cells.catassoc.fit_effects(target=RATE)
+    np.testing.assert_allclose(effects.predict(cells), true, 0.15)
+    assert effects.drivers["share"].tolist() == [1]
 
 
 @pytest.mark.parametrize("name", ["cell_id", "Unnamed: 0"])

@@ -142,7 +142,8 @@ def test_only_plain_numbers_and_dates_have_a_scale(values):
 def test_a_codebook_of_version_1_knows_no_scale():
     state = codebook_state(book_of([0, 1, 4]).on_scale())
     saved = {name: state[name] for name in ("name", "missing", "ordered", "presence", "levels")}
-    [feature] = migrated("Grouping", 1, {"features": [{"variable": saved}]})["features"]
+    content = {"reading": None, "features": [{"variable": saved}]}
+    [feature] = migrated("Grouping", 1, content)["features"]
     assert codes(codebook_from(feature["variable"]), [1, 9]) == [1, -1]
 
 

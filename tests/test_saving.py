@@ -117,7 +117,7 @@ def test_a_selection_comes_back_whole(rule, round_trip):
 
 def test_the_file_is_strict_json_with_a_version(saved):
     document = json.loads(saved.read_text(encoding="utf-8"), parse_constant=pytest.fail)
-    assert (document["format"], document["version"], document["kind"]) == ("pdcat", 3, "Grouping")
+    assert (document["format"], document["version"], document["kind"]) == ("pdcat", 4, "Grouping")
     assert "job 00" in document["content"]["features"][0]["variable"]["levels"]
 
 
@@ -141,8 +141,8 @@ def with_checksum(data):
         (pickle.dumps, "not JSON"),
         (lambda data: b"[1, 2]", "not a pdcat file"),
         (lambda data: b'{"version": 1}', "not a pdcat file"),
-        (lambda data: data.replace(b'"version": 3', b'"version": 4'), "version 4, newer.*Upgrade"),
-        (lambda data: data.replace(b'"version": 3', b'"version": true'), "damaged"),
+        (lambda data: data.replace(b'"version": 4', b'"version": 5'), "version 5, newer.*Upgrade"),
+        (lambda data: data.replace(b'"version": 4', b'"version": true'), "damaged"),
         (lambda data: data.replace(b'"groups": [0', b'"groups": [1' + b"0" * 400), "damaged"),
         (lambda data: data.replace(b'"groups": [0', b'"groups": [1' + b"0" * 5000), "damaged"),
         (lambda data: data.replace(b'"groups": [0', b'"groups": [1e400'), "damaged"),

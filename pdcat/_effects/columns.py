@@ -80,10 +80,10 @@ def offer(
 
 
 def _names_rating_cells(source: Source, book: AnyCodebook) -> bool:
-    """Whether whole numbers that never repeat are a scale, as in a table of one rate an age."""
+    """Whether a column that never repeats labels a table of rates: a scale, or its only column."""
     found = book.diagnosis
-    is_rate = isinstance(source.family, Poisson)
-    return is_rate and found.serial and not found.codes and found.distinct <= RUN_BLOCKS
+    is_small_table = isinstance(source.family, Poisson) and found.distinct <= RUN_BLOCKS
+    return is_small_table and not found.codes and (found.serial or len(source.features) == 1)
 
 
 def _tau_alone(evidence: Evidence) -> float:

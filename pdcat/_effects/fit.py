@@ -7,14 +7,13 @@ that pass are merged, and it is projected onto the groups (Piironen and others 2
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pdcat._effects.columns import GivenGroups, Offered, check_feature_count, check_size, offer
-from pdcat._effects.few_rows import fit_all_columns, has_few_rows, known_dispersion
+from pdcat._effects.few_rows import fit_all_columns, has_few_rows
 from pdcat._effects.groups import merge_columns
 from pdcat._effects.held_out import held_out_taus
 from pdcat._effects.model import Model, Quadratic, solve
@@ -75,7 +74,8 @@ def fit_additive(
         null = start = model.expand(model.null_effects)
         p_values = [by_variable[column.variable].evidence.p_value for column in model.columns]
         any_signal = _simes(p_values) < ALPHA
-        if (few_rows := has_few_rows(model)) and (joint := fit_all_columns(model)).p_value < ALPHA:
+        joint = fit_all_columns(null) if has_few_rows(model) else None
+        if joint is not None and joint.p_value < ALPHA:
             start, any_signal = joint.loss, True
         reference = fit_reference(start, any_signal=any_signal)
 
@@ -94,9 +94,16 @@ def fit_additive(
         drivers.loc[final.terms.variables, "added"] = lost
 
         alone = {column.variable: by_variable[column.variable].alone for column in model.columns}
-        for column in final.columns if few_rows else ():  # one column at a time shows too little
-            codes = by_variable[column.variable].column.table.codes
-            alone[column.variable] = column.lookup[codes]
+        if joint is not None or not any(map(np.any, alone.values())):
+            for column in final.columns:  # one column at a time shows too little
+                codes = by_variable[column.variable].column.table.codes
+                alone[column.variable] = column.lookup[codes]
+        if joint is not None and np.isnan(joint.p_value) and not final.columns:
+            warn(
+                f"The columns have as many levels as there are rows, {model.rows:,.0f}, so their "
+                "effects cannot be told from noise. Name fewer features, or pass the rows that "
+                "these sum up. To fit some regardless, use keep= with shrink=False."
+            )
         if final.columns:
             drivers.loc[list(alone), "share"] = shapley_shares(null, list(alone.values()))
 
@@ -136,8 +143,7 @@ def _model_of(
         key=lambda each: (-round(each.tau_alone, 9), repr(each.evidence.book.name)),
     )
     overall = table.grouped(np.zeros(len(table), np.intp))
-    model = Model(source, [each.column for each in candidates], overall, event, on_pass)
-    return replace(model, known_dispersion=known_dispersion(model))
+    return Model(source, [each.column for each in candidates], overall, event, on_pass)
 
 
 def _simes(p_values: Sequence[float]) -> float:

@@ -86,7 +86,7 @@ def standard_errors(model: Model, effects: Array) -> Array:
     variance = dispersion * hessian
     if design is not None:
         variance = _within_strata(sums, design)
-    elif model.source.survey:
+    elif model.source.survey and not model.known_dispersion:
         variance = sums["products"].toarray() * model.rows / (model.rows - 1)
     variance += np.diag(JITTER * dispersion * hessian.diagonal())
     return np.sqrt(np.maximum((influence * (variance @ influence)).sum(axis=0), 0))

@@ -37,12 +37,13 @@ def _segments_from_2(content: State) -> State:
 
 
 def _from_3(content: State) -> State:
-    """Its event counts as named, so that it gives the points that it gave."""
+    """The event of Effects counts as named, so that they give the points that they gave."""
     if "grouping" in content:
         content = content | {"grouping": _from_3(content["grouping"])}
     if (reading := content["reading"]) is None:
         return content
-    added: State = {"event_named": True, "derived_exposure": False}
+    is_named = "features" not in content or any(f["event"] != 1 for f in content["features"])
+    added: State = {"event_named": is_named, "derived_exposure": False}
     if reading.get("family", {}).get("name") == "Poisson":
         added["family"] = reading["family"] | {"whole": False}
     return content | {"reading": reading | added}

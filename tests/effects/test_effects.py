@@ -529,3 +529,18 @@ def test_too_many_features_are_refused():
     df = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (50, 300)))
     with pytest.raises(ValueError, match="up to 200 features"):
         df.catassoc.fit_effects(target=0)
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_errors_under_strata_are_about_each_stratums_mean(clustered):
+    df = DF.assign(stratum=DF["home"] % 4)
+    df["cost"] += 40 * df["stratum"] * df["plan"]
+    reading = {"strata": "stratum"} | ({"clusters": "home"} if clustered else {})
+    table = fit("cost", df, ["plan"], reading, shrink=False).table("plan")
+    groups = df.groupby("plan")["cost"]
+    # The effect of a plan is the other rows' share times the difference of the two means.
+    influence = (df["cost"] - groups.transform("mean")) / groups.transform("size")
+    influence *= np.where(df["plan"], 1, -1) * (1 - df["plan"].mean())
+    totals = influence.groupby([df["stratum"], df["home"] if clustered else df.index]).sum()
+    variance = (totals.groupby("stratum").var() * totals.groupby("stratum").size()).sum()
+    assert table.loc["True", "se"] == pytest.approx(np.sqrt(variance), rel=1e-3)

@@ -110,3 +110,13 @@ def test_the_view_and_the_plot_mark_the_group_that_new_levels_join():
     assert sum(text.startswith("* ") for text in ticks) == 1
     assert "new levels join" in ax.get_xlabel()
     assert "new levels" not in THEN.catassoc.fit_merge("x", target="y")._repr_html_()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_target_psi_is_the_index_of_the_classes_or_of_two_normal_distributions(method):
+    then, now = (df["y"].value_counts(normalize=True) for df in (THEN, MOVED))
+    index = ((now - then) * np.log(now / then)).sum()
+    assert fitted(method, "y").evaluate(MOVED)["target_psi"].item() == pytest.approx(index)
+    index = (MOVED["cost"].mean() - THEN["cost"].mean()) ** 2 / THEN["cost"].var(ddof=0)
+    found = fitted(method, pdcat.amount("cost")).evaluate(MOVED)["target_psi"].item()
+    assert found == pytest.approx(index)

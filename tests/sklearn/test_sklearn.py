@@ -274,7 +274,9 @@ def test_y_and_weights_come_in_scikit_learns_forms(estimator):
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
 def test_old_pickles_get_the_defaults_of_new_parameters():
-    estimators = pickle.loads((Path(__file__).parent / "saved/transformers-1.pickle").read_bytes())
+    estimators = pickle.loads(
+        (Path(__file__).parents[1] / "saved/transformers-1.pickle").read_bytes()
+    )
     assert repr(estimators) == "[LevelMerger(groups=2), ForwardSelector(), RankSelector(top=1)]"
     rows, y = np.array([list("ab"), list("bb"), list("cb")] * 20), list("ppq") * 20
     for estimator, expected in zip(estimators, [[0, 0, 1], list("abc"), list("abc")], strict=True):

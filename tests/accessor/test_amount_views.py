@@ -9,7 +9,15 @@ from sklearn.model_selection import KFold
 
 import pdcat
 from pdcat.sklearn import ForwardSelector, LevelMerger, RankSelector
-from tests.test_amount_results import FEATURES, PRICE, RATE, TARGETS, TRAIN, means_by, policies
+from tests.results.test_amount_results import (
+    FEATURES,
+    PRICE,
+    RATE,
+    TARGETS,
+    TRAIN,
+    means_by,
+    policies,
+)
 
 READER = TRAIN[[*FEATURES, "price", "claims", "years"]].catassoc
 

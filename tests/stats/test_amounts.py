@@ -19,7 +19,9 @@ from pdcat._sources import parquet
 from pdcat._sources.batches import each_batch
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import Options
+from pdcat._stats.amounts import Gaussian
 from pdcat._stats.shrinkage import STRENGTHS
+from pdcat._stats.tally import Tally
 from tests.tools import peak_megabytes
 
 PRICE, RATE = amount("price"), amount("claims", per="years")
@@ -448,3 +450,23 @@ def test_a_derived_exposure_leaves_the_codes_of_the_amount_missing(lazy):
 def test_an_exposure_that_is_also_the_weight_gets_a_warning():
     with pytest.warns(DataWarning, match="'years' is both the exposure and the weight"):
         FRAME.catassoc(weights="years").tau("zone", target=RATE)
+
+
+@pytest.mark.parametrize("spreads", [(0.15, 0.01), (0.01, 0.15)])
+def test_held_out_evidence_has_the_larger_of_the_sandwich_and_the_pooled_variance(spreads):
+    rng, level = np.random.default_rng(0), np.repeat([0, 1], [40, 360])
+    u = rng.normal(np.array([0.6, 0.5])[level], np.array(spreads)[level]).clip(0, 1)
+    before, after = np.array([0.5, 0.5]), np.array([0.6, 0.49])
+    saved = 2 * ((u - before[level]) ** 2 - (u - after[level]) ** 2)
+    expected = -2 * ((after - before)[level] ** 2).sum()
+    slopes, squares = (4 * (after - before)[level]) ** 2, (u - before[level]) ** 2
+    variance = max(slopes @ squares, slopes.sum() * squares.mean())
+
+    def sums(low, high):
+        return np.array([np.bincount(level, low), np.bincount(level, high)])
+
+    mass, rows, left = sums(1 - u, u), sums(*[0 * u + 0.5] * 2), sums(*[u * (1 - u)] * 2)
+    tally = Tally(mass=mass, squares=rows, scatter_mass=mass, scatter_saturated=left)
+    family = Gaussian(0, 1)
+    found = family.evidence(family.shares(before), family.shares(after), tally, np.zeros(2, int))
+    assert found.item() == pytest.approx(saved.sum() * -2 * expected / variance)

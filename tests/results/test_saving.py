@@ -14,7 +14,7 @@ import pdcat
 from pdcat._formats import checksum
 from tests.tools import survey
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 Colour = enum.Enum("Colour", "RED BLUE")
 COLUMNS = {
     "text": ["é", "$type", "", None],

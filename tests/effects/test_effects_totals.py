@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import pdcat
 from pdcat import amount
-from tests.test_effects import DF, FEATURES, each_target, fit, predictions
+from tests.effects.test_effects import DF, FEATURES, each_target, fit, predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore:Whole (numbers|rows)")
 RATE = amount("claims", per="years")

@@ -10,7 +10,7 @@ import pytest
 
 import pdcat
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 CODES = pd.Interval(990, 999, "both")
 DAYS = pd.date_range("2020-01-01", periods=6)
 SIX = [1, 2, 3, 4, 5, 6]

@@ -14,7 +14,7 @@ from sklearn.base import clone
 import pdcat
 from tests.engines import SQLite
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 KINDS = ["grouping", "selection", "segmentation", "effects"]
 # Known and unseen levels, gaps, the marked -9 and -1, and numbers between and past the fit's.
 ROWS = pd.DataFrame({

@@ -239,3 +239,15 @@ def test_the_sheet_says_what_was_counted():
 def test_bad_input_is_named(arguments, error, message):
     with pytest.raises(error, match=message):
         DF.catassoc.banner(**arguments)
+
+
+@pytest.mark.parametrize(("statistic", "letter"), [(2.1, ""), (2.7, "A")])
+def test_letters_among_few_clusters_follow_students_t(statistic, letter):
+    # Six clusters a side leave five degrees of freedom, at which 95% takes 2.57, and not 1.96.
+    spread = np.tile([-1.0, 1.0], 6)
+    error = np.sqrt(12 / 11 * 2 * 6 / 36)
+    means = spread + np.repeat([0, statistic * error], 6)
+    df = pd.DataFrame({"village": np.arange(12).repeat(40), "spend": means.repeat(40)})
+    df = df.assign(side=df["village"] // 6, spend=df["spend"] + np.tile([-9, 9], 240))
+    banner = df.catassoc(clusters="village").banner([pdcat.amount("spend")], by="side")
+    assert banner.letters.iloc[0, -1] == letter

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 import math
-import warnings
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -20,14 +18,6 @@ class DataWarning(UserWarning):
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("ignore", pdcat.DataWarning)
     """
-
-
-def warn(message: str) -> None:
-    """Raise a DataWarning that points at the first line outside this package."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "pdcat":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
 
 
 class Verbatim(str):

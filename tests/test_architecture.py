@@ -14,6 +14,7 @@ LAYERS = [
     {"_errors"},
     {"_progress"},
     {"_levels"},
+    {"_findings"},
     {"_stats"},
     {"_sources"},
     {"measures", "_merging"},
@@ -61,7 +62,7 @@ def test_no_modules_import_each_other():
 def test_drawing_and_storing_know_nothing_of_fitting():
     paths = [*PACKAGE.glob("plot/*.py"), *PACKAGE.glob("_formats/*.py")]
     used = {layer for path in paths for layer in imported_layers(path)}
-    assert used <= {"_errors", "_levels", "plot", "_formats"}
+    assert used <= {"_errors", "_levels", "_findings", "_stats", "plot", "_formats"}
 
 
 def test_the_statistics_never_warn():

@@ -13,7 +13,7 @@ import pandas as pd
 from pdcat._accessor.exploring import Exploring
 from pdcat._accessor.fitting import Fitting
 from pdcat._accessor.measuring import Measuring
-from pdcat._accessor.methods import spell_out_parameters, with_progress
+from pdcat._accessor.methods import as_public_calls, spell_out_parameters
 from pdcat._accessor.plots import Plots
 from pdcat._levels.bins import Bins
 from pdcat._merging.rule import ALPHA, MergeRule
@@ -53,7 +53,7 @@ def _keeping_other_options(call: Callable[..., CatAssoc]) -> Callable[..., CatAs
 
 
 @pd.api.extensions.register_dataframe_accessor("catassoc")
-@with_progress
+@as_public_calls
 class CatAssoc(Measuring, Exploring, Fitting):
     """Measure, merge, select and plot the categorical columns of a frame.
 
@@ -146,7 +146,6 @@ class CatAssoc(Measuring, Exploring, Fitting):
         ordered: bool | Mapping[Any, bool] | None = None,
         min_size: float | Mapping[Any, float] | None = None,
         suffix: str | None = None,
-        seed: int = 0,
         max_groups: int | Mapping[Any, int] | None = None,
         trend: str | Mapping[Any, str | None] | None = None,
         event: Any = None,
@@ -157,7 +156,7 @@ class CatAssoc(Measuring, Exploring, Fitting):
 
         Parameters
         ----------
-        features, target, threshold, groups, ordered, min_size, suffix, seed
+        features, target, threshold, groups, ordered, min_size, suffix
             As for :meth:`merge`.
         max_groups, trend, event, alpha
             As for :meth:`merge`.
@@ -178,9 +177,7 @@ class CatAssoc(Measuring, Exploring, Fitting):
         >>> round(merged.tau("x", target="y"), 2)
         0.64
         """
-        rule = MergeRule(
-            threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
-        )
+        rule = MergeRule.of(locals())
         check_has_frame(self._data, "with_merged")
         grouping, missing = self._fit_merge(features, target, rule, suffix), self._options.missing
         if isinstance(missing, Mapping) and suffix is None:  # the groups have replaced those cells

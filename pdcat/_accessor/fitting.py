@@ -39,7 +39,6 @@ class Fitting(Reader):
         ordered: bool | Mapping[Any, bool] | None = None,
         min_size: float | Mapping[Any, float] | None = None,
         suffix: str | None = None,
-        seed: int = 0,
         max_groups: int | Mapping[Any, int] | None = None,
         trend: str | Mapping[Any, str | None] | None = None,
         event: Any = None,
@@ -75,8 +74,6 @@ class Fitting(Reader):
             `threshold`.
         suffix : str, optional
             Keep the features, and add their groups beside them with this ending to their names.
-        seed : int
-            Has no effect: no merge draws at random.
         max_groups : int, optional
             A cap on the default merge. A column that cannot fill it gets fewer groups.
         trend : {"rising", "falling", "monotone", "peak", "valley", "auto"}, optional
@@ -105,9 +102,7 @@ class Fitting(Reader):
         1  b  p   a | b
         2  c  q   c | d
         """
-        rule = MergeRule(
-            threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
-        )
+        rule = MergeRule.of(locals())
         check_has_frame(self._data, "merge")
         return merged_frame(self._fit_merge(features, target, rule, suffix), self._data)
 
@@ -121,7 +116,6 @@ class Fitting(Reader):
         ordered: bool | Mapping[Any, bool] | None = None,
         min_size: float | Mapping[Any, float] | None = None,
         suffix: str | None = None,
-        seed: int = 0,
         max_groups: int | Mapping[Any, int] | None = None,
         trend: str | Mapping[Any, str | None] | None = None,
         event: Any = None,
@@ -132,7 +126,7 @@ class Fitting(Reader):
 
         Parameters
         ----------
-        features, target, threshold, groups, ordered, min_size, suffix, seed
+        features, target, threshold, groups, ordered, min_size, suffix
             As for :meth:`merge`.
         max_groups, trend, event, alpha
             As for :meth:`merge`.
@@ -150,9 +144,7 @@ class Fitting(Reader):
         >>> df.catassoc.fit_merge("x", target="y").mapping("x").to_dict()
         {'a': 'a | b', 'b': 'a | b', 'c': 'c | d', 'd': 'c | d'}
         """
-        rule = MergeRule(
-            threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
-        )
+        rule = MergeRule.of(locals())
         return self._fit_merge(features, target, rule, suffix)
 
     def fit_effects(

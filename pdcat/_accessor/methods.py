@@ -1,4 +1,4 @@
-"""What all the public methods of an accessor share: a progress bar, and whole help."""
+"""What all the public methods of an accessor share: a progress bar, warnings, and whole help."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any, TypeVar
 
+from pdcat._findings.log import warning_once
 from pdcat._progress import showing
 
 Class = TypeVar("Class", bound=type)
@@ -17,14 +18,14 @@ _POINTER = re.compile(r"^(\w[\w, ]*)\n    As for :(?:meth|func):`(?:[~\w.]+\.)?(
 _ENTRY = r"^(?:\w+, )*{}(?:(?:, \w+)*| : .*)\n(?:    .*\n)*"
 
 
-def with_progress(accessor: Class) -> Class:
-    """Run each public method under its own `progress` argument, or else the accessor's option."""
+def as_public_calls(accessor: Class) -> Class:
+    """Run each public method under its `progress` or the accessor's, and warn when it ends."""
 
     def shown(method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(self: Any, *args: Any, **keywords: Any) -> Any:
             own = keywords.get("progress")
-            with showing(self._options.progress if own is None else own):
+            with showing(self._options.progress if own is None else own), warning_once():
                 return method(self, *args, **keywords)
 
         return call

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdcat._accessor.methods import with_progress
+from pdcat._accessor.methods import as_public_calls
 from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._explore import intervals, ranking, summary
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.families import DEFAULT_THRESHOLD, Dendrogram, check_cut
-from pdcat._explore.notes import Kind
 from pdcat._explore.pairs import open_pairs
+from pdcat._findings.catalogue import Kind
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
 from pdcat._merging.rule import ALPHA, MergeRule
@@ -38,7 +38,6 @@ from pdcat._sources.request import (
 )
 from pdcat._sources.source import Source
 from pdcat._stats import measures
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.inference import WITH_ERRORS
 from pdcat._stats.tables import Tables
 
@@ -66,7 +65,7 @@ def _check_side(subject: str, count: int, advice: str) -> None:
     check_side(subject, count, advice)
 
 
-@with_progress
+@as_public_calls
 class Plots:
     """Each plot takes ``ax=``, returns the Axes, and never shows or closes a figure."""
 
@@ -435,7 +434,6 @@ class Plots:
         groups: int | None = None,
         ordered: bool | None = None,
         min_size: float | None = None,
-        seed: int = 0,
         ax: Axes | None = None,
         max_groups: int | None = None,
         trend: str | None = None,
@@ -447,7 +445,7 @@ class Plots:
         Parameters
         ----------
         feature : label or joint
-        target, threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
+        target, threshold, groups, ordered, min_size, max_groups, trend, event, alpha
             As for :meth:`~pdcat.CatAssoc.merge`.
         ax : Axes, optional
 
@@ -462,14 +460,12 @@ class Plots:
         >>> ax = df.catassoc.plot.groups("x", target="y")
         """
         _check_one(feature)
-        rule = MergeRule(
-            threshold, groups, ordered, min_size, seed, max_groups, trend, event, alpha
-        )
+        rule = MergeRule.of(locals())
         options = rule.reading(self._accessor._options, feature)
         source = self._accessor._with(options)._open_to_fit(feature, target)
         [merged] = merge_features(source, rule)
         table = merged.table
-        if isinstance(family := source.family, Amounts):
+        if not (family := source.family).has_classes:
             effects = table.effective_sizes / _effective_sizes(source, table)
             means = means_table(table.tally.inflated(effects[:, None]), merged.levels, family)
             means["group"] = merged.categorical(merged.groups)

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pdcat._effects.model import Column
-from pdcat._errors import listing, warn
+from pdcat._errors import listing
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
@@ -19,7 +21,6 @@ from pdcat._merging.rule import MergeRule, find_groups, names_rows
 from pdcat._merging.runs import RUN_BLOCKS
 from pdcat._merging.table import renumber
 from pdcat._sources.source import Source
-from pdcat._stats.amounts import Poisson
 
 # Time and memory are quadratic in the features, since every two have a cross-table.
 MOST_FEATURES, MOST_CROSSED_CELLS = 200, 30_000_000
@@ -82,7 +83,7 @@ def offer(
 def _names_rating_cells(source: Source, book: AnyCodebook) -> bool:
     """Whether a column that never repeats labels a table of rates: a scale, or its only column."""
     found = book.diagnosis
-    is_small_table = isinstance(source.family, Poisson) and found.distinct <= RUN_BLOCKS
+    is_small_table = source.family.has_exposure and found.distinct <= RUN_BLOCKS
     return is_small_table and not found.codes and (found.serial or len(source.features) == 1)
 
 
@@ -99,10 +100,7 @@ def _in_given_groups(column: Column, given: GivenGroups) -> Column:
     is_unseen = groups == UNSEEN
     if (trend := column.limits.trend) and not given.in_runs:
         trend = None
-        warn(
-            f"The groups of {listing([table.name])} are not ranges, so their effects follow no "
-            "trend. Edit them into ranges, or take the column out of trend."
-        )
+        record([Kind.TREND_WITHOUT_RANGES(table.name)])
     return column._replace(
         table=table,
         apart=column.apart | is_unseen,

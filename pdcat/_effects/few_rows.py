@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pdcat._effects.derivatives import Losses
 from pdcat._effects.model import Model, Quadratic
 from pdcat._effects.projection import project
 from pdcat._levels.codes import Array
-from pdcat._sources.linear import Losses
-from pdcat._stats.amounts import Amounts
 
 FEW_ROWS = 100  # effective ones, allowing for uneven exposures
 SATURABLE_ROWS = 10  # in so few, every level stays apart in the test, even if no residual is left
@@ -34,7 +33,7 @@ class JointFit(NamedTuple):
 def has_few_rows(model: Model) -> bool:
     """Whether the target is an amount or a rate in a few independent rows."""
     source, sums = model.source, model.overall.tally
-    if not isinstance(source.family, Amounts) or source.design is not None or not model.columns:
+    if source.family.has_classes or source.design is not None or not model.columns:
         return False
     return bool(sums.mass.sum() ** 2 / sums["scatter_mass"].sum() <= FEW_ROWS)
 

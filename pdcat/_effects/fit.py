@@ -6,13 +6,14 @@ that pass are merged, and it is projected onto the groups (Piironen and others 2
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pdcat._effects.columns import GivenGroups, Offered, check_feature_count, check_size, offer
+from pdcat._effects.derivatives import Derivatives
 from pdcat._effects.few_rows import fit_all_columns, has_few_rows
 from pdcat._effects.groups import merge_columns
 from pdcat._effects.held_out import held_out_taus
@@ -20,16 +21,15 @@ from pdcat._effects.model import Model, Quadratic, solve
 from pdcat._effects.projection import balanced, project, standard_errors
 from pdcat._effects.reference import fit_reference
 from pdcat._effects.shapley import shapley_shares
-from pdcat._errors import listing, warn
+from pdcat._findings.catalogue import Finding, Kind
+from pdcat._findings.log import record
 from pdcat._levels.codes import Array
 from pdcat._merging.evidence import Evidence
 from pdcat._merging.rule import ALPHA, MergeRule, weigh_features
 from pdcat._merging.table import CountTable
 from pdcat._progress import stage
-from pdcat._sources.clusters import warn_of_small_levels
-from pdcat._sources.linear import Derivatives, added
-from pdcat._sources.source import FOLDS, Context, Folds, Source
-from pdcat._stats.amounts import Amounts
+from pdcat._sources.clusters import possible_customers
+from pdcat._sources.source import FOLDS, Context, Folds, Source, added
 
 
 class Kept(NamedTuple):
@@ -87,7 +87,7 @@ def fit_additive(
         final, effects, errors = _in_groups(
             loss, reference.residuals, merge=given is None, shrink=shrink
         )
-        _warn_of_limits(reference.model, final)
+        record(_dropped_by_limits(reference.model, final))
         tau, lost = held_out_taus(
             loss, by_fold, folds, final.terms.variables, merge=given is None, shrink=shrink
         )
@@ -99,11 +99,7 @@ def fit_additive(
                 codes = by_variable[column.variable].column.table.codes
                 alone[column.variable] = column.lookup[codes]
         if joint is not None and np.isnan(joint.p_value) and not final.columns:
-            warn(
-                f"The columns have as many levels as there are rows, {model.rows:,.0f}, so their "
-                "effects cannot be told from noise. Name fewer features, or pass the rows that "
-                "these sum up. To fit some regardless, use keep= with shrink=False."
-            )
+            record([Kind.SATURATED(rows=model.rows)])
         if final.columns:
             drivers.loc[list(alone), "share"] = shapley_shares(null, list(alone.values()))
 
@@ -114,14 +110,16 @@ def fit_additive(
         groups = column.lookup[evidence.table.codes]
         columns.append(Kept(evidence, groups, effects[span], errors[span]))
     used = [each.evidence for each in columns]
-    warn_of_small_levels(source, [e.book for e in used if e.book.binned or not e.table.ordered])
+    record(
+        possible_customers(source, [e.book for e in used if e.book.binned or not e.table.ordered])
+    )
     drivers.index = source.feature_names
     return AdditiveFit(model.overall, model.event, float(effects[0]), columns, drivers, tau)
 
 
 def _check_two_classes(source: Source) -> None:
     target = source.codebook(source.target)
-    if isinstance(source.family, Amounts) or len(target) <= 2:
+    if not source.family.has_classes or len(target) <= 2:
         return
     seen = np.unique(source.count_once(source.features[:1], Context(source.target)).column)
     if len(seen) > 2:
@@ -167,35 +165,24 @@ def _in_groups(
     start = solve((members.T @ loss.hessian @ members).toarray(), right)
     model, effects, unshrunk, converged = project(model, start, left)
     if not converged:
-        _warn_of_divergence(model, effects, shrink)
+        record([_divergence(model, effects, shrink)])
     errors = standard_errors(model, unshrunk)
     effects = model.terms.centred(effects, model.centring_mass)
     effects = balanced(model, effects * (model.centring_mass > 0))  # a nuisance term predicts 0
     model, terms = model.take(model.varying)  # a trend may have left a column one group
-    if isinstance(family := model.source.family, Amounts):
-        if family.link.logarithmic:
-            effects[0] += np.log(family.span)
-        else:
-            effects, errors = family.span * effects, family.span * errors
-            effects[0] += family.low
-    return model, effects[terms], errors[terms]
+    family = model.source.family
+    return model, family.in_own_units(effects)[terms], family.effect_unit * errors[terms]
 
 
-def _warn_of_limits(passed: Model, final: Model) -> None:
-    """Name the columns that add something, but not within the user's limits."""
-    lost = [c for c in passed.columns if c.variable not in final.terms.variables]
-    if names := [c.table.name for c in lost if c.limits != MergeRule().limits(c.table)]:
-        warn(
-            f"Dropped, though more than noise: {listing(names)}. No split gains enough within "
-            "trend, min_size and max_groups. Check those, and that the event is the one you mean."
-        )
+def _dropped_by_limits(passed: Model, final: Model) -> Iterator[Finding]:
+    """The columns that add something, but not within the user's limits."""
+    for column in passed.columns:
+        is_limited = column.limits != MergeRule().limits(column.table)
+        if is_limited and column.variable not in final.terms.variables:
+            yield Kind.DROPPED_BY_LIMITS(column.table.name)
 
 
-def _warn_of_divergence(model: Model, effects: Array, shrink: bool) -> None:
+def _divergence(model: Model, effects: Array, shrink: bool) -> Finding:
     widest = int(np.argmax([np.ptp(effects[span]) for span in model.terms.spans]))
     cure = "Leave it out" if shrink else "Pass shrink=True"
-    warn(
-        f"The fit did not converge, so its largest effects mean nothing. A group of "
-        f"{listing([model.columns[widest].table.name])} may have no events, or only events. "
-        f"{cure}, or merge it further."
-    )
+    return Kind.DIVERGED(model.columns[widest].table.name, cure=cure)

@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from pdcat._effects.derivatives import Losses
 from pdcat._effects.groups import merge_columns
 from pdcat._effects.model import Quadratic, solve
 from pdcat._effects.projection import within_trends
 from pdcat._effects.reference import Posterior
 from pdcat._levels.codes import Array
-from pdcat._sources.linear import Losses, Sums, added
-from pdcat._sources.source import Folds
+from pdcat._sources.source import Folds, Sums, added
 from pdcat._stats.criteria import held_out_score
 
 

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pdcat._effects.derivatives import AtEffects, Derivatives, Sparse, Terms
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
 from pdcat._merging.table import CountTable
-from pdcat._sources.linear import Derivatives, Request, Sparse, Sums, Terms
-from pdcat._sources.source import Additive, Folds, Source
-from pdcat._stats.amounts import Poisson
+from pdcat._sources.source import Additive, Folds, Source, Sums
 
 # Of the diagonal. It makes twins solvable, and slows no Newton step that the data determine.
 JITTER = 1e-10
@@ -116,7 +115,7 @@ class Model:
         return replace(self, columns=columns), self.terms.grouped(groups)[1]
 
     def add_up(
-        self, kind: type[Request], effects: Array, *settings: Any, folds: Folds | None = None
+        self, kind: type[AtEffects], effects: Array, *settings: Any, folds: Folds | None = None
     ) -> list[Sums]:
         """Make a request of the rows, in one pass. The result has the sums of each fold."""
         source, event = self.source, int(self.overall.classes[self.event])
@@ -173,8 +172,8 @@ class Quadratic:
         """
         span, column = self.model.terms.spans[place], self.model.columns[place]
         own = self.noise[span] / self.weights[span]
-        if isinstance(self.model.source.family, Poisson):  # more events explain more variance
-            own -= self.dispersion * self.gradient[span] / self.weights[span]
+        power = self.model.source.family.variance_power  # more events explain more variance
+        own -= power * self.dispersion * self.gradient[span] / self.weights[span]
         both = np.maximum(np.append(own.mean(), own), self.dispersion) * column.design_effect
         return both[0], both[1:]
 

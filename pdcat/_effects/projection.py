@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pdcat._effects.derivatives import Sandwich, Total, indicators
 from pdcat._effects.groups import merge_effects
 from pdcat._effects.model import JITTER, Model, Quadratic, solve
 from pdcat._levels.codes import Array
-from pdcat._sources.linear import Sandwich, Sums, Total, indicators
-from pdcat._stats.amounts import Amounts
+from pdcat._sources.source import Sums
 from pdcat._stats.sampling import Design
 
 MOST_STEPS = 20
@@ -76,7 +76,7 @@ def standard_errors(model: Model, effects: Array) -> Array:
     """
     terms, design = model.terms, model.source.design
     leverage = (len(terms) - len(model.columns)) / model.rows
-    if leverage >= 1 and isinstance(model.source.family, Amounts) and not model.known_dispersion:
+    if leverage >= 1 and not model.source.family.has_classes and not model.known_dispersion:
         return np.full(len(terms), np.nan)  # no residual is left to estimate the dispersion
     units = 0 if design is None else len(design.stratum)
     [sums] = model.add_up(Sandwich, effects, leverage if leverage < 1 else 0, units)

@@ -20,7 +20,6 @@ from pdcat._sources.batches import each_batch
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import Options, is_label, read_features
 from pdcat._sources.source import Context, Source
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.pairwise import pairwise_p_values
 from pdcat._stats.tables import Tables, ratio
 
@@ -170,7 +169,7 @@ def _within_groups(
 ) -> Question:
     """One question in all the rows, and in the groups of one `by` column."""
     book, family = source.codebook(question), source.family
-    is_mean = isinstance(family, Amounts)
+    is_mean = not family.has_classes
     if not is_mean:
         tables = tables.where(_answers(book, source.dropna)[tables.cells.column])
     cells = tables.cells

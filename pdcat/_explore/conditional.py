@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing, warn
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.clusters import allowing_for_clusters
@@ -28,11 +29,7 @@ def measure_given(source: Source, measure: Measure) -> Array:
         added, doubtful = np.transpose(found, (1, 2, 0))
         values.append(added)
         is_chance += ((added > 0) & (doubtful > 0)).any(axis=1).tolist()
-    if len(names := source.feature_names[is_chance]):
-        warn(
-            f"Chance alone would give over half of the result for {listing(names)}. "
-            "For a held-out tau and a test, use summary(..., given=...)."
-        )
+    record(map(Kind.MOSTLY_CHANCE, source.feature_names[is_chance].tolist()))
     return np.vstack(values)
 
 

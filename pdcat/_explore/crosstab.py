@@ -11,7 +11,7 @@ import pandas as pd
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
-from pdcat._stats.amounts import Amounts
+from pdcat._stats.families import Family
 from pdcat._stats.residuals import residuals
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
@@ -26,7 +26,7 @@ def crosstab(source: Source, show: str) -> pd.DataFrame:
     if show != "shares":
         source.family.check_classes(f"show={show!r}", "Leave it out, to see each level's mean.")
     table = Crosstab.of(source)
-    return table.means(source.family) if isinstance(source.family, Amounts) else table.frame(show)
+    return table.means(source.family) if not source.family.has_classes else table.frame(show)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ class Crosstab:
         """Its sums of weights."""
         return self.tally.mass
 
-    def means(self, family: Amounts) -> pd.DataFrame:
+    def means(self, family: Family) -> pd.DataFrame:
         """Each level's rows, any exposure, and its mean with the bounds of its interval."""
         cells, (low, high) = self.tables.cells, family.level_intervals(self.tables, CONFIDENCE)
         columns = {"rows": np.rint(self.rows).astype(np.int64)}

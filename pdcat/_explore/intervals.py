@@ -9,13 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_choice, check_number
-from pdcat._explore.ordinal import (
-    only_ordered,
-    orderings,
-    scale_lengths,
-    warn_of_refusals,
-    with_order,
-)
+from pdcat._explore.ordinal import only_ordered, orderings, refusals, scale_lengths, with_order
+from pdcat._findings.log import record
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
@@ -56,7 +51,7 @@ def inference(
     if is_ordinal.any():
         with_order(source, source.targets, named=True)
         applies[:, is_ordinal] = with_order(source, source.features, named=named)[:, None]
-        warn_of_refusals(source, np.append(source.features, source.targets))
+        record(refusals(source, np.append(source.features, source.targets)))
     blocks = [
         np.stack([_estimates(source, batch, tables, name) for name in measures], axis=-1)
         for batch, [tables] in each_batch(source, [source.target], by_unit=True)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from pdcat._errors import Verbatim, listing, quoted, warn
+from pdcat._errors import listing
 from pdcat._explore.profile import Profile
+from pdcat._findings.catalogue import Finding, Kind
+from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
@@ -38,9 +41,9 @@ def with_order(source: Source, variables: Array, *, named: bool) -> Array:
     return has_order
 
 
-def warn_of_refusals(source: Source, variables: Array) -> None:
-    """Warn of the values that `summary` takes for no answer, where they are ranked as one."""
-    variables, found = np.unique(variables[scale_lengths(source, variables) > 0]), {}
+def refusals(source: Source, variables: Array) -> Iterator[Finding]:
+    """The values that `summary` takes for no answer, where they are ranked as one."""
+    variables = np.unique(variables[scale_lengths(source, variables) > 0])
     for batch in source.batches(variables, 1):
         cells = source.count_once(batch, Context())
         for place, book in enumerate(map(source.codebook, batch)):
@@ -48,22 +51,14 @@ def warn_of_refusals(source: Source, variables: Array) -> None:
                 book.parts[0], Tables(cells.where(cells.table == place), len(batch))
             )
             for note in profile.hidden_gaps():
-                found[book.name] = note.values
-    if found:
-        cases = [Verbatim(f"{quoted(name)} has {listing(own, 3)}") for name, own in found.items()]
-        values = dict.fromkeys(value for own in found.values() for value in own)
-        warn(
-            "Values that may mean no answer are ranked as points of a scale: "
-            f"{listing(cases, separator='; ')}. Leave them out with "
-            f"df.catassoc(missing=[{listing(values, room=80)}])."
-        )
+                yield Kind.NO_ANSWER_ON_A_SCALE(book.name, values=note.values)
 
 
 def only_ordered(source: Source, *, named_features: bool, named_targets: bool) -> Source:
     """Leave out the features and targets that have no order."""
     targets = with_order(source, source.targets, named=named_targets)
     features = with_order(source, source.features, named=named_features)
-    warn_of_refusals(source, np.append(source.features, source.targets))
+    record(refusals(source, np.append(source.features, source.targets)))
     return replace(
         source,
         features=source.features[features],

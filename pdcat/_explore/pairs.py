@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._explore.notes import NOTE_ALPHA
+from pdcat._explore.summary import NOTE_ALPHA
 from pdcat._levels.codes import Array
 from pdcat._levels.diagnosis import Misread
 from pdcat._progress import stage

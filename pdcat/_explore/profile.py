@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdcat._explore.notes import Kind, Note
+from pdcat._findings.catalogue import Finding, Kind
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.diagnosis import LEAST_IDENTIFIER_LEVELS, sentinels
@@ -56,39 +56,39 @@ class Profile:
         """The share of the rows that have no value."""
         return float(self.shares[self.codes == self.book.missing_code].sum())
 
-    def notes(self) -> Iterator[Note]:
+    def notes(self) -> Iterator[Finding]:
         """All that the column's own values show."""
         book, found = self.book, self.book.diagnosis
         if found.header_rows:
-            yield Note(Kind.HEADER)
+            yield Finding(Kind.HEADER)
         if found.misread:
             separator = json.dumps(found.separator)
-            yield Note(Kind[found.misread.name], distinct=found.distinct, separator=separator)
+            yield Kind[found.misread.name](distinct=found.distinct, separator=separator)
         elif book.is_tick_box:
-            yield Note(Kind.TICK_BOX, 1 - self.gaps)
+            yield Finding(Kind.TICK_BOX, 1 - self.gaps)
         elif found.identifier:
-            yield Note(Kind.IDENTIFIER)
+            yield Finding(Kind.IDENTIFIER)
         elif self._is_free_text():
-            yield Note(Kind.FREE_TEXT, 1 - self.gaps)
+            yield Finding(Kind.FREE_TEXT, 1 - self.gaps)
         else:
             yield from self.hidden_gaps()
             if found.small_levels:
                 rows = self.rows[self.ordinary].sum() / found.distinct
-                yield Note(Kind.SMALL_LEVELS, distinct=found.distinct, rows=rows)
+                yield Finding(Kind.SMALL_LEVELS, distinct=found.distinct, rows=rows)
             if found.codes:
-                yield Note(Kind.CODES, distinct=found.distinct)
+                yield Finding(Kind.CODES, distinct=found.distinct)
             if found.spellings:
-                yield Note(Kind.SPELLINGS)
+                yield Finding(Kind.SPELLINGS)
         others = self.rows.sum() - self.rows.max()
         if others < min(FEW_OTHERS, self.rows.sum() / 100) and not book.is_tick_box:
-            yield Note(Kind.NEARLY_CONSTANT, self.shares.max())
+            yield Finding(Kind.NEARLY_CONSTANT, self.shares.max())
 
     def _is_free_text(self) -> bool:
         rows = self.rows[self.ordinary]
         is_varied = len(rows) > LEAST_IDENTIFIER_LEVELS and 2 * len(rows) > rows.sum()
         return is_varied and self.gaps > 0.5 and self.book.values.inferred_type == "string"
 
-    def hidden_gaps(self) -> Iterator[Note]:
+    def hidden_gaps(self) -> Iterator[Finding]:
         """Values that stand for no answer, but are read as one."""
         book, ordinary = self.book, self.ordinary
         codes, shares = self.codes[ordinary], self.shares[ordinary]
@@ -105,8 +105,8 @@ class Profile:
             ]
             if any(is_blank):
                 blanks = tuple(text for text, flag in zip(texts, is_blank, strict=True) if flag)
-                yield Note(Kind.PLACEHOLDER, shares[commonest[is_blank]].sum(), blanks)
+                yield Finding(Kind.PLACEHOLDER, shares[commonest[is_blank]].sum(), blanks)
             return
         if found:
             values, parts = zip(*found, strict=True)
-            yield Note(Kind.SENTINEL, sum(parts) * shares.sum(), values)
+            yield Finding(Kind.SENTINEL, sum(parts) * shares.sum(), values)

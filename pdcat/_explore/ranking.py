@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import check_choice, check_whole, warn
-from pdcat._levels.advice import by_reason
+from pdcat._errors import check_choice, check_whole
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.checks import by_reason
+from pdcat._findings.log import record
 from pdcat._levels.codes import Array, code_type
 from pdcat._levels.values import in_order
 from pdcat._sources.batches import each_batch
@@ -173,10 +175,8 @@ class RankRule:
         order = order[is_supported[order]]
         order, last = order[~is_identifier[order]], order[is_identifier[order]]
         if len(last):
-            warn(
-                f"Ranked last, {by_reason(map(source.codebook, source.features[last]))}. "
-                "Nearly every row has its own value, so their scores will not hold on new rows."
-            )
+            reasons = by_reason(map(source.codebook, source.features[last]))
+            record(Kind.RANKED_LAST(name, reasons=reasons) for name in source.feature_names[last])
         if self.by == "cmim":
             picks, added = self._conditional(labels, source.features[order], per_label[order])
             order = order[picks]

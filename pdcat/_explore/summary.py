@@ -11,22 +11,19 @@ import numpy as np
 import pandas as pd
 
 from pdcat._explore.conditional import evidence_given
-from pdcat._explore.notes import NOTE_ALPHA, Kind, Note
 from pdcat._explore.profile import NONE_OPTION, Profile
+from pdcat._findings.catalogue import Finding, Kind
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import describe, each_batch, ordered_levels
 from pdcat._sources.source import Context, Source
-from pdcat._stats.amounts import Amounts, Gaussian
 from pdcat._stats.measures import Measure, concentration, entropy
 from pdcat._stats.tables import Tables
 
+NOTE_ALPHA = 0.01  # a pattern with a larger p-value gets no note
 MOST_DUPLICATE_SUSPECTS = 500
 GIVEAWAY = 0.8  # the held-out tau of a copy of a two-class target with one row in twenty wrong
 CLASS_MEASURES = ("lam", "gini_reliability", "uc", "theils_u", "cramers_v")
-# An amount has a heavy tail if its variance rests on under this share of the rows; or on under
-# this number of them, where that is under a tenth. For a normal amount it rests on a third.
-HEAVY_TAIL_SHARE, HEAVY_TAIL_ROWS = 0.01, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,7 @@ class Summary:
 
     table: pd.DataFrame
     features: Array
-    notes: list[list[Note]]
+    notes: list[list[Finding]]
 
     @classmethod
     def of(cls, source: Source) -> Summary:
@@ -53,9 +50,9 @@ class Summary:
             batches = each_batch(replace(source, dropna=False), [None])
             table["missing"] = np.concatenate([_gap_share(source, f, t) for f, [t] in batches])
         table, features = table.iloc[order], source.features[order]
-        notes = table["note"].tolist()
+        notes = [[n._replace(column=name) for n in own] for name, own in table["note"].items()]
         for place, original in _duplicates(source, features, table[signature], notes):
-            notes[place] = [Note(Kind.DUPLICATE, column=table.index[original])]
+            notes[place] = [Kind.DUPLICATE(table.index[place], original=table.index[original])]
         texts = ["; ".join(map(str, own)) for own in notes]
         return cls(table.assign(note=texts), features, notes)
 
@@ -94,48 +91,39 @@ def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     for place, note in _notes_on_target(tables, tau, is_gap, columns):
         if note.kind is not Kind.GAPS or not books[place].is_tick_box:
             columns["note"][place].append(note)
-    if isinstance(source.family, Gaussian):
-        rows = tables.x.total
-        least = np.maximum(HEAVY_TAIL_SHARE * rows, np.minimum(HEAVY_TAIL_ROWS, rows / 10))
-        for place in np.flatnonzero(source.family.effective_rows(tables) < least).tolist():
-            columns["note"][place].append(Note(Kind.HEAVY_TAIL, cure=_tail_cure(source.family)))
-    if isinstance(source.family, Amounts) and source.family.low == 0:
-        is_real = columns["p_value"] < NOTE_ALPHA
-        for place in np.flatnonzero(_tells_zeros(tables) & is_real).tolist():
-            if not any(note.kind is Kind.GIVEAWAY for note in columns["note"][place]):
-                columns["note"][place].append(Note(Kind.ZEROS, columns["tau"][place]))
+    for place in np.flatnonzero(source.family.has_heavy_tail(tables)).tolist():
+        least = source.codebook(source.target).levels[0]
+        columns["note"][place].append(Kind.HEAVY_TAIL(cure=_tail_cure(least)))
+    is_real = columns["p_value"] < NOTE_ALPHA
+    for place in np.flatnonzero(source.family.is_mostly_zero(tables) & is_real).tolist():
+        if not any(note.kind is Kind.GIVEAWAY for note in columns["note"][place]):
+            columns["note"][place].append(Finding(Kind.ZEROS, columns["tau"][place]))
     return columns
 
 
-def _tail_cure(family: Amounts) -> str:
+def _tail_cure(least: float) -> str:
     """A logarithm needs amounts above 0, and ``per=1`` needs none below."""
-    if family.low < 0:
+    if least < 0:
         return "clipping its extremes"
-    return "its logarithm, or per=1" if family.low > 0 else "per=1"
-
-
-def _tells_zeros(tables: Tables) -> Array:
-    """In which tables of an amount most rows are in levels where it is always zero."""
-    x, (levels, _) = tables.x, tables.in_two_columns()
-    return x.sum_lines(x.share * (levels.mass[1] == 0) * (levels.rows.sum(axis=0) > 1)) > 0.5
+    return "its logarithm, or per=1" if least > 0 else "per=1"
 
 
 def _notes_on_target(
     tables: Tables, tau: Measure, is_gap: Array, columns: dict[str, Any]
-) -> Iterator[tuple[int, Note]]:
+) -> Iterator[tuple[int, Finding]]:
     """Associations that are real, and likely to be misread."""
     is_real = columns["p_value"] < NOTE_ALPHA
     gives_away = is_real & (columns["tau_held_out"] >= GIVEAWAY)
     for place in np.flatnonzero(gives_away).tolist():
-        yield place, Note(Kind.GIVEAWAY, columns["tau"][place])
+        yield place, Finding(Kind.GIVEAWAY, columns["tau"][place])
     one_level_a_class = tables.filled == tables.y.lines
     for place in np.flatnonzero(is_real & one_level_a_class & ~gives_away).tolist():
-        yield place, Note(Kind.DERIVED, columns["tau"][place])
+        yield place, Finding(Kind.DERIVED, columns["tau"][place])
     if is_gap.any():
         # Tau is exactly what the gaps tell, plus what the values add among the other rows.
         of_gaps = tau(Tables(tables.cells.summed(row=is_gap.astype(np.intp)), tables.count))
         for place in np.flatnonzero(is_real & (2 * of_gaps > columns["tau"])).tolist():
-            yield place, Note(Kind.GAPS, columns["missing"][place])
+            yield place, Finding(Kind.GAPS, columns["missing"][place])
 
 
 def _alone(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
@@ -202,17 +190,17 @@ def _row_shares(tables: Tables) -> Array:
     return mass / x.sum_lines(mass)[x.table]
 
 
-def _own_notes(books: list[AnyCodebook], tables: Tables) -> list[list[Note]]:
+def _own_notes(books: list[AnyCodebook], tables: Tables) -> list[list[Finding]]:
     """What each feature's own values show."""
     x, notes = tables.x, []
     rows, shares = x.sum_cells(tables.cells.rows), _row_shares(tables)
     for book, lines in zip(books, _lines_of_each(tables), strict=True):
         if lines.stop - lines.start < 2:
-            notes.append([Note(Kind.CONSTANT)])
+            notes.append([Finding(Kind.CONSTANT)])
             if not book.parts[0].in_sequence and NONE_OPTION.search(str(book.name)):
-                notes[-1].append(Note(Kind.READ_AS_GAPS))
+                notes[-1].append(Finding(Kind.READ_AS_GAPS))
         elif len(book.parts) > 1 or book.parts[0].presence:
-            notes.append([Note(Kind.IDENTIFIER)] if book.diagnosis.identifier else [])
+            notes.append([Finding(Kind.IDENTIFIER)] if book.diagnosis.identifier else [])
         else:
             profile = Profile(book.parts[0], x.code[lines], rows[lines], shares[lines])
             notes.append(list(profile.notes()))
@@ -220,7 +208,7 @@ def _own_notes(books: list[AnyCodebook], tables: Tables) -> list[list[Note]]:
 
 
 def _duplicates(
-    source: Source, features: Array, signature: pd.DataFrame, notes: list[list[Note]]
+    source: Source, features: Array, signature: pd.DataFrame, notes: list[list[Finding]]
 ) -> Iterator[tuple[int, int]]:
     """The place of each feature that splits the rows just as an earlier one does, and of that."""
     # Duplicates share all their measures, so only such features are compared row by row.

@@ -10,12 +10,13 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from pdcat._errors import listing, warn
-from pdcat._formats.checksum import checksum, matches_version_1
-from pdcat._formats.tagged import to_json
+from pdcat._errors import listing
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
+from pdcat._formats.migrations import VERSION, check_version, matches_checksum
+from pdcat._formats.tagged import checksum, to_json
 
 FORMAT = "pdcat"
-VERSION = 4
 
 
 def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
@@ -71,41 +72,21 @@ def read(path: str | os.PathLike[str], kinds: Collection[str]) -> tuple[str, int
             f"{name} holds the kind {kind!r}, and this release reads {listing(kinds)}. "
             "Upgrade pdcat."
         )
+    content: Any = document.get("content")
+    expected = document.get("sha256")
     try:
-        intact = _is_intact(document)
+        is_whole = isinstance(kind, str) and isinstance(content, dict)
+        intact = is_whole and matches_checksum(document["kind"], version, content, expected)
     except (OverflowError, RecursionError):  # no saved number is past a float, or nested so deep
         intact = False
     if intact is None:
-        warn(
-            f"{name} was reformatted, and has too many columns of whole numbers for its checksum "
-            "to be verified. If you trust it, save it again: newer files have no such limit."
-        )
+        record([Kind.UNVERIFIED_FILE(path=name)])
     elif not intact:
         raise ValueError(
             f"{name} is damaged or was edited: it does not match its checksum. Restore it or save "
             "it again; to change a result, use its methods, such as move and rename."
         )
     return str(kind), int(document["version"]), document["content"]
-
-
-def _is_intact(document: dict[str, Any]) -> bool | None:
-    version, kind, content = (document.get(key) for key in ("version", "kind", "content"))
-    if isinstance(version, bool) or version not in range(1, VERSION + 1):
-        return False
-    if not isinstance(kind, str) or not isinstance(content, dict):
-        return False
-    if version == 1:
-        return matches_version_1(kind, content, document.get("sha256"))
-    return checksum(kind, content) == document.get("sha256")
-
-
-def check_version(version: int, subject: str) -> None:
-    """Refuse what a later release saved."""
-    if version > VERSION:
-        raise ValueError(
-            f"{subject} has format version {version}, newer than the {VERSION} that this release "
-            "reads. Upgrade pdcat."
-        )
 
 
 def _laid_out(value: Any, indent: str = "") -> str:

@@ -1,8 +1,14 @@
-"""Values that JSON lacks, written as ``{"$type": ...}`` so that they come back as they were."""
+"""Values as JSON, and their checksum.
+
+What JSON lacks is written as ``{"$type": ...}``, so that it comes back as it was. Both outlast jq
+and JavaScript, which hold every number as a float, and write ``1.0`` as ``1``.
+"""
 
 from __future__ import annotations
 
 import datetime
+import hashlib
+import json
 import math
 from collections.abc import Callable
 from decimal import Decimal
@@ -82,7 +88,7 @@ def to_json(value: Any) -> Any:
 
 
 def from_json(value: Any, *, exact_integers: bool = False) -> Any:
-    """Undo `to_json`. Format 1 had `exact_integers`: it wrote even the largest as numbers."""
+    """Undo `to_json`. Unless `exact_integers`, a huge whole number was a float."""
 
     def read(value: Any) -> Any:
         if isinstance(value, list):
@@ -97,3 +103,22 @@ def from_json(value: Any, *, exact_integers: bool = False) -> Any:
         return {key: read(item) for key, item in value.items()}
 
     return read(value)
+
+
+def checksum(kind: Any, content: Any) -> str:
+    """Of the values, with every number as a float."""
+    return digest(kind, as_floats(content))
+
+
+def digest(kind: Any, content: Any) -> str:
+    """Of JSON values, just as they are."""
+    return hashlib.sha256(json.dumps([kind, content], sort_keys=True).encode()).hexdigest()
+
+
+def as_floats(value: Any) -> Any:
+    """The same JSON value with floats for all its numbers, and no minus sign on zero."""
+    if isinstance(value, list):
+        return [as_floats(item) for item in value]
+    if isinstance(value, dict):
+        return {key: as_floats(item) for key, item in value.items()}
+    return value + 0.0 if type(value) in (int, float) else value

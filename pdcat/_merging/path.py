@@ -19,7 +19,6 @@ from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import reassign
 from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters
 from pdcat._sources.source import FOLDS, Context, Folds, Source
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.criteria import held_out_score
 from pdcat._stats.measures import trade_off
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
@@ -117,7 +116,7 @@ def _folds(source: Source, table: CountTable) -> Iterator[tuple[CountTable, Tall
 
     The rows of a class are alike, so its counts can be dealt. Amounts must be counted again.
     """
-    if not isinstance(table.family, Amounts):
+    if table.family.has_classes:
         for fitted, held_out in table.folds(FOLDS, np.random.default_rng(0)):
             yield fitted, Tally(mass=held_out)
         return

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import check_choice, check_number, check_whole, listing, warn
-from pdcat._levels.advice import by_reason, warn_of_false_order, warn_of_sorted_text
+from pdcat._errors import check_choice, check_number, check_whole, listing
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.checks import alphabetical, by_reason
+from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.values import identity
@@ -30,12 +32,10 @@ from pdcat._merging.threshold import Linkage
 from pdcat._merging.trends import SHAPES
 from pdcat._merging.zigzag import has_false_order, looks_like_codes
 from pdcat._progress import tracked
-from pdcat._sources.clusters import warn_of_small_levels
+from pdcat._sources.clusters import possible_customers
 from pdcat._sources.labels import locate
-from pdcat._sources.repeats import warn_of_copies
 from pdcat._sources.request import Options, name_of
 from pdcat._sources.source import Source
-from pdcat._stats.families import Classes
 
 ALPHA = 0.025  # the test's default level: half of 5%, as the test is approximate
 MOST_COPIES = 200  # of a customer's row; so many would multiply the tau of noise by as much
@@ -43,7 +43,7 @@ TRENDS = [None, "auto", "monotone", *SHAPES]
 BY_COLUMN = ("groups", "max_groups", "min_size", "ordered", "trend")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MergeRule:
     """The arguments of ``merge``, checked. Those in BY_COLUMN may be dicts."""
 
@@ -51,7 +51,6 @@ class MergeRule:
     groups: Any = None
     ordered: Any = None
     min_size: Any = None
-    seed: int = 0
     max_groups: Any = None
     trend: Any = None
     event: Any = None
@@ -71,7 +70,6 @@ class MergeRule:
             for column, value in self.by_column(name).items():
                 check(f"{name}[{column!r}]", value)
         check_number("threshold", self.threshold)
-        check_whole("seed", self.seed, least=0, optional=False)
         if self.alpha is None or self.alpha == 0:
             raise ValueError(f"alpha must be above 0, as 0.025; got {self.alpha!r}.")
         check_number("alpha", self.alpha, most=1)
@@ -86,6 +84,11 @@ class MergeRule:
                 "Give groups= (exactly so many) or max_groups= (as many as hold, up to that) for "
                 "a column, not both."
             )
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> MergeRule:
+        """From the arguments of a method that takes all of them, among others."""
+        return cls(**{each.name: arguments[each.name] for each in fields(cls)})
 
     def by_column(self, argument: str) -> dict[Hashable, Any]:
         given = getattr(self, argument)
@@ -168,7 +171,7 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
         return Merged.of(evidence, *find_groups(evidence, own, event), event)
 
     results = tracked(weigh_features(source, rule), "Merging", "columns", merged)
-    _warn_of_results([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
+    _check_results([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
     return results
 
 
@@ -193,9 +196,9 @@ def weigh_features(source: Source, rule: MergeRule) -> list[Evidence]:
         table, adjusted = (replace(each, ordered=ordered) for each in (table, adjusted))
         results.append(Evidence(book, table, adjusted, p))
     if not all(_is_beyond_copies(each.table) for each in counted):
-        warn_of_copies(source.copied())
-    warn_of_false_order(false_orders)
-    warn_of_sorted_text(each.book for each in counted if rule.of_feature(each.book.name).ordered)
+        record(source.copies())
+    record(map(Kind.FALSE_ORDER, false_orders))
+    record(alphabetical(e.book for e in counted if rule.of_feature(e.book.name).ordered))
     return results
 
 
@@ -265,7 +268,7 @@ def names_rows(book: AnyCodebook, table: CountTable, rule: MergeRule) -> bool:
     return found.identifier and not rule.ordered and (found.serial or not table.ordered)
 
 
-def _warn_of_results(results: Sequence[Merged], rule: MergeRule, source: Source) -> None:
+def _check_results(results: Sequence[Merged], rule: MergeRule, source: Source) -> None:
     if whole := [each for each in results if not each.groups.any()]:
         books = [each.book for each in whole]
         untried = by_reason(
@@ -277,13 +280,10 @@ def _warn_of_results(results: Sequence[Merged], rule: MergeRule, source: Source)
         cure = (
             "Loosen the limits, or leave those columns out"
             if limits
-            else "To merge regardless, pass groups="
-            + " or threshold=" * isinstance(source.family, Classes)
+            else "To merge regardless, pass groups=" + " or threshold=" * source.family.has_classes
         )
-        warn(
-            f"Merged into one group: {listing((book.name for book in books), 20)}. No split"
-            f"{within} stands out from noise"
-            f"{f' (not tried, {untried})' * bool(untried)}. {cure}."
-        )
+        names = listing((book.name for book in books), 20)
+        facts = {"within": within, "untried": f" (not tried, {untried})" * bool(untried)}
+        record(Kind.ONE_GROUP(book.name, names=names, cure=cure, **facts) for book in books)
     used = [r.book for r in results if r.groups.any() and (r.book.binned or not r.table.ordered)]
-    warn_of_small_levels(source, used)
+    record(possible_customers(source, used))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from pdcat._errors import DataWarning, warn
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.families import Dendrogram
 from pdcat._explore.pairs import PairTable, open_pairs
 from pdcat._explore.profile import Profile
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
+from pdcat._findings.catalogue import warnings_of
+from pdcat._findings.log import gathering, record
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import counted
@@ -24,10 +24,10 @@ from pdcat._merging.rule import MergeRule
 from pdcat._merging.table import check_table_size
 from pdcat._progress import stage
 from pdcat._report.calls import Calls
-from pdcat._report.columns import ColumnFindings
+from pdcat._report.columns import ColumnEntries
 from pdcat._report.page import Report
-from pdcat._report.parts import Finding, Names, Picture, Section, Text, not_shown, say
-from pdcat._report.target import MOST_RANKED, RANGES, TargetFindings, event_of, wants_ranges
+from pdcat._report.parts import Entry, Names, Picture, Section, Text, not_shown, say
+from pdcat._report.target import MOST_RANKED, RANGES, TargetEntries, event_of, wants_ranges
 from pdcat._results.effects import Effects
 from pdcat._results.effects_fit import fit_effects
 from pdcat._results.grouping import Grouping
@@ -35,7 +35,6 @@ from pdcat._sources.clusters import LEAST_CLUSTERS
 from pdcat._sources.dispatch import open_reading_numbers, open_source
 from pdcat._sources.request import Options, is_one_target
 from pdcat._sources.source import Context, Source
-from pdcat._stats.amounts import Amounts, Gaussian, Poisson
 from pdcat._stats.tables import Tables
 
 MOST_SHOWN_COLUMNS = 200  # that are pictured one by one, or compared pair by pair
@@ -58,33 +57,28 @@ def make_report(
             "A report takes one target: a column label, a function, a Series or an array."
         )
     # The first reading warns as any method does. What later steps would say is in the report.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DataWarning)
+    with gathering() as findings:
         weighing = replace(options, evidence=target is not None, with_errors=True)
         source, read_as = open_reading_numbers(data, None, target, weighing)
         summary = Summary.of(source)
-    doubts = [str(each.message) for each in caught if each.category is DataWarning]
+    record(findings)
     calls = replace(Calls.of(data, options, target), as_amount=read_as is not target)
     merge = partial(fit_merge, target=read_as)
     fit = partial(fit_effects, data, options, target=read_as, rule=MergeRule())
-    builder = _Builder(data, calls, merge, fit, source, summary, doubts)
+    builder = _Builder(data, calls, merge, fit, source, summary, warnings_of(findings))
     sections, failures = [], []
-    with warnings.catch_warnings(), stage("Reporting", "sections") as advance:
-        warnings.simplefilter("ignore", DataWarning)
+    with gathering(), stage("Reporting", "sections") as advance:
         heading, steps = builder.heading(), builder.steps()
         for title in steps:
             try:
                 sections.append(steps[title](title))
             except ValueError as error:  # a refusal, such as a fit past its limit
                 pattern = "The section “{}” is left out. {}"
-                failures.append(Finding(say(pattern, title, str(error)), tag="Left out"))
+                failures.append(Entry(say(pattern, title, str(error)), tag="Left out"))
             advance()
-        report = Report(
+        return Report(
             *heading, [builder.cautions(failures), *sections], sorted(calls.stand_ins), builder.tau
         )
-    for message in doubts:
-        warn(message)
-    return report
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,15 +91,15 @@ class _Builder:
     fit_effects: Callable[..., Effects]
     source: Source
     summary: Summary
-    doubts: list[str]  # the warnings of the first reading
+    warnings: list[str]  # the warnings of the first reading
 
     @cached_property
     def name(self) -> Names:
         return Names([*self.source.feature_names, *self.source.names(self.source.targets)])
 
     @cached_property
-    def columns(self) -> ColumnFindings:
-        return ColumnFindings(self.name, self.calls, self._skips)
+    def columns(self) -> ColumnEntries:
+        return ColumnEntries(self.name, self.calls, self._skips)
 
     @cached_property
     def _skips(self) -> Skips:
@@ -122,7 +116,7 @@ class _Builder:
         return source
 
     @cached_property
-    def target(self) -> TargetFindings:
+    def target(self) -> TargetEntries:
         book = self.source.codebook(self.source.target)
         overall = Crosstab.of_table(self.source, self.source.target, self._classes).tally
         classes = len(self._classes.y.code)
@@ -133,7 +127,7 @@ class _Builder:
             )
         check_table_size(1, classes, book.name)
         event = self._event(book) if classes == 2 else None
-        return TargetFindings(self.name, self.calls, self.source, self.summary, self._skips, event)
+        return TargetEntries(self.name, self.calls, self.source, self.summary, self._skips, event)
 
     def _event(self, target: AnyCodebook) -> Text | None:
         """What a derived target means. pandas names ``df["age"] > 40`` after its column."""
@@ -165,7 +159,7 @@ class _Builder:
         steps: dict[str, Callable[[str], Section]] = {"What the columns hold": self.overview}
         if self.calls.target is not None:
             steps = {"Which columns tell about the target, and how": self.telling}
-            has_effects = isinstance(self.source.family, Amounts) or len(self._classes.y.code) == 2
+            has_effects = not self.source.family.has_classes or len(self._classes.y.code) == 2
             has_effects &= self.calls.options.dropna is not True  # its columns share their rows
             if self._can_fit and has_effects and len(self._offered) > 1:
                 steps["What each column adds to the others"] = self.added
@@ -181,7 +175,7 @@ class _Builder:
     def heading(self) -> tuple[Text, Text, Picture | None]:
         table = self.summary.table
         columns = counted(len(table), "column")
-        figures = "Means" if isinstance(self.source.family, Amounts) else "Shares"
+        figures = "Means" if not self.source.family.has_classes else "Shares"
         ending = f" {figures} are weighted; numbers of rows are not." * self.calls.options.survey
         if self._clusters:
             ending += f" Tests allow for the {counted(self._clusters, 'cluster')}."
@@ -208,13 +202,9 @@ class _Builder:
         """What the report's scores mean."""
         if self.calls.target is None:
             return ""
-        meanings = {
-            Gaussian: "guesses are means and errors are squared: it is η², or R²",
-            Poisson: "guesses are rates and the error is the Poisson deviance",
-        }
-        return meanings.get(type(self.source.family), "guesses are shares and errors are squared")
+        return self.source.family.error_text
 
-    def cautions(self, failures: list[Finding]) -> Section:
+    def cautions(self, failures: list[Entry]) -> Section:
         telling = self.summary.table.index[
             self.target.significant if len(self.source.targets) else []
         ]
@@ -225,7 +215,7 @@ class _Builder:
             asked = [_profiles(source, source.features[[place]])[0] for place in places]
             findings[:0] = self.columns.skipped(asked)
         for book in map(self.source.codebook, self.source.targets):
-            if isinstance(self.source.family, Amounts):
+            if not self.source.family.has_classes:
                 findings[:0] = self.target.cautions()
             elif len(book.parts) == 1 and book.name in self.calls.columns:
                 findings[:0] = self.columns.cautions_on_target(
@@ -235,13 +225,13 @@ class _Builder:
             findings.insert(0, self._few_clusters())
         if not findings:
             nothing = "No column is an identifier, constant or mostly gaps, "
-            nothing += "but see the warnings." if self.doubts else "and none looks misread."
-            findings = [Finding(say(nothing), [], [self.calls("summary")])]
+            nothing += "but see the warnings." if self.warnings else "and none looks misread."
+            findings = [Entry(say(nothing), [], [self.calls("summary")])]
         title, rest = say("What may be wrong with this table"), len(self._skips.found)
         footnote = not_shown(rest - MOST_SKIPS, "answer", "after which questions were skipped")
-        return Section("faults", title, [*failures, *findings], self.doubts, footnote)
+        return Section("faults", title, [*failures, *findings], self.warnings, footnote)
 
-    def _few_clusters(self) -> Finding:
+    def _few_clusters(self) -> Entry:
         pattern = (
             f"clusters= gives only {counted(self._clusters, 'cluster')}, too few to tell a pattern "
             "from chance, so real ones may be missed below, and nothing is merged or fitted. "
@@ -251,7 +241,7 @@ class _Builder:
         else:
             pattern += "Name"
         lines = [self.calls("summary")]
-        return Finding(say(f"{pattern} a finer unit."), [], lines, "Too few clusters")
+        return Entry(say(f"{pattern} a finer unit."), [], lines, "Too few clusters")
 
     def overview(self, title: str) -> Section:
         profiles = _profiles(self.source, self.source.features[:MOST_SHOWN_COLUMNS])
@@ -321,14 +311,14 @@ class _Builder:
         elif len(self._shown) < len(self.target.significant):
             nothing = "No levels were compared: first settle what is flagged above."
         if not findings:
-            findings = [Finding(say(nothing), [], [self.calls(line, *[names] * bool(names))])]
+            findings = [Entry(say(nothing), [], [self.calls(line, *[names] * bool(names))])]
         rest = len(findings[MOST_EXPLAINED:]) + len(self._mergeable[MOST_MERGED:])
         footnote = not_shown(rest, "column", "whose levels fit_merge can compare")
         return Section("alike", say(title), findings[:MOST_EXPLAINED], footnote=footnote)
 
     def repeats(self, title: str) -> Section:
         if self._pairs is None:
-            return Section("repeats", say(title), [Finding(say("There is no pair to compare."))])
+            return Section("repeats", say(title), [Entry(say("There is no pair to compare."))])
         source, reading = self._without_target
         findings = [
             *self.columns.repeats(self._pairs, reading),
@@ -338,7 +328,7 @@ class _Builder:
             nothing = say(
                 "No two columns go together clearly more than chance would{}.", self.calls.allowance
             )
-            findings = [Finding(nothing, [], [self.columns.among("pairs", reading)])]
+            findings = [Entry(nothing, [], [self.columns.among("pairs", reading)])]
         if "features" in reading:
             which = "that tell most" if len(self.source.targets) else "at the left"
             title += f", among the {MOST_SHOWN_COLUMNS} {which}"

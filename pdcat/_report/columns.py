@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._explore.notes import Kind, Meaning, Note
 from pdcat._explore.pairs import WITH_SKIPS, PairTable
 from pdcat._explore.profile import Profile
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
+from pdcat._findings.catalogue import Finding, Kind, Meaning
 from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, counted, level_text, percent, run_text
 from pdcat._report.calls import Calls
 from pdcat._report.parts import (
     Bar,
-    Finding,
+    Entry,
     Names,
     Picture,
     Text,
@@ -41,24 +41,26 @@ WEAK_V = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class ColumnFindings:
+class ColumnEntries:
     """Words what is known of the columns."""
 
     name: Names
     call: Calls
     skips: Skips
 
-    def cautions(self, summary: Summary, telling: Collection[Hashable]) -> Iterator[Finding]:
+    def cautions(self, summary: Summary, telling: Collection[Hashable]) -> Iterator[Entry]:
         """A finding for each kind of note, over all the columns that have it."""
-        by_kind: dict[Kind, dict[Hashable, Note]] = defaultdict(dict)
+        by_kind: dict[Kind, dict[Hashable, Finding]] = defaultdict(dict)
         table, ticks = summary.table, set()
         for label, missing, notes in zip(table.index, table["missing"], summary.notes, strict=True):
-            if any(note.kind is Kind.TICK_BOX or note.column in ticks for note in notes):
+            if any(
+                note.kind is Kind.TICK_BOX or note.facts.get("original") in ticks for note in notes
+            ):
                 ticks.add(label)  # whose gaps are answers
             elif np.isclose(missing, 1, rtol=0, atol=1e-12):
-                notes = [n for n in notes if n.kind is Kind.READ_AS_GAPS] or [Note(Kind.EMPTY)]
+                notes = [n for n in notes if n.kind is Kind.READ_AS_GAPS] or [Finding(Kind.EMPTY)]
             elif missing > MOSTLY:
-                notes = [*notes, Note(Kind.MOSTLY_MISSING, missing)]
+                notes = [*notes, Finding(Kind.MOSTLY_MISSING, missing)]
             for note in notes:
                 if note.kind is not Kind.GAPS or label in telling:  # or there is nothing to misread
                     by_kind[note.kind][label] = note
@@ -68,8 +70,8 @@ class ColumnFindings:
                 yield self._with_answered(finding, table, noted) if kind is Kind.GAPS else finding
 
     def _with_answered(
-        self, finding: Finding, table: pd.DataFrame, labels: Collection[Hashable]
-    ) -> Finding:
+        self, finding: Entry, table: pd.DataFrame, labels: Collection[Hashable]
+    ) -> Entry:
         """Picture each column's tau with its gaps and without."""
         own = table[[label in labels for label in table.index]].iloc[: MOST_CAUTION_BARS // 2]
         taus = own[["tau", "tau_answered"]].fillna(0).to_numpy()
@@ -84,7 +86,7 @@ class ColumnFindings:
             finding, sentence=self._worded(Kind.GAPS.value, [*labels]), pictures=[picture]
         )
 
-    def skipped(self, questions: Sequence[Profile]) -> Iterator[Finding]:
+    def skipped(self, questions: Sequence[Profile]) -> Iterator[Entry]:
         """Answers after which other questions were not asked, for the first few skips."""
         for skip, asked in zip(self.skips.found, questions, strict=False):
             levels = asked.book.levels[asked.codes].tolist()
@@ -105,14 +107,14 @@ class ColumnFindings:
             share, rows = asked.shares[levels.index(skip.answer)], counted(skip.rows, "row")
             bar = Bar(say("{} = {}", question, answer), [share], percent(share), rows)
             picture = Picture(say(f"Rows that skip {len(skip.columns):,} columns"), [bar])
-            yield Finding(sentence, [picture], lines, "Skipped questions")
+            yield Entry(sentence, [picture], lines, "Skipped questions")
 
     def _because_skipped(self, leader: Hashable, others: Iterable[Hashable]) -> Text:
         """The end of a sentence on columns that go together."""
         is_skip = any(self.skips.tie([leader, other]) for other in others)
         return say(", but that counts the rows that were not asked." if is_skip else ".")
 
-    def cautions_on_target(self, target: Profile) -> Iterator[Finding]:
+    def cautions_on_target(self, target: Profile) -> Iterator[Entry]:
         """Classes that may stand for no answer."""
         on_its_own = replace(self, call=replace(self.call, target=None))
         for note in target.notes():
@@ -120,7 +122,7 @@ class ColumnFindings:
                 kind = note.kind.value._replace(sentence=f"The target {note.kind.sentence}")
                 yield on_its_own._caution(kind, {target.book.name: note}, target.rows.sum())
 
-    def _caution(self, kind: Meaning, noted: Mapping[Hashable, Note], rows: float) -> Finding:
+    def _caution(self, kind: Meaning, noted: Mapping[Hashable, Finding], rows: float) -> Entry:
         bars = {label: self._caution_bar(label, note, rows) for label, note in noted.items()}
         labels = sorted(bars, key=lambda label: -round(np.nan_to_num(bars[label].lengths[0]), 9))
         shown = [bars[label] for label in labels[:MOST_CAUTION_BARS]]
@@ -130,15 +132,15 @@ class ColumnFindings:
             cure = self.call.extended(kind.cure, {c: noted[c].values for c in labels})
             lines.append(f"# If so:\n{self.call('summary', **{kind.cure: cure})}")
         pictures = [picture] if kind.caption else []
-        sentence = kind.sentence.replace("{separator}", noted[labels[0]].separator)
+        sentence = kind.sentence.replace("{separator}", noted[labels[0]].facts.get("separator", ""))
         kind = Meaning(*kind)._replace(sentence=sentence)
-        return Finding(self._worded(kind, labels), pictures, lines, kind.heading)
+        return Entry(self._worded(kind, labels), pictures, lines, kind.heading)
 
     def _worded(self, kind: Meaning, labels: Sequence[Hashable]) -> Text:
         pattern = re.sub(r"\[(.*?)\|(.*?)]", r"\2" if len(labels) > 1 else r"\1", kind.sentence)
         return say(pattern, self.name.all(labels))
 
-    def _caution_bar(self, label: Hashable, note: Note, rows: float) -> Bar:
+    def _caution_bar(self, label: Hashable, note: Finding, rows: float) -> Bar:
         if note.distinct:
             return Bar(self.name(label), [note.distinct / rows], f"{note.distinct:,}")
         text = self.name(label)
@@ -146,7 +148,7 @@ class ColumnFindings:
             text = say("{} = {}", text, listed([level(v, note.values) for v in note.values]))
         return Bar(text, [note.share], percent(note.share))
 
-    def overview(self, summary: Summary, profiles: Sequence[Profile]) -> Finding:
+    def overview(self, summary: Summary, profiles: Sequence[Profile]) -> Entry:
         """A small picture of each column; the tick boxes of one question share one."""
         cards: dict[str | int, list[Profile]] = defaultdict(list)
         for place, profile in enumerate(profiles):
@@ -165,9 +167,9 @@ class ColumnFindings:
         elif len(table) == 1:
             sentence = "The only column has gaps"
         sentence += "." if len(profiles) == len(table) else f"; the first {len(profiles)} follow."
-        return Finding(say(sentence), pictures, [self.call("summary")])
+        return Entry(say(sentence), pictures, [self.call("summary")])
 
-    def _card(self, profile: Profile, notes: Sequence[Note]) -> Picture:
+    def _card(self, profile: Profile, notes: Sequence[Finding]) -> Picture:
         levels, shares = profile.book.levels[profile.codes], profile.shares
         if not all(note.kind.listed for note in notes):
             distinct = profile.book.diagnosis.distinct
@@ -190,7 +192,7 @@ class ColumnFindings:
         caption = self.name(question if len(boxes) > 1 else boxes[0].book.name)
         return Picture(caption, bars, footnote="Rows ticked")
 
-    def repeats(self, pairs: PairTable, reading: Mapping[str, Any]) -> Iterator[Finding]:
+    def repeats(self, pairs: PairTable, reading: Mapping[str, Any]) -> Iterator[Entry]:
         """Twins, columns that determine others, and the strongest of the other pairs."""
         is_exact = (pairs.a_determines_b | pairs.b_determines_a) & pairs.is_significant
         is_twin = pairs.a_determines_b & pairs.b_determines_a & pairs.is_significant
@@ -216,7 +218,7 @@ class ColumnFindings:
         arrow: str,
         pattern: str,
         reading: Mapping[str, Any],
-    ) -> Finding:
+    ) -> Entry:
         shown, bars, named = places[:MOST_BARS], [], []
         for i in shown:
             two = pairs.names.take([pairs.a[i], pairs.b[i]]).tolist()
@@ -231,13 +233,11 @@ class ColumnFindings:
         picture = Picture(caption, bars, footnote=and_more(len(places), len(shown)))
         line = self.among(f"pairs(top={shown[-1] + 1}", reading)
         ending = self._because_skipped(named[0][0], named[0][1:])
-        return Finding(
-            say(pattern + "{}", *map(self.name, named[0]), ending), [picture], [line], tag
-        )
+        return Entry(say(pattern + "{}", *map(self.name, named[0]), ending), [picture], [line], tag)
 
     def families(
         self, table: pd.DataFrame, pairs: PairTable, reading: Mapping[str, Any]
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Entry]:
         """The clusters of three columns or more, largest first, and then those of two."""
         clusters, call = table["cluster"].to_numpy(), self.among("cluster_features", reading)
         # In a small table, some of many columns are alike by chance.
@@ -258,12 +258,12 @@ class ColumnFindings:
             )
             line, tag = f"{call}.query('cluster == {cluster}')", f"A family of {sizes[cluster]:,}"
             ending = self._because_skipped(leaders[cluster], own.index)
-            yield Finding(
+            yield Entry(
                 say(pattern, self.name.all(own.index), leader, ending), [picture], [line], tag
             )
         if len(families) > MOST_FAMILIES:
             pattern = f"That is {MOST_FAMILIES} of {len(families):,} families of three or more."
-            yield Finding(say(pattern), [], [call])
+            yield Entry(say(pattern), [], [call])
         # Twins have a finding of their own.
         if len(own := others[(sizes[others["cluster"]] == 2) & (others["similarity"] < 1)]):
             couples = [
@@ -277,7 +277,7 @@ class ColumnFindings:
             ending = self._because_skipped(leaders[own["cluster"].iloc[0]], own.index[:1])
             picture = _shared(say("Information shared"), own, (say("{} ↔ {}", *c) for c in couples))
             line = f"{call}.query('cluster in {own['cluster'].tolist()[:MOST_BARS]}')"
-            yield Finding(say(pattern, *couples[0], ending), [picture], [line], "Families of two")
+            yield Entry(say(pattern, *couples[0], ending), [picture], [line], "Families of two")
 
     def among(self, method: str, reading: Mapping[str, Any]) -> str:
         """A call without the target, with the features or the options that leave it out."""

@@ -5,6 +5,7 @@ Every tally here is (lines, classes), where a line is a level or a group.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +20,8 @@ from pdcat._levels.codes import Array
 from pdcat._levels.text import counted, digits_to_tell_apart, number_text, percent, run_text
 from pdcat._merging.table import shares_of
 from pdcat._report.parts import Bar, Picture, Text, level, say
-from pdcat._stats.amounts import Amounts
+from pdcat._stats.families import Family
+from pdcat._stats.inference import wilson_interval
 from pdcat._stats.tally import Tally
 
 ZOOMED_SHARE = 0.3  # bars that all stay under this are drawn longer
@@ -80,13 +82,9 @@ class Shares:
         return percent(value)
 
     def bounds(self, tally: Tally, sizes: Array) -> Array:
-        """How low and how high each number may well be, by Wilson's bounds: (2, lines).
-
-        With z standard errors and c = z² / n, they are (p + c/2 ± √(c·p(1 − p) + c²/4)) / (1 + c).
-        """
-        shares, c = self.values(tally), STANDARD_ERRORS**2 / sizes
-        spread = np.sqrt(c * (shares * (1 - shares) + c / 4))
-        return np.round((shares + c / 2 + [[-1], [1]] * spread) / (1 + c), 9)
+        """How low and how high each number may well be, by Wilson's bounds: (2, lines)."""
+        confidence = math.erf(STANDARD_ERRORS / math.sqrt(2))
+        return wilson_interval(self.values(tally), sizes, confidence).round(9)
 
     def statement(self, figure: str) -> Text:
         """What is true of a line, given the text of its number."""
@@ -142,7 +140,7 @@ class Shares:
 class Means(Shares):
     """The same for an amount, whose `subject` is its mean or its rate."""
 
-    family: Amounts
+    family: Family
     with_intervals: bool  # the tallies know nothing of clusters
 
     def values(self, tally: Tally) -> Array:

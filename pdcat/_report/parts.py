@@ -146,7 +146,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Entry:
     """One sentence, its pictures, and the lines of pdcat that give it."""
 
     sentence: Text
@@ -162,6 +162,6 @@ class Section:
 
     key: str
     title: Text
-    findings: Sequence[Finding]
+    findings: Sequence[Entry]
     warnings: Sequence[str] = ()
     footnote: str = ""  # counts the findings that were cut

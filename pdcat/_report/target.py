@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from pdcat._explore.crosstab import Crosstab
-from pdcat._explore.notes import Kind
 from pdcat._explore.pairs import FEW_ROWS, FINDING_ALPHA, WITH_SKIPS
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
+from pdcat._findings.catalogue import Kind
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import (
@@ -32,7 +32,7 @@ from pdcat._report.parts import (
     LONGEST_NAME,
     NAMED_IN_SENTENCE,
     Bar,
-    Finding,
+    Entry,
     Names,
     Picture,
     Text,
@@ -44,7 +44,6 @@ from pdcat._report.parts import (
 from pdcat._results.grouping import Grouping
 from pdcat._results.tables import members_of
 from pdcat._sources.source import Source
-from pdcat._stats.amounts import Amounts, Poisson
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Tally
 
@@ -62,7 +61,7 @@ WEAK = 0.02  # held-out tau
 
 
 @dataclass(frozen=True, eq=False)
-class TargetFindings:
+class TargetEntries:
     """Words what a summary, cross-tables and a grouping say of the target."""
 
     name: Names
@@ -106,7 +105,7 @@ class TargetFindings:
 
     @property
     def _is_rate(self) -> bool:
-        return isinstance(self.source.family, Poisson)
+        return self.source.family.has_exposure
 
     @property
     def _mean(self) -> Text:
@@ -136,7 +135,7 @@ class TargetFindings:
         is_skip = label in self._fillers or self.skips.tie([label, self.target.name])
         return aside or WITH_SKIPS * is_skip
 
-    def ranking(self) -> Finding:
+    def ranking(self) -> Entry:
         """Which columns tell most."""
         table, lines = self.summary.table, [self.call("summary")]
         rest = np.setdiff1d(np.arange(len(table)), self.significant[:MOST_RANKED])
@@ -150,7 +149,7 @@ class TargetFindings:
         if not len(self.significant):
             pattern = "No column tells more about {} than chance would{}."
             sentence = say(pattern, self._subject, self.call.allowance)
-            return Finding(sentence, [], lines, folded=folded)
+            return Entry(sentence, [], lines, folded=folded)
         # A leak or a skipped question is not the finding, so the first sound column leads.
         lead = next(filter(self.is_sound, self.significant), self.significant[0])
         above, score = (
@@ -172,9 +171,9 @@ class TargetFindings:
         if len(table) > 1:
             tally = f"{len(self.significant):,} of {len(table):,} columns{self.call.allowance}"
             picture = replace(picture, footnote=f"Clearly beyond chance: {tally}.")
-        return Finding(sentence, [picture], lines, folded=folded)
+        return Entry(sentence, [picture], lines, folded=folded)
 
-    def added(self, names: list[Hashable], drivers: pd.DataFrame) -> Finding:
+    def added(self, names: list[Hashable], drivers: pd.DataFrame) -> Entry:
         """What each column adds to the others, from the drivers of an additive model."""
         kept, added = drivers["kept"].to_numpy(), drivers["added"].clip(lower=0).to_numpy()
         lead, dropped = added.round(12).argmax(), drivers.index[~kept]
@@ -208,7 +207,7 @@ class TargetFindings:
         if not all(map(self.may_add, self.significant)):
             footnote += " Columns that may mislead, as flagged above, were not offered."
         caption = say("Share of all that they explain, and the held-out tau that each adds")
-        return Finding(
+        return Entry(
             say("{} What a column adds does not show that it is a cause.", sentence),
             [Picture(caption, bars, footnote=footnote, is_zoomed=True)],
             [f"{self.call('fit_effects', names)}.drivers"],
@@ -224,14 +223,14 @@ class TargetFindings:
         return Picture(say(caption), bars, is_zoomed=True)
 
     def _outcomes(self, crosstab: Crosstab) -> Shares:
-        if not isinstance(family := self.source.family, Amounts):
+        if (family := self.source.family).has_classes:
             return Shares(self._subject, self.target, crosstab, self.event)
         independent = self.call.options.clusters is None
         return Means(self._mean, self.target, crosstab, None, family, independent)
 
     def how(
         self, place: int, book: AnyCodebook, crosstab: Crosstab, ranges: Grouping | None
-    ) -> Finding:
+    ) -> Entry:
         """Where the target is highest and lowest: among a column's levels, or its `ranges`."""
         outcomes, lines = self._outcomes(crosstab), [self.call("crosstab", book.name)]
         tally, levels, sizes = crosstab.tally, crosstab.levels, crosstab.sizes
@@ -268,13 +267,13 @@ class TargetFindings:
             figures[1],
             labels[1],
         )
-        return Finding(sentence, [picture], lines, self._aside(place).capitalize())
+        return Entry(sentence, [picture], lines, self._aside(place).capitalize())
 
     def _table_line(self, book: AnyCodebook, keywords: str = "") -> str:
         label = self.call.literal(book.name, "features")
         return f"{self.call(f'fit_merge({keywords}', book.name)}.table({label})"
 
-    def alike(self, grouping: Grouping, book: AnyCodebook, crosstab: Crosstab) -> Finding | None:
+    def alike(self, grouping: Grouping, book: AnyCodebook, crosstab: Crosstab) -> Entry | None:
         """The groups into which a column's levels fall, unless that is all or nothing."""
         groups, column = _Groups.of(grouping, book), self.name(book.name)
         outcomes = self._outcomes(crosstab)
@@ -303,14 +302,14 @@ class TargetFindings:
         if len(crosstab.classes) > MOST_COLOURS:
             footnote = f"{picture.footnote} The other classes count too, but are not drawn."
             picture = replace(picture, footnote=footnote.strip())
-        return Finding(sentence, [picture], [self._table_line(book)])
+        return Entry(sentence, [picture], [self._table_line(book)])
 
     def overall(self, counted: Tables) -> tuple[Text, Picture | None]:
         """The target on its own: a sentence on an amount, or a picture of the class shares."""
         y, family = counted.y, self.source.family
-        if isinstance(family, Amounts):
+        if not family.has_classes:
             mean = float(family.mean(y.mass))
-            ends = np.array([family.low, family.low + family.span])
+            ends = self.target.levels.to_numpy()
             figure, *span = (number_text(v, digits_to_tell_apart(ends)) for v in (mean, *ends))
             extent = f", and its values run from {' to '.join(span)}" * (not self._is_rate)
             return say(f" Overall, {{}} is {figure}{extent}.", self._mean), None
@@ -326,12 +325,10 @@ class TargetFindings:
         is_condition = classes.dtype == bool and self.target.name not in self.call.target_labels
         return say(" True marks the rows that meet your condition." * is_condition), picture
 
-    def cautions(self) -> list[Finding]:
+    def cautions(self) -> list[Entry]:
         """What is doubtful in an amount itself."""
         if not any(Kind.HEAVY_TAIL in kinds for kinds in self._kinds):
             return []
-        family = self.source.family
-        assert isinstance(family, Amounts)
         cures = {
             1: "Try its logarithm, or pdcat.amount(..., per=1).",
             0: "Try pdcat.amount(..., per=1), which keeps the zeros that a logarithm would lose.",
@@ -339,9 +336,9 @@ class TargetFindings:
         }
         pattern = (
             "A few rows hold most of the variance of {}, so real differences may not stand out. "
-            + cures[int(np.sign(family.low))]
+            + cures[int(np.sign(self.target.levels[0]))]
         )
-        return [Finding(say(pattern, self._subject), [], [self.call("summary")], "A heavy tail")]
+        return [Entry(say(pattern, self._subject), [], [self.call("summary")], "A heavy tail")]
 
 
 def _of_ranges(book: AnyCodebook, outcomes: Shares, groups: _Groups) -> Picture:

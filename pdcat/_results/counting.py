@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,8 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import DataWarning, listing, warn
-from pdcat._levels.advice import warn_of_hidden_gaps
+from pdcat._errors import listing, quoted
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.checks import gaps_as_answers
+from pdcat._findings.log import gathering, record
 from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
@@ -20,7 +21,7 @@ from pdcat._levels.folders import as_fitted
 from pdcat._levels.joint import joint
 from pdcat._levels.marks import Marks
 from pdcat._results.target import FittedTarget
-from pdcat._sources.amounts import read_numbers, warn_of_unexposed
+from pdcat._sources.amounts import read_numbers
 from pdcat._sources.dispatch import (
     derive,
     from_paths,
@@ -120,17 +121,16 @@ def count_rows(
     counted_against: Any = _CLASS
     splits = [_BLOCK]
     if isinstance(reading.family, Amounts):  # _CLASS then only says which rows have an amount
-        counted_against = Amount(_AMOUNT, _EXPOSURE if reading.is_rate else None)
+        counted_against = Amount(_AMOUNT, _EXPOSURE if reading.family.has_exposure else None)
         options, splits = replace(options, family=reading.family), [_BLOCK, _CLASS]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # these columns are not the user's
+    with gathering():  # these columns are not the user's
         features = [*range(len(places)), *(joint(*fits) for fits in joints), *splits]
         beside = [_GAPS] * (_GAPS in coded.columns)
         source = open_source(coded, features, counted_against, options, beside)
     for variable in source.beside:
         gaps = source.count_once([variable], Context())
         rows = np.bincount(source.codebook(variable).levels[gaps.row] + 1, gaps.rows, 6)[1:]
-        warn_of_hidden_gaps([(name_of(targets[0]), reading.target.parts[0].marks, rows)])
+        record(gaps_as_answers([(name_of(targets[0]), reading.target.parts[0].marks, rows)]))
     fits, (block, *marker) = np.split(source.features, [-len(splits)])
     if source.sizes[block] > MOST_BLOCKS:
         raise ValueError(
@@ -145,7 +145,8 @@ def count_rows(
         marks = source.codebook(marker[0]).levels.to_numpy()[marks]
         codes = np.where(marks < 0, NO_CLASS, codes)
         if unexposed := round(cells.rows[(marks == _UNEXPOSED) & (cells.table == 0)].sum()):
-            warn_of_unexposed(unexposed, [*map(name_of, _amount_columns(reading, targets))])
+            names = [*map(name_of, _amount_columns(reading, targets))]
+            record([Kind.UNEXPOSED(names[-1], rows=unexposed, amount=quoted(names[0]))])
     else:
         codes = source.codebook(source.target).levels.to_numpy()[codes]
     seen_blocks, block_of = np.unique(block_codes, return_inverse=True)
@@ -179,14 +180,14 @@ def _targets_named(data: Any, target: Any, reading: FittedTarget) -> tuple[list[
             f"target is an amount, but the fit read {reading.target.name!r} as classes. Pass the "
             "column itself, or fit again with pdcat.amount."
         )
-    if (target.per is not None) != reading.is_rate:
-        cure = "Give per= too" if reading.is_rate else "Leave per= out"
-        kind = "a rate" if reading.is_rate else "a mean"
+    if (target.per is not None) != reading.family.has_exposure:
+        cure = "Give per= too" if reading.family.has_exposure else "Leave per= out"
+        kind = "a rate" if reading.family.has_exposure else "a mean"
         raise ValueError(
             f"The fit predicts {kind} of {reading.target.name!r}. {cure}, as for the fit."
         )
     columns, given = _columns_named(data, target, "target", len(target.parts))
-    return columns + [_ONE] * (reading.is_rate and len(columns) == 1), given
+    return columns + [_ONE] * (reading.family.has_exposure and len(columns) == 1), given
 
 
 def _columns_named(data: Any, value: Any, argument: str, parts: int) -> tuple[list[Any], Any]:
@@ -281,7 +282,9 @@ def _amounts(
         marks = Marks() if book is None else book.parts[0].marks
         is_known &= ~marks.suited_to(values).gaps(values)
     for own, values, column in zip(numbers, series, columns, strict=False):
-        own[is_known] = read_numbers(values[is_known], name_of(column), signed=not reading.is_rate)
+        own[is_known] = read_numbers(
+            values[is_known], name_of(column), signed=not reading.family.has_exposure
+        )
     amounts, exposures = numbers
     codes = np.select([~is_known, exposures > 0, amounts > 0], [NO_CLASS, 0, _UNEXPOSED], NO_CLASS)
     return {_CLASS: codes, _AMOUNT: amounts, _EXPOSURE: np.where(exposures > 0, exposures, 1)}
@@ -301,10 +304,7 @@ def _check_classes(
     if new.any() and (new == labelled).all():
         raise ValueError(f"The target has none of {advice}")
     if new.any() and mass[new].sum() > mass[labelled].sum() / 2:
-        warn(f"Most rows have none of {advice}")
+        record([Kind.OTHER_CLASSES(name, classes=listing(reading.target.levels, 4))])
     elif reading.derived and not given and labelled.any():
         columns = _amount_columns(reading, [])
-        warn(
-            f"The fit's target was derived from {listing(columns, separator=' or ')}, but the "
-            "column itself is read here. Pass target= as you did to fit."
-        )
+        record([Kind.UNDERIVED_TARGET(origins=listing(columns, separator=" or "))])

@@ -26,7 +26,6 @@ from pdcat._results.tables import by_feature_and_group, members_of
 from pdcat._sources.dispatch import map_rows
 from pdcat._sources.labels import locate
 from pdcat._sources.request import name_of, names_one, read_features
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.inference import ROUNDING
 from pdcat._stats.links import LinkFunction
 from pdcat._stats.tally import Tally
@@ -466,7 +465,7 @@ class Effects(Predicting, Saveable):
     @property
     def _scale(self) -> str:
         """What the effects add up to."""
-        if isinstance(self._reading.family, Amounts):
+        if not self._reading.family.has_classes:
             return "log of " * self._link.logarithmic + self._reading.mean_name
         event = self._fitted.classes.tolist()[self._event]
         return f"log-odds of {self._reading.name} = {level_text(event)}"

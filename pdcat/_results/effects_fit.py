@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from pdcat._effects.columns import GivenGroups
-from pdcat._effects.fit import AdditiveFit, Kept, fit_additive
-from pdcat._errors import check_choice, listing, warn
+from pdcat._effects.fit import Kept, fit_additive
+from pdcat._errors import check_choice
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._levels.codes import UNSEEN
 from pdcat._levels.joint import Joint
 from pdcat._levels.values import identity
@@ -25,7 +27,6 @@ from pdcat._sources.labels import locate
 from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import Options, name_of, read_features
 from pdcat._sources.source import Source
-from pdcat._stats.amounts import Amounts
 
 
 def fit_effects(
@@ -57,7 +58,8 @@ def fit_effects(
     fit = fit_additive(source, rule, kept.tolist(), given or None, shrink=shrink)
     if given:
         terms = [_given_term(*each) for each in zip(fixed, given, fit.columns, strict=True)]
-        _warn_of_strays(terms, fit)
+        short = [t for t in terms if t.tally.rows.sum() < fit.overall.sizes[0] - 0.5]
+        record(Kind.UNGROUPED_LEVELS(term.feature.book.name) for term in short)
     else:
         terms = [_found_term(column, fit.event) for column in fit.columns]
     merged = [term.feature for term in terms]
@@ -103,7 +105,7 @@ def _event_of(grouping: Grouping, source: Source) -> Any:
     """The event that a grouping was given, if the target has the same two classes."""
     feature = grouping._features[0]
     classes = grouping._reading.target.levels[feature.table.classes].tolist()
-    if not grouping._reading.event_named or len(classes) != 2 or isinstance(source.family, Amounts):
+    if not grouping._reading.event_named or not source.family.has_event(len(classes)):
         return None
     levels = source.codebook(source.target).levels.tolist()
     is_alike = {*map(identity, classes)} <= {*map(identity, levels)}
@@ -128,12 +130,3 @@ def _given_term(feature: MergedFeature, given: GivenGroups, column: Kept) -> Ter
     effects[groups], errors[groups] = column.effects[column.groups], column.errors[column.groups]
     tally = table.tally.map(lambda values: sum_rows(values, groups, count + 1)[:-1])
     return Term(feature, effects[:-1], errors[:-1], tally)
-
-
-def _warn_of_strays(terms: Sequence[Term], fit: AdditiveFit) -> None:
-    rows = fit.overall.sizes[0]
-    if short := [t.feature.book.name for t in terms if t.tally.rows.sum() < rows - 0.5]:
-        warn(
-            f"Some rows have levels that the grouping never saw, in {listing(short)}. Those levels "
-            "have the effect 0. To give them groups, fit the grouping on these rows."
-        )

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import warn
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.text import level_text
 from pdcat._results.counting import NO_CLASS, Counted, Place, count_rows
 from pdcat._results.tables import members_of
 from pdcat._results.target import FittedTarget
-from pdcat._stats.amounts import Amounts
-from pdcat._stats.criteria import held_out_score
+from pdcat._stats.criteria import held_out_score, stability_index
 from pdcat._stats.families import Family
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
@@ -63,9 +63,7 @@ def evaluate(
     """Compare new rows with the fitted ones: a row for each predictor, in each block of `by`."""
     places = [predictor.place for predictor in predictors]
     counted, blocks = count_rows(places, books, reading, data, target, by)
-    is_binary = not isinstance(reading.family, Amounts) and any(
-        len(predictor.classes) == 2 for predictor in predictors
-    )
+    is_binary = any(reading.family.has_event(len(each.classes)) for each in predictors)
     columns = [*_COLUMNS, *["auc"] * is_binary, "tau_shifted"]
     measures = np.empty((len(blocks), len(predictors), len(columns)))
     for place, (predictor, rows) in enumerate(zip(predictors, counted, strict=True)):
@@ -77,7 +75,7 @@ def evaluate(
     if is_unweighted and (table[["psi", "target_psi"]] > SHIFT).any(axis=None):
         name = reading.weighting
         cure = "Fit with weights= naming a column" if name is None else f"Add {name!r} to them"
-        warn(f"The fit was weighted and these rows are not, which may pass for drift. {cure}.")
+        record([Kind.UNWEIGHTED_ROWS(name, cure=cure)])
     if by is None:
         return table.set_axis(index)
     if predictors and len(predictors[0].classes) == 2:
@@ -95,7 +93,7 @@ def _base_rates(
     cell = rows.columns(predictor.classes) * len(blocks) + rows.block
     mass = np.bincount(cell, rows.mass, 2 * len(blocks)).reshape(2, -1)
     label = reading.mean_name
-    if not isinstance(family, Amounts):
+    if family.has_classes:
         event = reading.target.levels[predictor.classes].tolist()[predictor.event]
         label = f"rate of {reading.name} = {level_text(event)}"
     means = family.mean(mass, predictor.event).tolist()
@@ -115,7 +113,7 @@ def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, 
     if then is None or labelled.all():  # like is compared with like
         then = np.append(predictor.sizes, [0])
     group = np.where(rows.line == UNSEEN, groups, predictor.groups[rows.line])
-    found["psi"] = _stability(then, np.bincount(group, rows.tally.weights, groups + 1))
+    found["psi"] = stability_index(then, np.bincount(group, rows.tally.weights, groups + 1))
     if not labelled.any():
         return found
 
@@ -139,11 +137,9 @@ def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, 
     found["tau_shifted"] = saved(own, family.shifted(shares, tally.mass))
     by_group = tally.sum_by(group[first], groups + 1)
     found["tau"] = family.measures["tau"](Tables.of_tally(by_group.map(np.transpose).at(None)))[0]
-    if isinstance(family, Amounts):  # the index of two normal distributions of the fitted variance
-        found["target_psi"] = ((own - prior) ** 2).sum() / family.variance(predictor.overall)
-    else:
-        found["target_psi"] = _stability(totals, overall.mass)
-        found["auc"] = _auc(shares[1], tally.mass[:2]) if known == 2 else np.nan
+    found["target_psi"] = family.stability(predictor.overall, overall.mass)
+    if family.has_event(known):
+        found["auc"] = _auc(shares[1], tally.mass[:2])
     return found
 
 
@@ -155,10 +151,3 @@ def _auc(scores: Array, mass: Array) -> Array:
     rank = np.unique(scores.round(12), return_inverse=True)[1]
     first, second = (np.bincount(rank, own) for own in mass)
     return ratio(second @ (first.cumsum() - first / 2), first.sum() * second.sum(), np.nan)
-
-
-def _stability(then: Array, now: Array) -> float:
-    """The population stability index, Σ (now − then) ln(now / then). Half a row fills a gap."""
-    used = (then > 0) | (now > 0)
-    then, now = (np.where(v > 0, v, 0.5)[used] / max(v.sum(), 0.5) for v in (then, now))
-    return float((now - then) @ np.log(now / then))

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import warn
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.state import State
@@ -26,7 +27,6 @@ from pdcat._sources.dispatch import is_sparse, map_rows
 from pdcat._sources.matrix import Matrix, MatrixLayout
 from pdcat._sources.request import Options
 from pdcat._sources.source import Source
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Fitted:
     classes: pd.Index
     codes: Array  # of the classes, in the target's codebook
     prior: Array
-    overall: Tally | None  # 1 × classes; version 1 did not keep it
+    overall: Tally | None  # 1 × classes; a saved fit may lack it
     reading: FittedTarget
     layout: MatrixLayout | None
     population: Array | None = None  # see Predictor
@@ -81,14 +81,11 @@ class Fitted:
 
     @classmethod
     def from_state(cls, state: State) -> Fitted:
-        """Undo `state`. Version 1 kept only the classes of the target."""
+        """Undo `state`."""
         classes = index_of(state["classes"], state["target"])
         layout = None if state["matrix"] is None else MatrixLayout(**state["matrix"])
-        if state["reading"] is None:
-            codes, reading = np.arange(len(classes)), FittedTarget.of_classes(classes)
-        else:
-            codes = np.array(state["class_codes"], np.intp)
-            reading = FittedTarget.from_state(state["reading"])
+        codes = np.array(state["class_codes"], np.intp)
+        reading = FittedTarget.from_state(state["reading"])
         overall = state["overall"] and tally_from(state["overall"])
         population = state["population"] and np.array(state["population"], float)
         prior = np.array(state["prior"], float)
@@ -174,12 +171,9 @@ class Predicting(ABC):
         return map_rows(self._fitted.as_frame(df), self._predict)
 
     def _predict(self, frame: pd.DataFrame, unseen: str | None = None) -> pd.Series:
-        if isinstance(family := self._fitted.reading.family, Amounts):
-            means = family.mean(self._predicted_shares(frame, unseen).T)
-            return pd.Series(means, frame.index, name=self._fitted.classes.name)
-        likeliest = self._predicted_shares(frame, unseen).argmax(axis=1)
-        classes = self._fitted.classes
-        return pd.Series(classes[likeliest], frame.index, name=classes.name)
+        shares, classes = self._predicted_shares(frame, unseen).T, self._fitted.classes
+        predictions = self._reading.family.predictions(shares, classes)
+        return pd.Series(predictions, frame.index, name=classes.name)
 
     def evaluate(self, df: Any, target: Any = None, by: Any = None) -> pd.DataFrame:
         """Measure how the fit holds on other rows.
@@ -275,4 +269,4 @@ class Predicting(ABC):
 def warn_of_changes(changes: list[str]) -> None:
     """Warn of columns that now hold another kind of value, so that none of their levels match."""
     if changes:
-        warn(f"No level matches: {first_few(changes)}. Convert the data as it was for the fit.")
+        record([Kind.CHANGED_TYPE(examples=first_few(changes))])

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import check_choice, listing, warn
+from pdcat._errors import check_choice
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._formats import views
 from pdcat._levels.codes import UNSEEN
 from pdcat._levels.state import State
@@ -37,7 +39,6 @@ from pdcat._sources.labels import locate
 from pdcat._sources.matrix import Matrix
 from pdcat._sources.request import Options, name_of, names_one, read_features
 from pdcat._sources.source import Source
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:
@@ -176,10 +177,7 @@ class Grouping(Saveable):
                     fates.add(lost if feature.pool == UNSEEN else "joined a pool of rare levels")
         fate = f"They {', or '.join(sorted(fates))}."
         if strays and own_rows:
-            warn(
-                f"Some levels occur only in rows with no target or no weight: {first_few(strays)}. "
-                f"{fate} Drop those rows before merging."
-            )
+            record([Kind.UNLABELLED_LEVELS(examples=first_few(strays), fate=fate)])
         else:
             report_unseen(strays, fate, unseen)
         plain = [f.book.name for f in self._features if len(f.book.parts) == 1]
@@ -277,11 +275,7 @@ class Grouping(Saveable):
             tallies.append(rows.by_line(len(feature.labels), feature.table.classes))
             if rows.has_strays(feature.table.classes):
                 short.append(feature.book.name)
-        if short:
-            warn(
-                f"Rows of data with a level or a class that the fit never saw are not counted for "
-                f"{listing(short, 4)}. Drop them first; evaluate gives their share."
-            )
+        record(map(Kind.NOT_COUNTED, short))
         return tallies
 
     def evaluate(self, df: Any, target: Any = None, by: Any = None) -> pd.DataFrame:
@@ -581,7 +575,7 @@ class Grouping(Saveable):
 
         merged, target = self._feature(feature), self._reading.target
         groups, ordered = index_of(_marked(merged), merged.book.name), merged.table.ordered
-        if isinstance(family := self._reading.family, Amounts):
+        if not (family := self._reading.family).has_classes:
             table = means_table(merged.merged.tally, groups, family)
             overall, label = float(family.mean(merged.table.prior)), self._reading.mean_name
             ax = plot.means(table, label=label, overall=overall, ordered=ordered, ax=ax)
@@ -639,7 +633,7 @@ def _marked(feature: MergedFeature) -> list[str]:
 
 def _case(writer: Writer, feature: MergedFeature, output: str, unseen: str) -> Expression:
     check_output(output)
-    check_unseen(unseen, output, ["warn", "ignore", "overall"])
+    check_unseen(unseen, output, ["ignore", "overall"])
     if output == "group":
         return feature.stage.lookup(writer, feature.labels)
     groups = np.append(np.arange(len(feature.labels)), UNSEEN)

@@ -1,4 +1,4 @@
-"""Results as plain lists and dicts, in saved files and in pickles, of every format version."""
+"""Results as plain lists and dicts, in saved files and in pickles."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from pdcat._formats import document
-from pdcat._formats.tagged import from_json
+from pdcat._formats.migrations import VERSION, check_version, migrated, migrated_json
 from pdcat._levels.state import State
-from pdcat._results.migrations import migrated
 from pdcat._stats.tally import POWERS, Tally
 
 # The name of each sum in a file.
@@ -51,10 +50,10 @@ class Saveable(ABC):
         document.write(path, type(self).__name__, self._state())
 
     def __getstate__(self) -> State:
-        return {"version": document.VERSION, "content": self._state()}
+        return {"version": VERSION, "content": self._state()}
 
     def __setstate__(self, pickled: State) -> None:
-        document.check_version(pickled["version"], "This pickle")
+        check_version(pickled["version"], "This pickle")
         self._restore(migrated(type(self).__name__, pickled["version"], pickled["content"]))
 
 
@@ -103,7 +102,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     kind, version, content = document.read(path, kinds)
     result = object.__new__(kinds[kind])
     try:
-        result._restore(migrated(kind, version, from_json(content, exact_integers=version == 1)))
+        result._restore(migrated_json(kind, version, content))
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         # The checksum does not cover the version, and another program may have written it.
         raise ValueError(

@@ -30,7 +30,6 @@ from pdcat._results.recoder import Recoded, Stage, recode
 from pdcat._results.tables import information, members_of, weight_of_evidence
 from pdcat._results.target import FittedTarget
 from pdcat._sources.source import Source
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.families import Family
 from pdcat._stats.measures import trade_off
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
@@ -134,9 +133,9 @@ class MergedFeature:
         row: dict[str, Any] = {"levels": len(self.table), "groups": len(self.merged)}
         for name in (name for name in before if name != "lam"):
             row |= {f"{name}_before": before[name][0], f"{name}_after": after[name][0]}
+        if family.has_event(len(self.table.classes)):
+            row["iv"] = information(self.merged.mass, self.event).sum()
         if len(self.table.classes) == 2:
-            if not isinstance(family, Amounts):
-                row["iv"] = information(self.merged.mass, self.event).sum()
             row["trend"] = self._trend()
         return row
 

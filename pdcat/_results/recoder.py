@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing, quoted, warn
+from pdcat._errors import listing, quoted
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook, ColumnGetter
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._levels.folders import as_fitted
@@ -106,7 +108,7 @@ def report_unseen(findings: Sequence[str], fate: str, unseen: str | None) -> Non
         problem = f"Unseen levels: {first_few(findings)}."
         if unseen == "error":
             raise ValueError(f'{problem} Mend the data, fit again, or pass unseen="warn".')
-        warn(f'{problem} {fate} To choose, pass unseen="error" or "ignore".')
+        record([Kind.UNSEEN_LEVELS(examples=first_few(findings), fate=fate)])
 
 
 def chain_sql(stages: Sequence[Stage], results: Sequence[Any], dialect: str | None) -> str:

@@ -25,7 +25,6 @@ from pdcat._results.tables import means_table, plotted_classes
 from pdcat._search.problem import order_of_segments
 from pdcat._search.tree.growth import Grown
 from pdcat._sources.request import Options
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:
@@ -139,7 +138,7 @@ class Segmentation(Segments, Saveable):
         conditions = [leaves[segment] for segment in range(len(self._names))]
         index = pd.Index(self._names, name="segment")
         table = self._fitted.outcomes(self._tally, index, ["rule", "conditions", "lift"])
-        if len(self._fitted.classes) == 2 and not isinstance(self._reading.family, Amounts):
+        if self._reading.family.has_event(len(self._fitted.classes)):
             table["lift"] = table.iloc[:, -1] / self._fitted.prior[1]
         table.insert(0, "rule", [" and ".join(map(str, own)) or EVERY_ROW for own in conditions])
         table.insert(1, "conditions", [[each.data() for each in own] for own in conditions])
@@ -250,7 +249,7 @@ class Segmentation(Segments, Saveable):
             "rows": np.rint(tally.rows.sum(axis=1)).astype(np.int64),
             "name": [self._names[v.node] if isinstance(v.node, int) else "" for v in visits],
         })  # fmt: skip
-        if isinstance(family := self._reading.family, Amounts):
+        if not (family := self._reading.family).has_classes:
             table, label = means_table(tally, nodes.index, family), self._reading.mean_name
             return plot.tree(nodes, table, title=self._title, ax=ax, means=label)
         shares = tally.mass / tally.mass.sum(axis=1, keepdims=True)
@@ -353,7 +352,7 @@ class Segmentation(Segments, Saveable):
             "shares": self._shares.tolist(),
             "tau_held_out": self.tau_held_out,
             "note": self._note,
-            **({"cap_note": self._cap_note} if self._cap_note else {}),
+            "cap_note": self._cap_note,
             **tally_state(self._tally),
         }
 
@@ -362,7 +361,7 @@ class Segmentation(Segments, Saveable):
         self._books = [codebook_from(book) for book in state["variables"]]
         self._names, self._note = list(state["names"]), state["note"]
         self._shares, self._tally = np.array(state["shares"], float), tally_from(state)
-        self.tau_held_out, self._cap_note = float(state["tau_held_out"]), state.get("cap_note", "")
+        self.tau_held_out, self._cap_note = float(state["tau_held_out"]), state["cap_note"]
 
 
 def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import warn
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import Predicting, warn_of_changes
 from pdcat._results.recoder import Recoded, first_few, with_columns
 from pdcat._sources.dispatch import map_rows
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Tally
 
 
@@ -89,13 +89,8 @@ class Segments(Predicting):
         result = with_columns(frame, new, may_replace=(), way_out="pass another name=")
         if placed.strays:
             examples = first_few([each.examples() for each in placed.strays])
-            method = (
-                "predict" if isinstance(self._fitted.reading.family, Amounts) else "predict_proba"
-            )
-            warn(
-                f"Unseen levels or combinations have no segment: {examples}. "
-                f"{method} still predicts those rows, from the earlier steps."
-            )
+            method = "predict" if not self._fitted.reading.family.has_classes else "predict_proba"
+            record([Kind.NO_SEGMENT(examples=examples, method=method)])
         else:
             warn_of_changes(placed.changes)
         return result

@@ -23,7 +23,6 @@ from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import Stage, chain_sql, recode
 from pdcat._results.segments import Placed, Segments, segment_labels
 from pdcat._results.tables import group_table, members_of
-from pdcat._results.target import FittedTarget
 from pdcat._search.forward.search import Search
 from pdcat._sources.request import Options
 from pdcat._stats.measures import TRADE_OFF, Measure, trade_off
@@ -34,8 +33,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from pdcat._formats.sql import Named, Writer
-
-_REFIT = "This Selection was saved by a release that kept {}. Refit it with forward_select."
 
 
 class Selection(Segments, Saveable):
@@ -148,8 +145,10 @@ class Selection(Segments, Saveable):
         S2          9  0.0  1.0  0.0  a (100%)  v (100%)
         S3         18  0.0  0.0  1.0  b (100%)       any
         """
-        if self._is_of_version_1:
-            raise ValueError(_REFIT.format("no profile"))
+        if self._fitted.overall is None:
+            raise ValueError(
+                "This Selection was saved with no profile. Refit it with forward_select."
+            )
         index = pd.Index(self._labels, name="segment")
         table = self._fitted.outcomes(self._tally, index, self.selected)
         for step in self._steps:
@@ -293,7 +292,7 @@ class Selection(Segments, Saveable):
 
     def _described(self) -> pd.DataFrame:
         """The profile, with what is typical in one column, since there may be many steps."""
-        if self._is_of_version_1:
+        if self._fitted.overall is None:
             return with_leading_classes(self.table().iloc[:, 1:], self._fitted.classes)
         profile, count = self.profile(), len(self._steps)
         names = [level_text(name) for name in self.selected]
@@ -323,16 +322,6 @@ class Selection(Segments, Saveable):
         if self._steps:
             return self._steps[-1].tally
         return self._fitted.overall or Tally(mass=self._fitted.prior[None])
-
-    @property
-    def _is_of_version_1(self) -> bool:
-        return self._fitted.overall is None
-
-    @property
-    def _reading(self) -> FittedTarget:
-        if self._is_of_version_1 and self._tally.weighted:
-            raise ValueError(_REFIT.format("its weights, but not the name of their column"))
-        return self._fitted.reading
 
     @property
     def _labels(self) -> list[Any]:

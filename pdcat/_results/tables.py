@@ -12,7 +12,6 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
-from pdcat._stats.amounts import Amounts
 from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import Tally
@@ -28,7 +27,7 @@ def group_table(
 ) -> pd.DataFrame:
     """Each group's levels, rows and outcome; for two classes, its evidence of the event."""
     evidence, counts = {}, tally.mass
-    if len(classes) == 2 and not isinstance(family, Amounts):
+    if family.has_event(len(classes)):
         evidence = {"woe": weight_of_evidence(counts, event), "iv": information(counts, event)}
     table = outcome_table(tally, index, classes, family, ["levels", "woe", *evidence])
     table.insert(0, "levels", pd.Series(members, index, object))
@@ -48,21 +47,16 @@ def outcome_table(
 
     `tally` is (groups, classes). No class's column gets a label that is `taken`.
     """
-    columns = [np.rint(tally.rows.sum(axis=1)).astype(np.int64)]
-    if isinstance(family, Amounts):
-        labels = ["exposure"] * ("exposure" in tally)
-        columns += [*(tally[name].sum(axis=1) for name in labels), family.mean(tally.mass.T)]
-        labels.append("mean")
-    else:
-        labels = classes.tolist()
-        if {"rows", *taken} & set(labels):
-            labels = [f"share of {level_text(label)}" for label in labels]
-        columns += [*ratio(tally.mass, tally.mass.sum(axis=1, keepdims=True), np.nan).T]
+    labels = classes.tolist()
+    if {"rows", *taken} & set(labels):
+        labels = [f"share of {level_text(label)}" for label in labels]
+    rows = np.rint(tally.rows.sum(axis=1)).astype(np.int64)
+    names, columns = zip(("rows", rows), *family.outcomes(tally, labels), strict=True)
     table = pd.DataFrame(dict(enumerate(columns)), index)
-    return table.set_axis(pd.Index(["rows", *labels], object, tupleize_cols=False), axis=1)
+    return table.set_axis(pd.Index(list(names), object, tupleize_cols=False), axis=1)
 
 
-def means_table(tally: Tally, index: pd.Index, family: Amounts) -> pd.DataFrame:
+def means_table(tally: Tally, index: pd.Index, family: Family) -> pd.DataFrame:
     """The same of an amount, with the bounds of each mean's 95% interval, for a plot."""
     low, high = family.interval(tally.map(np.transpose), 0.95)
     return outcome_table(tally, index, pd.Index([]), family).assign(low=low, high=high)

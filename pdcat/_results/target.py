@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
-from pdcat._levels.bins import is_open_end
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
-from pdcat._levels.values import index_of
 from pdcat._sources.dispatch import (
     is_column,
 )
 from pdcat._sources.request import Options, is_label
 from pdcat._sources.source import Source
-from pdcat._stats.amounts import Amounts, Gaussian, Poisson
+from pdcat._stats.amounts import family_from
 from pdcat._stats.families import CLASSES, Family
 
 
@@ -55,24 +51,10 @@ class FittedTarget:
             event_named=event is not None,
         )
 
-    @classmethod
-    def of_classes(cls, classes: pd.Index) -> FittedTarget:
-        """For a fit that kept only its classes: each has its position as its code."""
-        missing, values = bool(classes.hasnans), index_of(classes.dropna())
-        # Bins have open ends, which the intervals of pd.cut lack.
-        binned = isinstance(values, pd.IntervalIndex) and is_open_end(values[0].left)
-        book = Codebook(classes.name, values, missing, binned=binned)
-        return cls(book, None, False, missing)
-
     def options(self, weighting: Hashable | None) -> Options:
         """The options that read a column as the fit read its counts or weights."""
         counts, weights = (None, weighting) if self.survey else (weighting, None)
         return Options(counts, weights, dropna=False, bins=None)
-
-    @property
-    def is_rate(self) -> bool:
-        """Whether the target is an amount per unit of exposure."""
-        return isinstance(self.family, Poisson)
 
     @property
     def name(self) -> str:
@@ -91,28 +73,18 @@ class FittedTarget:
 
     def state(self) -> State:
         """The reading as plain values."""
-        state = {
+        return vars(self) | {
             "target": codebook_state(self.target),
-            "weighting": self.weighting,
-            "survey": self.survey,
-            "missing_is_class": self.missing_is_class,
-            "derived": self.derived,
-            "derived_exposure": self.derived_exposure,
-            "event_named": self.event_named,
+            "family": self.family.state(),
+            "exposure": None if self.exposure is None else codebook_state(self.exposure),
         }
-        if isinstance(self.family, Amounts):
-            state["family"] = {"name": type(self.family).__name__, **asdict(self.family)}
-        if self.exposure is not None:
-            state["exposure"] = codebook_state(self.exposure)
-        return state
 
     @classmethod
     def from_state(cls, state: State) -> FittedTarget:
         """Undo `state`."""
         read: State = {
-            name: codebook_from(state[name]) for name in ("target", "exposure") if name in state
+            "target": codebook_from(state["target"]),
+            "family": family_from(state["family"]),
+            "exposure": state["exposure"] and codebook_from(state["exposure"]),
         }
-        if scale := dict(state.get("family", ())):
-            kind = {"Gaussian": Gaussian, "Poisson": Poisson}[scale.pop("name")]
-            read["family"] = kind(**scale)
         return cls(**state | read)

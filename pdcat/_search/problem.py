@@ -8,7 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from pdcat._levels.advice import by_reason, warn_of_false_order
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.checks import by_reason
+from pdcat._findings.log import record
 from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
@@ -17,11 +19,7 @@ from pdcat._merging.table import CountTable, check_varies
 from pdcat._merging.zigzag import has_false_order, looks_like_codes
 from pdcat._search.halves import Levels, best_halves
 from pdcat._sources.batches import each_batch
-from pdcat._sources.clusters import (
-    allowing_for_clusters,
-    check_enough_clusters,
-    warn_of_small_levels,
-)
+from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters, possible_customers
 from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import ratio
@@ -74,7 +72,7 @@ class Problem:
                         false_orders.append(book.name)
                         recoding[variable] = replace(book, ordered=False), np.arange(len(book))
             varies.append(tables.x.lines > 1)
-        warn_of_false_order(false_orders)
+        record(map(Kind.FALSE_ORDER, false_orders))
         if recoding := {variable: new for variable, new in recoding.items() if new is not None}:
             # A design effect belongs to a level, so new levels need theirs worked out.
             corrected = allowing_for_clusters(source.recoded(recoding))
@@ -113,9 +111,9 @@ class Problem:
         skipped = by_reason(map(self.source.codebook, np.setdiff1d(identifiers, list(kept))))
         return skipped and f"left out {skipped}"
 
-    def warn_of_ids(self, used: Iterable[int]) -> None:
+    def check_for_customers(self, used: Iterable[int]) -> None:
         """Warn if a fit rests on what may be a customer's number."""
-        warn_of_small_levels(self.source, map(self.source.codebook, used))
+        record(possible_customers(self.source, map(self.source.codebook, used)))
 
 
 def _starts(source: Source, folds: Folds | None) -> tuple[CountTable, list[Start]]:

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing, quoted, warn
+from pdcat._errors import listing, quoted
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._levels.codes import Array
 from pdcat._stats.amounts import Amounts, Gaussian, Poisson
 from pdcat._stats.tally import Cells, Tally
@@ -43,14 +45,6 @@ def read_numbers(column: pd.Series, name: Hashable, *, signed: bool) -> Array:
     return numbers
 
 
-def warn_of_unexposed(rows: int, names: Sequence[Hashable]) -> None:
-    """Say that rows with an amount were left out. `names` are its column and the exposure's."""
-    warn(
-        f"Left out {rows:,} of the rows, where {quoted(names[-1])} is 0 but {quoted(names[0])} is "
-        "not. To count them, give them an exposure, as with .clip(lower=1 / 365)."
-    )
-
-
 class Extent(NamedTuple):
     """What it takes to scale the amounts or rates of some rows. It is pooled over partitions."""
 
@@ -76,13 +70,9 @@ class Extent(NamedTuple):
     def family(self, names: Sequence[Hashable], *, is_rate: bool) -> Amounts:
         """The family on this scale, with a warning of any doubt. `names` are its columns."""
         if self.unexposed:
-            warn_of_unexposed(self.unexposed, names)
+            record([Kind.UNEXPOSED(names[-1], rows=self.unexposed, amount=quoted(names[0]))])
         if self.special:
-            warn(
-                f"An amount has no special values, so {listing(sorted(self.special))} in "
-                f"{quoted(names[0])} went into its means. To leave those rows out, use missing=. "
-                "If they are ordinary, give special= as a dict by column."
-            )
+            record([Kind.SPECIAL_AMOUNTS(names[0], values=tuple(sorted(self.special)))])
         if not is_rate:
             return Gaussian(self.low, self.high - self.low or 1.0)
         (weight, exposure, total), span = self.sums.tolist(), self.high or 1.0

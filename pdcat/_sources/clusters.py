@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pdcat._levels.advice import advise_on_small_levels
+from pdcat._findings.catalogue import Finding
+from pdcat._findings.checks import small_levels
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch, ordered_levels
@@ -62,8 +63,9 @@ def check_enough_clusters(source: Source) -> None:
         )
 
 
-def warn_of_small_levels(source: Source, books: Iterable[AnyCodebook]) -> None:
-    """Warn of fitted features that may name customers, unless the clusters are allowed for."""
+def possible_customers(source: Source, books: Iterable[AnyCodebook]) -> Iterable[Finding]:
+    """The fitted features that may name customers, unless the clusters are allowed for."""
+    if source.tallied or (source.design and source.design.clustered):
+        return []
     books = [b for b in books if b.diagnosis.small_levels and (b.binned or not b.ordered)]
-    if not (source.tallied or (source.design and source.design.clustered)):
-        advise_on_small_levels([book.parts[0] for book in books])
+    return small_levels(book.parts[0] for book in books)

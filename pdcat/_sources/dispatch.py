@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from pdcat._errors import quoted, require
+from pdcat._findings.log import gathering, record
 from pdcat._levels.amount import Amount, check_no_amount
 from pdcat._levels.values import EXACT_IN_FLOAT
 from pdcat._sources.frame import open_frame
@@ -134,13 +134,11 @@ def open_reading_numbers(
     data: Any, features: Any, target: Any, options: Options
 ) -> tuple[Source, Any]:
     """The same, but a plain target of many numbers is read as an amount. Returns the target too."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with gathering() as findings:
         source = open_source(data, features, target, options)
     if any(source.codebook(each).diagnosis.may_be_amount for each in source.targets):
         return open_source(data, features, Amount(target), options), Amount(target)
-    for each in caught:
-        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    record(findings)
     return source, target
 
 

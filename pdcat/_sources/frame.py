@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import quoted, warn
+from pdcat._findings.catalogue import Finding, Kind
+from pdcat._findings.log import record
 from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, blocks, combine, translate
@@ -24,8 +25,8 @@ from pdcat._levels.values import BOOLEANS, UnhashableCellsError, decoded, index_
 from pdcat._sources.amounts import AmountRows, Extent, read_numbers
 from pdcat._sources.design import UnitLabels, check_labels
 from pdcat._sources.kernel import CodedRows
-from pdcat._sources.presence import Presence, holds_values, warn_of_lost_values
-from pdcat._sources.repeats import copied_share, warn_of_copies
+from pdcat._sources.presence import Presence, holds_values
+from pdcat._sources.repeats import copied_rows
 from pdcat._sources.request import Column, Given, Options, Plan, columns_of, name_of
 from pdcat._sources.row_checks import RowChecks
 from pdcat._sources.source import Counter, Source, Weights
@@ -225,10 +226,7 @@ def with_family(plan: Plan, extent: Extent | None) -> Plan:
         return plan
     names = [*map(name_of, columns_of(plan.amount))]
     if plan.weighting is not None and name_of(plan.weighting) in names[1:]:
-        warn(
-            f"{quoted(names[1])} is both the exposure and the weight of a row, so it counts twice. "
-            "per= already weighs the rows by it: take it out of weights= or counts=."
-        )
+        record([Kind.EXPOSURE_AS_WEIGHT(names[1])])
     family = extent.family(names, is_rate=plan.amount.per is not None)
     return replace(plan, options=replace(plan.options, family=family))
 
@@ -259,15 +257,11 @@ def check_some_rows(rows: int, plan: Plan) -> None:
         raise ValueError(f"There are no rows to count: the data is empty{reason}.")
 
 
-def warn_of_uneven_weights(rows: int, moments: Array, options: Options) -> None:
-    """Warn a call that weighs evidence if a few rows carry most of the survey weight."""
+def uneven_weights(rows: int, moments: Array, options: Options) -> Iterator[Finding]:
+    """For a call that weighs evidence: whether a few rows carry most of the survey weight."""
     effective = moments[0] ** 2 / moments[1]  # Kish's sample size
     if options.evidence and options.survey and effective < LEAST_EFFECTIVE_SHARE * rows:
-        warn(
-            f"The weights are so uneven that {rows:,} rows are worth {effective:,.0f} of equal "
-            "weight, and a few of them decide the result. Check the largest, or trim them, as "
-            "with weights.clip(upper=weights.quantile(0.9))."
-        )
+        yield Kind.UNEVEN_WEIGHTS(rows=rows, effective=effective)
 
 
 def presence_codebook(name: Any) -> Codebook:
@@ -289,8 +283,8 @@ def read_frame(frame: pd.DataFrame, plan: Plan, excluded: Collection[Hashable] =
     if not plan.options.watches_for_copies:
         return source
     if plan.options.copies_later:
-        return replace(source, copied=partial(copied_share, frame, excluded))
-    warn_of_copies(copied_share(frame, excluded))
+        return replace(source, copies=partial(copied_rows, frame, excluded))
+    record(copied_rows(frame, excluded))
     return source
 
 
@@ -330,9 +324,14 @@ def read_rows(rows: UsedRows, plan: Plan) -> Source:
         units, columns[len(codebooks)] = rows.units(plan)
         design = units.design(unit=len(codebooks))
     presence = rows.presence(sparse, len(codebooks) + plan.has_design)
-    warn_of_lost_values([name_of(c) for c in sparse.values() if holds_values(rows.series[c])])
+    record(
+        map(
+            Kind.SPARSE_VALUES,
+            [name_of(c) for c in sparse.values() if holds_values(rows.series[c])],
+        )
+    )
     moments = rows.weights.moments()
-    warn_of_uneven_weights(rows.length, moments, plan.options)
+    record(uneven_weights(rows.length, moments, plan.options))
     weights = rows.scaled(plan, moments)
     return assemble(
         plan,

@@ -11,9 +11,8 @@ from pdcat._levels.codes import BLOCK, Array, blocks, code_type, translate
 from pdcat._sources.amounts import in_two_columns, without_amounts
 from pdcat._sources.bundles import BYTE, ColumnCounter, count_pairs
 from pdcat._sources.folds import RowRange
-from pdcat._sources.linear import Block, Request, Sums, added
 from pdcat._sources.presence import Presence
-from pdcat._sources.source import Context, Folds, Recoding, Weights
+from pdcat._sources.source import Block, Context, Folds, Recoding, Request, Sums, Weights, added
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
 
@@ -62,21 +61,17 @@ class CodedRows:
 
     def _blocks(self, request: Request, places: Array) -> Iterator[Block]:
         """Some of the rows, a block at a time."""
-        terms = request.terms
-        codes = [self._codes(variable) for variable in terms.variables]
-        lookups = [own + span.start for own, span in zip(terms.lookups, terms.spans, strict=True)]
+        columns = [self._codes(variable) for variable in request.variables]
         for rows in (places[some] for some in blocks(len(places), 2 * BLOCK)):
-            columns = np.zeros((len(rows), 1 + len(codes)), np.int32)
-            for column, own, lookup in zip(columns.T[1:], codes, lookups, strict=True):
-                column[:] = lookup[own[rows]]
             sums = self.weights.terms(rows).items()
             tally = Tally({name: np.ones(len(rows)) if v is None else v for name, v in sums})
             if (amounts := self.weights.amounts) is None:
-                response = 1.0 * (self._codes(request.target)[rows] == request.event)
+                target = self._codes(request.target)[rows]
             else:
-                response = amounts.take(rows).scaled
+                target = amounts.take(rows).scaled
             unit = self.columns[self.design.unit][rows] if self.design and request.by_unit else None
-            yield Block(columns, response, tally.mass, tally["scatter_mass"], unit)
+            codes = [column[rows] for column in columns]
+            yield Block(codes, target, tally.mass, tally["scatter_mass"], unit)
 
     def recoded(self, recoding: Recoding, sizes: Array) -> CodedRows:
         """The same rows, with some variables in other codes."""

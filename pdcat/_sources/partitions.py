@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from pdcat._findings.catalogue import Finding, Kind
+from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, code_type, combine, compact, split
 from pdcat._levels.joint import Joint
@@ -32,17 +34,16 @@ from pdcat._sources.frame import (
     presence_codebook,
     read_columns,
     reads_as_presence,
-    warn_of_uneven_weights,
+    uneven_weights,
     with_family,
     with_ticks,
 )
 from pdcat._sources.kernel import CodedRows
-from pdcat._sources.linear import Request, Sums, added
-from pdcat._sources.presence import holds_values, warn_of_lost_values
-from pdcat._sources.repeats import copied_share, warn_of_copies
+from pdcat._sources.presence import holds_values
+from pdcat._sources.repeats import copied_rows
 from pdcat._sources.request import Column, Plan, columns_of, name_of
 from pdcat._sources.row_checks import RowChecks
-from pdcat._sources.source import Context, Folds, Recoding, Source
+from pdcat._sources.source import Context, Folds, Recoding, Request, Source, Sums, added
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
 
@@ -82,9 +83,11 @@ def open_partitions(partitions: Partitions, plan: Plan) -> Source:
     books = {c: column_codebook(own, c, plan) for c, own in found.value_counts.items() if own}
     books |= {column: presence_codebook(column) for column in found.sparse}
     books = found.checks.applied(books, plan)
-    warn_of_lost_values([name_of(column) for column, lost in found.sparse.items() if lost])
-    warn_of_uneven_weights(stops[-1], found.moments, plan.options)
-    warn_of_copies(found.copied)
+    record(
+        map(Kind.SPARSE_VALUES, [name_of(column) for column, lost in found.sparse.items() if lost])
+    )
+    record(uneven_weights(stops[-1], found.moments, plan.options))
+    record(found.copied)
 
     codebooks = _codebooks(partitions, plan, books)
     design = None if found.units is None else found.units.design(unit=len(codebooks))
@@ -114,7 +117,7 @@ class _FirstPass(NamedTuple):
     checks: RowChecks
     early: EarlyTables
     units: UnitLabels | None
-    copied: float  # the share of copied rows in the first partition
+    copied: list[Finding]  # of the first partition
     extent: Extent | None  # of a target that is a number
 
 
@@ -154,7 +157,7 @@ def _read_first(plan: Plan, partition: pd.DataFrame, number: int) -> _FirstPass:
         RowChecks.of(rows.series, plan, is_first=not number),
         EarlyTables.count(plan, coded, rows.weights),
         rows.units(plan)[0] if plan.has_design else None,
-        copied_share(partition, ()) if plan.options.watches_for_copies and not number else 0,
+        copied_rows(partition, ()) if plan.options.watches_for_copies and not number else [],
         rows.extent(plan),
     )
 
@@ -365,7 +368,7 @@ class _PartitionCounter:
             yield Cells.concatenate(parts)
 
     def add_up(self, request: Request, folds: Folds | None) -> list[Sums]:
-        needed = {*request.terms.variables, request.target}
+        needed = {*request.variables, request.target}
         if (design := self.encoder.design) and request.by_unit:
             needed.add(design.unit)
         over = self.encoder.pass_over(needed, folds)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import listing, warn
 from pdcat._levels.codes import Array, code_type, compact, split
 from pdcat._sources.source import Weights
 from pdcat._stats.tally import Cells, Tally
@@ -75,15 +74,6 @@ def holds_values(column: pd.Series) -> bool:
     if is_full and (stored != stored[:1]).any():
         return True
     return bool(pd.isna(column.dtype.fill_value) and (stored != 1).any())
-
-
-def warn_of_lost_values(names: Sequence[Hashable]) -> None:
-    """Name the sparse columns of which `holds_values` is true, if there are any."""
-    if names:
-        warn(
-            f"Sparse columns are read as present or absent, and NaN as absent: "
-            f"{listing(names)}. To read their values, use .sparse.to_dense()."
-        )
 
 
 def where_present(matrix: Any) -> Any:

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from pdcat._errors import warn
+from pdcat._findings.catalogue import Finding, Kind
 from pdcat._levels.codes import Array
 from pdcat._levels.values import UnhashableCellsError, decoded, factorize
 
@@ -106,12 +106,7 @@ def _repeats_by_chance(others: Array, own: Array) -> float:
     return float(alike @ (alike - 1)) * agree / (1 - agree)
 
 
-def warn_of_copies(share: float) -> None:
-    """Say what `copied_share` found, if anything."""
-    if share:
-        warn(
-            f"Whole rows repeat far beyond chance: {share:.0%} of those checked copy an earlier "
-            "one, so noise can pass for signal. If a customer or household has several rows, name "
-            "its column in df.catassoc(clusters=...). If each row is a case of its own, tally them "
-            "with df.value_counts(dropna=False).reset_index() and pass counts='count'."
-        )
+def copied_rows(frame: pd.DataFrame, exclude: Collection[Hashable]) -> list[Finding]:
+    """The same as a finding. Rows that differ only in the `exclude` columns are copies."""
+    share = copied_share(frame, exclude)
+    return [Kind.COPIED_ROWS(copied=share)] * bool(share)

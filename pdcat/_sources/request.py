@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
-from pdcat._errors import check_choice, listing, warn
+from pdcat._errors import check_choice, listing
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._levels.amount import Amount, check_no_amount
 from pdcat._levels.bins import BinRule, Bins, check_bins
 from pdcat._levels.codebook import Codebook
@@ -364,10 +366,7 @@ class Plan:
         """Leave out, with a warning, the columns that cannot be read."""
         if not unreadable:
             return self
-        warn(
-            f"Skipped {listing(unreadable)}: lists or dicts cannot be levels. "
-            "Use df.explode, or turn each cell into a tuple or a string."
-        )
+        record(map(Kind.UNREADABLE, unreadable))
         features = [feature for feature in self.features if feature not in unreadable]
         if not features:
             raise ValueError(f"There are no features besides {listing(unreadable)}.")

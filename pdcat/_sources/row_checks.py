@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.advice import warn_of_hidden_gaps, warn_of_misreading
+from pdcat._findings.checks import gaps_as_answers, misreadings
+from pdcat._findings.log import record
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.marks import Marks, among
@@ -58,8 +59,10 @@ class RowChecks(NamedTuple):
                 header_rows=self.header_rows.get(column, 0), unmatched=unmatched.get(column, "")
             )
             books[column] = replace(books[column], diagnosis=diagnosis)
-        warn_of_misreading(list(books.values()))
-        warn_of_hidden_gaps([(c, plan.marks(c), self.derived[t]) for t, c in plan.origins.items()])
+        record(misreadings(list(books.values())))
+        record(
+            gaps_as_answers((c, plan.marks(c), self.derived[t]) for t, c in plan.origins.items())
+        )
         return books
 
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
+from pdcat._findings.catalogue import Finding
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, Link, compact, fits_dense
 from pdcat._levels.values import index_of
 from pdcat._progress import counted
 from pdcat._sources.amounts import AmountRows
-from pdcat._sources.linear import Request, Sums
 from pdcat._stats.families import CLASSES, Family
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
@@ -133,6 +133,46 @@ class Context:
         return self.groups * self.sides * self.classes(sizes)
 
 
+class Block(NamedTuple):
+    """Some rows, as a `Request` takes them."""
+
+    codes: list[Array]  # of each of its variables
+    target: Array  # the code of each row's class, or its scaled amount or rate
+    mass: Array  # w: its weight, times any exposure
+    squares: Array  # w², counted once for each copy of the row
+    unit: Array | None  # its cluster or stratum
+
+
+Sums: TypeAlias = dict[str, Any]
+
+
+class Request(Protocol):
+    """Something other than counts, to add up over the rows."""
+
+    @property
+    def variables(self) -> Sequence[int]:
+        """Those that it reads, beside the target."""
+
+    @property
+    def target(self) -> int:
+        """The target's variable."""
+
+    @property
+    def by_unit(self) -> bool:
+        """Whether it needs each row's cluster or stratum."""
+
+    def sums(self, rows: Block, fold: int) -> Sums:
+        """What some rows of one fold add."""
+
+
+def added(parts: Iterable[Sums]) -> Sums:
+    """Add up like sums. An empty part is that of no rows."""
+    total: Sums = {}
+    for part in parts:
+        total |= {name: total[name] + own if name in total else own for name, own in part.items()}
+    return total
+
+
 class Counter(Protocol):
     """All that a back end has to do."""
 
@@ -144,7 +184,7 @@ class Counter(Protocol):
 
 @runtime_checkable
 class Additive(Protocol):
-    """A back end that an additive model can be fitted to."""
+    """A back end that can add up more than counts."""
 
     def add_up(self, request: Request, folds: Folds | None) -> list[Sums]:
         """In one pass over the rows, answer a request for each fold."""
@@ -178,7 +218,7 @@ class Source:
     beside: Array = field(default_factory=lambda: np.zeros(0, np.intp))  # to condition or split on
     derived_target: bool = False  # the target is not the column whose name it has
     unlabelled: bool = False  # some rows were left out for want of a target
-    copied: Callable[[], float] = lambda: 0.0  # the share of copied rows, if left to the caller
+    copies: Callable[[], list[Finding]] = list  # looks for repeated rows, if left to the caller
     survey: bool = False  # the rows have survey weights
     tallied: bool = False  # a table of frequencies, whose cases are taken as independent
     family: Family = CLASSES

@@ -19,7 +19,9 @@ A sum that belongs to neither column is halved between them.
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,11 +30,15 @@ from pdcat._stats import inference, shrinkage
 from pdcat._stats.anova import anova_p
 from pdcat._stats.criteria import BRIER, LEAST_SHARE, Criterion, held_out_score
 from pdcat._stats.design import as_weighted, variance_of_sums
-from pdcat._stats.families import Family
+from pdcat._stats.families import CLASSES, Family
 from pdcat._stats.links import Identity, Log
 from pdcat._stats.measures import Measure
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
+
+# An amount has a heavy tail if its variance rests on under this share of the rows; or on under
+# this number of them, where that is under a tenth. For a normal amount it rests on a third.
+HEAVY_TAIL_SHARE, HEAVY_TAIL_ROWS = 0.01, 5
 
 
 @dataclass(frozen=True)
@@ -50,29 +56,6 @@ class Amounts(Family):
     def variance_function(self, u: Array) -> Array:
         """How a row's variance depends on its mean, up to a factor: the dispersion."""
 
-    @abstractmethod
-    def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
-        """The bounds of each level's mean, in the user's units: (2, levels) from (2, levels)."""
-
-    def level_intervals(self, tables: Tables, confidence: float) -> Array:
-        """The `interval` of every level of some tables, allowing for the clusters that they carry.
-
-        After Korn and Graubard (1998): a level's variance is multiplied by its own design effect,
-        taken as at least 1, and it has a degree of freedom for each of its clusters but one.
-        """
-        x, units, (levels, _) = tables.x, tables.units, tables.in_two_columns()
-        if units is None or not units.design.clustered:
-            return self.interval(levels, confidence)
-        residual = tables.cells.column - (levels.mass[1] / x.mass)[x.of_cell]
-        each_level = Tables(replace(tables.cells, table=x.of_cell), len(x.mass), units)
-        variance = variance_of_sums(
-            each_level, lambda sums, cell: (sums.mass * residual[cell],) * 2
-        )
-        effects = np.maximum(ratio(variance, self.scatter(levels.mass / x.mass, levels) / 2), 1)
-        clusters = np.bincount(x.of_cell[units.cell]) / 2  # each adds to both columns
-        freedom = np.where(clusters > 1, np.minimum(clusters - 1, units.design.freedom), np.nan)
-        return self.interval(levels.inflated(effects), confidence, freedom)
-
     @property
     def measures(self) -> dict[str, Measure]:
         """Tau alone."""
@@ -81,6 +64,30 @@ class Amounts(Family):
     def check_classes(self, what: str, instead: str) -> None:
         """Refuse."""
         raise ValueError(f"{what} needs a target of classes, and this one is an amount. {instead}")
+
+    def outcomes(self, tally: Tally, classes: Sequence[Any]) -> list[tuple[Any, Array]]:
+        """Any exposure, and the mean."""
+        exposure = [("exposure", tally["exposure"].sum(axis=1))] if self.has_exposure else []
+        return [*exposure, ("mean", self.mean(tally.mass.T))]
+
+    def predictions(self, shares: Array, classes: Any) -> Any:
+        """The mean."""
+        return self.mean(shares)
+
+    def stability(self, fitted: Tally, mass: Array) -> float:
+        """That of two normal distributions of the fitted variance."""
+        shift = mass / mass.sum() - fitted.mass / fitted.mass.sum()
+        return float(shift @ shift / self.variance(fitted))
+
+    def is_mostly_zero(self, tables: Tables) -> Array:
+        """A level of one row does not count."""
+        x, (levels, _) = tables.x, tables.in_two_columns()
+        is_zero = (self.low == 0) & (levels.mass[1] == 0) & (levels.rows.sum(axis=0) > 1)
+        return x.sum_lines(x.share * is_zero) > 0.5
+
+    def state(self) -> dict[str, Any]:
+        """Its name and its scale."""
+        return {"name": type(self).__name__, **asdict(self)}
 
     def mean(self, mass: Array, event: int = 1) -> Array:
         """In the user's units."""
@@ -186,6 +193,16 @@ class Gaussian(Amounts):
     """An amount: a group predicts its mean, and is judged by squared error."""
 
     criterion, link = BRIER, Identity()
+    error_text = "guesses are means and errors are squared: it is η², or R²"
+
+    def in_own_units(self, effects: Array) -> Array:
+        """Scaled, and the intercept shifted."""
+        return self.span * effects + self.low * (np.arange(len(effects)) == 0)
+
+    @property
+    def effect_unit(self) -> float:
+        """The span."""
+        return self.span
 
     def saturated(self, u: Array) -> Array:
         """2u (1 - u)."""
@@ -207,16 +224,16 @@ class Gaussian(Amounts):
         gains = shrinkage.leave_one_out_gains(*sums, x.table // strata, tables.count // strata)
         return np.maximum(gains.max(axis=0), 0)
 
-    def effective_rows(self, tables: Tables) -> Array:
-        """The number of rows behind each table's variance, (Σ w d²)² / Σ w² d⁴, for deviations d.
-
-        It is about a third of the rows for normal amounts. The tables need `with_errors`.
-        """
+    def has_heavy_tail(self, tables: Tables) -> Array:
+        """By the number of rows behind the variance, (Σ w d²)² / Σ w² d⁴, for deviations d."""
         x, (levels, overall) = tables.x, tables.in_two_columns()
         v = self.criterion.loss(overall)
         fourth = v**2 * levels["scatter_mass"] - 2 * v * levels["saturated_mass"]
         fourth += levels["saturated_squares"] - (v[1] - v[0]) ** 2 * levels["scatter_saturated"] / 2
-        return ratio(self.null_deviance(tables) ** 2, x.sum_lines(fourth.sum(axis=0)), np.nan)
+        rows = ratio(self.null_deviance(tables) ** 2, x.sum_lines(fourth.sum(axis=0)), np.nan)
+        return rows < np.maximum(
+            HEAVY_TAIL_SHARE * x.total, np.minimum(HEAVY_TAIL_ROWS, x.total / 10)
+        )
 
     def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
         """Student's interval, from each level's own spread; NaN for a level of one row."""
@@ -241,7 +258,12 @@ class Poisson(Amounts):
     rate: float  # the overall u
     whole: bool  # every amount is a whole number, and so may count events
 
-    link = Log()
+    link, has_exposure, variance_power = Log(), True, 1
+    error_text = "guesses are rates and the error is the Poisson deviance"
+
+    def in_own_units(self, effects: Array) -> Array:
+        """The intercept shifted."""
+        return effects + np.log(self.span) * (np.arange(len(effects)) == 0)
 
     @property
     def dispersion_of_counts(self) -> float | None:
@@ -349,3 +371,11 @@ class Poisson(Amounts):
         return (
             self.span * np.array(bounds) * np.where(event > 0, ratio(event, mass, np.nan), np.nan)
         )
+
+
+def family_from(state: dict[str, Any] | None) -> Family:
+    """Undo `Family.state`."""
+    if state is None:
+        return CLASSES
+    scale = dict(state)
+    return {"Gaussian": Gaussian, "Poisson": Poisson}[scale.pop("name")](**scale)

@@ -69,3 +69,10 @@ def ward_cost(size: Array, other: Array, distance: Array) -> Array:
     It is the squared error that joining them adds: exactly what the numerator of tau loses.
     """
     return size * other / (size + other + np.finfo(float).tiny) * distance
+
+
+def stability_index(then: Array, now: Array) -> float:
+    """The population stability index, Σ (now − then) ln(now / then). Half a row fills a gap."""
+    used = (then > 0) | (now > 0)
+    then, now = (np.where(v > 0, v, 0.5)[used] / max(v.sum(), 0.5) for v in (then, now))
+    return float((now - then) @ np.log(now / then))

@@ -7,13 +7,17 @@ Arrays have the target's columns on the first axis. `mass` is a sum of weights i
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from pdcat._levels.codes import Array
+from pdcat._levels.codes import Array, combine
 from pdcat._stats import criteria, inference, shrinkage
-from pdcat._stats.criteria import BRIER, LOG_LOSS, Criterion, ward_cost
+from pdcat._stats.criteria import BRIER, LOG_LOSS, Criterion, stability_index, ward_cost
+from pdcat._stats.design import variance_of_sums
+from pdcat._stats.inference import wilson_interval
 from pdcat._stats.links import LinkFunction, Logit
 from pdcat._stats.measures import MEASURES, Measure, squared_distances
 from pdcat._stats.tables import Tables, ratio
@@ -30,6 +34,10 @@ class Family(ABC):
 
     criterion: Criterion  # the loss, for comparing predictions of the same rows
     link: LinkFunction  # the scale on which effects add up
+    error_text: str  # what tau is a share of, in words
+    has_classes = False  # its tables show a share for each class; or else one mean
+    has_exposure = False  # a row's weight is multiplied by its exposure
+    variance_power = 0  # a row's variance grows with this power of its mean
 
     @property
     def loss_unit(self) -> float:
@@ -49,6 +57,43 @@ class Family(ABC):
     @abstractmethod
     def check_classes(self, what: str, instead: str) -> None:
         """Refuse to do `what` unless the target has classes, and say what to do `instead`."""
+
+    def has_event(self, classes: int) -> bool:
+        """Whether one of so many classes is an event, which has odds and weights of evidence."""
+        return self.has_classes and classes == 2
+
+    @abstractmethod
+    def outcomes(self, tally: Tally, classes: Sequence[Any]) -> list[tuple[Any, Array]]:
+        """The labelled columns that show what some groups hold, from a (groups, columns) tally."""
+
+    @abstractmethod
+    def predictions(self, shares: Array, classes: Any) -> Any:
+        """What rows with these (columns, rows) shares predict: one of `classes`, or a mean."""
+
+    @abstractmethod
+    def stability(self, fitted: Tally, mass: Array) -> float:
+        """The population stability index of the target, from (columns,) sums then and now."""
+
+    def in_own_units(self, effects: Array) -> Array:
+        """Effects on the link's scale, intercept first, in the units of the user's target."""
+        return effects
+
+    @property
+    def effect_unit(self) -> float:
+        """The factor by which that multiplies a difference of effects."""
+        return 1.0
+
+    def has_heavy_tail(self, tables: Tables) -> Array:
+        """In which tables a few rows hold most of the variance. They need `with_errors`."""
+        return np.zeros(tables.count, bool)
+
+    def is_mostly_zero(self, tables: Tables) -> Array:
+        """In which tables most rows are in levels where the target is always zero."""
+        return np.zeros(tables.count, bool)
+
+    def state(self) -> dict[str, Any] | None:
+        """What a saved fit keeps of it."""
+        return None
 
     @abstractmethod
     def null_deviance(self, tables: Tables) -> Array:
@@ -87,6 +132,29 @@ class Family(ABC):
     @abstractmethod
     def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
         """The test of each table that the levels all predict alike."""
+
+    @abstractmethod
+    def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
+        """The bounds of each level's mean, or share of the second column: both (2, levels)."""
+
+    def level_intervals(self, tables: Tables, confidence: float) -> Array:
+        """The `interval` of every level of some tables, allowing for the clusters that they carry.
+
+        After Korn and Graubard (1998): a level's variance is multiplied by its own design effect,
+        taken as at least 1, and it has a degree of freedom for each of its clusters but one.
+        """
+        x, units, (levels, _) = tables.x, tables.units, tables.in_two_columns()
+        if units is None or not units.design.clustered:
+            return self.interval(levels, confidence)
+        residual = tables.cells.column - (levels.mass[1] / x.mass)[x.of_cell]
+        each_level = Tables(replace(tables.cells, table=x.of_cell), len(x.mass), units)
+        variance = variance_of_sums(
+            each_level, lambda sums, cell: (sums.mass * residual[cell],) * 2
+        )
+        effects = np.maximum(ratio(variance, self.scatter(levels.mass / x.mass, levels) / 2), 1)
+        clusters = np.bincount(combine([x.of_cell[units.cell], units.unit])[0][:, 0])
+        freedom = np.where(clusters > 1, np.minimum(clusters - 1, units.design.freedom), np.nan)
+        return self.interval(levels.inflated(effects), confidence, freedom)
 
     def mean(self, mass: Array, event: int = 1) -> Array:
         """The event's rate, or an amount's mean, from (2, ...) masses; NaN where there are none."""
@@ -173,6 +241,7 @@ class Classes(Family):
     """A target of classes: a 0/1 column for each, judged by squared error (Brier 1950)."""
 
     criterion, link = BRIER, Logit()
+    error_text, has_classes = "guesses are shares and errors are squared", True
 
     @property
     def measures(self) -> Mapping[str, Measure]:
@@ -181,6 +250,24 @@ class Classes(Family):
 
     def check_classes(self, what: str, instead: str) -> None:
         """Allow it."""
+
+    def outcomes(self, tally: Tally, classes: Sequence[Any]) -> list[tuple[Any, Array]]:
+        """The share of each class."""
+        shares = ratio(tally.mass, tally.mass.sum(axis=1, keepdims=True), np.nan)
+        return list(zip(classes, shares.T, strict=True))
+
+    def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
+        """Wilson's, on each level's effective rows."""
+        rows = ratio(tally.mass.sum(axis=0) ** 2, tally.squares.sum(axis=0))
+        return wilson_interval(self.mean(tally.mass), rows, confidence, freedom)
+
+    def predictions(self, shares: Array, classes: Any) -> Any:
+        """The likeliest class."""
+        return classes[shares.argmax(axis=0)]
+
+    def stability(self, fitted: Tally, mass: Array) -> float:
+        """That of the classes. A further one stands for any that are new."""
+        return stability_index(np.pad(fitted.mass, (0, len(mass) - len(fitted.mass))), mass)
 
     def null_deviance(self, tables: Tables) -> Array:
         """The weight times Gini's impurity."""

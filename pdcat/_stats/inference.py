@@ -154,3 +154,18 @@ def _is_small_and_dense(tables: Tables) -> Array:
     is_sparse = effective_rows[level] * y.share[column] < 1
     sparse_cells = np.bincount(x.table[level], is_sparse, tables.count)
     return is_small & (sparse_cells <= SPARSE_SHARE * x.lines * y.lines)
+
+
+def wilson_interval(
+    shares: Array, rows: Array, confidence: float, freedom: float | Array = np.inf
+) -> Array:
+    """The score interval of shares p of n rows: (n p + z²/2 ± z √(n p (1 - p) + z²/4)) / (n + z²).
+
+    The arguments broadcast together, and the result is (2, ...).
+    """
+    from scipy.special import stdtrit
+
+    z = stdtrit(freedom, (1 + confidence) / 2)
+    middle = rows * shares + z**2 / 2
+    reach = z * np.sqrt(rows * (shares * (1 - shares)).clip(0) + z**2 / 4)
+    return np.array([middle - reach, middle + reach]) / (rows + z**2)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from pdcat._errors import listing
 from pdcat._levels.text import counted, run_text
+from pdcat._stats.inference import wilson_interval
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._checks import amounts, check_one_per_level, check_type
 from pdcat.plot._labels import (
@@ -25,7 +26,6 @@ from pdcat.plot._labels import (
 )
 from pdcat.plot._text import feature_name, short_group, short_name
 
-Z = 1.959964  # leaves 2.5% in each tail
 MOST_CLASS_COLUMNS = 15
 MOST_LEVEL_ROWS = 50  # a new figure grows to this many rows
 
@@ -113,7 +113,7 @@ def groups(
     shown, classes = shown_classes(table, classes, most)
     shares = row_shares(shown, totals)
     pooled = pd.DataFrame(np.c_[shown, totals]).groupby(groups.codes).sum().to_numpy()
-    low, high = _wilson(shares, effective[:, None])
+    low, high = wilson_interval(shares, effective[:, None], 0.95)
     least = np.nanmin(low) if len(classes) == 1 and totals.any() else 0
     span = np.nanmax(high, initial=least) - least or 1
 
@@ -161,12 +161,6 @@ def by_rate(table: np.ndarray) -> np.ndarray:
     shares = row_shares(table, totals)
     spread = np.nansum(table * shares, axis=0) - table.sum(axis=0) ** 2 / (totals.sum() or 1)
     return np.argsort(-shares[:, 1 if table.shape[1] == 2 else spread.argmax()], kind="stable")
-
-
-def _wilson(shares: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    middle = (rows * shares + Z**2 / 2) / (rows + Z**2)
-    reach = Z * np.sqrt(rows * (shares * (1 - shares)).clip(0) + Z**2 / 4) / (rows + Z**2)
-    return middle - reach, middle + reach
 
 
 def pooled_columns(

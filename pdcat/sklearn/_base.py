@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -16,6 +15,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from pdcat._accessor.catassoc import CatAssoc, catassoc
 from pdcat._errors import check_choice
+from pdcat._formats.migrations import migrated_estimator
 from pdcat._levels.amount import Amount, amount
 from pdcat._sources.dispatch import from_polars, is_sparse
 from pdcat._sources.request import is_polars
@@ -38,10 +38,7 @@ class Adapter(BaseEstimator):
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of an earlier release gets the defaults of the parameters that it lacks."""
-        parameters = inspect.signature(type(self)).parameters.values()
-        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        super().__setstate__(defaults | state)
+        super().__setstate__(migrated_estimator(type(self), state))
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from numbers import Integral
 from typing import Any, Literal
 
@@ -12,7 +11,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 from sklearn.utils.validation import check_is_fitted
 
-from pdcat._errors import DataWarning
+from pdcat._findings.log import gathering
 from pdcat._levels.bins import Bins
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint, joint
@@ -44,10 +43,12 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
     ----------
     features : list of labels, optional
         The columns to merge; the others pass through. By default all.
-    threshold, groups, ordered, min_size, suffix, seed, max_groups, trend, event, alpha
+    threshold, groups, ordered, min_size, suffix, max_groups, trend, event, alpha
         As for ``df.catassoc.merge``.
     dropna, bins, missing, special, exclude
         As for :func:`pdcat.catassoc`.
+    seed : int
+        Draws the folds of `cv`.
     unseen : {"warn", "error", "ignore"}
         As for :meth:`pdcat.Grouping.transform`.
     output : {"group", "woe", "rate", "mean"}
@@ -189,14 +190,13 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         return read
 
     def _merge(self, data: pd.DataFrame, target: Any, weights: Any, clusters: Any) -> Grouping:
-        arguments = self._arguments("unseen", "output", "cv")
+        arguments = self._arguments("unseen", "output", "cv", "seed")
         return self._accessor(data, weights, clusters).fit_merge(
             target=self._target(target), **arguments
         )
 
     def _merge_fold(self, data: pd.DataFrame, *per_row: Any) -> Grouping:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # the fit on all the rows has spoken
+        with gathering():  # the fit on all the rows has spoken
             try:
                 return self._merge(data, *per_row)
             except ValueError as error:
@@ -232,10 +232,11 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
 
     def _handed_on(self, merged: pd.DataFrame, X: Any) -> Any:
         """The output as the next step saw it in the fit, or as `set_output` asks for it."""
-        saw_frame = getattr(self, "_saw_frame", self._gives_labels)
         if self._container == "polars":
-            return _in_polars(merged if saw_frame else self._numbered(merged), X, self._written)
-        if self._container == "pandas" and saw_frame:
+            return _in_polars(
+                merged if self._saw_frame else self._numbered(merged), X, self._written
+            )
+        if self._container == "pandas" and self._saw_frame:
             return merged
         if self._gives_labels and isinstance(X, pd.DataFrame):
             return merged

@@ -11,9 +11,9 @@ import pytest
 
 import pdcat.dask
 from pdcat import DataWarning, joint
+from pdcat._formats.migrations import migrated
 from pdcat._levels import pooling
 from pdcat._levels.state import codebook_from, codebook_state
-from pdcat._results.migrations import migrated
 from pdcat._sources.dispatch import open_source
 from pdcat._sources.request import EachOther, Options
 from pdcat._sources.source import Context
@@ -142,7 +142,7 @@ def test_only_plain_numbers_and_dates_have_a_scale(values):
 def test_a_codebook_of_version_1_knows_no_scale():
     state = codebook_state(book_of([0, 1, 4]).on_scale())
     saved = {name: state[name] for name in ("name", "missing", "ordered", "presence", "levels")}
-    content = {"reading": None, "features": [{"variable": saved}]}
+    content = {"reading": {}, "features": [{"variable": saved}]}
     [feature] = migrated("Grouping", 1, content)["features"]
     assert codes(codebook_from(feature["variable"]), [1, 9]) == [1, -1]
 

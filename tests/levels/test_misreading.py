@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdcat import DataWarning
-from pdcat._levels.advice import warn_of_sorted_text
+from pdcat._findings.checks import alphabetical
+from pdcat._findings.log import record
 from pdcat._levels.diagnosis import Misread
 from pdcat._levels.text import level_text, run_text, set_text, told_apart
 from pdcat._sources.dispatch import open_source
@@ -231,9 +232,9 @@ def test_labels_of_odd_levels():
 def test_text_in_sorted_order():
     sizes = ["low", "mid", "high"]
     for column in (sizes, pd.Categorical(sizes), list("SML"), ["1", "2", "10"]):
-        one_warning(lambda c=column: warn_of_sorted_text([book_of(c)]), "'x' is alphabetical")
+        one_warning(lambda c=column: record(alphabetical([book_of(c)])), "'x' is alphabetical")
     fine = pd.Categorical(sizes, ordered=True), pd.Categorical(sizes, sizes), ["A1", "A2", "B1"]
-    warn_of_sorted_text([book_of(column) for column in fine])
+    assert not list(alphabetical(map(book_of, fine)))
 
 
 @pytest.mark.parametrize(

@@ -312,11 +312,6 @@ class TestDefault:
         groups = (f.catassoc.merge("job", target="y")["job"].sort_index() for f in (df, other))
         assert measures.tau(pd.crosstab(*(g.to_numpy() for g in groups))) == pytest.approx(1)
 
-    def test_the_seed_changes_nothing(self):
-        reader = survey(500).catassoc
-        first, other = (reader.merge(["job", "age"], target="y", seed=seed) for seed in (0, 3))
-        pd.testing.assert_frame_equal(first, other)
-
     def test_with_merged_keeps_the_weights(self):
         df = survey(1000).assign(w=lambda df: np.where(df["y"] == "yes", 5, 1))
         chained = df.catassoc(weights="w").with_merged("job", target="y")
@@ -356,7 +351,6 @@ class TestDefault:
         ({"alpha": 0}, "alpha"),
         ({"alpha": 5}, "alpha"),
         ({"ordered": "yes"}, "ordered"),
-        ({"seed": None}, "seed"),
         ({"suffix": ""}, "suffix"),
         ({"features": joint("job", "age"), "ordered": True}, "no order"),
     ],

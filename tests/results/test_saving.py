@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import pdcat
-from pdcat._formats import checksum
+from pdcat._formats import migrations, tagged
 from tests.tools import survey
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -129,7 +129,7 @@ def test_another_layout_of_the_same_json_loads(saved):
 
 def with_checksum(data):
     document = json.loads(data)
-    document["sha256"] = checksum.checksum(document["kind"], document["content"])
+    document["sha256"] = tagged.checksum(document["kind"], document["content"])
     return json.dumps(document).encode()
 
 
@@ -268,7 +268,7 @@ def test_a_reformatted_file_of_format_1_opens_unless_it_was_edited(name, tmp_pat
 
 
 def test_a_checksum_of_format_1_that_cannot_be_verified_is_said_to_be(tmp_path, monkeypatch):
-    monkeypatch.setattr(checksum, "MOST_GUESSES", 1)
+    monkeypatch.setattr(migrations, "MOST_GUESSES", 1)
     path = tmp_path / "groups.json"
     path.write_text(as_javascript_writes((SAVED / "whole-floats-1.json").read_bytes()))
     with pytest.warns(pdcat.DataWarning, match="reformatted"):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from pdcat._sources import bundles, folds, kernel, linear
+from pdcat._effects import derivatives
+from pdcat._sources import bundles, folds, kernel
 from pdcat._sources.folds import RowRange
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.source import Context, Folds, Weights
@@ -66,5 +67,5 @@ def test_cross_tables_equal_the_product_of_the_dummies(rows):
     # No row has term 3, the first of its variable, or the last term.
     columns = rng.integers([0, 1, 4, 9], [1, 3, 9, 12], (rows, 4), np.int32)
     weights, dummies = rng.random(rows), np.eye(13)[columns].sum(axis=1)
-    found = linear._cross_tables(columns, 13, weights).toarray()
+    found = derivatives._cross_tables(columns, 13, weights).toarray()
     np.testing.assert_allclose(found, dummies.T @ np.diag(weights) @ dummies)

@@ -75,7 +75,7 @@ class Search:
         self.stop_reason = "; ".join(filter(None, notes))
         if self.rule.folds is not None:
             least = critical_value(1, ALPHA_LATER)  # a kept column may play no part in the fit
-            self.problem.warn_of_ids(t.variable for t in self.taken if t.evidence > least)
+            self.problem.check_for_customers(t.variable for t in self.taken if t.evidence > least)
         return self
 
     def tau_held_out(self) -> Array:

@@ -97,7 +97,7 @@ def find_segments(source: Source, rule: SegmentRule) -> Grown:
         MOST_BEAM_VALUES // int(problem.rows * len(candidates) + 1),
     )
     grown = grow_trees(problem, candidates, rule, max(width, 1))
-    problem.warn_of_ids(grown.trees[0].variables)
+    problem.check_for_customers(grown.trees[0].variables)
     return grown
 
 

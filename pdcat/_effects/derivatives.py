@@ -6,7 +6,7 @@ A row's score is η = X β. X has a column of ones, and a 0/1 column for each le
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement, pairwise
@@ -15,10 +15,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pdcat._levels.codes import Array
+from pdcat._sources.source import Block, Sums
 from pdcat._stats.families import Family
 
 Sparse: TypeAlias = Any  # a SciPy sparse array
-Sums: TypeAlias = dict[str, Any]
 
 
 def indicators(columns: Array, width: int, weights: Array | None = None) -> Sparse:
@@ -29,14 +29,6 @@ def indicators(columns: Array, width: int, weights: Array | None = None) -> Spar
     values = np.ones(columns.size) if weights is None else weights.repeat(k)
     starts = np.arange(rows + 1, dtype=np.int32) * k
     return sparse.csr_array((values, columns.ravel(), starts), shape=(rows, width))
-
-
-def added(parts: Iterable[Sums]) -> Sums:
-    """Add up like sums. An empty part is that of no rows."""
-    total: Sums = {}
-    for part in parts:
-        total |= {name: total[name] + own if name in total else own for name, own in part.items()}
-    return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,18 +71,18 @@ class Terms:
         return effects
 
 
-class Block(NamedTuple):
-    """Some rows, as a request takes them."""
+class Rows(NamedTuple):
+    """A `Block` in the model's terms."""
 
     columns: Array  # (rows, 1 + variables): where X has its ones
     response: Array  # y: whether the row is an event, or its scaled amount or rate
-    mass: Array  # w: its weight, times any exposure
-    squares: Array  # w², counted once for each copy of the row
-    unit: Array | None  # its cluster or stratum
+    mass: Array
+    squares: Array
+    unit: Array | None
 
 
 @dataclass(frozen=True, eq=False)
-class Request(ABC):
+class AtEffects(ABC):
     """Something to add up over the rows, given the effects β."""
 
     terms: Terms
@@ -101,13 +93,26 @@ class Request(ABC):
 
     by_unit = False
 
-    @abstractmethod
+    @property
+    def variables(self) -> Sequence[int]:
+        """Those of the terms."""
+        return self.terms.variables
+
     def sums(self, rows: Block, fold: int) -> Sums:
         """What some rows of one fold add."""
+        terms = self.terms
+        columns = np.zeros((len(rows.mass), 1 + len(rows.codes)), np.int32)
+        for place, span in enumerate(terms.spans):
+            columns[:, 1 + place] = (terms.lookups[place] + span.start)[rows.codes[place]]
+        response = 1.0 * (rows.target == self.event) if self.family.has_classes else rows.target
+        return self._sums(Rows(columns, response, rows.mass, rows.squares, rows.unit), fold)
+
+    @abstractmethod
+    def _sums(self, rows: Rows, fold: int) -> Sums: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Derivatives(Request):
+class Derivatives(AtEffects):
     """The derivatives of the log-likelihood in β, which is (terms,).
 
     They are the `gradient` Xᵀ w (y - μ), the sparse `hessian` Xᵀ diag(w dμ/dη) X, which holds the
@@ -116,8 +121,7 @@ class Derivatives(Request):
 
     leverage: float = 0  # of an average row
 
-    def sums(self, rows: Block, fold: int) -> Sums:
-        """Those three."""
+    def _sums(self, rows: Rows, fold: int) -> Sums:
         link, width = self.family.link, len(self.terms)
         design = indicators(rows.columns, width)
         means = link.mean(design @ self.effects)
@@ -129,7 +133,7 @@ class Derivatives(Request):
             "hessian": _cross_tables(rows.columns, width, rows.mass * link.slope(means)),
         } | self._further(rows, residuals)
 
-    def _further(self, rows: Block, residuals: Array) -> Sums:
+    def _further(self, rows: Rows, residuals: Array) -> Sums:
         return {}
 
 
@@ -144,7 +148,7 @@ class Sandwich(Derivatives):
 
     by_unit = True
 
-    def _further(self, rows: Block, residuals: Array) -> Sums:
+    def _further(self, rows: Rows, residuals: Array) -> Sums:
         width = len(self.terms)
         sums = {"products": _cross_tables(rows.columns, width, rows.squares * residuals**2)}
         if rows.unit is not None:
@@ -154,11 +158,10 @@ class Sandwich(Derivatives):
 
 
 @dataclass(frozen=True, eq=False)
-class Total(Request):
+class Total(AtEffects):
     """The derivatives in the intercept alone: `residual`, Σ w (y - μ), and `slope`, Σ w dμ/dη."""
 
-    def sums(self, rows: Block, fold: int) -> Sums:
-        """Those two."""
+    def _sums(self, rows: Rows, fold: int) -> Sums:
         link = self.family.link
         means = link.mean(self.effects[rows.columns].sum(axis=1))
         return {
@@ -168,14 +171,13 @@ class Total(Request):
 
 
 @dataclass(frozen=True, eq=False)
-class Losses(Request):
+class Losses(AtEffects):
     """How several models predict each fold's rows. `effects` is (folds, terms, models).
 
     The sums are `loss`, less that of an exact prediction, and `predicted`, Σ w μ: both (models,).
     """
 
-    def sums(self, rows: Block, fold: int) -> Sums:
-        """Those two."""
+    def _sums(self, rows: Rows, fold: int) -> Sums:
         scores = indicators(rows.columns, len(self.terms)) @ self.effects[fold]
         means = self.family.link.mean(scores)
         losses = self.family.row_deviance(rows.response[:, None], means)

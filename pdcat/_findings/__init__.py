@@ -1,0 +1,1 @@
+"""What checks find in the data: as records, and in words."""

@@ -5,6 +5,7 @@ import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import pdcat
@@ -100,7 +101,7 @@ def test_every_public_function_and_method_has_an_example():
         pdcat.Selection,
         pdcat.Segmentation,
         pdcat.Report,
-        type(pdcat.CatAssoc(None).plot),
+        type(pd.DataFrame().catassoc.plot),
     ]
     for owner in owners:
         members = inspect.getmembers(owner, inspect.isfunction)

@@ -8,6 +8,9 @@ import pandas as pd
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from pdcat._sources.opening import as_dataset, open_source
+from pdcat._sources.request import Needs, Options
+
 ASSOCIATIONS = ["tau", "lam", "uc", "theils_u", "mutual_info", "cramers_v"]
 MEASURES = [*ASSOCIATIONS, "gini_reliability"]
 
@@ -86,3 +89,9 @@ def peak_megabytes(work):
         return tracemalloc.get_traced_memory()[1] / 1e6
     finally:
         tracemalloc.stop()
+
+
+def opened(data, features, target, beside=(), *, evidence=False, fine_bins=False, **options):
+    """The source behind a call."""
+    needs = Needs(evidence=evidence, fine_bins=fine_bins)
+    return open_source(as_dataset(data), features, target, Options(**options), beside, needs)

@@ -10,25 +10,17 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from pdcat._accessor.base import as_public_calls, spell_out_parameters
 from pdcat._accessor.exploring import Exploring
 from pdcat._accessor.fitting import Fitting
 from pdcat._accessor.measuring import Measuring
-from pdcat._accessor.methods import as_public_calls, spell_out_parameters
 from pdcat._accessor.plots import Plots
 from pdcat._levels.bins import Bins
 from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._report.builder import make_report
 from pdcat._report.page import Report
 from pdcat._results.grouping import merged_frame
-from pdcat._sources.dispatch import (
-    check_has_frame,
-    from_paths,
-    from_polars,
-    is_dask,
-    is_parquet,
-    is_sparse,
-)
-from pdcat._sources.matrix import Matrix
+from pdcat._sources.opening import as_dataset
 from pdcat._sources.request import Options
 
 STARTS = """\
@@ -134,7 +126,7 @@ class CatAssoc(Measuring, Exploring, Fitting):
         - Where plan is b, left is y in 75% of the rows, against 25% where it is a.
         ...
         """
-        return make_report(self._data, target, self._options, self.fit_merge)
+        return make_report(self._data, target, self._options, self.fit_merge, self.fit_effects)
 
     def with_merged(
         self,
@@ -178,7 +170,7 @@ class CatAssoc(Measuring, Exploring, Fitting):
         0.64
         """
         rule = MergeRule.of(locals())
-        check_has_frame(self._data, "with_merged")
+        self._data.rows_for("with_merged")
         grouping, missing = self._fit_merge(features, target, rule, suffix), self._options.missing
         if isinstance(missing, Mapping) and suffix is None:  # the groups have replaced those cells
             missing = {c: marks for c, marks in missing.items() if c not in grouping.features}
@@ -187,8 +179,7 @@ class CatAssoc(Measuring, Exploring, Fitting):
     @property
     def frame(self) -> Any:
         """The data itself, as at the end of a chain of :meth:`with_merged`."""
-        check_has_frame(self._data, "frame")
-        return self._data.values if isinstance(self._data, Matrix) else self._data
+        return self._data.rows_for("frame")
 
     @property
     def plot(self) -> Plots:
@@ -261,18 +252,8 @@ def catassoc(
     >>> pdcat.catassoc(stories, columns=["wheat", "said"]).rank(target=on_grain).to_dict()
     {'wheat': 1.0, 'said': 0.0}
     """
-    data = from_paths(from_polars(data))
-    if is_sparse(data):
-        data = Matrix.of(data, columns)
-    elif not (isinstance(data, pd.DataFrame) or is_dask(data) or is_parquet(data)):
-        raise TypeError(
-            "data must be a pandas, Dask or polars DataFrame, a SciPy sparse matrix or Parquet "
-            f"paths; got {type(data).__name__}. Convert it first, as with pd.DataFrame(data)."
-        )
-    elif columns is not None:
-        raise TypeError("columns names the columns of a sparse matrix; a frame has its own.")
     options = counts, weights, dropna, bins, missing, special, exclude, clusters, strata
-    return CatAssoc(data, Options(*options, progress))
+    return CatAssoc(as_dataset(data, columns), Options(*options, progress))
 
 
 for _accessor in (CatAssoc, Plots):

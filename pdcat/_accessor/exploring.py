@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from pdcat._accessor.reader import Reader, as_list
+from pdcat._accessor.base import Reader, as_list
 from pdcat._errors import check_choice, check_whole
 from pdcat._explore import intervals, ranking, summary
 from pdcat._explore.banner import tabulate
@@ -16,7 +16,7 @@ from pdcat._explore.pairs import PairTable, open_pairs
 from pdcat._explore.ranking import Aggregate
 from pdcat._explore.skips import Skips
 from pdcat._results.banner import Banner
-from pdcat._sources.request import is_label, is_one_target
+from pdcat._sources.request import ERRORS, is_label, is_one_target
 from pdcat._stats.measures import ASSOCIATIONS
 
 
@@ -80,7 +80,7 @@ class Exploring(Reader):
             raise TypeError("given= needs a target, of which the features may tell more.")
         if target is None:
             return summary.summary(self._open(features, None))
-        return summary.summary(self._with_errors._open_against_one(features, target, beside))
+        return summary.summary(self._open_against_one(features, target, ERRORS, beside))
 
     def inference(
         self,
@@ -128,7 +128,7 @@ class Exploring(Reader):
         """
         intervals.check_confidence(confidence)
         names = intervals.read_measures(measures)
-        source = self._with_errors._open_against_one(features, target)
+        source = self._open_against_one(features, target, ERRORS)
         return intervals.inference(source, names, confidence, named=features is not None)
 
     def crosstab(
@@ -221,7 +221,7 @@ class Exploring(Reader):
         intervals.check_confidence(confidence)
         if by is None or not is_label(by):
             raise TypeError("by must be one column label, or a pdcat.joint of several.")
-        source = self._with_errors._open_against_one(features, target, beside=[by])
+        source = self._open_against_one(features, target, ERRORS, beside=[by])
         return intervals.compare(source, measure, confidence, named=features is not None)
 
     def pairs(
@@ -346,7 +346,7 @@ class Exploring(Reader):
         intervals.check_confidence(confidence)
         if not (groups := as_list(by, self._data.columns)) or not all(map(is_label, groups)):
             raise TypeError("by must be a column label, a pdcat.joint, or a list of them.")
-        return Banner(tabulate(self._data, self._weighing._options, features, groups, confidence))
+        return Banner(tabulate(self._data, self._options, features, groups, confidence))
 
     def rank(
         self,

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Literal
 
 import pandas as pd
 
-from pdcat._accessor.reader import Reader, as_list, check_not_target, check_one_target
+from pdcat._accessor.base import Reader, as_list, check_not_target, check_one_target
+from pdcat._effects.fit import fit_additive
 from pdcat._errors import check_choice, check_number
 from pdcat._merging.path import merge_path
 from pdcat._merging.rule import ALPHA, MergeRule
-from pdcat._results.effects import Effects
-from pdcat._results.effects_fit import fit_effects
+from pdcat._results.effects import Effects, effects_of
+from pdcat._results.given_grouping import GivenGrouping
 from pdcat._results.grouping import Grouping, fit_grouping, merged_frame
 from pdcat._results.segmentation import Segmentation, segmentation_of
 from pdcat._results.selection import Selection, selection_of
 from pdcat._search.forward.search import forward_search
 from pdcat._search.forward.step import SelectRule
 from pdcat._search.tree.growth import SegmentRule, find_segments
-from pdcat._sources.dispatch import (
-    check_has_frame,
-)
-from pdcat._sources.request import name_of, read_features
+from pdcat._sources.fitted_target import FittedTarget
+from pdcat._sources.opening import open_reading_numbers
+from pdcat._sources.request import EVIDENCE, Needs, name_of, read_features
 
 
 class Fitting(Reader):
@@ -103,7 +102,7 @@ class Fitting(Reader):
         2  c  q   c | d
         """
         rule = MergeRule.of(locals())
-        check_has_frame(self._data, "merge")
+        self._data.rows_for("merge")
         return merged_frame(self._fit_merge(features, target, rule, suffix), self._data)
 
     def fit_merge(
@@ -209,11 +208,19 @@ class Fitting(Reader):
         self._check_shared_rows("fit_effects")
         features, kept = self._with_kept(features, keep)
         check_one_target(target)
-        given = grouping.features if isinstance(grouping, Grouping) else None
-        check_not_target(given if features is None else features, target)
-        return fit_effects(
-            self._data, self._options, features, target, rule, kept, grouping, shrink
-        )
+        check_choice("shrink", shrink, [True, False])
+        needs, given = rule.needs(features), None
+        if grouping is not None:
+            given = GivenGrouping.of(grouping, features, rule)
+            features, needs = given.variables, needs.reading_as(given.books)
+        check_not_target(features, target)
+        source, _ = open_reading_numbers(self._data, features, target, self._options, needs)
+        if given is not None:
+            rule = given.suited(rule, source, self._data.columns)
+        groups = None if given is None else given.groups(source)
+        fit = fit_additive(source, rule, [*map(name_of, kept)], groups, shrink=shrink)
+        reading = FittedTarget.of(source, self._data, self._options, rule.event)
+        return effects_of(fit, given, source, reading, self._data)
 
     def merge_path(
         self,
@@ -265,7 +272,7 @@ class Fitting(Reader):
             for threshold in cuts:
                 check_number("Each of thresholds", threshold)
             thresholds = cuts
-        return merge_path(self._weighing._open_one(feature, target), thresholds, method)
+        return merge_path(self._open_one(feature, target, EVIDENCE), thresholds, method)
 
     def forward_select(
         self,
@@ -339,9 +346,9 @@ class Fitting(Reader):
         )
         features, kept = self._with_kept(features, keep)
         self._check_shared_rows("forward_select")
-        options = replace(self._options, evidence=folds is not None)
-        options = options.with_fine_bins(features) if rule.is_default else options
-        source = self._with(options)._open_to_fit(features, target)
+        needs = Needs(evidence=folds is not None)
+        needs = needs.with_fine_bins(features) if rule.is_default else needs
+        source = self._open_to_fit(features, target, needs)
         search = forward_search(source, rule, [name_of(feature) for feature in kept])
         return selection_of(search, self._data, self._options)
 
@@ -392,17 +399,14 @@ class Fitting(Reader):
         """
         rule = SegmentRule(max_segments, max_depth, min_size, seed)
         self._check_shared_rows("segment")
-        options = self._weighing._options.with_fine_bins(features)
-        source = self._with(options)._open_to_fit(features, target)
+        source = self._open_to_fit(features, target, EVIDENCE.with_fine_bins(features))
         return segmentation_of(find_segments(source, rule), self._data, self._options)
 
     def _fit_merge(self, features: Any, target: Any, rule: MergeRule, suffix: Any) -> Grouping:
         if suffix is not None and not (isinstance(suffix, str) and suffix):
             raise ValueError(f'suffix must be None or some text, such as "_group"; got {suffix!r}.')
-        reader = self._with(rule.reading(self._options, features))
-        return fit_grouping(
-            reader._open_to_fit(features, target), rule, self._data, self._options, suffix
-        )
+        source = self._open_to_fit(features, target, rule.needs(features))
+        return fit_grouping(source, rule, self._data, self._options, suffix)
 
     def _with_kept(self, features: Any, keep: Any) -> tuple[Any, list[Any]]:
         """The features, with those of `keep` among them; and the latter as a list."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from pdcat._accessor.reader import Reader
+from pdcat._accessor.base import Reader
 from pdcat._explore import ordinal
 from pdcat._explore.conditional import measure_given
 from pdcat._levels.codes import Array
@@ -398,7 +398,7 @@ class Measuring(Reader):
         given: Any = None,
     ) -> Any:
         beside = self._as_one(given)
-        source = self._open(features, every if target is None else target, beside)
+        source = self._open(features, every if target is None else target, beside=beside)
         if measure is measures.tau:
             measure = source.family.measures["tau"]
         else:

@@ -10,25 +10,33 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdcat._accessor.methods import as_public_calls
+from pdcat._accessor.base import as_public_calls, check_one_feature
 from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._explore import intervals, ranking, summary
+from pdcat._explore.cautions import (
+    CONFIDENCE,
+    effective_sizes,
+    has_few_rows_a_level,
+    may_be_chance,
+    owes_most_to_gaps,
+    plot_labels,
+)
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.families import DEFAULT_THRESHOLD, Dendrogram, check_cut
 from pdcat._explore.pairs import open_pairs
-from pdcat._findings.catalogue import Kind
-from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
 from pdcat._merging.rule import ALPHA, MergeRule
-from pdcat._merging.table import CountTable, count_tables
+from pdcat._merging.table import count_tables
 from pdcat._merging.threshold import Linkage
 from pdcat._results.grouping import Grouping
 from pdcat._results.merged_feature import merge_features
 from pdcat._results.tables import means_table, plotted_classes
-from pdcat._results.target import FittedTarget
-from pdcat._sources.batches import each_batch, measure_all, ordered_levels
-from pdcat._sources.clusters import allowing_for_clusters
+from pdcat._sources.batches import each_batch, measure_all
+from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.request import (
+    ERRORS,
+    EVIDENCE,
+    NOTHING_MORE,
     EachOther,
     Everything,
     is_label,
@@ -36,20 +44,14 @@ from pdcat._sources.request import (
     name_of,
     names_one,
 )
-from pdcat._sources.source import Source
 from pdcat._stats import measures
 from pdcat._stats.inference import WITH_ERRORS
-from pdcat._stats.tables import Tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SYMMETRIC = ("mutual_info", "cramers_v")
 PAIRWISE = ("tau", "lam", "gini_reliability", "uc", "theils_u", *SYMMETRIC)
-CONFIDENCE = 0.95
-ROWS_A_LEVEL = 20  # with fewer, chance alone gives a tau of about 0.05
-LEAST_TAU = 0.01  # a weaker cell is too pale to mislead
-LEAST_CHI_SQUARE = 10  # of the gaps against two classes: p is about 0.002
 
 
 def _plot() -> ModuleType:
@@ -156,7 +158,9 @@ class Plots:
         key = scores.to_numpy() if order is None else _score_of_each(order, scores.index)
         name = None if order is None else getattr(order, "name", None) or "the given score"
         ranked = scores.iloc[np.argsort(-key, kind="stable")[:top]]
-        return _plot().entropy(ranked, cutoff=cutoff, order_name=name, notes=_notes(source), ax=ax)
+        return _plot().entropy(
+            ranked, cutoff=cutoff, order_name=name, notes=plot_labels(source), ax=ax
+        )
 
     def uc(
         self,
@@ -200,7 +204,7 @@ class Plots:
         scores = ranking.label_scores(source, by, multilabel=multilabel) if per_label else None
         if scores is None or (scores.shape[1] == 2 and not multilabel):
             scores = replace(rule, top=top).apply(source, multilabel=multilabel)
-        name, notes = _target_name(target), _notes(source)
+        name, notes = _target_name(target), plot_labels(source)
         return _plot().uc(
             scores, cutoff=cutoff, top=top, target=name, measure=by, notes=notes, ax=ax
         )
@@ -239,7 +243,7 @@ class Plots:
         """
         check_choice("measure", measure, WITH_ERRORS)
         check_whole("top", top)
-        source = self._accessor._with_errors._open_against_one(features, target)
+        source = self._accessor._open_against_one(features, target, ERRORS)
         estimates = intervals.inference(source, [measure], CONFIDENCE, named=False).droplevel(1)
         table = estimates.join(summary.summary(source)[["tau", "tau_held_out", "note"]])
         name = source.codebook(source.target).name
@@ -264,7 +268,7 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("aaaabbbb") * 5, "y": list("pppqpqqq") * 5})
         >>> ax = df.catassoc.plot.mosaic("x", target="y")
         """
-        source = self._accessor._weighing._open_one(feature, target)
+        source = self._accessor._open_one(feature, target, EVIDENCE)
         source.family.check_classes("A mosaic", "Use plot.groups to see each level's mean.")
         table = Crosstab.of(source)
         return _plot().mosaic(table.frame("counts"), table.frame("residuals"), ax=ax)
@@ -296,14 +300,13 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("aaabbbcccddd") * 9, "y": list("ppqqqrrrppqr") * 9})
         >>> ax = df.catassoc.plot.map("x", target="y")
         """
-        accessor, merged = self._accessor, None
+        needs, merged = NOTHING_MORE, None
         if grouping is not None:
             if not isinstance(grouping, Grouping):
                 raise TypeError(f"grouping must be a Grouping; got {type(grouping).__name__}.")
             merged = grouping._feature(feature)
-            books = {part.name: part for part in merged.book.parts}
-            accessor = accessor._with(replace(self._options, books=books))
-        source = accessor._open_one(feature, target)
+            needs = needs.reading_as([merged.book])
+        source = self._accessor._open_one(feature, target, needs)
         source.family.check_classes("A map", "Use plot.groups to see each level's mean.")
         table, groups = Crosstab.of(source), None
         if merged is not None:
@@ -337,14 +340,14 @@ class Plots:
         >>> df["year"], df["n"] = [1] * 4 + [2] * 4, [90, 10, 10, 90, 70, 30, 30, 70]
         >>> ax = df.catassoc(counts="n").plot.compare("x", target="y", by="year")
         """
-        _check_one(feature)
+        check_one_feature(feature)
         check_choice("measure", measure, intervals.WITH_INTERVALS)
         if by is None or not is_label(by):
             raise TypeError("by must be one column label, or a pdcat.joint of several.")
-        source = self._accessor._with_errors._open_against_one(feature, target, beside=[by])
+        source = self._accessor._open_against_one(feature, target, ERRORS, beside=[by])
         table = intervals.compare(source, measure, CONFIDENCE, named=True).droplevel(0)
         if measure in WITH_ERRORS:  # chance inflates no signed measure
-            table["doubtful"] = _may_be_chance(source)[: len(table)]  # dropna may drop the last
+            table["doubtful"] = may_be_chance(source)[: len(table)]  # dropna may drop the last
         [name], target = source.feature_names, source.codebook(source.target).name
         return _plot().compare(table, measure=measure, feature=name, target=target, ax=ax)
 
@@ -379,7 +382,7 @@ class Plots:
             threshold = DEFAULT_THRESHOLD
         source = open_pairs(self._accessor._data, features, self._accessor._options)
         tree = Dendrogram.of(source)
-        clusters, notes = tree.cut(n_clusters, threshold), _notes(source)
+        clusters, notes = tree.cut(n_clusters, threshold), plot_labels(source)
         return _plot().dendrogram(
             tree.linkage, tree.names, threshold=threshold, clusters=clusters, notes=notes, ax=ax
         )
@@ -416,13 +419,21 @@ class Plots:
         _check_side("features", len(source.features), "Name fewer, or draw plot.dendrogram")
         score = measures.MEASURES[measure]
         blocks = [
-            [(score(t), _few_rows(t), _from_gaps(t, source.missing[batch])) for t in tables]
+            [
+                (score(t), has_few_rows_a_level(t), owes_most_to_gaps(t, source.missing[batch]))
+                for t in tables
+            ]
             for batch, tables in each_batch(source, source.targets.tolist())
         ]
         values, few_rows, gaps = np.concatenate(blocks, axis=2).transpose(1, 2, 0)
         matrix = pd.DataFrame(values, source.feature_names, source.feature_names)
         return _plot().association(
-            matrix, measure=measure, few_rows=few_rows, notes=_notes(source), from_gaps=gaps, ax=ax
+            matrix,
+            measure=measure,
+            few_rows=few_rows,
+            notes=plot_labels(source),
+            from_gaps=gaps,
+            ax=ax,
         )
 
     def groups(
@@ -459,23 +470,22 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("abcd") * 20, "y": list("pqpq") * 20})
         >>> ax = df.catassoc.plot.groups("x", target="y")
         """
-        _check_one(feature)
+        check_one_feature(feature)
         rule = MergeRule.of(locals())
-        options = rule.reading(self._accessor._options, feature)
-        source = self._accessor._with(options)._open_to_fit(feature, target)
+        source = self._accessor._open_to_fit(feature, target, rule.needs(feature))
         [merged] = merge_features(source, rule)
         table = merged.table
         if not (family := source.family).has_classes:
-            effects = table.effective_sizes / _effective_sizes(source, table)
+            effects = table.effective_sizes / effective_sizes(source, table)
             means = means_table(table.tally.inflated(effects[:, None]), merged.levels, family)
             means["group"] = merged.categorical(merged.groups)
             means["group_mean"] = merged.scores("mean")[merged.groups]
-            label = FittedTarget.of(source, self._accessor._data, options).mean_name
+            label = FittedTarget.of(source, self._accessor._data, self._options).mean_name
             overall = float(family.mean(table.prior))
             return _plot().means(means, label=label, overall=overall, ordered=table.ordered, ax=ax)
         classes = plotted_classes(source.codebook(source.target), table.classes)
         counts = pd.DataFrame(table.mass, merged.levels, classes)
-        labels, sizes = merged.categorical(merged.groups), _effective_sizes(source, table)
+        labels, sizes = merged.categorical(merged.groups), effective_sizes(source, table)
         # Numbers and ordered levels keep their order; the alphabet's says nothing.
         if not table.ordered and any(isinstance(level, str | tuple) for level in counts.index):
             largest = np.argsort(-sizes, kind="stable")
@@ -518,66 +528,6 @@ class Plots:
         return _plot().merge_path(
             path, title=title if name is None else f"{title} for {level_text(name)}", ax=ax
         )
-
-
-def _check_one(feature: Any) -> None:
-    if not names_one(feature):
-        raise TypeError(f"feature must be one column label or a pdcat.joint; got {feature!r}.")
-
-
-def _effective_sizes(source: Source, table: CountTable) -> Array:
-    """The independent, equally weighted rows that each level of a merge's table is worth."""
-    if (clustered := allowing_for_clusters(source)) is source:
-        return table.effective_sizes
-    [(_, fine)] = count_tables(clustered)
-    # The merge may have joined fine bins into runs, which their running totals tell apart.
-    level = np.cumsum(table.sizes).searchsorted(np.cumsum(fine.sizes) - fine.sizes / 2)
-    return table.mass.sum(axis=1) ** 2 / np.bincount(level, fine.squares.sum(axis=1))
-
-
-def _from_gaps(tables: Tables, missing: Array) -> Array:
-    """Whether a feature's gaps carry most of a tau that is worth a look. Tick boxes are aside."""
-    cells = tables.cells
-    is_gap = (cells.row == missing[cells.table]).astype(np.intp)
-    if not is_gap.any():
-        return np.zeros(tables.count, bool)
-    of_gaps = measures.tau(Tables(cells.summed(row=is_gap), tables.count))
-    is_clear = (of_gaps >= LEAST_TAU) & (of_gaps * tables.sum_cells(cells.rows) > LEAST_CHI_SQUARE)
-    return is_clear & (2 * of_gaps > measures.tau(tables)) & (tables.x.lines > 2)
-
-
-def _few_rows(tables: Tables) -> Array:
-    levels = np.maximum(tables.x.lines, tables.y.lines)
-    return tables.sum_cells(tables.cells.rows) < ROWS_A_LEVEL * levels
-
-
-def _may_be_chance(source: Source) -> Array:
-    """Of each part that has rows: whether it fails the test, or its levels inflate the measure."""
-    [by] = source.beside
-    [(batch, [tables])] = each_batch(source, [source.target], by_unit=True, within=by)
-    rows = tables.sum_cells(tables.cells.rows)
-    in_sequence = ordered_levels(source, batch.repeat(tables.count))
-    is_real = source.family.p_value(tables, in_sequence) < 1 - CONFIDENCE
-    return (~is_real | (rows < ROWS_A_LEVEL * tables.x.lines))[rows > 0]
-
-
-def _notes(source: Source) -> dict[Any, str]:
-    """A word for each feature whose scores cannot be taken at face value."""
-    # Two levels raise no doubt, which spares a matrix of words the pass.
-    chosen = source.sizes[source.features] != 2
-    if not chosen.any():
-        return {}
-    features, names = source.features[chosen], source.feature_names[chosen]
-    alone = replace(source, features=features, feature_names=names, targets=source.targets[:0])
-    found = summary.Summary.of(replace(alone, dropna=False))
-    words = {}
-    for column, notes in zip(found.table.itertuples(), found.notes, strict=True):
-        for note in notes:
-            # A few numbers or dates that are stored as text do no harm as levels.
-            is_harmless = note.distinct and column.rows >= ROWS_A_LEVEL * column.levels
-            if note.kind.label and not is_harmless:
-                words[column.Index] = (Kind.EMPTY if column.missing == 1 else note.kind).label
-    return words
 
 
 def _target_name(target: Any) -> Any:

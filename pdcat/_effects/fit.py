@@ -29,6 +29,7 @@ from pdcat._merging.rule import ALPHA, MergeRule, weigh_features
 from pdcat._merging.table import CountTable
 from pdcat._progress import stage
 from pdcat._sources.clusters import possible_customers
+from pdcat._sources.labels import locate
 from pdcat._sources.source import FOLDS, Context, Folds, Source, added
 
 
@@ -62,6 +63,7 @@ def fit_additive(
 ) -> AdditiveFit:
     """Find the columns, their groups unless those are `given`, and the groups' effects."""
     check_feature_count(len(source.features))
+    keep = source.feature_names[locate(source.feature_names, keep, "feature")].tolist()
     _check_two_classes(source)
     with stage("Fitting effects", "passes") as advance:
         offered = offer(source, weigh_features(source, rule), rule, keep, given)

@@ -17,8 +17,9 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
 from pdcat._sources.batches import each_batch
-from pdcat._sources.dispatch import open_source
-from pdcat._sources.request import Options, is_label, read_features
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.opening import open_source
+from pdcat._sources.request import EVIDENCE, Options, is_label, read_features
 from pdcat._sources.source import Context, Source
 from pdcat._stats.pairwise import pairwise_p_values
 from pdcat._stats.tables import Tables, ratio
@@ -54,21 +55,22 @@ class Tabulation(NamedTuple):
 
 
 def tabulate(
-    data: Any, options: Options, features: Any, by: Sequence[Any], confidence: float
+    data: Dataset, options: Options, features: Any, by: Sequence[Any], confidence: float
 ) -> Tabulation:
     """Count and test every question within the values of each `by` column."""
     named = None if features is None else read_features(features)
     if named == []:
         raise ValueError("features is empty. Name at least one question.")
     plain = named and ([each for each in named if not isinstance(each, Amount)] or by)
-    source = open_source(data, plain, None, options, by)
+    source = open_source(data, plain, None, options, by, EVIDENCE)
     groups = [_groups_of(source, variable) for variable in source.beside]
     asked = source.features.tolist() if named else _readable(source)
     found = _questions(source, source.beside, asked, groups, confidence)
     questions: list[Question] = []
     for feature in named or asked:
         if isinstance(feature, Amount):
-            own = open_source(data, list(by), feature, _with_books(options, source))
+            needs = EVIDENCE.reading_as(book for book, _ in groups)  # whatever rows have an amount
+            own = open_source(data, list(by), feature, options, needs=needs)
             [means] = _questions(own, own.features, [own.target], groups, confidence)
             questions.append(means._replace(per=_exposure_name(feature)))
         else:
@@ -90,12 +92,6 @@ def _exposure_name(amount: Amount) -> str:
         return ""
     name = amount.per if is_label(amount.per) else getattr(amount.per, "name", None)
     return "exposure" if name is None else level_text(name)
-
-
-def _with_books(options: Options, source: Source) -> Options:
-    """Options that cut the `by` columns as a source does, whatever rows have an amount."""
-    parts = [part for variable in source.beside for part in source.codebook(variable).parts]
-    return replace(options, books={part.name: part for part in parts})
 
 
 def _answers(book: AnyCodebook, dropna: bool | str) -> Array:

@@ -14,7 +14,8 @@ from pdcat._levels.codes import Array
 from pdcat._levels.diagnosis import Misread
 from pdcat._progress import stage
 from pdcat._sources.batches import each_batch
-from pdcat._sources.dispatch import open_source
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.opening import open_source
 from pdcat._sources.request import EachOther, Options, read_features
 from pdcat._sources.source import Context, Source
 from pdcat._stats.inference import p_value
@@ -32,7 +33,7 @@ FINDING_ALPHA = 0.05  # the significance level, before any correction for the nu
 STANDARD_ERRORS = 2  # from an estimate to the confidence bound by which it is ranked
 
 
-def open_pairs(data: Any, features: Any, options: Options) -> Source:
+def open_pairs(data: Dataset, features: Any, options: Options) -> Source:
     """Open columns against each other, unless time and memory, their square, are out of reach."""
     if features is None:
         columns = len(data.columns) - len(options.excluded(data.columns))

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+ARGUMENTS = {"column": "amount", "per": "per"}  # how messages name the parts of an amount
+
 
 @dataclass(frozen=True, eq=False)
 class Amount:

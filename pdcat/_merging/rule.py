@@ -34,7 +34,7 @@ from pdcat._merging.zigzag import has_false_order, looks_like_codes
 from pdcat._progress import tracked
 from pdcat._sources.clusters import possible_customers
 from pdcat._sources.labels import locate
-from pdcat._sources.request import Options, name_of
+from pdcat._sources.request import NOTHING_MORE, Needs, name_of
 from pdcat._sources.source import Source
 
 ALPHA = 0.025  # the test's default level: half of 5%, as the test is approximate
@@ -105,16 +105,16 @@ class MergeRule:
         """Whether the data choose the number of groups, for some feature at least."""
         return self.threshold is None and (self.groups is None or isinstance(self.groups, Mapping))
 
-    def reading(self, options: Options, features: Any) -> Options:
-        """The options to open a source with: only the default merge cuts numbers finely."""
+    def needs(self, features: Any) -> Needs:
+        """How to read the table: only the default merge cuts numbers finely."""
         if not self.is_default:
-            return options
+            return NOTHING_MORE
         coarse = [name for name, count in self.by_column("groups").items() if count is not None]
         coarse += [
             name for name, is_ordered in self.by_column("ordered").items() if is_ordered is False
         ]
-        options = replace(options, evidence=True, copies_later=True)
-        return options if self.ordered is False else options.with_fine_bins(features, coarse)
+        needs = Needs(evidence=True, copies_later=True)
+        return needs if self.ordered is False else needs.with_fine_bins(features, coarse)
 
     def limits(self, table: CountTable, event: int = 1) -> Limits:
         """What the rule for one feature asks of the groups of its table."""

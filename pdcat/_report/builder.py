@@ -20,7 +20,6 @@ from pdcat._findings.log import gathering, record
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import counted
-from pdcat._merging.rule import MergeRule
 from pdcat._merging.table import check_table_size
 from pdcat._progress import stage
 from pdcat._report.calls import Calls
@@ -29,11 +28,11 @@ from pdcat._report.page import Report
 from pdcat._report.parts import Entry, Names, Picture, Section, Text, not_shown, say
 from pdcat._report.target import MOST_RANKED, RANGES, TargetEntries, event_of, wants_ranges
 from pdcat._results.effects import Effects
-from pdcat._results.effects_fit import fit_effects
 from pdcat._results.grouping import Grouping
 from pdcat._sources.clusters import LEAST_CLUSTERS
-from pdcat._sources.dispatch import open_reading_numbers, open_source
-from pdcat._sources.request import Options, is_one_target
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.opening import open_reading_numbers, open_source
+from pdcat._sources.request import Needs, Options, is_one_target
 from pdcat._sources.source import Context, Source
 from pdcat._stats.tables import Tables
 
@@ -46,25 +45,26 @@ MOST_SHOWN_CELLS = 1_000_000  # of a cross-table that is worth a picture
 
 
 def make_report(
-    data: Any,
+    data: Dataset,
     target: Any,
     options: Options,
     fit_merge: Callable[..., Grouping],
+    fit_effects: Callable[..., Effects],
 ) -> Report:
-    """Look at a table. `fit_merge` is the accessor's, so that the report shows its groups."""
+    """Look at a table. The two fits are the accessor's, so that the report shows what they give."""
     if target is not None and not is_one_target(target):
         raise TypeError(
             "A report takes one target: a column label, a function, a Series or an array."
         )
     # The first reading warns as any method does. What later steps would say is in the report.
     with gathering() as findings:
-        weighing = replace(options, evidence=target is not None, with_errors=True)
-        source, read_as = open_reading_numbers(data, None, target, weighing)
+        needs = Needs(evidence=target is not None, with_errors=True)
+        source, read_as = open_reading_numbers(data, None, target, options, needs)
         summary = Summary.of(source)
     record(findings)
     calls = replace(Calls.of(data, options, target), as_amount=read_as is not target)
     merge = partial(fit_merge, target=read_as)
-    fit = partial(fit_effects, data, options, target=read_as, rule=MergeRule())
+    fit = partial(fit_effects, target=read_as)
     builder = _Builder(data, calls, merge, fit, source, summary, warnings_of(findings))
     sections, failures = [], []
     with gathering(), stage("Reporting", "sections") as advance:
@@ -85,7 +85,7 @@ def make_report(
 class _Builder:
     """Counts what each section needs, once."""
 
-    data: Any
+    data: Dataset
     calls: Calls
     fit_merge: Callable[..., Grouping]
     fit_effects: Callable[..., Effects]

@@ -13,7 +13,7 @@ import pandas as pd
 
 from pdcat._levels.amount import Amount
 from pdcat._levels.joint import Joint
-from pdcat._sources.matrix import Matrix
+from pdcat._sources.dataset import Dataset
 from pdcat._sources.request import ROW_OPTIONS, Options, columns_of, is_label, name_of
 
 
@@ -29,12 +29,10 @@ class Calls:
     as_amount: bool = False  # the target was given as a plain number
 
     @classmethod
-    def of(cls, data: Any, options: Options, target: Any) -> Calls:
+    def of(cls, data: Dataset, options: Options, target: Any) -> Calls:
         """For any kind of data."""
-        columns, leading = pd.Index(data.columns), [] if hasattr(type(data), "catassoc") else ["df"]
-        if isinstance(data, Matrix) and not isinstance(columns, pd.RangeIndex):
-            return cls([*leading, "columns=columns"], columns, options, target, {"columns"})
-        return cls(leading, columns, options, target)
+        stand_ins = {"columns"} if "columns=columns" in data.opening else set()
+        return cls(data.opening, pd.Index(data.columns), options, target, stand_ins)
 
     @property
     def target_labels(self) -> list[Hashable]:

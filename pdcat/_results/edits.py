@@ -15,10 +15,11 @@ from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.text import level_text, made_distinct
 from pdcat._levels.values import as_measurements, index_of, readings
 from pdcat._merging.table import renumber
-from pdcat._results.counting import count_rows
 from pdcat._results.merged_feature import MergedFeature, group_labels
-from pdcat._results.target import FittedTarget
+from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
+from pdcat._sources.new_rows import count_rows
+from pdcat._sources.opening import as_dataset
 from pdcat._stats.tally import Tally
 
 
@@ -87,12 +88,12 @@ class FittedRows(NamedTuple):
 
         def place(frame: pd.DataFrame) -> tuple[Array, Array]:
             [column] = locate(frame.columns, [book.name])
-            return book.encode_column(frame.iloc[:, column]), np.zeros(len(frame), bool)
+            return book.encode_column(frame.iloc[:, column])[:, None], np.zeros(len(frame), bool)
 
         [rows], _ = count_rows(
-            [place], [book], self.reading, self.data, self.target, target_needed=True
+            [place], [book], self.reading, as_dataset(self.data), self.target, target_needed=True
         )
-        return rows.by_line(len(book), classes)
+        return rows.by_group(len(book), classes)
 
 
 def split(feature: MergedFeature, at: Any, rows: FittedRows | None) -> MergedFeature:

@@ -9,23 +9,32 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
+from pdcat._effects.columns import GivenGroups
+from pdcat._effects.fit import AdditiveFit, Kept
 from pdcat._errors import check_choice, check_number
+from pdcat._findings.catalogue import Kind
+from pdcat._findings.log import record
 from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook
-from pdcat._levels.codes import Array
+from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.state import State
 from pdcat._levels.text import level_text
 from pdcat._levels.values import EXACT_IN_FLOAT, index_of
+from pdcat._merging.rule import Merged
+from pdcat._merging.table import sum_rows
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import Fitted, Predicting, warn_of_changes
+from pdcat._results.given_grouping import GivenGrouping
 from pdcat._results.grouping import Grouping, suffixed
-from pdcat._results.io import Saveable, tally_from, tally_state
-from pdcat._results.merged_feature import MergedFeature
+from pdcat._results.io import tally_from, tally_state
+from pdcat._results.merged_feature import MergedFeature, with_populations
 from pdcat._results.recoder import recode, report_unseen, with_columns
 from pdcat._results.tables import by_feature_and_group, members_of
-from pdcat._sources.dispatch import map_rows
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
 from pdcat._sources.request import name_of, names_one, read_features
+from pdcat._sources.source import Source
 from pdcat._stats.inference import ROUNDING
 from pdcat._stats.links import LinkFunction
 from pdcat._stats.tally import Tally
@@ -50,7 +59,7 @@ class Term(NamedTuple):
     tally: Tally  # of the fitted rows: groups × classes
 
 
-class Effects(Predicting, Saveable):
+class Effects(Predicting, saved=True):
     """The additive model that ``df.catassoc.fit_effects`` found.
 
     A row's score is the `baseline` plus one effect for each kept column. The score is the log-odds
@@ -272,7 +281,7 @@ class Effects(Predicting, Saveable):
         """
         check_choice("unseen", unseen, get_args(Unseen))
         self._reading.family.check_classes("predict_proba", "Use predict, for the mean.")
-        return map_rows(self._fitted.as_frame(df), partial(self._predict_proba, unseen=unseen))
+        return self._fitted.dataset(df).map(partial(self._predict_proba, unseen=unseen))
 
     def predict(self, df: Any, unseen: Unseen = "warn") -> Any:
         """Predict each row's likeliest class, its mean, or its rate for one unit of exposure.
@@ -295,7 +304,7 @@ class Effects(Predicting, Saveable):
         ['p', 'q']
         """
         check_choice("unseen", unseen, get_args(Unseen))
-        return map_rows(self._fitted.as_frame(df), partial(self._predict, unseen=unseen))
+        return self._fitted.dataset(df).map(partial(self._predict, unseen=unseen))
 
     def transform(self, df: Any, unseen: Unseen = "warn") -> Any:
         """Return a copy of a frame with each kept column replaced by its effect.
@@ -322,7 +331,7 @@ class Effects(Predicting, Saveable):
         [-1.1, 1.1, 0.0]
         """
         check_choice("unseen", unseen, get_args(Unseen))
-        return map_rows(self._fitted.as_frame(df), partial(self._transform, unseen=unseen))
+        return self._fitted.dataset(df).map(partial(self._transform, unseen=unseen))
 
     def _transform(self, frame: pd.DataFrame, unseen: str) -> pd.DataFrame:
         new = dict(zip(self.features, self._effects_of(frame, unseen)[0], strict=True))
@@ -342,7 +351,7 @@ class Effects(Predicting, Saveable):
             if unseen is None:
                 changes += recoded.changed_types()
             elif unseen != "ignore" and recoded.is_new.any():
-                new_levels += term.feature.doubts(recoded)
+                new_levels += term.feature.unseen_texts(recoded)
         warn_of_changes(changes)
         report_unseen(new_levels, "They got the effect 0.", unseen)
         return effects, is_new
@@ -365,31 +374,30 @@ class Effects(Predicting, Saveable):
     def _score_steps(self, frame: pd.DataFrame) -> tuple[Array, Array]:
         (scores, is_new), (low, high) = self._scores(frame), self._score_range
         steps = np.rint((scores - low) / (high - low or 1) * (SCORE_STEPS - 1))
-        return steps.astype(np.int32), is_new
+        return steps.astype(np.int32)[:, None], is_new
 
     def _predictor(self) -> Predictor:
-        shares = self._shares_at(np.linspace(*self._score_range, SCORE_STEPS))
-        deciles = np.searchsorted(self._deciles, np.arange(SCORE_STEPS))
+        low, high = self._score_range
         assert self._fitted.overall is not None
         overall, codes = self._fitted.overall.at(0), self._fitted.codes
         return Predictor(
             self._score_steps,
-            shares,
-            deciles,
+            lambda steps: self._shares_at(low + steps[:, 0] * ((high - low) / (SCORE_STEPS - 1))),
+            lambda steps: np.searchsorted(self._deciles, steps[:, 0]),
             self._decile_sizes,
             overall,
             codes,
             event=self._event,
         )
 
-    def _count_deciles(self, data: Any) -> None:
+    def _count_deciles(self, data: Dataset) -> None:
         """Keep how the scores of all the fitted rows are distributed."""
         rows = self._count_fitted_rows(self._score_steps, data)
-        order, weights = np.argsort(rows.line), rows.tally.weights
+        order, weights = np.argsort(rows.group), rows.tally.weights
         below = (DECILES * weights[order].cumsum() / weights.sum()).round(9)
-        ends = np.unique(rows.line[order][np.searchsorted(below, np.arange(1, DECILES))])
-        self._deciles = ends[ends < rows.line.max()]
-        self._decile_sizes = np.bincount(np.searchsorted(self._deciles, rows.line), weights)
+        ends = np.unique(rows.group[order][np.searchsorted(below, np.arange(1, DECILES))])
+        self._deciles = ends[ends < rows.group.max()]
+        self._decile_sizes = np.bincount(np.searchsorted(self._deciles, rows.group), weights)
 
     def to_sql(self, dialect: str | None = None) -> str:
         """Write an SQL expression for the event's probability, the mean or the rate.
@@ -532,3 +540,46 @@ class Effects(Predicting, Saveable):
         )
         self._deciles = np.array(state["deciles"], np.intp)
         self._decile_sizes = np.array(state["decile_sizes"], float)
+
+
+def effects_of(
+    fit: AdditiveFit,
+    given: GivenGrouping | None,
+    source: Source,
+    reading: FittedTarget,
+    data: Dataset,
+) -> Effects:
+    """Name the groups of a finished fit, and keep how its scores are distributed."""
+    if given is None:
+        terms = [_found_term(column, fit.event) for column in fit.columns]
+        features = [term.feature for term in terms]
+        if features and source.unlabelled:
+            features = with_populations(features, reading, data)
+        grouping = Grouping(features, reading, None)
+    else:
+        terms = list(map(_given_term, given.features, given.groups(source), fit.columns))
+        short = [t for t in terms if t.tally.rows.sum() < fit.overall.sizes[0] - 0.5]
+        record(Kind.UNGROUPED_LEVELS(term.feature.book.name) for term in short)
+        grouping = Grouping(given.features, given.grouping._reading, given.grouping._suffix)
+    fitted = Fitted.of(reading, fit.overall, [term.feature.book for term in terms], data)
+    effects = Effects(
+        terms, grouping, fitted, fit.event, fit.baseline, fit.tau_held_out, fit.drivers
+    )
+    if terms:
+        effects._count_deciles(data)
+    return effects
+
+
+def _found_term(column: Kept, event: int) -> Term:
+    feature = MergedFeature.of(Merged.of(column.evidence, column.groups, UNSEEN, event))
+    return Term(feature, column.effects, column.errors, feature.merged.tally)
+
+
+def _given_term(feature: MergedFeature, given: GivenGroups, column: Kept) -> Term:
+    """A group with no rows has the effect 0. A spare last group takes the rows that have none."""
+    table, count = column.evidence.table, len(feature.labels)
+    groups = given.lookup[table.codes] % (count + 1)
+    effects, errors = np.zeros(count + 1), np.full(count + 1, np.nan)
+    effects[groups], errors[groups] = column.effects[column.groups], column.errors[column.groups]
+    tally = table.tally.map(lambda values: sum_rows(values, groups, count + 1)[:-1])
+    return Term(feature, effects[:-1], errors[:-1], tally)

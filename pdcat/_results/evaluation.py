@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,12 @@ import pandas as pd
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook
-from pdcat._levels.codes import UNSEEN, Array
+from pdcat._levels.codes import UNSEEN, Array, combine
 from pdcat._levels.text import level_text
-from pdcat._results.counting import NO_CLASS, Counted, Place, count_rows
 from pdcat._results.tables import members_of
-from pdcat._results.target import FittedTarget
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.fitted_target import FittedTarget
+from pdcat._sources.new_rows import NO_CLASS, Counted, Placer, count_rows
 from pdcat._stats.criteria import held_out_score, stability_index
 from pdcat._stats.families import Family
 from pdcat._stats.tables import Tables, ratio
@@ -28,11 +29,11 @@ _COLUMNS = ["tau", "tau_held_out", "psi", "unseen", "target_psi", "tau_rebased"]
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Any fit that gives each row a line of a table of predictions."""
+    """How a fit scores rows, and what it knows of the rows that it was fitted on."""
 
-    place: Place  # a row with no line gets the overall shares
-    shares: Array  # lines × classes
-    groups: Array  # of each line; one past the last group for the lines of rows without one
+    place: Placer
+    shares: Callable[[Array], Array]  # from (rows, k) keys to (rows, classes)
+    groups: Callable[[Array], Array]  # from the same to each row's group, or one past the last
     sizes: Array  # the weight of the fitted rows in each group
     overall: Tally  # their sums in each class
     classes: Array  # their codes in the target
@@ -43,12 +44,24 @@ class Predictor:
 
     @classmethod
     def of_groups(
-        cls, place: Place, shares: Array, fitted: Tally, *args: Any, **fields: Any
+        cls, place: Placer, shares: Array, fitted: Tally, classes: Array, **fields: Any
     ) -> Predictor:
-        """For a fit whose first lines are its groups, given their (groups, classes) sums."""
-        groups = np.minimum(np.arange(len(shares)), len(fitted.mass))
-        overall = fitted.map(lambda values: values.sum(axis=0))
-        return cls(place, shares, groups, fitted.weights.sum(axis=1), overall, *args, **fields)
+        """For a fit whose key is a row of `shares`: first its groups, with (groups, classes) sums.
+
+        A row whose key is UNSEEN gets the overall shares.
+        """
+        overall, count = fitted.map(lambda values: values.sum(axis=0)), len(fitted.mass)
+        shares = np.vstack([shares, overall.mass / overall.mass.sum()])
+        groups = np.minimum(np.arange(len(shares)), count)
+        return cls(
+            place,
+            lambda keys: shares[keys[:, 0]],
+            lambda keys: groups[keys[:, 0]],
+            fitted.weights.sum(axis=1),
+            overall,
+            classes,
+            **fields,
+        )
 
 
 def evaluate(
@@ -56,20 +69,22 @@ def evaluate(
     books: Sequence[AnyCodebook],
     index: pd.Index,
     reading: FittedTarget,
-    data: Any,
+    data: Dataset,
     target: Any = None,
     by: Any = None,
 ) -> pd.DataFrame:
-    """Compare new rows with the fitted ones: a row for each predictor, in each block of `by`."""
-    places = [predictor.place for predictor in predictors]
-    counted, blocks = count_rows(places, books, reading, data, target, by)
+    """Compare new rows with the fitted ones: a row for each predictor, in each period of `by`."""
+    placers = [predictor.place for predictor in predictors]
+    counted, periods = count_rows(placers, books, reading, data, target, by)
     is_binary = any(reading.family.has_event(len(each.classes)) for each in predictors)
     columns = [*_COLUMNS, *["auc"] * is_binary, "tau_shifted"]
-    measures = np.empty((len(blocks), len(predictors), len(columns)))
+    measures = np.empty((len(periods), len(predictors), len(columns)))
     for place, (predictor, rows) in enumerate(zip(predictors, counted, strict=True)):
-        for block, cells in enumerate(members_of(rows.block, range(len(rows.block)), len(blocks))):
+        for period, cells in enumerate(
+            members_of(rows.period, range(len(rows.period)), len(periods))
+        ):
             found = _measures(predictor, rows.take(cells), reading.family)
-            measures[block, place] = [found.get(name, np.nan) for name in columns]
+            measures[period, place] = [found.get(name, np.nan) for name in columns]
     table = pd.DataFrame(measures.reshape(-1, len(columns)), columns=columns)
     is_unweighted = reading.survey and not any(rows.has_weights for rows in counted)
     if is_unweighted and (table[["psi", "target_psi"]] > SHIFT).any(axis=None):
@@ -79,19 +94,19 @@ def evaluate(
     if by is None:
         return table.set_axis(index)
     if predictors and len(predictors[0].classes) == 2:
-        table.attrs["base_rate"] = _base_rates(predictors[0], counted[0], blocks, reading)
+        table.attrs["base_rate"] = _base_rates(predictors[0], counted[0], periods, reading)
     return table.set_index(
-        [blocks.repeat(len(index)), index[np.tile(range(len(index)), len(blocks))]]
+        [periods.repeat(len(index)), index[np.tile(range(len(index)), len(periods))]]
     )
 
 
 def _base_rates(
-    predictor: Predictor, rows: Counted, blocks: pd.Index, reading: FittedTarget
+    predictor: Predictor, rows: Counted, periods: pd.Index, reading: FittedTarget
 ) -> dict[str, Any]:
-    """The overall rate or mean of the fit and of each block, as plain values for `plot.drift`."""
+    """The overall rate or mean of the fit and of each period, as plain values for `plot.drift`."""
     rows, family = rows.take(np.isin(rows.code, predictor.classes)), reading.family
-    cell = rows.columns(predictor.classes) * len(blocks) + rows.block
-    mass = np.bincount(cell, rows.mass, 2 * len(blocks)).reshape(2, -1)
+    cell = rows.columns(predictor.classes) * len(periods) + rows.period
+    mass = np.bincount(cell, rows.mass, 2 * len(periods)).reshape(2, -1)
     label = reading.mean_name
     if family.has_classes:
         event = reading.target.levels[predictor.classes].tolist()[predictor.event]
@@ -100,31 +115,31 @@ def _base_rates(
     return {
         "label": label,
         "fitted": float(family.mean(predictor.overall.mass, predictor.event)),
-        "blocks": {str(b): m for b, m in zip(blocks, means, strict=True) if not np.isnan(m)},
+        "blocks": {str(b): m for b, m in zip(periods, means, strict=True) if not np.isnan(m)},
     }
 
 
 def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, Any]:
-    """Those of the measures that one block of rows allows."""
+    """Those of the measures that one period of rows allows."""
     found = {"unseen": rows.tally.weights @ rows.is_new / rows.tally.weights.sum()}
     if predictor.grouped_only:
-        rows = rows.take(rows.line != UNSEEN)
+        rows = rows.take(rows.group != UNSEEN)
     labelled, then, groups = rows.code != NO_CLASS, predictor.population, len(predictor.sizes)
     if then is None or labelled.all():  # like is compared with like
         then = np.append(predictor.sizes, [0])
-    group = np.where(rows.line == UNSEEN, groups, predictor.groups[rows.line])
+    group = predictor.groups(rows.keys)
     found["psi"] = stability_index(then, np.bincount(group, rows.tally.weights, groups + 1))
     if not labelled.any():
         return found
 
-    # The arrays are classes × lines. A further class stands for any new ones.
-    rows, group = rows.take(labelled), group[labelled]
+    # The arrays are classes × distinct keys. A further class stands for any new ones.
+    rows = rows.take(labelled)
     column, known = rows.columns(predictor.classes), len(predictor.classes)
     totals = np.pad(predictor.overall.mass, (0, int(column.max() == known)))
-    lines, first, line = np.unique(rows.line, return_index=True, return_inverse=True)
-    prior, shares = totals / totals.sum(), np.zeros((len(totals), len(lines)))
-    shares[:known] = np.where(lines == UNSEEN, prior[:known, None], predictor.shares[lines].T)
-    tally = rows.tally.sum_by(column * len(lines) + line, shares.size)
+    keys, key = combine(list(rows.keys.T))
+    prior, shares = totals / totals.sum(), np.zeros((len(totals), len(keys)))
+    shares[:known] = predictor.shares(keys).T
+    tally = rows.tally.sum_by(column * len(keys) + key, shares.size)
     tally = tally.map(lambda values: values.reshape(shares.shape))
     overall = tally.map(lambda values: values.sum(axis=1))
     own = overall.mass / overall.mass.sum()
@@ -135,7 +150,7 @@ def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, 
 
     found["tau_held_out"], found["tau_rebased"] = saved(prior, shares), saved(own, shares)
     found["tau_shifted"] = saved(own, family.shifted(shares, tally.mass))
-    by_group = tally.sum_by(group[first], groups + 1)
+    by_group = tally.sum_by(predictor.groups(keys), groups + 1)
     found["tau"] = family.measures["tau"](Tables.of_tally(by_group.map(np.transpose).at(None)))[0]
     found["target_psi"] = family.stability(predictor.overall, overall.mass)
     if family.has_event(known):

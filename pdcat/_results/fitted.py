@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -17,16 +17,15 @@ from pdcat._levels.codes import Array
 from pdcat._levels.state import State
 from pdcat._levels.values import index_of
 from pdcat._merging.table import CountTable
-from pdcat._results.counting import Counted, Place, count_population
 from pdcat._results.evaluation import Predictor, evaluate
-from pdcat._results.io import tally_from, tally_state
+from pdcat._results.io import Saveable, tally_from, tally_state
 from pdcat._results.recoder import first_few
 from pdcat._results.tables import outcome_table
-from pdcat._results.target import FittedTarget
-from pdcat._sources.dispatch import is_sparse, map_rows
-from pdcat._sources.matrix import Matrix, MatrixLayout
-from pdcat._sources.request import Options
-from pdcat._sources.source import Source
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.fitted_target import FittedTarget
+from pdcat._sources.matrix import MatrixLayout
+from pdcat._sources.new_rows import Counted, Placer, count_population
+from pdcat._sources.opening import as_dataset
 from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:
@@ -47,24 +46,16 @@ class Fitted:
 
     @classmethod
     def of(
-        cls,
-        source: Source,
-        overall: CountTable,
-        books: list[AnyCodebook],
-        data: Any,
-        options: Options,
-        event: Any = None,
+        cls, reading: FittedTarget, overall: CountTable, books: list[AnyCodebook], data: Dataset
     ) -> Fitted:
         """Describe a fit that uses these variables, given the table of all its rows."""
-        reading, codes = FittedTarget.of(source, data, options, event), overall.classes
-        classes = index_of(reading.target.levels[codes].tolist(), reading.target.name)
-        columns = [part.name for book in books for part in book.parts]
-        layout = data.layout(columns) if isinstance(data, Matrix) else None
-        return cls(classes, codes, overall.prior, overall.tally, reading, layout)
+        classes = index_of(reading.target.levels[overall.classes].tolist(), reading.target.name)
+        layout = data.layout([part.name for book in books for part in book.parts])
+        return cls(classes, overall.classes, overall.prior, overall.tally, reading, layout)
 
-    def as_frame(self, data: Any) -> Any:
-        """Of a sparse matrix, the columns that the fit uses; a frame as it is."""
-        return self.layout.frame(data) if self.layout is not None and is_sparse(data) else data
+    def dataset(self, data: Any) -> Dataset:
+        """New rows. Of a sparse matrix, they have the columns that the fit uses."""
+        return as_dataset(data).laid_out(self.layout)
 
     def state(self) -> State:
         """As plain values."""
@@ -96,8 +87,11 @@ class Fitted:
         return outcome_table(tally, index, self.classes, self.reading.family, taken)
 
 
-class Predicting(ABC):
-    """A Selection, a Segmentation or Effects."""
+class Predicting(Saveable):
+    """A Selection, a Segmentation or Effects.
+
+    Each says how it scores rows, in NumPy (`_predictor`) and in SQL (`_query`). The rest is here.
+    """
 
     _fitted: Fitted
     _name: str  # of its row in `evaluate`
@@ -107,9 +101,10 @@ class Predicting(ABC):
     def _variables(self) -> list[AnyCodebook]:
         """The codebooks of the variables that place a row."""
 
-    @abstractmethod
     def _predicted_shares(self, frame: pd.DataFrame, unseen: str | None = None) -> Array:
         """Each row's predicted shares: rows × classes."""
+        predictor = self._predictor()
+        return predictor.shares(predictor.place(frame)[0])
 
     @abstractmethod
     def _predictor(self) -> Predictor:
@@ -140,7 +135,7 @@ class Predicting(ABC):
         1  0.67  0.33
         """
         self._fitted.reading.family.check_classes("predict_proba", "Use predict, for the mean.")
-        return map_rows(self._fitted.as_frame(df), self._predict_proba)
+        return self._fitted.dataset(df).map(self._predict_proba)
 
     def _predict_proba(self, frame: pd.DataFrame, unseen: str | None = None) -> pd.DataFrame:
         return pd.DataFrame(
@@ -168,7 +163,7 @@ class Predicting(ABC):
         >>> df.catassoc.forward_select(target="y").predict(df.head(3)).tolist()
         ['p', 'p', 'q']
         """
-        return map_rows(self._fitted.as_frame(df), self._predict)
+        return self._fitted.dataset(df).map(self._predict)
 
     def _predict(self, frame: pd.DataFrame, unseen: str | None = None) -> pd.Series:
         shares, classes = self._predicted_shares(frame, unseen).T, self._fitted.classes
@@ -203,7 +198,7 @@ class Predicting(ABC):
         feature
         segment  1.0  0.0     0.0
         """
-        index, data = pd.Index([self._name], name="feature"), self._fitted.as_frame(df)
+        index, data = pd.Index([self._name], name="feature"), self._fitted.dataset(df)
         return evaluate(
             [self._predictor()], self._variables, index, self._reading, data, target, by
         )
@@ -255,10 +250,9 @@ class Predicting(ABC):
     def _query(self, writer: Writer) -> tuple[Named, list[Named]]:
         """The outputs in SQL, and the steps that lead to them."""
 
-    def _count_fitted_rows(self, place: Place, data: Any) -> Counted:
-        """Count the lines of all the fitted rows, those without a target included."""
-        frame = self._fitted.as_frame(data.values if isinstance(data, Matrix) else data)
-        return count_population([place], self._variables, self._reading, frame)[0]
+    def _count_fitted_rows(self, place: Placer, data: Dataset) -> Counted:
+        """Count the keys of all the fitted rows, those without a target included."""
+        return count_population([place], self._variables, self._reading, data)[0]
 
     @property
     def _reading(self) -> FittedTarget:

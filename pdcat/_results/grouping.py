@@ -19,7 +19,6 @@ from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
 from pdcat._merging.rule import MergeRule
 from pdcat._results import edits
-from pdcat._results.counting import count_rows
 from pdcat._results.descriptions import with_leading_classes
 from pdcat._results.evaluation import evaluate
 from pdcat._results.fitted import warn_of_changes
@@ -33,10 +32,11 @@ from pdcat._results.tables import (
     members_of,
     plotted_classes,
 )
-from pdcat._results.target import FittedTarget
-from pdcat._sources.dispatch import map_rows
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
-from pdcat._sources.matrix import Matrix
+from pdcat._sources.new_rows import count_rows
+from pdcat._sources.opening import as_dataset
 from pdcat._sources.request import Options, name_of, names_one, read_features
 from pdcat._sources.source import Source
 from pdcat._stats.tally import Tally
@@ -67,7 +67,7 @@ def check_output(output: Any) -> None:
     check_choice("output", output, ["group", "woe", "rate", "mean"])
 
 
-class Grouping(Saveable):
+class Grouping(Saveable, saved=True):
     """The groups that ``df.catassoc.fit_merge`` found for one or more features.
 
     The groups were chosen by looking at the target, so fit them on training rows only. A missing
@@ -151,7 +151,7 @@ class Grouping(Saveable):
         """
         check_unseen(unseen, output)
         check_output(output)
-        return map_rows(df, partial(self._transform, unseen=unseen, output=output))
+        return as_dataset(df).map(partial(self._transform, unseen=unseen, output=output))
 
     def _transform(
         self,
@@ -162,7 +162,7 @@ class Grouping(Saveable):
         neutral: bool = False,
         own_rows: bool = False,
     ) -> pd.DataFrame:
-        new, strays, fates, neutral = {}, [], set(), neutral or unseen == "overall"
+        new, new_levels, fates, neutral = {}, [], set(), neutral or unseen == "overall"
         lost = "got the score of all rows" if neutral and output != "group" else "became missing"
         for feature in self._features:
             [recoded] = recode([feature.stage], frame)
@@ -171,15 +171,15 @@ class Grouping(Saveable):
             if unseen == "overall":
                 warn_of_changes(recoded.changed_types())
             elif unseen != "ignore" and recoded.is_new.any():
-                doubts = [recoded.examples()] if own_rows else feature.doubts(recoded)
-                strays += doubts
-                if doubts:
+                unseen_texts = [recoded.examples()] if own_rows else feature.unseen_texts(recoded)
+                new_levels += unseen_texts
+                if unseen_texts:
                     fates.add(lost if feature.pool == UNSEEN else "joined a pool of rare levels")
         fate = f"They {', or '.join(sorted(fates))}."
-        if strays and own_rows:
-            record([Kind.UNLABELLED_LEVELS(examples=first_few(strays), fate=fate)])
+        if new_levels and own_rows:
+            record([Kind.UNLABELLED_LEVELS(examples=first_few(new_levels), fate=fate)])
         else:
-            report_unseen(strays, fate, unseen)
+            report_unseen(new_levels, fate, unseen)
         plain = [f.book.name for f in self._features if len(f.book.parts) == 1]
         way_out = "choose another suffix=, or another name= for the joint"
         return with_columns(frame, new, may_replace=[] if self._suffix else plain, way_out=way_out)
@@ -269,11 +269,13 @@ class Grouping(Saveable):
         """Count other rows in the groups, and say which features leave some out."""
         places = [feature.place for feature in features]
         books = [feature.book for feature in features]
-        counted, _ = count_rows(places, books, self._reading, data, target, target_needed=True)
+        counted, _ = count_rows(
+            places, books, self._reading, as_dataset(data), target, target_needed=True
+        )
         tallies, short = [], []
         for feature, rows in zip(features, counted, strict=True):
-            tallies.append(rows.by_line(len(feature.labels), feature.table.classes))
-            if rows.has_strays(feature.table.classes):
+            tallies.append(rows.by_group(len(feature.labels), feature.table.classes))
+            if rows.has_uncounted(feature.table.classes):
                 short.append(feature.book.name)
         record(map(Kind.NOT_COUNTED, short))
         return tallies
@@ -325,7 +327,7 @@ class Grouping(Saveable):
         """
         predictors = [feature.predictor() for feature in self._features]
         books = [feature.book for feature in self._features]
-        return evaluate(predictors, books, self._index, self._reading, df, target, by)
+        return evaluate(predictors, books, self._index, self._reading, as_dataset(df), target, by)
 
     def move(self, feature: Any, level: Any, to: Any) -> Grouping:
         """Return a copy in which some levels have moved to another group.
@@ -649,19 +651,19 @@ def suffixed(name: Hashable, suffix: str | None) -> Hashable:
 
 
 def fit_grouping(
-    source: Source, rule: MergeRule, data: Any, options: Options, suffix: Any
+    source: Source, rule: MergeRule, data: Dataset, options: Options, suffix: Any
 ) -> Grouping:
     """Merge the features of a source."""
     features = merge_features(source, rule)
     reading = FittedTarget.of(source, data, options, rule.event)
-    if source.unlabelled and not isinstance(data, Matrix):  # which `evaluate` does not take
+    if source.unlabelled:
         features = with_populations(features, reading, data)
     return Grouping(features, reading, suffix)
 
 
-def merged_frame(grouping: Grouping, data: Any) -> Any:
+def merged_frame(grouping: Grouping, data: Dataset) -> Any:
     """Recode the very rows that were fitted, where a level can be unseen for only one reason."""
-    return map_rows(data, partial(grouping._transform, own_rows=True))
+    return data.map(partial(grouping._transform, own_rows=True))
 
 
 def model_input(

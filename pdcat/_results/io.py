@@ -15,10 +15,15 @@ from pdcat._stats.tally import POWERS, Tally
 
 # The name of each sum in a file.
 _SUMS = {name: name for name in POWERS} | {"mass": "counts", "squares": "squared_weights"}
+_KINDS: dict[str, type[Saveable]] = {}  # that a file may hold
 
 
 class Saveable(ABC):
     """A result that files and pickles both hold in the versioned format."""
+
+    def __init_subclass__(cls, saved: bool = False):
+        if saved:
+            _KINDS[cls.__name__] = cls
 
     @abstractmethod
     def _state(self) -> State: ...
@@ -98,9 +103,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     pdcat.load(path).selected
     ['x']
     """
-    kinds = {known.__name__: known for known in Saveable.__subclasses__()}
-    kind, version, content = document.read(path, kinds)
-    result = object.__new__(kinds[kind])
+    kind, version, content = document.read(path, _KINDS)
+    result = object.__new__(_KINDS[kind])
     try:
         result._restore(migrated_json(kind, version, content))
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:

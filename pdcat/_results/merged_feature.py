@@ -23,12 +23,13 @@ from pdcat._levels.text import (
 )
 from pdcat._merging.rule import Merged, MergeRule, merge_levels
 from pdcat._merging.table import CountTable, shares_of
-from pdcat._results.counting import count_population
 from pdcat._results.evaluation import Predictor
 from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Recoded, Stage, recode
 from pdcat._results.tables import information, members_of, weight_of_evidence
-from pdcat._results.target import FittedTarget
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.fitted_target import FittedTarget
+from pdcat._sources.new_rows import count_population
 from pdcat._sources.source import Source
 from pdcat._stats.families import Family
 from pdcat._stats.measures import trade_off
@@ -82,7 +83,7 @@ class MergedFeature:
         link = Link(len(self.book), self.table.codes, self.groups)
         return Stage(self.book, link, self.pool, self.skip_gaps)
 
-    def doubts(self, recoded: Recoded) -> list[str]:
+    def unseen_texts(self, recoded: Recoded) -> list[str]:
         """What to say of unseen levels. A pool takes them in silence, unless they are a mistake."""
         changes = recoded.changed_types()
         if self.pool == UNSEEN:
@@ -150,9 +151,9 @@ class MergedFeature:
         return _TRENDS.get(turns, "irregular") if turns else None
 
     def place(self, frame: pd.DataFrame) -> tuple[Array, Array]:
-        """Each row's group, and whether its level is new."""
+        """Each row's group as its key, and whether its level is new."""
         [recoded] = recode([self.stage], frame)
-        return recoded.groups, recoded.is_new
+        return recoded.groups[:, None], recoded.is_new
 
     def predictor(self) -> Predictor:
         """The feature as `evaluate` takes it."""
@@ -166,7 +167,13 @@ class MergedFeature:
             population[-1] *= not self.skip_gaps
         fitted, classes = self.merged.tally, self.table.classes
         return Predictor.of_groups(
-            self.place, shares, fitted, classes, self.skip_gaps, population, self.event
+            self.place,
+            shares,
+            fitted,
+            classes,
+            grouped_only=self.skip_gaps,
+            population=population,
+            event=self.event,
         )
 
     def state(self) -> State:
@@ -219,7 +226,7 @@ def _run_text(book: AnyCodebook, levels: list[Any]) -> str:
 
 
 def with_populations(
-    features: list[MergedFeature], reading: FittedTarget, data: Any
+    features: list[MergedFeature], reading: FittedTarget, data: Dataset
 ) -> list[MergedFeature]:
     """The features, each with the levels of all the fitted rows, labelled or not."""
     unmerged = [replace(f, groups=np.arange(len(f.groups)), pool=len(f.groups)) for f in features]
@@ -227,7 +234,10 @@ def with_populations(
         [f.place for f in unmerged], [f.book for f in features], reading, data
     )
     return [
-        replace(feature, population=rows.take(rows.line != UNSEEN).by_group(len(feature.groups)))
+        replace(
+            feature,
+            population=rows.take(rows.group != UNSEEN).weights_by_group(len(feature.groups)),
+        )
         for feature, rows in zip(features, counted, strict=True)
     ]
 

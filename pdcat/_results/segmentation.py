@@ -18,12 +18,14 @@ from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._results.conditions import Condition, as_in_rules
 from pdcat._results.descriptions import LEADING, with_leading_classes
 from pdcat._results.fitted import Fitted
-from pdcat._results.io import Saveable, tally_from, tally_state
+from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Stage, recode
 from pdcat._results.segments import Placed, Segments, segment_labels
 from pdcat._results.tables import means_table, plotted_classes
 from pdcat._search.problem import order_of_segments
 from pdcat._search.tree.growth import Grown
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.request import Options
 from pdcat._stats.tally import Tally
 
@@ -79,7 +81,7 @@ class _Visit:
     conditions: Mapping[int, Condition]  # one for each variable on the way
 
 
-class Segmentation(Segments, Saveable):
+class Segmentation(Segments, saved=True):
     """The segments that ``df.catassoc.segment`` found: the leaves of a small tree.
 
     The rules cover every possible row. A level that the fit never saw, or a gap where it saw none,
@@ -315,7 +317,7 @@ class Segmentation(Segments, Saveable):
         return self._names
 
     @property
-    def _lines(self) -> Array:
+    def _predictions(self) -> Array:
         return self._shares
 
     @property
@@ -364,7 +366,7 @@ class Segmentation(Segments, Saveable):
         self.tau_held_out, self._cap_note = float(state["tau_held_out"]), state["cap_note"]
 
 
-def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
+def segmentation_of(grown: Grown, data: Dataset, options: Options) -> Segmentation:
     """Keep the tree that was fitted on all the rows."""
     problem, tree = grown.problem, grown.trees[0]
     variables = tree.variables
@@ -390,7 +392,7 @@ def segmentation_of(grown: Grown, data: Any, options: Options) -> Segmentation:
         books,
         np.array([leaf.shares for leaf in leaves]),
         tally.at(order),
-        Fitted.of(problem.source, problem.overall, books, data, options),
+        Fitted.of(FittedTarget.of(problem.source, data, options), problem.overall, books, data),
         grown.tau_held_out,
         problem.note_of_identifiers(),
         grown.cap_note,

@@ -17,17 +17,17 @@ from pdcat._levels.codes import UNSEEN, Array
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import Predicting, warn_of_changes
 from pdcat._results.recoder import Recoded, first_few, with_columns
-from pdcat._sources.dispatch import map_rows
+from pdcat._sources.dataset import Dataset
 from pdcat._stats.tally import Tally
 
 
 class Placed(NamedTuple):
     """Where the rows of a frame belong."""
 
-    lines: Array  # of `Segments._lines`, or UNSEEN for the overall shares
+    keys: Array  # rows of `Segments._predictions`, or UNSEEN for the overall shares
     is_new: Array  # whether the row has a level that the fit never saw
     changes: list[str]  # about columns that now hold another kind of value
-    strays: list[Recoded]  # the stages at which rows were left without a segment
+    lost_at: list[Recoded]  # the stages at which rows were left without a segment
 
 
 class Segments(Predicting):
@@ -42,7 +42,7 @@ class Segments(Predicting):
 
     @property
     @abstractmethod
-    def _lines(self) -> Array:
+    def _predictions(self) -> Array:
         """The shares that each segment predicts, and then any for rows that have no segment."""
 
     @property
@@ -80,40 +80,36 @@ class Segments(Predicting):
         1  b  p      S1
         2  c  q      S2
         """
-        return map_rows(self._fitted.as_frame(df), partial(self._transform, name=name))
+        return self._fitted.dataset(df).map(partial(self._transform, name=name))
 
     def _transform(self, frame: pd.DataFrame, name: Hashable) -> pd.DataFrame:
         placed, labels = self._place(frame), self._labels
-        segments = np.where(placed.lines < len(labels), placed.lines, UNSEEN)
+        segments = np.where(placed.keys < len(labels), placed.keys, UNSEEN)
         new = {name: pd.Categorical.from_codes(segments, labels)}
         result = with_columns(frame, new, may_replace=(), way_out="pass another name=")
-        if placed.strays:
-            examples = first_few([each.examples() for each in placed.strays])
+        if placed.lost_at:
+            examples = first_few([each.examples() for each in placed.lost_at])
             method = "predict" if not self._fitted.reading.family.has_classes else "predict_proba"
             record([Kind.NO_SEGMENT(examples=examples, method=method)])
         else:
             warn_of_changes(placed.changes)
         return result
 
-    def _predicted_shares(self, frame: pd.DataFrame, unseen: str | None = None) -> Array:
-        shares = np.vstack([self._lines, self._fitted.prior])  # UNSEEN picks the last
-        return shares[self._lines_of(frame)[0]]
-
     def _predictor(self) -> Predictor:
         codes, population = self._fitted.codes, self._fitted.population
         return Predictor.of_groups(
-            self._lines_of, self._lines, self._counts, codes, population=population
+            self._keys_of, self._predictions, self._counts, codes, population=population
         )
 
-    def _count_population(self, data: Any) -> None:
+    def _count_population(self, data: Dataset) -> None:
         """Keep where all the fitted rows fall, those without a target included."""
-        rows = self._count_fitted_rows(self._lines_of, data)
-        self._fitted = replace(self._fitted, population=rows.by_group(len(self._labels)))
+        rows = self._count_fitted_rows(self._keys_of, data)
+        self._fitted = replace(self._fitted, population=rows.weights_by_group(len(self._labels)))
 
-    def _lines_of(self, frame: pd.DataFrame) -> tuple[Array, Array]:
+    def _keys_of(self, frame: pd.DataFrame) -> tuple[Array, Array]:
         placed = self._place(frame)
         warn_of_changes(placed.changes)
-        return placed.lines, placed.is_new
+        return placed.keys[:, None], placed.is_new
 
 
 def segment_labels(count: int) -> list[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,17 +12,19 @@ import pandas as pd
 
 from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook
-from pdcat._levels.codes import UNSEEN, Array, Link
+from pdcat._levels.codes import UNSEEN, Array, Link, combine
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
-from pdcat._results.counting import Counted, count_rows
 from pdcat._results.descriptions import Typical, rules_of, typical_levels, with_leading_classes
 from pdcat._results.fitted import Fitted
-from pdcat._results.io import Saveable, tally_from, tally_state
+from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Stage, chain_sql, recode
 from pdcat._results.segments import Placed, Segments, segment_labels
 from pdcat._results.tables import group_table, members_of
 from pdcat._search.forward.search import Search
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.fitted_target import FittedTarget
+from pdcat._sources.new_rows import NO_CLASS, Counted, count_rows
 from pdcat._sources.request import Options
 from pdcat._stats.measures import TRADE_OFF, Measure, trade_off
 from pdcat._stats.tables import Tables
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from pdcat._formats.sql import Named, Writer
 
 
-class Selection(Segments, Saveable):
+class Selection(Segments, saved=True):
     """The columns that ``df.catassoc.forward_select`` chose, merged into one variable.
 
     The variable's groups are called segments. A missing value is a level like any other. A row
@@ -188,24 +189,11 @@ class Selection(Segments, Saveable):
         2          z       3                4  1.0           1.0
         """
         stages, count = self._stages, len(self._steps)
-        alone = [[Stage(stage.book, Link.unmerged(len(stage.book)))] for stage in stages]
-        chains = [*alone, *(stages[:end] for end in range(1, count + 1))]
-        places = [partial(_last_groups, chain) for chain in chains]
-        joints = [range(end) for end in range(2, count + 1)]
-        frame = self._fitted.as_frame(df)
-        counted: list[Counted] = []
-        if count:
-            counted, _ = count_rows(
-                places,
-                self._variables,
-                self._reading,
-                frame,
-                target,
-                target_needed=True,
-                joints=joints,
-            )
-        merged = [self._measured(rows) for rows in counted[count : 2 * count]]
-        unmerged = [self._measured(rows) for rows in counted[:1] + counted[2 * count :]]
+        placers = [partial(_segments_and_levels, stages[:end]) for end in range(1, count + 1)]
+        data, books = self._fitted.dataset(df), self._variables
+        counted, _ = count_rows(placers, books, self._reading, data, target, target_needed=True)
+        merged = [self._measured(rows, rows.keys[:, :1]) for rows in counted]
+        unmerged = [self._measured(rows, rows.keys[:, 1:]) for rows in counted]
         table = self.steps[["feature"]].copy()
         for name in (
             "levels",
@@ -215,9 +203,9 @@ class Selection(Segments, Saveable):
             table[f"{name}_unmerged"] = [row[name] for row in unmerged]
         return table
 
-    def _measured(self, rows: Counted) -> dict[str, Any]:
-        rows = rows.take(rows.code >= UNSEEN)  # those with a target
-        cells = Cells(rows.tally, 0 * rows.line, rows.line + 1, rows.columns(self._fitted.codes))
+    def _measured(self, rows: Counted, keys: Array) -> dict[str, Any]:
+        level, column = combine(list(keys.T))[1], rows.columns(self._fitted.codes)
+        cells = Cells(rows.tally, 0 * level, level, column).where(rows.code != NO_CLASS)
         tables = Tables(cells.summed(), 1)
         measures = trade_off(tables, self._fitted.reading.family.measures)
         return {name: v[0] for name, v in {"levels": tables.x.lines, **measures}.items()}
@@ -328,7 +316,7 @@ class Selection(Segments, Saveable):
         return self._steps[-1].labels if self._steps else segment_labels(1)
 
     @property
-    def _lines(self) -> Array:
+    def _predictions(self) -> Array:
         """The last step's shares, then each earlier one's, for the rows that got no further."""
         return np.vstack([step.shares for step in reversed(self._steps)] or [self._fitted.prior])
 
@@ -337,18 +325,18 @@ class Selection(Segments, Saveable):
         return self._tally
 
     def _place(self, frame: pd.DataFrame) -> Placed:
-        lines = np.full(len(frame), UNSEEN if self._steps else 0)
-        is_new, changes, strays = np.zeros(len(frame), bool), [], []
+        keys = np.full(len(frame), UNSEEN if self._steps else 0)
+        is_new, changes, lost_at = np.zeros(len(frame), bool), [], []
         start = sum(len(step.shares) for step in self._steps)
         for step, recoded in zip(self._steps, recode(self._stages, frame), strict=True):
             start -= len(step.shares)
             segments = recoded.groups.astype(np.intp)
-            lines = np.where(segments == UNSEEN, lines, start + segments)
+            keys = np.where(segments == UNSEEN, keys, start + segments)
             if recoded.is_new.any():
                 is_new |= recoded.is_new
                 changes += recoded.changed_types()
-                strays.append(recoded)
-        return Placed(lines, is_new, changes, strays)
+                lost_at.append(recoded)
+        return Placed(keys, is_new, changes, lost_at)
 
     def _state(self) -> State:
         return self._fitted.state() | {
@@ -363,9 +351,11 @@ class Selection(Segments, Saveable):
         self._measure = state["measure"]
 
 
-def _last_groups(stages: Sequence[Stage], frame: pd.DataFrame) -> tuple[Array, Array]:
-    [recoded] = islice(recode(stages, frame), len(stages) - 1, None)
-    return recoded.groups, recoded.is_new
+def _segments_and_levels(stages: Sequence[Stage], frame: pd.DataFrame) -> tuple[Array, Array]:
+    """Each row's segment after the last stage, and then its level in every one."""
+    *_, last = recode(stages, frame)
+    levels = [stage.book.encode(last.column_of) for stage in stages]
+    return np.column_stack([last.groups, *levels]), last.is_new
 
 
 @dataclass(frozen=True, eq=False)
@@ -434,7 +424,7 @@ class Step:
         return cls(book, link, seen, shares, tally, state["tau_held_out"], typical)
 
 
-def selection_of(search: Search, data: Any, options: Options) -> Selection:
+def selection_of(search: Search, data: Dataset, options: Options) -> Selection:
     """Keep what a finished search found on all the rows."""
     steps, taus = [], search.tau_held_out().tolist()
     for place, trial in enumerate(search.taken):
@@ -443,7 +433,8 @@ def selection_of(search: Search, data: Any, options: Options) -> Selection:
         link, tally = chain.context.path[-1][1], trial.tally
         steps.append(Step(book, link, trial.seen, chain.shares.T, tally, taus[place], typical))
     books = [step.book for step in steps]
-    fitted = Fitted.of(search.problem.source, search.problem.overall, books, data, options)
+    reading = FittedTarget.of(search.problem.source, data, options)
+    fitted = Fitted.of(reading, search.problem.overall, books, data)
     selection = Selection(steps, fitted, search.stop_reason, search.rule.measure)
     if search.source.unlabelled:
         selection._count_population(data)

@@ -81,47 +81,62 @@ class CodedRows:
     def _count(
         self, features: Array, contexts: Sequence[Context], fold_of_row: Array
     ) -> Iterator[Cells]:
-        def is_amount(context: Context) -> bool:
-            return bool(self.weights.amounts and context.target == self.weights.amounts.variable)
-
+        amount = self.weights.amounts.variable if self.weights.amounts else -1
         # An amount is counted in one column, which is then shared between two.
-        counted = [replace(c, target=None) if is_amount(c) else c for c in contexts]
-        widths = [context.width(self.sizes) for context in counted]
-        is_sparse = np.zeros(len(features), bool)
-        if self.presence is not None:
-            is_sparse = self.presence.holds(features)
-        dense, sparse = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
-        usual_width = sorted(widths)[len(widths) // 2]
+        counted = [replace(c, target=None) if c.target == amount else c for c in contexts]
+        is_paired, paired_targets, paired_cells = self._count_in_pairs(features, counted)
+        usual_width = sorted(context.width(self.sizes) for context in counted)[len(counted) // 2]
+        of_all = self._counters(features, np.arange(len(features)), usual_width)
+        of_unpaired = []
+        if paired_targets:
+            of_unpaired = self._counters(features, np.flatnonzero(~is_paired), usual_width)
 
-        def counters_of(places: Array) -> list[tuple[Array, Callable[[Array, int], Cells]]]:
-            if not len(places):
-                return []
-            columns = [self.columns[variable] for variable in features[places]]
-            sizes = self.sizes[features[places]]
-            return [(places, ColumnCounter(columns, sizes, self.weights, usual_width).count)]
-
-        is_small = self.sizes[features[dense]] <= BYTE
-        small, targets = dense[is_small], self._pair_targets(counted) if is_small.any() else []
-        pairs = count_pairs(
-            self.columns, self.sizes, self.weights, features[small], np.array(targets)
-        )
-        paired = set(targets)
-        every, large = counters_of(dense), counters_of(dense[~is_small]) if paired else []
-        if self.presence is not None and len(sparse):
-            of_sparse = sparse, self.presence.counter(features[sparse], self.weights)
-            every, large = [*every, of_sparse], [*large, of_sparse]
-
-        def against(asked: Context, context: Context, width: int) -> Cells:
+        def count(asked: Context, context: Context) -> Cells:
+            width = context.width(self.sizes)
             codes = context_codes(context, self._codes, self.sizes, self.length, fold_of_row)
-            lost = bool(context.path) and codes.max(initial=0) == width
-            parts = [(small, next(pairs))] if context.target in paired else []
-            counters = large if parts else every
-            parts += [(places, count(codes, width + lost)) for places, count in counters]
-            cells = Cells.concatenate([replace(c, table=places[c.table]) for places, c in parts])
-            cells = cells.where(cells.column < width) if lost else cells
-            return in_two_columns(cells) if is_amount(asked) else without_amounts(cells)
+            has_lost_rows = bool(context.path) and codes.max(initial=0) == width
+            parts, counters = [], of_all
+            if context.target in paired_targets:
+                parts, counters = [(np.flatnonzero(is_paired), next(paired_cells))], of_unpaired
+            parts += [(own, counter(codes, width + has_lost_rows)) for own, counter in counters]
+            cells = Cells.concatenate([replace(c, table=own[c.table]) for own, c in parts])
+            cells = cells.where(cells.column < width) if has_lost_rows else cells
+            return in_two_columns(cells) if asked.target == amount else without_amounts(cells)
 
-        return map(against, contexts, counted, widths)
+        return map(count, contexts, counted)
+
+    def _is_sparse(self, features: Array) -> Array:
+        return self.presence.holds(features) if self.presence else np.zeros(len(features), bool)
+
+    def _counters(
+        self, features: Array, chosen: Array, usual_width: int
+    ) -> list[tuple[Array, Callable[[Array, int], Cells]]]:
+        """A counter for the dense features among those at some positions, and one for the sparse.
+
+        Each comes with its features' positions, and takes a context's codes and their number.
+        """
+        is_sparse = self._is_sparse(features[chosen])
+        counters: list[tuple[Array, Callable[[Array, int], Cells]]] = []
+        if len(dense := chosen[~is_sparse]):
+            columns = [self.columns[variable] for variable in features[dense]]
+            counter = ColumnCounter(columns, self.sizes[features[dense]], self.weights, usual_width)
+            counters.append((dense, counter.count))
+        if self.presence and len(sparse := chosen[is_sparse]):
+            counters.append((sparse, self.presence.counter(features[sparse], self.weights)))
+        return counters
+
+    def _count_in_pairs(
+        self, features: Array, contexts: Sequence[Context]
+    ) -> tuple[Array, set[int], Iterator[Cells]]:
+        """Count small features against many small targets at once.
+
+        Returns which features those are, the targets, and the cells of each such target in turn.
+        """
+        is_small = (self.sizes[features] <= BYTE) & ~self._is_sparse(features)
+        targets = self._pair_targets(contexts) if is_small.any() else []
+        small = features[is_small]
+        cells = count_pairs(self.columns, self.sizes, self.weights, small, np.array(targets))
+        return is_small, set(targets), cells
 
     def _pair_targets(self, contexts: Sequence[Context]) -> list[int]:
         """The targets to bundle as the features are: none, unless the request is for many pairs."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,12 +12,14 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.joint import Joint
 from pdcat._levels.values import index_of
-from pdcat._sources.frame import find_rows, open_frame, presence_codebook, read_rows
+from pdcat._sources.dataset import Dataset, Frame
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.labels import locate
 from pdcat._sources.presence import Presence, where_present
+from pdcat._sources.reader import presence_codebook, read_piece
 from pdcat._sources.request import (
     ROW_OPTIONS,
+    Call,
     EachOther,
     Given,
     Options,
@@ -33,7 +35,7 @@ from pdcat._sources.source import Source
 
 
 @dataclass(frozen=True, eq=False)
-class Matrix:
+class Matrix(Dataset):
     """A sparse matrix with the names of its columns."""
 
     values: Any
@@ -52,6 +54,38 @@ class Matrix:
         if not names.is_unique:
             locate(names, names[names.duplicated()])
         return cls(values, names)
+
+    @property
+    def opening(self) -> Sequence[str]:  # type: ignore[override]
+        """With any names."""
+        return ["df"] + ["columns=columns"] * (not isinstance(self.columns, pd.RangeIndex))
+
+    @property
+    def index(self) -> pd.Index:
+        """The rows' positions."""
+        return pd.RangeIndex(self.values.shape[0], name=Positions)
+
+    def open(self, call: Call) -> Source:
+        """Read the named columns as present or absent, against a target given as values."""
+        return _open(self, replace(call, options=_with_values(self, call.options)))
+
+    def reduce(self, *arguments: Any, **keywords: Any) -> Any:
+        """Refuse: only a fit on a matrix knows its columns, and lays them out as a frame."""
+        raise TypeError("Only a pandas or Dask DataFrame can be recoded; got a sparse matrix.")
+
+    map = reduce
+
+    def rows_for(self, method: str) -> Any:
+        """The matrix."""
+        return self.values
+
+    def apply(self, function: Callable[[Any], Any], argument: str) -> Any:
+        """Refuse."""
+        raise TypeError(f"With a sparse matrix, {argument} must be values, not a function.")
+
+    def laid_out(self, layout: MatrixLayout | None) -> Dataset:
+        """As a frame of the layout's columns."""
+        return self if layout is None else Frame(layout.frame(self.values))
 
     def layout(self, labels: Sequence[Any]) -> MatrixLayout:
         """Where some of the columns are."""
@@ -78,14 +112,10 @@ class MatrixLayout(NamedTuple):
         return pd.DataFrame.sparse.from_spmatrix(columns, index, index_of(self.labels))
 
 
-def open_matrix(
-    matrix: Matrix, features: Any, target: Any, options: Options, beside: Sequence[Any] = ()
-) -> Source:
-    """Read the named columns as present or absent, against a target given as values."""
-    index = pd.RangeIndex(matrix.values.shape[0], name=Positions)
-    chosen = None if features is None else read_features(features)
-    options = _with_values(matrix, options)
-    plan = Plan.of_targets(index, None if is_every(target) else target, options)
+def _open(matrix: Matrix, call: Call) -> Source:
+    target, options, beside, index = call.target, call.options, call.beside, matrix.index
+    chosen = None if call.features is None else read_features(call.features)
+    plan = Plan.of_targets(index, replace(call, needs=replace(call.needs, copies_later=True)))
     columns = [c for v in [*plan.targets, *plan.row_columns] for c in columns_of(v)]
     given = [column for column in columns if isinstance(column, Given)]
     options.check_columns(matrix.columns, [v.name for v in given])
@@ -104,10 +134,9 @@ def open_matrix(
                 if c in matrix.columns
             ]
         frame = matrix.layout(labels).frame(matrix.values).set_axis(index)
-        return open_frame(frame, features, target, options, beside)
+        return Frame(frame).open(call)
 
-    rows, plan = find_rows({v: v.values for v in given}, len(index), plan)
-    base = read_rows(rows, plan)
+    base, rows = read_piece(pd.DataFrame(index=index), plan)
     assert isinstance(base.counter, CodedRows)
     places, names = np.arange(len(matrix.columns)), matrix.columns
     if chosen is not None:
@@ -129,6 +158,7 @@ def open_matrix(
         codebook=lambda v: _codebook(base, names, v),
         sizes=sizes,
         missing=np.append(base.missing, np.full(len(places), -1)).astype(int),
+        copies=list,
         identifiers=np.zeros(len(sizes), bool),
         features=first + np.arange(len(places)),
     )

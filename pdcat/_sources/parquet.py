@@ -17,12 +17,13 @@ from pandas.arrays import ArrowExtensionArray
 
 from pdcat._levels.values import factorize, in_order, in_shared_order, index_of
 from pdcat._progress import stage
-from pdcat._sources.frame import read_frame
+from pdcat._sources.dataset import Dataset
 from pdcat._sources.labels import UnknownLabelError, locate
 from pdcat._sources.parquet_files import File, find_files, index_fields
 from pdcat._sources.parquet_types import CATEGORICAL, FROM_FOLDERS, ORDERED, as_field, is_text
-from pdcat._sources.partitions import FAN_IN, Result, open_partitions
-from pdcat._sources.request import Column, Given, Plan
+from pdcat._sources.passes import FAN_IN, Result
+from pdcat._sources.reader import read_table
+from pdcat._sources.request import Call, Column, Given, Plan
 from pdcat._sources.source import Source
 
 BATCH_CELLS = 2**23  # rows times columns that a thread holds: some tens of megabytes
@@ -44,11 +45,13 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class ParquetTable:
+class ParquetTable(Dataset):
     """Some Parquet files, read as pandas would read them all into one frame."""
 
     files: list[File]
     schema: pa.Schema
+
+    opening = ("df",)
 
     @classmethod
     def of(cls, paths: Sequence[Any]) -> ParquetTable:
@@ -77,7 +80,7 @@ class ParquetTable:
         return dict(zip(self.columns.tolist(), names, strict=True))
 
     @cached_property
-    def in_folders(self) -> frozenset[Hashable]:
+    def in_folders(self) -> frozenset[Hashable]:  # type: ignore[override]
         """The columns whose values are in the names of folders."""
         fields = self._field_of.items()
         return frozenset(label for label, name in fields if FROM_FOLDERS in self._metadata(name))
@@ -94,15 +97,39 @@ class ParquetTable:
             if is_text(self.schema.field(name).type) and CATEGORICAL not in self._metadata(name)
         )
 
-    def open(self, plan: Plan) -> Source:
-        """Get ready to count. What fits in one batch is read once, and kept."""
-        plan = replace(
-            plan, coded_text=self.text_among(plan.all_columns), in_folders=self.in_folders
+    def open(self, call: Call) -> Source:
+        """Text arrives as codes, which must not pass for a Categorical."""
+        plan = Plan.of(self.columns, self.index, call)
+        text = self.text_among(plan.all_columns)
+        return read_table(self, replace(plan, coded_text=text, in_folders=self.in_folders))
+
+    def reduce(
+        self,
+        columns: Sequence[Column],
+        read: Callable[[pd.DataFrame, int], Result],
+        pool: Callable[..., Result],
+    ) -> Result:
+        """Read the files in batches."""
+        return _Batches.of(self, len(columns)).reduce(columns, read, pool)
+
+    def only_piece(self, columns: Sequence[Column]) -> pd.DataFrame | None:
+        """What fits in one batch is read once."""
+        batches = _Batches.of(self, len(columns))
+        return batches.only(columns) if self.rows <= batches.size else None
+
+    def rows_for(self, method: str) -> Any:
+        """Refuse."""
+        raise TypeError(
+            f"{method} returns the rows, and those of a Parquet path stay in their files. Use "
+            "fit_merge, then its transform on a frame, or its to_sql."
         )
-        batches = _Batches.of(self, len(plan.all_columns))
-        if self.rows > batches.size:
-            return open_partitions(batches, plan)
-        return read_frame(batches.only(plan.all_columns), plan)
+
+    def map(self, function: Callable[[pd.DataFrame], Any]) -> Any:
+        """Refuse."""
+        raise TypeError(
+            "Only a pandas or Dask DataFrame can be recoded; got a path. Read the files first, as "
+            "with dask.dataframe.read_parquet."
+        )
 
     def pieces(self, size: int) -> list[Piece]:
         """Gather small row groups, of one file or of many, into batches of up to `size` rows."""
@@ -166,7 +193,7 @@ class ParquetTable:
         names = [*(self._field_of[label] for label in labels), *index_fields(self.schema)]
         return self._whole(self.files, names).set_axis(index_of(labels), axis=1)
 
-    def apply(self, function: Callable[[Any], Any]) -> Any:
+    def apply(self, function: Callable[[Any], Any], argument: str) -> Any:
         """Call a function of the frame, which sees all the rows: it may well use a median."""
         try:
             values = function(_OnDemand(self))
@@ -322,51 +349,6 @@ class _Batches:
         with stage("Reading", "rows", self.table.rows) as advance:
             each = _in_threads(lambda piece: _in_a_tree(results(piece), pool), self._pieces)
             return _in_a_tree(each, pool)
-
-
-@dataclass(frozen=True, eq=False)
-class DerivedTable:
-    """What a function that treats each row on its own makes of some columns of a table."""
-
-    table: ParquetTable
-    inputs: Sequence[Column]
-    function: Callable[[pd.DataFrame], pd.DataFrame]
-
-    @property
-    def index(self) -> pd.Index:
-        """The rows' positions."""
-        return self.table.index
-
-    @cached_property
-    def columns(self) -> pd.Index:
-        """The labels of the result. Any complaint of the function's comes before a row is read."""
-        empty = replace(self.table, files=[])
-        given = [column for column in self.inputs if isinstance(column, Given)]
-        frame = _Batches.of(empty, 1).only([*empty.columns, *given])
-        return self.function(frame).columns
-
-    def open(self, plan: Plan) -> Source:
-        """Get ready to count."""
-        return open_partitions(self, plan)
-
-    def reduce(
-        self,
-        columns: Sequence[Column],
-        read: Callable[[pd.DataFrame, int], Result],
-        pool: Callable[..., Result],
-    ) -> Result:
-        """Read the batches of the result, all of whose columns are made at once."""
-        batches = _Batches.of(self.table, len(self.inputs))
-        return batches.reduce(self.inputs, lambda rows, at: read(self._derive(rows), at), pool)
-
-    def _derive(self, rows: pd.DataFrame) -> pd.DataFrame:
-        # Text may pass through to the result, where the order of its codes would be taken as meant.
-        for label in self.table.text_among(self.inputs):
-            if isinstance(rows[label].dtype, pd.CategoricalDtype):
-                rows[label] = rows[label].cat.reorder_categories(
-                    in_order(rows[label].cat.categories)
-                )
-        return self.function(rows)
 
 
 def _in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterator[Result]:

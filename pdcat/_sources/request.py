@@ -16,9 +16,9 @@ from pandas.api.types import is_hashable, is_list_like
 from pdcat._errors import check_choice, listing
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
-from pdcat._levels.amount import Amount, check_no_amount
+from pdcat._levels.amount import ARGUMENTS, Amount, check_no_amount
 from pdcat._levels.bins import BinRule, Bins, check_bins
-from pdcat._levels.codebook import Codebook
+from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint
 from pdcat._levels.marks import Marks, check_marks
@@ -42,15 +42,6 @@ class Options:
     clusters: Any = None
     strata: Any = None
     progress: bool | None = None
-    # A method sets these for itself.
-    fine_bins: bool = False  # features get fine bins, where the bins are left to pdcat
-    unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
-    derived: tuple[Hashable, ...] = ()  # columns whose name the target has, as `df.age > 40` has
-    family: Amounts | None = None  # the scale of a fit's amount, on which to read other rows
-    books: Mapping[Hashable, Codebook] = field(default_factory=dict)  # a fit's bins and marks
-    with_errors: bool = False  # it needs the standard error of an amount's tau
-    copies_later: bool = False  # it looks for repeated rows itself, where they could matter
-    evidence: bool = False  # the call weighs evidence, so repeated rows would mislead it
 
     def __post_init__(self) -> None:
         if self.counts is not None and self.weights is not None:
@@ -79,17 +70,6 @@ class Options:
     def weighting(self) -> Any:
         """Whichever of `counts` and `weights` is given."""
         return self.weights if self.survey else self.counts
-
-    @property
-    def watches_for_copies(self) -> bool:
-        """Whether rows that repeat would be taken for independent ones, unbeknown to the user."""
-        return self.evidence and self.clusters is None and self.counts is None
-
-    def with_fine_bins(self, features: Any, coarse: Iterable[Hashable] = ()) -> Options:
-        """Cut numbers finely, but for `coarse` ones and those in a joint, where bins multiply."""
-        named = [] if features is None else read_features(features)
-        joined = [part for each in named if isinstance(each, Joint) for part in each.columns]
-        return replace(self, fine_bins=True, unrefined=(*joined, *coarse))
 
     def excluded(self, columns: pd.Index) -> list[Hashable]:
         """The labels in `exclude`. A tuple is several, unless it is itself a label."""
@@ -129,6 +109,47 @@ class Options:
         if not self.survey and (values != np.floor(values)).any():
             raise ValueError(f"{subject} must be whole numbers. For survey weights use weights=.")
         return values
+
+
+@dataclass(frozen=True, eq=False)
+class Needs:
+    """What a method needs of the reading, beyond what the user's options say."""
+
+    evidence: bool = False  # it weighs evidence, so repeated rows would mislead it
+    copies_later: bool = False  # it looks for those itself, where they could matter
+    with_errors: bool = False  # it needs the fourth moments of an amount
+    fine_bins: bool = False  # features get fine bins, where the bins are left to pdcat
+    unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
+    books: Mapping[Hashable, Codebook] = field(default_factory=dict)  # a fit's bins and marks
+
+    def with_fine_bins(self, features: Any, coarse: Iterable[Hashable] = ()) -> Needs:
+        """Cut numbers finely, but for `coarse` ones and those in a joint, where bins multiply."""
+        named = [] if features is None else read_features(features)
+        joined = [part for each in named if isinstance(each, Joint) for part in each.columns]
+        return replace(self, fine_bins=True, unrefined=(*joined, *coarse))
+
+    def reading_as(self, variables: Iterable[AnyCodebook]) -> Needs:
+        """Cut the columns of some variables as they were cut before."""
+        return replace(self, books={part.name: part for book in variables for part in book.parts})
+
+
+NOTHING_MORE, EVIDENCE, ERRORS = (
+    Needs(),
+    Needs(evidence=True),
+    Needs(evidence=True, with_errors=True),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """The arguments of one call, with any functions among them already applied."""
+
+    features: Any
+    target: Any  # None for none, or a kind of `Everything`
+    options: Options
+    beside: Sequence[Any] = ()  # further variables, to condition or split on
+    needs: Needs = NOTHING_MORE
+    derived: tuple[Hashable, ...] = ()  # columns whose name the target has, as `df.age > 40` has
 
 
 @dataclass(frozen=True)
@@ -235,7 +256,7 @@ def read_targets(target: Any, index: Any, argument: str) -> list[Any]:
         return []
     if isinstance(target, Amount):
         parts = {
-            part: read_targets(values, index, "amount" if part == "column" else part)[0]
+            part: read_targets(values, index, ARGUMENTS[part])[0]
             for part, values in target.parts.items()
         }
         return [replace(target, **parts)]
@@ -300,11 +321,15 @@ class Plan:
     features: list[Column | Joint]
     targets: list[Column | Joint]
     weighting: Column | None
+    strata: Column | None
+    clusters: Column | None
     options: Options
-    optional: frozenset[Column]  # columns not asked for by name: skipped if unreadable
-    named_target: bool
-    strata: Column | None = None
-    clusters: Column | None = None
+    needs: Needs
+    derived: tuple[Hashable, ...]
+    optional: frozenset[Column] = frozenset()  # not asked for by name: skipped if unreadable
+    excluded: Sequence[Hashable] = ()
+    named_target: bool = True
+    family: Amounts | None = None  # of an amount, once its scale is known
     beside: Sequence[Column | Joint] = ()  # read as features are, to condition or split on
     symmetric: bool = False  # features follow the target's rule for gaps
     ticks: Mapping[Column, Any] = field(default_factory=dict)  # each tick box's one value
@@ -313,27 +338,20 @@ class Plan:
     in_folders: frozenset[Column] = frozenset()  # whose values are in the names of folders
 
     @classmethod
-    def of(
-        cls,
-        columns: pd.Index,
-        index: Any,
-        features: Any,
-        target: Any,
-        options: Options,
-        beside: Sequence[Any] = (),
-    ) -> Plan:
-        """Resolve a call's arguments. `target` is None for none, or a kind of `Everything`."""
-        plan = cls.of_targets(index, None if is_every(target) else target, options)
+    def of(cls, columns: pd.Index, index: Any, call: Call) -> Plan:
+        """Resolve a call's arguments against the labels of a table."""
+        features, target, options, beside = call.features, call.target, call.options, call.beside
+        plan = replace(cls.of_targets(index, call), excluded=options.excluded(columns))
         used = [c for v in [*plan.targets, *plan.row_columns, *beside] for c in columns_of(v)]
         taken = {name_of(c) for c in used if not isinstance(c, Given) or c.named}
-        taken.update(options.excluded(columns))
+        taken.update(plan.excluded)
         others = [column for column in columns.tolist() if column not in taken]
         chosen = others if features is None else read_features(features)
         asked_for = plan.targets if features is None else [*chosen, *plan.targets]
         named = [column for variable in asked_for for column in columns_of(variable)]
         optional = frozenset(others).difference(named)
         named_values = [t for t in plan.targets if isinstance(t, Given) and t.named]
-        if is_one_target(target) and not options.derived:  # it is the column itself
+        if is_one_target(target) and not call.derived:  # it is the column itself
             named_values = []
         times = Counter(columns.tolist() if named_values else ())
         origins: dict[Column, Hashable] = {t: t.name for t in named_values if times[t.name] == 1}
@@ -349,8 +367,9 @@ class Plan:
         return plan
 
     @classmethod
-    def of_targets(cls, index: Any, target: Any, options: Options) -> Plan:
+    def of_targets(cls, index: Any, call: Call) -> Plan:
         """A plan with no features yet."""
+        options = call.options
         weighting, strata, clusters = (
             next(iter(read_targets(values, index, argument)), None)
             for argument, values in [
@@ -359,8 +378,8 @@ class Plan:
                 ("clusters", options.clusters),
             ]
         )
-        targets = read_targets(target, index, "target")
-        return cls([], targets, weighting, options, frozenset(), True, strata, clusters)
+        targets = read_targets(None if is_every(call.target) else call.target, index, "target")
+        return cls([], targets, weighting, strata, clusters, options, call.needs, call.derived)
 
     def without(self, unreadable: Sequence[Column]) -> Plan:
         """Leave out, with a warning, the columns that cannot be read."""
@@ -393,7 +412,7 @@ class Plan:
     def has_derived_exposure(self) -> bool:
         """Whether a rate's exposure was computed, so that new rows have no column of it."""
         per = self.amount and self.amount.per
-        return isinstance(per, Given) and (not per.named or per.name in self.options.derived)
+        return isinstance(per, Given) and (not per.named or per.name in self.derived)
 
     @property
     def row_columns(self) -> list[Column]:
@@ -408,6 +427,11 @@ class Plan:
                 [*self.columns, *self.required, *self.row_columns, *self.origins.values()]
             )
         )
+
+    @property
+    def watches_for_copies(self) -> bool:
+        """Whether rows that repeat would be taken for independent ones, unbeknown to the user."""
+        return self.needs.evidence and self.clusters is None and self.options.counts is None
 
     @property
     def has_design(self) -> bool:
@@ -444,18 +468,18 @@ class Plan:
 
     def marks(self, column: Column) -> Marks:
         """What the `missing` and `special` options say of a column."""
-        if column in self.options.books:
-            return self.options.books[column].marks
+        if column in self.needs.books:
+            return self.needs.books[column].marks
         options = [self.options.missing, self.options.special]
-        if isinstance(column, Given) and column.name in self.options.derived:
+        if isinstance(column, Given) and column.name in self.derived:
             options = [None if isinstance(option, Mapping) else option for option in options]
         return Marks.of(options[0], options[1], name_of(column))
 
     def bin_rule(self, column: Column) -> BinRule:
         """What the `bins` option says of a column."""
-        options, is_target = self.options, column in self.target_columns
-        if column in options.books:  # any bins will do, since the book's own replace them
-            return BinRule(column, 2 if options.books[column].binned else None, explicit=True)
-        fine = options.fine_bins and column not in options.unrefined
-        rule = BinRule.of(options.bins, name_of(column), is_target=is_target, fine=fine)
+        needs, is_target = self.needs, column in self.target_columns
+        if column in needs.books:  # any bins will do, since the book's own replace them
+            return BinRule(column, 2 if needs.books[column].binned else None, explicit=True)
+        fine = needs.fine_bins and column not in needs.unrefined
+        rule = BinRule.of(self.options.bins, name_of(column), is_target=is_target, fine=fine)
         return replace(rule, may_be_derived=isinstance(column, Given))

@@ -29,16 +29,16 @@ class RowChecks(NamedTuple):
 
     header_rows: dict[Column, int]  # in each column that has any
     unmatched: frozenset[tuple[Column, str]]  # with the option whose marks match no cell of it
-    derived: dict[Column, Array]  # the rows by `gap_codes`, of each target named after a column
+    derived: dict[Column, Array]  # the rows by `rows_by_gap`, of each target named after a column
 
     @classmethod
     def of(cls, series: Mapping[Column, pd.Series], plan: Plan, *, is_first: bool) -> RowChecks:
         """Check whole columns, of which only the first partition can hold a header."""
         columns = {c: series[c] for c in [*plan.columns, *plan.origins.values()]}
-        derived = {}
-        for target, origin in plan.origins.items():
-            codes = gap_codes(series[target], series[origin], plan.marks(origin))
-            derived[target] = np.bincount(codes + 1, minlength=6)[1:]
+        derived = {
+            target: rows_by_gap(series[target], series[origin], plan.marks(origin))
+            for target, origin in plan.origins.items()
+        }
         has_header = is_first and plan.options.counts is None
         return cls(_header_rows(columns) if has_header else {}, _unmatched(series, plan), derived)
 
@@ -66,11 +66,11 @@ class RowChecks(NamedTuple):
         return books
 
 
-def gap_codes(target: pd.Series, origin: pd.Series, marks: Marks) -> Array:
-    """Code the rows of a yes/no target by what the column behind it holds.
+def rows_by_gap(target: pd.Series, origin: pd.Series, marks: Marks) -> Array:
+    """Count the rows of a yes/no target by what the column behind it holds.
 
-    0 and 1 are no and yes where it has a value, and 2 and 3 the same where it has a gap. Any other
-    value of the target gives 4, and none gives -1.
+    The five counts are no and yes where it has a value, the same where it has a gap, and any other
+    value of the target.
     """
     codes = np.full(len(target), 4, np.int8)
     if target.dtype.kind in "biuf":
@@ -80,7 +80,7 @@ def gap_codes(target: pd.Series, origin: pd.Series, marks: Marks) -> Array:
                 is_answer = (target == target.dtype.type(answer)).to_numpy(bool, na_value=False)
                 np.copyto(codes, gaps + answer, where=is_answer)
             codes[target.isna().to_numpy()] = -1
-    return codes
+    return np.bincount(codes + 1, minlength=6)[1:]
 
 
 def _unmatched(series: Mapping[Column, pd.Series], plan: Plan) -> frozenset[tuple[Column, str]]:
@@ -104,27 +104,31 @@ def _header_rows(series: Mapping[Column, pd.Series]) -> dict[Column, int]:
     In most columns such a row holds text that no other row has. Names and remarks are like that in
     any row, so it must also hold more of it than nearly all the later rows do.
     """
-    texts = {c: s for c, s in series.items() if s.dtype.kind in "OU"}
+    texts = {c: cells for c, cells in series.items() if cells.dtype.kind in "OU"}
     previewed = list(texts.values())[:: len(texts) // PREVIEW_CELLS + 1]
-    lengths = [len(cells) for cells in previewed if _starts_with_new_text(cells)]
-    if len(lengths) < 2 or lengths[0] < LEAST_ROWS:
+    if sum(map(_starts_with_new_text, previewed)) < 2 or len(previewed[0]) < LEAST_ROWS:
         return {}
-    is_lone, filled = {}, np.zeros(MOST_HEADER_ROWS, int)
+    is_unique, filled_cells = {}, np.zeros(MOST_HEADER_ROWS, int)
     for column, cells in series.items():
         if column not in texts:
-            filled += cells.iloc[:MOST_HEADER_ROWS].notna().to_numpy(bool)
+            filled_cells += cells.iloc[:MOST_HEADER_ROWS].notna().to_numpy(bool)
             continue
         with suppress(UnhashableCellsError):
-            codes, values = factorize(cells.iloc[:SEARCHED_ROWS], column)
-            rows = np.bincount(codes[codes >= 0], minlength=len(values))
-            is_lone[column] = np.append(rows == 1, False)[codes]
-            later = np.unique(codes[MOST_HEADER_ROWS:])
-            is_tick_box = np.count_nonzero(later >= 0) < 2  # whose header may well be its tick
-            filled += np.where(is_tick_box, is_lone[column], codes >= 0)[:MOST_HEADER_ROWS]
-    first, rest = np.split(np.sum(list(is_lone.values()), axis=0), [MOST_HEADER_ROWS])
-    stands_out = (rest[:, None] >= first).mean(axis=0) < HEADER_ALPHA
-    count = int(np.cumprod(stands_out & (first >= 2) & (2 * first > filled)).sum())
-    return {column: count for column, lone in is_lone.items() if lone[:count].any()}
+            is_unique[column], is_filled = _unique_and_filled(cells, column)
+            filled_cells += is_filled[:MOST_HEADER_ROWS]
+    unique_cells, later = np.split(np.sum(list(is_unique.values()), axis=0), [MOST_HEADER_ROWS])
+    is_mostly_unique = (unique_cells >= 2) & (2 * unique_cells > filled_cells)
+    stands_out = (later[:, None] >= unique_cells).mean(axis=0) < HEADER_ALPHA
+    count = int(np.cumprod(is_mostly_unique & stands_out).sum())  # they must lead, with no break
+    return {column: count for column, own in is_unique.items() if own[:count].any()}
+
+
+def _unique_and_filled(cells: pd.Series, column: Column) -> tuple[Array, Array]:
+    """Which of the first rows have a value that no other has, and which have any that can tell."""
+    codes, values = factorize(cells.iloc[:SEARCHED_ROWS], column)
+    is_unique = np.append(np.bincount(codes[codes >= 0], minlength=len(values)) == 1, False)[codes]
+    is_tick_box = np.count_nonzero(np.unique(codes[MOST_HEADER_ROWS:]) >= 0) < 2
+    return is_unique, is_unique if is_tick_box else codes >= 0  # its header may well be its tick
 
 
 def _starts_with_new_text(column: pd.Series) -> bool:

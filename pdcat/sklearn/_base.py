@@ -17,7 +17,8 @@ from pdcat._accessor.catassoc import CatAssoc, catassoc
 from pdcat._errors import check_choice
 from pdcat._formats.migrations import migrated_estimator
 from pdcat._levels.amount import Amount, amount
-from pdcat._sources.dispatch import from_polars, is_sparse
+from pdcat._sources.dataset import from_polars
+from pdcat._sources.opening import is_sparse
 from pdcat._sources.request import is_polars
 
 _OPTIONS = ("dropna", "bins", "missing", "special", "exclude")  # the parameters that read the data

@@ -1,7 +1,6 @@
 """Missing and special values, scales, tick boxes, and the other ways to say what is read."""
 
 import datetime
-from dataclasses import replace
 
 import dask
 import dask.dataframe as dd
@@ -14,10 +13,9 @@ from pdcat import DataWarning, joint
 from pdcat._formats.migrations import migrated
 from pdcat._levels import pooling
 from pdcat._levels.state import codebook_from, codebook_state
-from pdcat._sources.dispatch import open_source
-from pdcat._sources.request import EachOther, Options
+from pdcat._sources.request import EachOther
 from pdcat._sources.source import Context
-from tests.tools import survey
+from tests.tools import opened, survey
 
 
 @pytest.fixture(params=["pandas", "dask"])
@@ -29,7 +27,7 @@ def held(request):
 
 def book_of(values, held=lambda df: df, **options):
     data = held(pd.DataFrame({"x": values}))
-    return open_source(data, "x", None, Options(**options)).codebook(0)
+    return opened(data, "x", None, **options).codebook(0)
 
 
 def codes(book, values):
@@ -107,7 +105,7 @@ def test_special_values_stand_outside_the_bins(held, monkeypatch):
 
 def test_special_values_do_not_swap_two_classes():
     df = pd.DataFrame({"x": [0, 1, 2, 2], "y": [0, 1, 0, 1]})
-    source = open_source(df, "x", "y", Options(special=[0]))
+    source = opened(df, "x", "y", special=[0])
     assert [source.codebook(v).levels.tolist() for v in (0, 1)] == [[1, 2, 0], [0, 1]]
 
 
@@ -117,7 +115,7 @@ def test_options_survive_a_merge(held):
     merged = held(df).catassoc(**options).merge(target="y", groups=20)
     expected = df.catassoc(**options).tau(target="y")
     pd.testing.assert_series_equal(merged.catassoc(**options).tau(target="y"), expected)
-    assert open_source(merged, "age", "y", Options(**options)).codebook(0).special == ("-1",)
+    assert opened(merged, "age", "y", **options).codebook(0).special == ("-1",)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +158,7 @@ def test_fine_bins_are_round_and_can_be_joined(held):
 
 def test_a_recoded_source_counts_the_joined_bins(held):
     df = survey(600)
-    source = open_source(held(df), "age", "y", Options())
+    source = opened(held(df), "age", "y")
     bin_of = np.arange(20) // 10
     book = source.codebook(0).coarsened(bin_of)
     cells = source.recoded({0: (book, bin_of)}).count_once([0], Context(source.target))
@@ -213,7 +211,7 @@ def with_ticks():
 def test_the_gaps_of_a_tick_box_are_its_first_class(held):
     df = with_ticks()
     with pytest.warns(DataWarning, match="tick boxes.*'box'"):
-        source = open_source(held(df), "age", "box", Options())
+        source = opened(held(df), "age", "box")
     assert codes(source.codebook(source.target), ["yes", None, "other"]) == [1, 0, -1]
     ticked = df.assign(box=df["box"].notna(), old=df["old"].notna()).catassoc
     for target in ("box", None, joint("box", "old")):
@@ -244,10 +242,10 @@ def test_symmetric_matrices(held, name, dropna):
 
 
 def test_features_against_each_other_and_beside_a_variable(held):
-    data, options = held(survey(100)), Options()
-    source = open_source(data, ["job", "y"], EachOther, options)
+    data = held(survey(100))
+    source = opened(data, ["job", "y"], EachOther)
     assert source.names(source.targets).tolist() == ["job", "y"]
-    source = open_source(data, None, "y", replace(options, exclude="noise"), beside=["age"])
+    source = opened(data, None, "y", exclude="noise", beside=["age"])
     assert (source.feature_names.tolist(), source.names(source.beside)[0]) == (["job"], "age")
 
 

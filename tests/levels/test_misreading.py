@@ -15,8 +15,7 @@ from pdcat._findings.checks import alphabetical
 from pdcat._findings.log import record
 from pdcat._levels.diagnosis import Misread
 from pdcat._levels.text import level_text, run_text, set_text, told_apart
-from pdcat._sources.dispatch import open_source
-from pdcat._sources.request import Options
+from tests.tools import opened
 
 AMOUNTS = np.arange(1, 201) * 12.25
 DAYS = pd.date_range("2023-01-01", periods=200, freq="3D")
@@ -27,7 +26,7 @@ def frame(x):
 
 
 def book_of(x, **options):
-    return open_source(frame(x), "x", "y", Options(**options)).codebook(0)
+    return opened(frame(x), "x", "y", **options).codebook(0)
 
 
 def one_warning(call, match):
@@ -267,9 +266,9 @@ def test_sparse_numbers_are_no_row_number():
 def test_bins_may_hide_the_ids_of_a_panel(name, even, ids):
     rows = 4 if even else np.random.default_rng(0).geometric(0.25, 500)
     df = frame(np.arange(500).repeat(rows)).rename(columns={"x": name})
-    source = one_warning(lambda: open_source(df, name, "y", Options()), "Whole numbers")
+    source = one_warning(lambda: opened(df, name, "y"), "Whole numbers")
     assert source.codebook(0).diagnosis.small_levels == ids
-    as_amounts = open_source(df, name, "y", Options(bins=20)).codebook(0)
+    as_amounts = opened(df, name, "y", bins=20).codebook(0)
     assert not as_amounts.diagnosis.small_levels
 
 
@@ -328,22 +327,22 @@ def customers(levels, columns, rows=500):
 
 @pytest.mark.parametrize(("levels", "columns"), [(2, 10), (3, 5), (10, 3)])
 def test_customers_repeat_even_in_small_columns(levels, columns):
-    options, once = Options(evidence=True), customers(levels, columns)
-    one_warning(lambda: open_source(pd.concat([once] * 5), None, "y", options), "rows repeat")
+    options, once = {"evidence": True}, customers(levels, columns)
+    one_warning(lambda: opened(pd.concat([once] * 5), None, "y", **options), "rows repeat")
     for rows in (500, 2_500, 20_000):
-        open_source(customers(levels, columns, rows), None, "y", options)
+        opened(customers(levels, columns, rows), None, "y", **options)
 
 
 def test_a_designed_experiment_has_no_customers():
     grid = pd.DataFrame(np.indices([3] * 5).reshape(5, -1).T).add_prefix("x")
     runs = pd.concat([grid.assign(y=grid.sum(axis=1) > 5)] * 8)
-    open_source(runs, None, "y", Options(evidence=True))
+    opened(runs, None, "y", evidence=True)
 
 
 def test_a_sample_of_the_rows_does_not_miss_a_few_copies():
     once = customers(10, 9, 30_000)
     df = pd.concat([once, once[:6_100]])
-    one_warning(lambda: open_source(df, "x0", "y", Options(evidence=True)), "17% of those")
+    one_warning(lambda: opened(df, "x0", "y", evidence=True), "17% of those")
 
 
 def test_arrow_views_of_text():

@@ -8,11 +8,9 @@ import pytest
 from scipy import sparse
 
 from pdcat import DataWarning
-from pdcat._sources.dispatch import open_source
 from pdcat._sources.matrix import Matrix
-from pdcat._sources.request import Options
 from pdcat._sources.source import Context, Folds
-from tests.tools import noise, peak_megabytes
+from tests.tools import noise, opened, peak_megabytes
 
 RNG = np.random.default_rng(0)
 SAMPLE = pd.DataFrame(RNG.integers(0, [2, 3, 7, 3, 4], (300, 5)), columns=list("xycsn"))
@@ -43,8 +41,8 @@ def by_unit(source, fold=None, folds=None):
 @pytest.mark.parametrize("weighting", [{}, {"weights": "n"}, {"counts": "n"}], ids=str)
 def test_counts_by_cluster_within_strata(held, weighting):
     target = "y" if held is BACK_ENDS["dask"] else SAMPLE["y"]
-    options = Options(**DESIGN, **weighting, exclude=["n", "y"])
-    source = open_source(held(SAMPLE), None, target, options)
+    options = dict(**DESIGN, **weighting, exclude=["n", "y"])
+    source = opened(held(SAMPLE), None, target, **options)
     assert source.feature_names.tolist() == ["x"]
     rows = SAMPLE.loc[SAMPLE.index.repeat(SAMPLE["n"])] if "counts" in weighting else SAMPLE
     rows = rows.assign(unit=rows.groupby(["s", "c"], sort=False).ngroup())
@@ -60,7 +58,7 @@ def test_counts_by_cluster_within_strata(held, weighting):
 def test_a_fold_holds_whole_clusters_in_every_back_end(weighting):
     dealt = []
     for held in BACK_ENDS.values():
-        source = open_source(held(SAMPLE), "x", "y", Options(**DESIGN, **weighting))
+        source = opened(held(SAMPLE), "x", "y", **DESIGN, **weighting)
         sides = np.array([by_unit(source, f, Folds(3, 1)).sum(axis=(0, 3)) > 0 for f in range(3)])
         assert (sides.sum(axis=2) == 1).all()
         assert sides[..., 1].sum(axis=0).tolist() == [1] * 21
@@ -72,23 +70,23 @@ def test_a_fold_holds_whole_clusters_in_every_back_end(weighting):
 @pytest.mark.parametrize("held", ["pandas", "dask"])
 @pytest.mark.parametrize("dtype", [str, "category", float, "Int64"])
 def test_labels_of_any_type_as_a_column_or_as_values(held, dtype):
-    expected = by_unit(open_source(SAMPLE, "x", "y", Options(clusters="c")))
+    expected = by_unit(opened(SAMPLE, "x", "y", clusters="c"))
     data = BACK_ENDS[held](SAMPLE).astype({"c": dtype})
     for clusters in ["c", data["c"], *([data["c"].to_numpy()] if held == "pandas" else [])]:
-        found = by_unit(open_source(data, "x", "y", Options(clusters=clusters)))
+        found = by_unit(opened(data, "x", "y", clusters=clusters))
         np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("held", ["pandas", "dask"])
 def test_the_design_is_that_of_the_whole_frame(held):
     data = BACK_ENDS[held](SAMPLE.assign(y=SAMPLE["y"].mask(SAMPLE["c"] > 1)))
-    design = open_source(data, "x", "y", Options(**DESIGN)).design
+    design = opened(data, "x", "y", **DESIGN).design
     assert (design.per_stratum.tolist(), design.used.sum()) == ([7, 7, 7], 6)
-    design = open_source(data, "x", "y", Options(strata="s", counts="n")).design
+    design = opened(data, "x", "y", strata="s", counts="n").design
     assert not design.clustered
     assert design.per_stratum.tolist() == SAMPLE.groupby("s")["n"].sum()[design.names].tolist()
     with pytest.raises(ValueError, match=r"3 folds need at least 3 clusters.* gives 2"):
-        by_unit(open_source(data, "x", "y", Options(clusters="c")), 0, Folds(3, 0))
+        by_unit(opened(data, "x", "y", clusters="c"), 0, Folds(3, 0))
 
 
 @pytest.mark.parametrize("held", ["pandas", "dask"])
@@ -96,14 +94,14 @@ def test_the_design_is_that_of_the_whole_frame(held):
 def test_missing_labels(held, option):
     data = BACK_ENDS[held](SAMPLE.assign(c=SAMPLE["c"].mask(SAMPLE.index == 200)))
     with pytest.raises(ValueError, match=f"{option}='c' has missing labels"):
-        open_source(data, "x", "y", Options(**{option: "c"}))
+        opened(data, "x", "y", **{option: "c"})
 
 
 def test_memory_follows_the_rows_however_many_clusters():
     df = noise(400_000, 1000, seed=0).assign(c=np.arange(400_000) // 2)
 
     def count():
-        source = open_source(df, "x0", "y", Options(clusters="c"))
+        source = opened(df, "x0", "y", clusters="c")
         context = Context(source.target, (source.unmerged(source.design.unit),))
         cells = source.count_once(source.features, context)
         assert np.bincount(cells.column // 2, cells.mass).tolist() == [2] * 200_000
@@ -121,11 +119,11 @@ def test_repeated_customers_are_noticed_and_each_cure_works(copies):
     df = panel(copies)
     for data in (df, df.drop(columns="c"), dd.from_pandas(df, 1)):
         with pytest.warns(DataWarning, match="repeat far beyond chance.*clusters=.*counts="):
-            open_source(data, None, "y", Options(evidence=True))
-    open_source(df, None, "y", Options())
-    open_source(df, None, "y", Options(evidence=True, clusters="c"))
+            opened(data, None, "y", evidence=True)
+    opened(df, None, "y")
+    opened(df, None, "y", evidence=True, clusters="c")
     tallied = df.astype(str).value_counts(dropna=False).reset_index()
-    open_source(tallied, None, "y", Options(evidence=True, counts="count"))
+    opened(tallied, None, "y", evidence=True, counts="count")
 
 
 @pytest.mark.parametrize("columns", [1, 3, 6, 10, 16])
@@ -134,21 +132,21 @@ def test_rows_that_repeat_by_chance_are_not(columns, dependence, recwarn):
     rng = np.random.default_rng(0)
     cells = rng.integers(0, 4, (5000, columns + 1))
     cells = np.where(rng.random(cells.shape) < dependence, rng.integers(0, 4, (5000, 1)), cells)
-    open_source(pd.DataFrame(cells), None, 0, Options(evidence=True))
+    opened(pd.DataFrame(cells), None, 0, evidence=True)
     assert not recwarn
 
 
 def test_a_table_in_which_no_row_is_alone():
     every = pd.DataFrame(np.indices([3] * 6).reshape(6, -1).T)  # so each has near misses
     with pytest.warns(DataWarning, match="67% of those checked"):
-        open_source(pd.concat([every] * 3), None, 0, Options(evidence=True))
+        opened(pd.concat([every] * 3), None, 0, evidence=True)
 
 
 @pytest.mark.parametrize("held", ["pandas", "dask"])
 def test_very_uneven_weights_and_their_cure(held):
     weights = pd.Series([299.0] + [1] * 299)
-    options = Options(weights="w", evidence=True)
+    options = {"weights": "w", "evidence": True}
     with pytest.warns(DataWarning, match="300 rows are worth 4 "):
-        open_source(BACK_ENDS[held](SAMPLE.assign(w=weights)), "x", "y", options)
+        opened(BACK_ENDS[held](SAMPLE.assign(w=weights)), "x", "y", **options)
     trimmed = SAMPLE.assign(w=weights.clip(upper=weights.quantile(0.9)))
-    open_source(BACK_ENDS[held](trimmed), "x", "y", options)
+    opened(BACK_ENDS[held](trimmed), "x", "y", **options)

@@ -17,12 +17,10 @@ import pdcat.dask
 from pdcat import DataWarning, amount
 from pdcat._sources import parquet
 from pdcat._sources.batches import each_batch
-from pdcat._sources.dispatch import open_source
-from pdcat._sources.request import Options
 from pdcat._stats.amounts import Gaussian
 from pdcat._stats.shrinkage import STRENGTHS
 from pdcat._stats.tally import Tally
-from tests.tools import peak_megabytes
+from tests.tools import opened, peak_megabytes
 
 PRICE, RATE = amount("price"), amount("claims", per="years")
 BOTH = pytest.mark.parametrize("target", [PRICE, RATE], ids=["price", "rate"])
@@ -59,7 +57,7 @@ def slow_tau(frame, groups, target, weights=1):
 
 
 def counted(frame, target, **options):
-    source = open_source(frame, ["x"], target, Options(**options))
+    source = opened(frame, ["x"], target, **options)
     [(_, [tables])] = each_batch(source, [source.target], by_unit=True)
     return source.family, tables
 

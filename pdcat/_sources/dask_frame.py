@@ -1,4 +1,4 @@
-"""A Dask frame as partitions. The workers read them, and only counts come back."""
+"""A Dask frame as a dataset. The workers read its partitions, and only counts come back."""
 
 from __future__ import annotations
 
@@ -11,19 +11,58 @@ import dask
 import dask.dataframe as dd
 import pandas as pd
 
-from pdcat._sources.partitions import FAN_IN, Result
+from pdcat._sources.dataset import Dataset
+from pdcat._sources.passes import FAN_IN, Result
 from pdcat._sources.request import Column, Given
 
 _WAY_OUT = "Pass a column's label, or a function of the frame such as lambda d: d['days'] > 90."
 
 
 @dataclass(frozen=True, eq=False)
-class DaskPartitions:
+class DaskFrame(Dataset):
     """The partitions of a frame, and of the Series that were given beside it."""
 
     frame: Any
-    given: Mapping[Given, Any]
+    given: Mapping[Given, Any] = field(default_factory=dict)
     _delayed: dict[tuple[Column, ...], list[Any]] = field(default_factory=dict, init=False)
+
+    index = None
+
+    @property
+    def columns(self) -> pd.Index:
+        """The frame's."""
+        return self.frame.columns
+
+    def rows_for(self, method: str) -> Any:
+        """The frame."""
+        return self.frame
+
+    def map(self, function: Callable[[pd.DataFrame], Any]) -> Any:
+        """Lazily. Dask's check of the labels would fail on NaN, which may name a class."""
+        meta = function(self.frame._meta)
+        return self.frame.map_partitions(function, meta=meta, enforce_metadata=False)
+
+    def apply(self, function: Callable[[Any], Any], argument: str) -> Any:
+        """To a copy, since the function might assign to its argument."""
+        return function(self.frame.copy(deep=False))
+
+    def attach(self, values: Any, argument: str) -> tuple[Dataset, Any]:
+        """A plan goes to the workers, so it holds only a key for a Dask Series."""
+        if not hasattr(values, "map_partitions"):
+            return self, values
+        variables = Given.each_of(values, argument)
+        columns = [values] if values.ndim == 1 else [values[name] for name in values.columns]
+        given = {**self.given, **dict(zip(variables, columns, strict=True))}
+        return DaskFrame(self.frame, given), variables[0] if values.ndim == 1 else variables
+
+    def is_column(self, values: Any) -> bool:
+        """By Dask's own key."""
+        is_named = getattr(values, "name", None) in self.columns.tolist()
+        return is_named and getattr(values, "_name", None) == self.frame[values.name]._name
+
+    def head(self, rows: int) -> pd.DataFrame:
+        """Of the first partition."""
+        return self.frame.partitions[0].compute().head(rows)
 
     def reduce(
         self,
@@ -40,15 +79,11 @@ class DaskPartitions:
             results = [dask.delayed(pool)(*results[start : start + FAN_IN]) for start in starts]
         return results[0].compute()
 
-    def narrowed(self, columns: Sequence[Column]) -> Any:
-        """A Dask frame of some columns alone."""
-        labels = [column for column in columns if not isinstance(column, Given)]
-        frame = self.frame[labels or self.frame.columns[:1].tolist()]
-        return with_values(frame, {c: self.given[c] for c in columns if isinstance(c, Given)})
-
     def _partitions(self, columns: tuple[Column, ...]) -> list[Any]:
         if columns not in self._delayed:
-            frame = self.narrowed(columns)
+            labels = [column for column in columns if not isinstance(column, Given)]
+            given = {column: self.given[column] for column in columns if isinstance(column, Given)}
+            frame = _with_values(self.frame[labels or self.columns[:1].tolist()], given)
             # Simplifying hands the columns and filters to the reader. Optimizing would also join
             # the partitions of a narrow read, and leave them unpaired with those of the values.
             self._delayed[columns] = frame.simplify().to_delayed(optimize_graph=False)
@@ -66,7 +101,7 @@ def _read(job: _Job, partition: pd.DataFrame, number: int) -> Any:
     return job.read(partition, number)
 
 
-def with_values(frame: Any, given: Mapping[Given, Any]) -> Any:
+def _with_values(frame: Any, given: Mapping[Given, Any]) -> Any:
     """The frame with some Series as private columns, matched partition by partition.
 
     Dask's own `assign` joins on the index, which scrambles the rows where labels repeat, as they do

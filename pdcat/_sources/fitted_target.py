@@ -9,9 +9,7 @@ from typing import Any
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
-from pdcat._sources.dispatch import (
-    is_column,
-)
+from pdcat._sources.dataset import Dataset
 from pdcat._sources.request import Options, is_label
 from pdcat._sources.source import Source
 from pdcat._stats.amounts import family_from
@@ -33,11 +31,11 @@ class FittedTarget:
     event_named: bool = False  # the user said which of two classes is the event
 
     @classmethod
-    def of(cls, source: Source, data: Any, options: Options, event: Any = None) -> FittedTarget:
+    def of(cls, source: Source, data: Dataset, options: Options, event: Any = None) -> FittedTarget:
         """How a source reads them, given the `event` argument."""
         label = options.weighting
         if not is_label(label):
-            label = label.name if is_column(data, label) else None
+            label = label.name if data.is_column(label) else None
         book = source.codebook(source.target)
         return cls(
             book,

@@ -1,0 +1,86 @@
+"""A `Grouping` whose groups are given to `fit_effects`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdcat._effects.columns import GivenGroups
+from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codes import UNSEEN
+from pdcat._levels.joint import Joint
+from pdcat._levels.values import identity
+from pdcat._merging.rule import MergeRule
+from pdcat._results.grouping import Grouping
+from pdcat._results.merged_feature import MergedFeature
+from pdcat._sources.request import read_features
+from pdcat._sources.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class GivenGrouping:
+    """Some features of a grouping. An unseen level has no effect, so it joins no pool."""
+
+    grouping: Grouping
+    features: list[MergedFeature]
+
+    @classmethod
+    def of(cls, grouping: Any, features: Any, rule: MergeRule) -> GivenGrouping:
+        """Check the arguments that go with ``grouping=``."""
+        if not isinstance(grouping, Grouping):
+            raise TypeError(
+                f"grouping must be a Grouping, from fit_merge or from effects.grouping; got "
+                f"{type(grouping).__name__}."
+            )
+        for name in ("max_groups", "min_size"):
+            if getattr(rule, name) is not None:
+                raise ValueError(
+                    f"grouping= settles the groups. Pass {name}= to fit_merge instead."
+                )
+        named = grouping.features if features is None else read_features(features)
+        return cls(grouping, [replace(grouping._feature(each), pool=UNSEEN) for each in named])
+
+    @property
+    def books(self) -> list[AnyCodebook]:
+        """The features' codebooks."""
+        return [feature.book for feature in self.features]
+
+    @property
+    def variables(self) -> list[Any]:
+        """The features as a call names them."""
+        return [
+            Joint(tuple(p.name for p in book.parts), book.name)
+            if len(book.parts) > 1
+            else book.name
+            for book in self.books
+        ]
+
+    def suited(self, rule: MergeRule, source: Source, columns: pd.Index) -> MergeRule:
+        """The rule with the grouping's event, and no trend for a column that it has dropped."""
+        if isinstance(rule.trend, Mapping):
+            dropped = set(columns.tolist()) - {book.name for book in self.books}
+            rule = replace(rule, trend={k: v for k, v in rule.trend.items() if k not in dropped})
+        return rule if rule.event is not None else replace(rule, event=self._event(source))
+
+    def _event(self, source: Source) -> Any:
+        """The event that the grouping was given, if the target has the same two classes."""
+        reading, feature = self.grouping._reading, self.features[0]
+        classes = reading.target.levels[feature.table.classes].tolist()
+        if not reading.event_named or not source.family.has_event(len(classes)):
+            return None
+        levels = source.codebook(source.target).levels.tolist()
+        is_alike = {*map(identity, classes)} <= {*map(identity, levels)}
+        return classes[feature.event] if is_alike else None
+
+    def groups(self, source: Source) -> list[GivenGroups]:
+        """The group of every code of the source's features."""
+        return [
+            GivenGroups(
+                np.append(f.lookup, [UNSEEN])[f.book.codes_of(source.codebook(v))], f.in_runs
+            )
+            for f, v in zip(self.features, source.features, strict=True)
+        ]

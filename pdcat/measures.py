@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pdcat._levels.codes import Array
-from pdcat._stats import measures
+from pdcat._stats import association as measures
 from pdcat._stats.tables import Tables
 
 __all__ = [

@@ -17,7 +17,7 @@ from pdcat._explore.ranking import Aggregate
 from pdcat._explore.skips import Skips
 from pdcat._results.banner import Banner
 from pdcat._sources.request import ERRORS, is_label, is_one_target
-from pdcat._stats.measures import ASSOCIATIONS
+from pdcat._stats.association import ASSOCIATIONS
 
 
 class Exploring(Reader):

@@ -17,9 +17,9 @@ from pdcat._results.given_grouping import GivenGrouping
 from pdcat._results.grouping import Grouping, fit_grouping, merged_frame
 from pdcat._results.segmentation import Segmentation, segmentation_of
 from pdcat._results.selection import Selection, selection_of
-from pdcat._search.forward.search import forward_search
-from pdcat._search.forward.step import SelectRule
-from pdcat._search.tree.growth import SegmentRule, find_segments
+from pdcat._search.forward import forward_search
+from pdcat._search.step import SelectRule
+from pdcat._search.tree import SegmentRule, find_segments
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.opening import open_reading_numbers
 from pdcat._sources.request import EVIDENCE, Needs, name_of, read_features

@@ -15,8 +15,8 @@ from pdcat._merging.table import phi_matrix
 from pdcat._sources.batches import measure_all
 from pdcat._sources.request import Everything, Symmetric, is_one_target, names_one
 from pdcat._sources.source import Source
-from pdcat._stats import measures
-from pdcat._stats.measures import Measure
+from pdcat._stats import association as measures
+from pdcat._stats.association import Measure
 
 
 class Measuring(Reader):

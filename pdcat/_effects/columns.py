@@ -15,8 +15,7 @@ from pdcat._findings.log import record
 from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._merging.default import coarse_grid
-from pdcat._merging.evidence import Evidence
+from pdcat._merging.default import Evidence, coarse_grid
 from pdcat._merging.rule import MergeRule, find_groups, names_rows
 from pdcat._merging.runs import RUN_BLOCKS
 from pdcat._merging.table import renumber

@@ -24,7 +24,7 @@ from pdcat._effects.shapley import shapley_shares
 from pdcat._findings.catalogue import Finding, Kind
 from pdcat._findings.log import record
 from pdcat._levels.codes import Array
-from pdcat._merging.evidence import Evidence
+from pdcat._merging.default import Evidence
 from pdcat._merging.rule import ALPHA, MergeRule, weigh_features
 from pdcat._merging.table import CountTable
 from pdcat._progress import stage

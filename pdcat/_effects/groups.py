@@ -8,8 +8,8 @@ import numpy as np
 
 from pdcat._effects.model import Column, Quadratic
 from pdcat._levels.codes import Array
-from pdcat._merging.default import CLEAR_GAIN
-from pdcat._merging.engine import best_cuts, least_penalised
+from pdcat._merging.constraints import Limits
+from pdcat._merging.engine import best_cuts, best_shape, least_penalised
 from pdcat._merging.table import renumber
 from pdcat._stats.families import CLASSES
 from pdcat._stats.inference import ROUNDING
@@ -61,13 +61,12 @@ def merge_effects(
         error = weights @ (effects - _rounded(effects, weights, cut)) ** 2
         return np.inf if column.forced and not cut.any() else float(error)
 
-    options = []
-    for trend in ["monotone", "peak", "valley"] if limits.trend == "auto" else [limits.trend]:
-        cuts = best_cuts(table, replace(limits, trend=trend))
-        options.append(least_penalised(cuts, loss, penalty, len(free)))
-    costs = np.array([loss(cut) + penalty * cut.max() for cut in options])
-    costs[1:] += CLEAR_GAIN * dispersion
-    groups[free] = options[np.argmin(costs)]
+    def best_cut(shape: Limits) -> Array:
+        return least_penalised(best_cuts(table, shape), loss, penalty, len(free))
+
+    groups[free] = best_shape(
+        best_cut, limits, lambda cut: loss(cut) + penalty * cut.max(), dispersion
+    )
     return renumber(groups)
 
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from pdcat._effects.derivatives import Sandwich, Total, indicators
+from pdcat._effects.derivatives import Sandwich, Total
 from pdcat._effects.groups import merge_effects
 from pdcat._effects.model import JITTER, Model, Quadratic, solve
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Sums
-from pdcat._stats.sampling import Design
+from pdcat._stats.sampling import Design, cross_products
 
 MOST_STEPS = 20
 LAST_STEP = 1e-3  # Newton's method leaves an error of about the square of this
@@ -85,19 +86,17 @@ def standard_errors(model: Model, effects: Array) -> Array:
     influence = solve(hessian, centring.T)
     variance = dispersion * hessian
     if design is not None:
-        variance = _within_strata(sums, design)
+        variance = _design_variance(sums, design)
     elif model.source.survey and not model.known_dispersion:
         variance = sums["products"].toarray() * model.rows / (model.rows - 1)
     variance += np.diag(JITTER * dispersion * hessian.diagonal())
     return np.sqrt(np.maximum((influence * (variance @ influence)).sum(axis=0), 0))
 
 
-def _within_strata(sums: Sums, design: Design) -> Array:
-    """Σ n / (n - 1) Σ (s - s̄)(s - s̄)ᵀ, over the strata and the n clusters or rows of each."""
-    units, bessel = sums["units"], design.bessel
-    totals = (indicators(design.stratum[:, None], len(bessel)).T @ units).toarray()
-    if not design.clustered:  # so many rows that one correction serves all the strata
-        variance = sums["products"].toarray() - totals.T @ (totals / design.per_stratum[:, None])
-        return variance * design.per_stratum.sum() / design.freedom
-    products = (units.T @ units.multiply(bessel[design.stratum, None])).toarray()
-    return products - totals.T @ (totals * (bessel / design.per_stratum)[:, None])
+def _design_variance(sums: Sums, design: Design) -> Array:
+    """The variance of the gradient under strata or clusters: (terms, terms)."""
+    if design.clustered:
+        return design.covariance(partial(cross_products, sums["units"]))
+    # There are so many rows that one Bessel's correction serves all the strata.
+    between = cross_products(sums["units"], design.stratum, 1 / design.per_stratum)
+    return (sums["products"].toarray() - between) * design.per_stratum.sum() / design.freedom

@@ -21,7 +21,7 @@ from pdcat._sources.dataset import Dataset
 from pdcat._sources.opening import open_source
 from pdcat._sources.request import EVIDENCE, Options, is_label, read_features
 from pdcat._sources.source import Context, Source
-from pdcat._stats.pairwise import pairwise_p_values
+from pdcat._stats.inference import pairwise_p_values
 from pdcat._stats.tables import Tables, ratio
 
 LEAST_BASE = 30  # rows, as survey practice has it; fewer are flagged, and not tested

@@ -14,7 +14,7 @@ from pdcat._merging.table import CountTable, count_tables
 from pdcat._sources.batches import each_batch, ordered_levels
 from pdcat._sources.clusters import allowing_for_clusters
 from pdcat._sources.source import Source
-from pdcat._stats.measures import tau
+from pdcat._stats.association import tau
 from pdcat._stats.tables import Tables
 
 CONFIDENCE = 0.95

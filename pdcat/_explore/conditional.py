@@ -14,7 +14,7 @@ from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.clusters import allowing_for_clusters
 from pdcat._sources.source import Source
-from pdcat._stats.measures import Measure, mutual_info
+from pdcat._stats.association import Measure, mutual_info
 from pdcat._stats.strata import Stratified
 from pdcat._stats.tables import Tables, ratio
 

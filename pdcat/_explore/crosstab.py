@@ -12,7 +12,7 @@ from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
 from pdcat._stats.families import Family
-from pdcat._stats.residuals import residuals
+from pdcat._stats.inference import residuals
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
 

@@ -12,7 +12,7 @@ from pdcat._errors import check_number, check_whole
 from pdcat._explore.pairs import FEW_ROWS, LEAST_ROWS_A_LEVEL, measure_pairs, total_rows
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Source
-from pdcat._stats.similarity import similarity
+from pdcat._stats.association import similarity
 from pdcat._stats.tables import Tables
 
 # Two yes/no answers that agree in three rows of four share about a fifth of their information.

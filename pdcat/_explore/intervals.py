@@ -14,8 +14,8 @@ from pdcat._findings.log import record
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
+from pdcat._stats.association import ORDINAL
 from pdcat._stats.inference import WITH_ERRORS, linearised_error
-from pdcat._stats.ordinal import ORDINAL
 from pdcat._stats.tables import Tables
 
 WITH_INTERVALS = (*WITH_ERRORS, *ORDINAL)

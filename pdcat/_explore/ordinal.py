@@ -15,7 +15,7 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Context, Source
-from pdcat._stats.ordinal import Orderings
+from pdcat._stats.association import Orderings
 from pdcat._stats.tables import Tables
 
 

@@ -18,8 +18,8 @@ from pdcat._sources.dataset import Dataset
 from pdcat._sources.opening import open_source
 from pdcat._sources.request import EachOther, Options, read_features
 from pdcat._sources.source import Context, Source
-from pdcat._stats.inference import p_value
-from pdcat._stats.measures import cramers_v, tau
+from pdcat._stats.association import cramers_v, tau
+from pdcat._stats.independence import p_value
 from pdcat._stats.tables import Tables, ratio
 
 WITH_SKIPS = "includes skips"

@@ -17,7 +17,7 @@ from pdcat._levels.codes import Array, code_type
 from pdcat._levels.values import in_order
 from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Context, Source
-from pdcat._stats.measures import ASSOCIATIONS, Measure, mutual_info
+from pdcat._stats.association import ASSOCIATIONS, Measure, mutual_info
 from pdcat._stats.tables import Margin, Tables, ratio
 from pdcat._stats.tally import Cells, Tally
 

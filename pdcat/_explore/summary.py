@@ -17,7 +17,7 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import describe, each_batch, ordered_levels
 from pdcat._sources.source import Context, Source
-from pdcat._stats.measures import Measure, concentration, entropy
+from pdcat._stats.association import Measure, concentration, entropy
 from pdcat._stats.tables import Tables
 
 NOTE_ALPHA = 0.01  # a pattern with a larger p-value gets no note

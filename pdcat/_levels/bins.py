@@ -281,6 +281,18 @@ def _kind(points: pd.Index) -> str:
     return "durations" if isinstance(points, pd.TimedeltaIndex) else "numbers"
 
 
+def quantile_blocks(mass: Array, count: int, sequence: Array | None = None) -> Array:
+    """Which of `count` blocks of equal mass holds the middle of each ordered value: (values,).
+
+    Several sequences may stand end to end, with the rising number of each value's in `sequence`.
+    """
+    sequence = np.zeros(len(mass), np.intp) if sequence is None else sequence
+    totals = np.bincount(sequence, mass)
+    middles = mass.cumsum() - mass / 2 - (totals.cumsum() - totals)[sequence]
+    shares = middles / np.where(totals > 0, totals, 1)[sequence]
+    return np.round(count * shares, 9).astype(np.intp)
+
+
 def last_of_each_bin(mass: Array, bins: int) -> Array:
     """Positions that end the quantile bins of sorted values with these frequencies."""
     if len(mass) <= bins:
@@ -299,8 +311,7 @@ def last_of_each_bin(mass: Array, bins: int) -> Array:
         shares[np.argmax(np.round(sizes / shares / sizes.sum(), 9))] += 1
     ends = list(heavy)
     for (start, stop), share in zip(runs, shares, strict=True):
-        middles = (np.cumsum(mass[start:stop]) - mass[start:stop] / 2) / mass[start:stop].sum()
-        bin_of = np.floor(np.round(middles * share, 9))
+        bin_of = quantile_blocks(mass[start:stop], share)
         ends.extend([*(start + np.flatnonzero(np.diff(bin_of))), stop - 1])
     return np.sort(ends)
 

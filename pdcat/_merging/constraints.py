@@ -10,7 +10,7 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
-from pdcat._stats.measures import squared_distances
+from pdcat._stats.association import squared_distances
 
 DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better
 SOLVER_SECONDS = 10  # for the rare sizes that only an integer programme can share out

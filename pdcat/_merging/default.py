@@ -1,4 +1,4 @@
-"""The default merge, of a table that has passed the test of independence.
+"""The default merge: test each feature for independence, and cut the tables that pass.
 
 Each level's shares are replaced by their empirical-Bayes posterior mean. The groups then minimise
 the loss against those means, plus a penalty for each group.
@@ -6,7 +6,7 @@ the loss against those means, plus a penalty for each group.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,20 +14,23 @@ from typing import NamedTuple
 import numpy as np
 
 from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
+from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.constraints import Limits
-from pdcat._merging.engine import best_cuts, best_groups, least_penalised
+from pdcat._merging.engine import best_cuts, best_groups, best_shape, clearly_best, least_penalised
 from pdcat._merging.runs import in_few_blocks
-from pdcat._merging.table import CountTable, shares_of, sum_rows
+from pdcat._merging.table import CountTable, each_table, shares_of, sum_rows
 from pdcat._merging.ward import reassign
+from pdcat._sources.batches import each_batch, ordered_levels
+from pdcat._sources.clusters import check_enough_clusters
+from pdcat._sources.source import Source
+from pdcat._stats.design_effects import as_weighted
 from pdcat._stats.inference import ROUNDING
-from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
-from pdcat._stats.smoothing import exchangeable_means, random_walk
+from pdcat._stats.shrinkage import PRIOR_ROWS, exchangeable_means, random_walk, shrink
 
 # Bounds on a group's penalty, as shares of all that the levels gain. A group that adds less than
 # the first is not worth reading. The second leaves groups to a weak column that passed the test.
 LEAST_PENALTY, MOST_PENALTY = 0.003, 0.05
-CLEAR_GAIN = 10  # row variances that a turn in a trend, or a larger pool, must gain to be taken
 
 
 class Cut(NamedTuple):
@@ -73,7 +76,8 @@ def _cut_sets(table: CountTable, limits: Limits) -> Cut:
     if np.array_equal(noisy, seen_once):
         return cut(seen_once)
     cuts = [cut(seen_once), cut(noisy)]
-    return cuts[_clearly_best([each.groups for each in cuts], table, posterior)]
+    losses = [_expected_loss(each.groups, table, posterior) for each in cuts]
+    return cuts[clearly_best(losses, table.variance)]
 
 
 def _cut_runs(table: CountTable, limits: Limits, fine: bool) -> Array:
@@ -96,7 +100,8 @@ def _cut_runs(table: CountTable, limits: Limits, fine: bool) -> Array:
     def cut(shape: Limits) -> Array:
         return _penalised(best_cuts(table, shape), posterior, penalty)
 
-    return _best_shape(cut, limits, table, posterior)[block]
+    loss = partial(_expected_loss, table=table, posterior=posterior)
+    return best_shape(cut, limits, loss, table.variance)[block]
 
 
 def best_groups_of_any_trend(table: CountTable, limits: Limits) -> Array:
@@ -105,7 +110,8 @@ def best_groups_of_any_trend(table: CountTable, limits: Limits) -> Array:
         return np.zeros(len(table), np.intp)
     blocks, block = in_few_blocks(table)
     posterior = _with_shares(table, shares_of(_smoothed(blocks).mass)[block])
-    return _best_shape(lambda shape: best_groups(table, shape), limits, table, posterior)
+    loss = partial(_expected_loss, table=table, posterior=posterior)
+    return best_shape(partial(best_groups, table), limits, loss, table.variance)
 
 
 def coarse_grid(table: CountTable, groups: Array | None = None) -> Array:
@@ -120,9 +126,8 @@ def coarse_grid(table: CountTable, groups: Array | None = None) -> Array:
 def _smoothed(table: CountTable) -> CountTable:
     """The posterior table of ordered levels, which lie as far apart as their middle rows."""
     n, variances = table.in_sequence, table.sampling_variances
-    sizes, shares = table.sizes[:n], shrink(table.mass.T, table.prior[:, None], PRIOR_ROWS).T
-    gaps = (sizes[1:] + sizes[:-1]) / 2
-    shares[:n] = random_walk(shares_of(table.mass[:n]), variances[:n], gaps).means
+    shares = shrink(table.mass.T, table.prior[:, None], PRIOR_ROWS).T
+    shares[:n] = random_walk(shares_of(table.mass[:n]), variances[:n], table.gaps).means
     return _with_shares(table, shares)
 
 
@@ -153,18 +158,43 @@ def _penalised(cuts: Iterable[Array | None], posterior: CountTable, penalty: flo
     return least_penalised(cuts, loss, penalty, len(posterior))
 
 
-def _best_shape(
-    cut: Callable[[Limits], Array], limits: Limits, table: CountTable, posterior: CountTable
-) -> Array:
-    """Cut within the limits. Under ``trend="auto"``, take a turn only if it clearly gains."""
-    if limits.trend != "auto":
-        return cut(limits)
-    cuts = [cut(replace(limits, trend=trend)) for trend in ("monotone", "peak", "valley")]
-    return cuts[_clearly_best(cuts, table, posterior)]
+class Evidence(NamedTuple):
+    """One feature's counts, and how far they may be chance."""
+
+    book: AnyCodebook
+    table: CountTable
+    adjusted: CountTable  # with each level's variance multiplied by its design effect
+    p_value: float  # of the test of independence
 
 
-def _clearly_best(cuts: Sequence[Array], table: CountTable, posterior: CountTable) -> int:
-    """The place of the first cut, unless the counted shares of another predict clearly better."""
-    losses = np.array([_expected_loss(groups, table, posterior) for groups in cuts])
-    losses[1:] += CLEAR_GAIN * table.variance
-    return int(losses.argmin())
+def gather_evidence(
+    source: Source, ordered: list[bool | None], *, adjust: bool, test: bool
+) -> Iterator[Evidence]:
+    """Count the features; if asked, adjust them for clusters, and test them as `summary` does.
+
+    `ordered` overrides each feature's own order in the test, unless it is None.
+    """
+    if adjust:
+        check_enough_clusters(source)
+    overrides = dict(zip(source.features.tolist(), ordered, strict=True))
+    for batch, [tables] in each_batch(source, [source.target], by_unit=adjust):
+        books, in_sequence = list(map(source.codebook, batch)), ordered_levels(source, batch)
+        plain = adjusted = each_table(tables.cells, books, source.family)
+        if tables.units is not None:
+            adjusted = each_table(as_weighted(tables, in_sequence).cells, books, source.family)
+        p_values = np.full(len(batch), np.nan)
+        if test:
+            for place, feature in enumerate(batch):
+                if overrides[feature] is not None:
+                    in_sequence[place] = books[place].in_sequence * bool(overrides[feature])
+            tested = tables.regrouped(np.concatenate([*map(_tested_codes, books, plain)]))
+            p_values = source.family.p_value(tested, in_sequence)
+        yield from map(Evidence, books, plain, adjusted, p_values)
+
+
+def _tested_codes(book: AnyCodebook, table: CountTable) -> Array:
+    """The test leaves out special values, and takes fine bins in quantile blocks."""
+    codes = np.where(np.isin(table.codes, book.apart), UNSEEN, table.codes)
+    if book.refinable:
+        codes[: table.in_sequence] = coarse_grid(table)
+    return codes

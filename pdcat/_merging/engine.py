@@ -7,23 +7,29 @@ of more classes are cut from Ward's tree.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits, cover, fill_small_groups
-from pdcat._merging.runs import EXACT_LEVELS, RUN_BLOCKS, best_binary_groups, best_runs
+from pdcat._merging.runs import (
+    EXACT_LEVELS,
+    RUN_BLOCKS,
+    best_binary_groups,
+    best_runs,
+    best_trending_runs,
+)
 from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
-from pdcat._merging.trends import best_trending_runs
 from pdcat._merging.ward import WARD_LEAVES, Forest, mean_loss, reassign
-from pdcat._stats.measures import gini_reliability
+from pdcat._stats.association import gini_reliability
 from pdcat._stats.tables import Tables
 
 MOST_FIXED_GROUPS = 1_000
 MOST_SEGMENTS = 256
 FIXED_LEAVES = 1_024  # enough for the most groups allowed
+CLEAR_GAIN = 10  # row variances that a turn in a trend, or a larger pool, must gain to be taken
 
 
 def best_cuts(table: CountTable, limits: Limits) -> Iterable[Array | None]:
@@ -61,6 +67,22 @@ def least_penalised(
         if (cost := loss(groups) + charge) < least:
             best, least = groups, cost
     return best
+
+
+def best_shape(
+    cut: Callable[[Limits], Array], limits: Limits, loss: Callable[[Array], float], variance: float
+) -> Array:
+    """Cut within the limits. Under ``trend="auto"``, take a turn only if it clearly gains."""
+    if limits.trend != "auto":
+        return cut(limits)
+    cuts = [cut(replace(limits, trend=trend)) for trend in ("monotone", "peak", "valley")]
+    return cuts[clearly_best([loss(groups) for groups in cuts], variance)]
+
+
+def clearly_best(losses: Sequence[float], variance: float) -> int:
+    """The position of the first loss, unless another is clearly less, given one row's variance."""
+    first, *others = losses
+    return int(np.argmin([first, *(loss + CLEAR_GAIN * variance for loss in others)]))
 
 
 def best_groups(table: CountTable, limits: Limits) -> Array:

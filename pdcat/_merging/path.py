@@ -19,8 +19,8 @@ from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import reassign
 from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters
 from pdcat._sources.source import FOLDS, Context, Folds, Source
+from pdcat._stats.association import trade_off
 from pdcat._stats.criteria import held_out_score
-from pdcat._stats.measures import trade_off
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Tally

@@ -24,13 +24,18 @@ from pdcat._merging.constraints import (
     check_min_size,
     least_rows,
 )
-from pdcat._merging.default import Cut, best_groups_of_any_trend, coarse_grid, default_cut
+from pdcat._merging.default import (
+    Cut,
+    Evidence,
+    best_groups_of_any_trend,
+    coarse_grid,
+    default_cut,
+    gather_evidence,
+)
 from pdcat._merging.engine import best_groups
-from pdcat._merging.evidence import Evidence, gather_evidence
+from pdcat._merging.runs import SHAPES, has_false_order, looks_like_codes
 from pdcat._merging.table import CountTable, check_varies, renumber
 from pdcat._merging.threshold import Linkage
-from pdcat._merging.trends import SHAPES
-from pdcat._merging.zigzag import has_false_order, looks_like_codes
 from pdcat._progress import tracked
 from pdcat._sources.clusters import possible_customers
 from pdcat._sources.labels import locate

@@ -9,11 +9,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pdcat._levels.bins import quantile_blocks
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Context, Source
+from pdcat._stats.association import check_phi_size, phi
 from pdcat._stats.families import CLASSES, Family
-from pdcat._stats.measures import check_phi_size, phi
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Cells, Tallied, Tally, sum_by
 
@@ -132,6 +133,12 @@ class CountTable(Tallied):
         """How many of the first levels have neighbours: all but special and missing ones."""
         return len(self) - self.special - self.missing
 
+    @property
+    def gaps(self) -> Array:
+        """How far apart the middle rows of neighbours lie: (in_sequence - 1,)."""
+        sizes = self.sizes[: self.in_sequence]
+        return (sizes[1:] + sizes[:-1]) / 2
+
     def tables(self) -> Tables:
         """The table as a batch of one, for the measures."""
         return self._tables
@@ -167,7 +174,7 @@ class CountTable(Tallied):
         rows = self.sizes[: self.in_sequence]
         if len(rows) <= count:
             return np.arange(len(rows))
-        return renumber((count * (rows.cumsum() - rows / 2) / rows.sum()).astype(np.intp))
+        return renumber(quantile_blocks(rows, count))
 
     def with_mass(self, mass: Array) -> CountTable:
         """The same levels and rows, with other counts to keep the tau of."""

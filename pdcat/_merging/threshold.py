@@ -9,7 +9,7 @@ import numpy as np
 
 from pdcat._levels.codes import Array, blocks
 from pdcat._merging.table import CountTable
-from pdcat._stats.measures import phi_points, squared_distances
+from pdcat._stats.association import phi_points, squared_distances
 
 MOST_PROFILES = 20_000
 

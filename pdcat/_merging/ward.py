@@ -13,9 +13,9 @@ import numpy as np
 
 from pdcat._levels.codes import Array, blocks
 from pdcat._merging.table import CountTable, shares_of, sum_rows
+from pdcat._stats.association import squared_distances
 from pdcat._stats.criteria import ward_cost
 from pdcat._stats.families import Family
-from pdcat._stats.measures import squared_distances
 from pdcat._stats.tables import ratio
 from pdcat._stats.tally import sum_by
 

@@ -35,8 +35,8 @@ from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
 from pdcat._sources.request import name_of, names_one, read_features
 from pdcat._sources.source import Source
+from pdcat._stats.families import LinkFunction
 from pdcat._stats.inference import ROUNDING
-from pdcat._stats.links import LinkFunction
 from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:

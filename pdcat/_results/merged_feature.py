@@ -31,8 +31,8 @@ from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.new_rows import count_population
 from pdcat._sources.source import Source
+from pdcat._stats.association import trade_off
 from pdcat._stats.families import Family
-from pdcat._stats.measures import trade_off
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
 
 # By the directions in which the event's rate moves from group to group.

@@ -23,7 +23,7 @@ from pdcat._results.recoder import Stage, recode
 from pdcat._results.segments import Placed, Segments, segment_labels
 from pdcat._results.tables import means_table, plotted_classes
 from pdcat._search.problem import order_of_segments
-from pdcat._search.tree.growth import Grown
+from pdcat._search.tree import Grown
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.request import Options

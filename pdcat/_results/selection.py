@@ -21,12 +21,12 @@ from pdcat._results.io import tally_from, tally_state
 from pdcat._results.recoder import Stage, chain_sql, recode
 from pdcat._results.segments import Placed, Segments, segment_labels
 from pdcat._results.tables import group_table, members_of
-from pdcat._search.forward.search import Search
+from pdcat._search.forward import Search
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.new_rows import NO_CLASS, Counted, count_rows
 from pdcat._sources.request import Options
-from pdcat._stats.measures import TRADE_OFF, Measure, trade_off
+from pdcat._stats.association import TRADE_OFF, Measure, trade_off
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Cells, Tally
 

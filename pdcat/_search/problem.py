@@ -15,8 +15,8 @@ from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import least_rows
+from pdcat._merging.runs import has_false_order, looks_like_codes
 from pdcat._merging.table import CountTable, check_varies
-from pdcat._merging.zigzag import has_false_order, looks_like_codes
 from pdcat._search.halves import Levels, best_halves
 from pdcat._sources.batches import each_batch
 from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters, possible_customers

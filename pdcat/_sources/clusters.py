@@ -13,7 +13,7 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch, ordered_levels
 from pdcat._sources.source import Context, Counter, Folds, Source
-from pdcat._stats.design import design_effects
+from pdcat._stats.design_effects import design_effects
 from pdcat._stats.tally import Cells
 
 LEAST_CLUSTERS = 5  # as many as the default folds of a search

@@ -26,13 +26,12 @@ from typing import Any
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._stats import inference, shrinkage
-from pdcat._stats.anova import anova_p
+from pdcat._stats import independence, shrinkage
+from pdcat._stats.association import Measure
 from pdcat._stats.criteria import BRIER, LEAST_SHARE, Criterion, held_out_score
-from pdcat._stats.design import as_weighted, variance_of_sums
-from pdcat._stats.families import CLASSES, Family
-from pdcat._stats.links import Identity, Log
-from pdcat._stats.measures import Measure
+from pdcat._stats.design_effects import as_weighted, variance_of_sums
+from pdcat._stats.families import CLASSES, Family, Identity, Log
+from pdcat._stats.independence import anova_p
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
 
@@ -159,25 +158,30 @@ class Amounts(Family):
         """That of tau, by the delta method. The tables need the sums that `with_errors` adds.
 
         A row of deviance d₁ about its level's mean and d₀ about the overall one has the influence
-        (d₁ - (1 - τ) d₀) / Σ d₀, which is ω ((1 - u) v₀ + u v₁ - τ s) for some v of its level.
+        z / Σ d₀, where z = d₁ - (1 - τ) d₀. A deviance is ω ((1 - u) loss₀ + u loss₁ - s), so
+        z = ω (a - τ s), with a = (1 - u) v₀ + u v₁ and v = the level's loss - (1 - τ) the overall.
         """
         x, cells, (levels, overall) = tables.x, tables.cells, tables.in_two_columns()
         tau, loss = self.tau(tables), self.criterion.loss
-        values = loss(levels.mass / x.mass) - (1 - tau[x.table]) * loss(overall)
-        value, gap = values[cells.column, x.of_cell], (values[1] - values[0])[x.of_cell]
+        v = loss(levels.mass / x.mass) - (1 - tau[x.table]) * loss(overall)  # (2, levels)
 
         def influence(sums: Tally, cell: Array) -> tuple[Array, Array]:
-            v, t = value[cell], tau[cells.table[cell]]
-            squares = v**2 * sums["scatter_mass"] - gap[cell] ** 2 * sums["scatter_saturated"] / 2
-            squares += t**2 * sums["saturated_squares"] - 2 * t * v * sums["saturated_mass"]
-            return v * sums.mass - t * sums["saturated"], squares
+            """Σ z and Σ z². A row counts 1 - u in its level's first cell, and u in the other."""
+            level, own_tau = x.of_cell[cell], tau[cells.table[cell]]
+            own_v, gap = v[cells.column[cell], level], v[1, level] - v[0, level]
+            # The sums of ω² a², ω² a s and ω² s², where a² = (1 - u) v₀² + u v₁² - u (1 - u) gap².
+            a_squared = own_v**2 * sums["scatter_mass"] - gap**2 * sums["scatter_saturated"] / 2
+            a_times_s = own_v * sums["saturated_mass"]
+            s_squared = sums["saturated_squares"]
+            total = own_v * sums.mass - own_tau * sums["saturated"]
+            return total, a_squared - 2 * own_tau * a_times_s + own_tau**2 * s_squared
 
         error = ratio(np.sqrt(variance_of_sums(tables, influence)), self.null_deviance(tables))
         return np.where(np.isnan(tau), np.nan, error * (x.lines > 1))
 
     def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
         """An analysis of variance that holds under heavy tails and unequal variances."""
-        return inference.p_value(tables, in_sequence, anova_p)
+        return independence.p_value(tables, in_sequence, anova_p)
 
     def _within_variances(self, tally: Tally) -> tuple[Array, Array]:
         """The variance of each level's Σ ω u, by its own rows; and by the pooled dispersion."""

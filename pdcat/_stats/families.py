@@ -2,6 +2,9 @@
 
 Arrays have the target's columns on the first axis. `mass` is a sum of weights in each column, and
 `shares` is a prediction of how one row's weight falls among them.
+
+A family's link is the scale on which effects add up: the canonical one of Nelder and Wedderburn
+(1972).
 """
 
 from __future__ import annotations
@@ -14,12 +17,11 @@ from typing import Any
 import numpy as np
 
 from pdcat._levels.codes import Array, combine
-from pdcat._stats import criteria, inference, shrinkage
+from pdcat._stats import criteria, independence, inference, shrinkage
+from pdcat._stats.association import MEASURES, Measure, squared_distances
 from pdcat._stats.criteria import BRIER, LOG_LOSS, Criterion, stability_index, ward_cost
-from pdcat._stats.design import variance_of_sums
+from pdcat._stats.design_effects import variance_of_sums
 from pdcat._stats.inference import wilson_interval
-from pdcat._stats.links import LinkFunction, Logit
-from pdcat._stats.measures import MEASURES, Measure, squared_distances
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
 
@@ -27,6 +29,85 @@ from pdcat._stats.tally import Tally
 # heavy row apart would seem real, since it corrects the shares of all the others.
 LEAST_DESIGN_EFFECT = 0.25
 MOST_SCALINGS = 1_000
+
+
+class LinkFunction(ABC):
+    """Ties a row's mean μ to its score η, the sum of its effects."""
+
+    logarithmic = True  # an effect multiplies the odds or the rate
+    sql: str  # μ in SQL, with a place for η
+
+    @abstractmethod
+    def score(self, mean: Array) -> Array:
+        """η, given μ."""
+
+    @abstractmethod
+    def mean(self, score: Array) -> Array:
+        """μ, given η."""
+
+    @abstractmethod
+    def slope(self, mean: Array) -> Array:
+        """dμ / dη, which is a row's working weight."""
+
+    def damped(self, step: Array) -> Array:
+        """A Newton step as arcsinh(step). On a log scale a long one overshoots exponentially."""
+        return np.arcsinh(step) if self.logarithmic else step
+
+
+class Identity(LinkFunction):
+    """Effects add up to the mean."""
+
+    logarithmic, sql = False, "{}"
+
+    def score(self, mean: Array) -> Array:
+        """μ."""
+        return mean
+
+    def mean(self, score: Array) -> Array:
+        """η."""
+        return score
+
+    def slope(self, mean: Array) -> Array:
+        """1."""
+        return np.ones_like(mean)
+
+
+class Log(LinkFunction):
+    """Effects add up to the log of the rate."""
+
+    sql = "EXP({})"
+
+    def score(self, mean: Array) -> Array:
+        """Log μ."""
+        return np.log(mean)
+
+    def mean(self, score: Array) -> Array:
+        """Exp η."""
+        return np.exp(score)
+
+    def slope(self, mean: Array) -> Array:
+        """μ."""
+        return mean
+
+
+class Logit(LinkFunction):
+    """Effects add up to the log-odds."""
+
+    sql = "1 / (1 + EXP(-({})))"
+
+    def score(self, mean: Array) -> Array:
+        """log(μ / (1 - μ))."""
+        return np.log(mean / (1 - mean))
+
+    def mean(self, score: Array) -> Array:
+        """1 / (1 + exp(-η))."""
+        from scipy.special import expit
+
+        return expit(score)
+
+    def slope(self, mean: Array) -> Array:
+        """μ (1 - μ)."""
+        return mean * (1 - mean)
 
 
 class Family(ABC):
@@ -324,7 +405,7 @@ class Classes(Family):
 
     def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
         """Pearson's chi-square, against its permutation distribution."""
-        return inference.p_value(tables, in_sequence)
+        return independence.p_value(tables, in_sequence)
 
 
 CLASSES = Classes()

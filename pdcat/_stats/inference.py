@@ -1,24 +1,21 @@
-"""How far a measure could be chance: its standard error, and the test of independence."""
+"""Sampling errors: of a measure, of a share, of two levels' difference, and of a table's cells."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from pdcat._levels.codes import Array
-from pdcat._stats.cluster_tests import MAX_MATRIX_SIDE, rao_scott_p, wild_bootstrap_p
-from pdcat._stats.design import TREND_BLOCKS, as_weighted, variance_of_total
-from pdcat._stats.leverage import has_few_clusters, with_bounded_leverage
-from pdcat._stats.measures import ASSOCIATIONS, margin_entropy
-from pdcat._stats.permutation import permutation_p
-from pdcat._stats.tables import Margin, Tables, largest_by, ratio
+from pdcat._levels.codes import Array, combine
+from pdcat._stats.association import ASSOCIATIONS, margin_entropy
+from pdcat._stats.design_effects import variance_of_total
+from pdcat._stats.sampling import cross_products
+from pdcat._stats.tables import Margin, Tables, Units, largest_by, ratio
+from pdcat._stats.tally import Tally
 
 WITH_ERRORS = ("tau", "lam", "uc", "theils_u")
 ROUNDING = 1e-12
-RARE_LEVEL = 10  # rows; levels with fewer are pooled in the collapsed table
-SPARSE_SHARE = 0.2  # Cochran's (1954) share of cells that may have a small expected count
 
 
 def standard_error(tables: Tables, measure: str) -> Array:
@@ -77,85 +74,6 @@ def _first_largest(groups: Array, values: Array, size: int) -> Array:
     return marks
 
 
-def p_value(
-    tables: Tables,
-    in_sequence: Array | None = None,
-    of_rows: Callable[[Tables, float], Array] = permutation_p,
-) -> Array:
-    """The one test of independence: (tables,), and NaN for a table with one level or one class.
-
-    It is the permutation test, allowing for design effects. Tables that carry their units get Rao
-    and Scott's test instead, unless they are large or sparse. Where the clusters are few or uneven,
-    the result is raised to that of the wild bootstrap.
-
-    `in_sequence` is the number of ordered codes of each table, or 0. An amount has its own test
-    `of_rows`, which also stands in for Rao and Scott's.
-    """
-    in_sequence = np.zeros(tables.count, int) if in_sequence is None else in_sequence
-    freedom = np.inf if tables.units is None else tables.units.design.freedom
-    varies = (tables.x.lines > 1) & (tables.y.lines > 1)
-    weighted = as_weighted(tables, in_sequence)
-    p = _full_or_collapsed(lambda each: of_rows(each, freedom), weighted, in_sequence)
-    if tables.units is not None and of_rows is permutation_p:
-        places = np.flatnonzero(varies & _is_small_and_dense(weighted))
-        second_order = rao_scott_p(tables, places)
-        p[places] = np.where(np.isnan(second_order), p[places], second_order)
-    if (few := varies & has_few_clusters(tables)).any():
-        # The larger of the two, since reweighting alone could show an association that is not in
-        # the population, if the size of a cluster goes with its cells.
-        codes = np.where(few[tables.x.table], tables.x.code, -1)
-        bounded = with_bounded_leverage(tables.regrouped(codes))
-        test = partial(_few_clusters_p, freedom=freedom, of_rows=of_rows)
-        p[few] = np.maximum(p, _full_or_collapsed(test, bounded, in_sequence))[few]
-    return np.where(varies, p, np.nan)
-
-
-def _few_clusters_p(
-    tables: Tables, freedom: float, of_rows: Callable[[Tables, float], Array]
-) -> Array:
-    """The wild bootstrap, or the test of rows where a table is too large for that."""
-    p = wild_bootstrap_p(tables)
-    if np.isnan(p).any():
-        return np.where(np.isnan(p), of_rows(as_weighted(tables), freedom), p)
-    return p
-
-
-def _full_or_collapsed(
-    test: Callable[[Tables], Array], tables: Tables, in_sequence: Array
-) -> Array:
-    """Test each table and a collapsed form of it, with Bonferroni's correction: 2 min(p, p').
-
-    Quantile blocks of ordered levels show a slight trend, and pooling rare levels shows a signal
-    that they would drown. That is worth the correction only if it at least halves the levels.
-    """
-    x, p = tables.x, test(tables)
-    pooled = np.where(x.sum_cells(tables.cells.rows) < RARE_LEVEL, 0, x.code + 1)
-    blocks = tables.quantile_blocks(in_sequence, TREND_BLOCKS)
-    collapsed = tables.regrouped(np.where(in_sequence[x.table] > 0, blocks, pooled))
-    is_used = (collapsed.x.lines > 1) & (2 * collapsed.x.lines <= x.lines)
-    if not is_used.any():
-        return p
-    return np.where(is_used, np.minimum(2 * np.minimum(p, test(collapsed)), 1), p)
-
-
-def _is_small_and_dense(tables: Tables) -> Array:
-    """Which tables are small, with at most a fifth of their cells expecting under one row.
-
-    Rao and Scott's test shares the faults of chi-square on sparser ones.
-    """
-    x, y = tables.x, tables.y
-    is_small = x.lines * y.lines <= MAX_MATRIX_SIDE
-    effective_rows = ratio(x.mass**2, x.sum_cells(tables.cells.squares))
-    # List every cell of the small tables, the empty ones too.
-    width = (y.lines * is_small)[x.table]
-    level = np.arange(len(width)).repeat(width)
-    column = np.arange(len(level)) - (width.cumsum() - width)[level]
-    column += (y.lines.cumsum() - y.lines)[x.table[level]]
-    is_sparse = effective_rows[level] * y.share[column] < 1
-    sparse_cells = np.bincount(x.table[level], is_sparse, tables.count)
-    return is_small & (sparse_cells <= SPARSE_SHARE * x.lines * y.lines)
-
-
 def wilson_interval(
     shares: Array, rows: Array, confidence: float, freedom: float | Array = np.inf
 ) -> Array:
@@ -169,3 +87,132 @@ def wilson_interval(
     middle = rows * shares + z**2 / 2
     reach = z * np.sqrt(rows * (shares * (1 - shares)).clip(0) + z**2 / 4)
     return np.array([middle - reach, middle + reach]) / (rows + z**2)
+
+
+def pairwise_p_values(tables: Tables, levels: Tally, column: int, *, of_classes: bool) -> Array:
+    """The two-sided p-value of every two levels' difference in the share of one column.
+
+    `tables` holds one table, `levels` is its (levels, columns) sums by code, and the result is
+    (levels, levels). The variance of a difference is design-based (Binder 1983). It is raised by
+    any factor by which pooling the two levels' rows raises it, or else a rare answer or a rare
+    claim that a small group happens to lack would seem significant.
+    """
+    from scipy.special import stdtr
+
+    mass, second = levels.mass.sum(axis=1), levels["scatter_mass"]
+    shares = ratio(levels.mass[:, column], mass)
+    scatter = second[:, column] * (1 - 2 * shares) + shares**2 * second.sum(axis=1)
+    scatter -= levels["scatter_saturated"].sum(axis=1) / 2
+    covariance = np.diag(ratio(scatter, mass**2))
+    freedom = np.full(len(mass), np.inf) if of_classes else levels.rows.sum(axis=1) - 1
+    if tables.units is not None:
+        covariance, clusters = _covariance_of_shares(
+            tables, tables.units, column, shares, mass, covariance
+        )
+        freedom = np.minimum(freedom, clusters)
+    own = covariance.diagonal()
+    variance = np.maximum(np.add.outer(own, own) - 2 * covariance, 0)
+    gaps = np.abs(np.subtract.outer(shares, shares)).round(14)
+
+    squares = levels.squares.sum(axis=1)
+    inverse = ratio(squares, mass**2)  # of each level's effective rows
+    spread = shares * (1 - shares) if of_classes else ratio(scatter, squares)  # one row's variance
+    part = ratio(mass[:, None], np.add.outer(mass, mass))  # of a pair's weight
+    pooled = part * spread[:, None] + part.T * spread + part * part.T * gaps**2
+    pooled *= np.add.outer(inverse, inverse)
+    apart = np.add.outer(spread * inverse, spread * inverse)
+    variance = np.where(apart > 0, variance * np.maximum(ratio(pooled, apart), 1), pooled)
+    statistic = np.where(gaps > 0, ratio(gaps, np.sqrt(variance), np.inf), 0)
+    return 2 * stdtr(np.minimum.outer(freedom, freedom), -statistic)
+
+
+def _covariance_of_shares(
+    tables: Tables, units: Units, column: int, shares: Array, mass: Array, independent: Array
+) -> tuple[Array, Array]:
+    """The covariance of the shares under strata or clusters, and each one's degrees of freedom.
+
+    A unit's score in a level is z = Σ w (y - share) / the level's weight.
+    """
+    from scipy import sparse
+
+    design, level = units.design, tables.cells.row[units.cell]
+    residual = (tables.cells.column[units.cell] == column) - shares[level]
+    entries = units.mass * residual / mass[level], (units.unit, level)
+    scores = sparse.csr_array(entries, shape=(len(design.stratum), len(mass)))
+    if not design.clustered:  # so many rows that Bessel's correction is left out
+        between = cross_products(scores, design.stratum, 1 / design.per_stratum)
+        return independent - between, np.full(len(mass), design.freedom)
+    covariance = design.covariance(partial(cross_products, scores))
+    clusters = np.bincount(
+        np.unique(units.unit * len(mass) + level) % len(mass), minlength=len(mass)
+    )
+    return covariance, np.minimum(clusters - 1, design.freedom)
+
+
+def residuals(tables: Tables) -> Array:
+    """Haberman's (1973) adjusted residuals of one table: (levels, classes).
+
+    With margins p and q, they are (observed - expected) / √(expected (1 - p)(1 - q) d). Chance
+    keeps them within about ±2. Each cell has its own design effect d, since the rows of one level
+    may be alike within clusters while those of another are not.
+    """
+    x, y, units = tables.x, tables.y, tables.units
+    dense = tables.cells.tally.laid_out((x.of_cell, y.of_cell), (len(x.mass), len(y.mass)))
+    p, q = x.share[:, None], y.share
+
+    def squared_influence(weights: Array) -> Array:
+        """Σ weight × ((in the level - p)(in the class - q))² over all rows, for every cell."""
+        weights = (1 - 2 * p) * weights + p**2 * weights.sum(axis=0)
+        return (1 - 2 * q) * weights + q**2 * weights.sum(axis=1, keepdims=True)
+
+    effect = ratio(squared_influence(dense.squares), squared_influence(dense.mass))
+    expected = p * y.mass
+    variance = np.maximum(expected * (1 - p) * (1 - q) * effect, 0)
+    unclustered = ratio(dense.mass - expected, np.sqrt(variance), np.nan)
+    if units is None or not units.design.clustered:
+        return unclustered
+    return unclustered * np.sqrt(ratio(*_residual_variances(tables, units), 1))
+
+
+def _residual_variances(tables: Tables, units: Units) -> tuple[Array, Array]:
+    """The linearised variance of observed - expected, for independent rows and for the clusters.
+
+    Both are (levels, classes). A row's influence on a cell is (in the level - p)(in the class - q).
+    As in a score test, the mean influence counts as variance, so that a few clusters that happen to
+    agree give no large residual.
+    """
+    x, y, cells, design = tables.x, tables.y, tables.cells, units.design
+    if len(y.mass) > len(x.mass):  # loop over the shorter side
+        transposed = Tables(replace(cells, row=cells.column, column=cells.row), 1)
+        independent, clustered = _residual_variances(transposed, units)
+        return independent.T, clustered.T
+
+    def squared_totals(
+        group: Array, cell: Array, mass: Array, factor: Array, excess: Array
+    ) -> Array:
+        """Over groups of rows, the sum of factor × (their influence - their size × excess)²."""
+        pairs, pair = combine([group, x.of_cell[cell]])
+        (owner, level), size = pairs.T, np.bincount(group, mass, len(factor))
+        totals = np.empty((len(x.mass), len(y.mass)))
+        for column, share in enumerate(y.share):
+            residual, mean = (y.of_cell == column) - share, excess[:, column]
+            inside = np.bincount(pair, mass * residual[cell])
+            whole = np.bincount(owner, inside, len(factor))
+            # The square of (inside - p whole - mean size), expanded: `inside` is sparse.
+            cross = x.share[level] * whole[owner] + mean[level] * size[owner]
+            sparse_part = factor[owner] * inside * (inside - 2 * cross)
+            totals[:, column] = np.bincount(level, sparse_part, len(x.mass))
+            totals[:, column] += x.share**2 * (factor @ whole**2) + mean**2 * (factor @ size**2)
+            totals[:, column] += 2 * x.share * mean * (factor @ (whole * size))
+        return totals
+
+    excess, each = -np.outer(x.share, y.share), np.arange(len(cells.row))
+    excess[x.of_cell, y.of_cell] += tables.share
+    independent = squared_totals(each, each, np.ones(len(each)), cells.squares, 0 * excess)
+    clustered = design.covariance(
+        lambda group, factor: squared_totals(
+            group[units.unit], units.cell, units.mass, factor, excess
+        )
+    )
+    sizes = np.bincount(units.unit, units.mass)
+    return independent, clustered + excess**2 * (sizes @ sizes)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from pdcat._errors import listing
 from pdcat._levels.codes import Array, code_type
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,28 @@ class Design:
             )
         return self.per_stratum / (self.per_stratum - 1)
 
+    def covariance(
+        self,
+        products: Callable[[Array, Array], Array],
+        row_products: Callable[[Array], Array] | None = None,
+    ) -> Array:
+        """Σ n / (n - 1) Σ (s - s̄)(s - s̄)ᵀ, over the strata and the scores s of their n clusters.
+
+        That is Σ n / (n - 1) (Σ s sᵀ - t tᵀ / n), with t a stratum's total. The caller holds the
+        scores, and may form only the part of s sᵀ that it needs, such as the diagonal.
+
+        `products(group, factor)` is Σ factor t tᵀ over the totals t of groups of units, where
+        `group` is (units,) and `factor` (groups,). With strata alone every row is a cluster, and
+        `row_products(factor)` must give Σ factor s sᵀ over the rows, for a `factor` of each unit.
+        """
+        factor = self.bessel[self.stratum]
+        if self.clustered:
+            uncentred = products(np.arange(len(self.stratum)), factor)
+        else:
+            assert row_products is not None
+            uncentred = row_products(factor)
+        return uncentred - products(self.stratum, self.bessel / self.per_stratum)
+
     def deal(self, count: int, seed: int) -> Array:
         """Give every cluster a fold, so that each stratum is spread over the folds evenly."""
         if (count, seed) in self._folds:
@@ -60,3 +87,12 @@ class Design:
         folds[units] = np.arange(len(units)) % count
         self._folds[count, seed] = folds
         return folds
+
+
+def cross_products(scores: csr_array, group: Array, factor: Array) -> Array:
+    """The `products` of `Design.covariance` in full: (units, terms) gives (terms, terms)."""
+    from scipy import sparse
+
+    members = np.sqrt(factor)[group], (group, np.arange(len(group)))
+    totals = sparse.csr_array(members, shape=(len(factor), len(group))) @ scores
+    return np.asarray((totals.T @ totals).toarray())

@@ -16,7 +16,7 @@ import numpy as np
 from pdcat._levels.codes import Array, combine
 from pdcat._stats.criteria import beyond, held_out_score
 from pdcat._stats.families import Family
-from pdcat._stats.permutation import upper_tail
+from pdcat._stats.independence import upper_tail
 from pdcat._stats.shrinkage import leave_one_out_gains
 from pdcat._stats.tables import Tables, ratio
 

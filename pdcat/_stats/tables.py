@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pdcat._levels.bins import quantile_blocks
 from pdcat._levels.codes import Array, split
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tallied, Tally, sum_by
@@ -158,10 +159,7 @@ class Tables:
         x = self.x
         is_ordered = x.code < in_sequence[x.table]
         rows = x.sum_cells(self.cells.rows) * is_ordered
-        totals = x.sum_lines(rows)
-        middles = rows.cumsum() - rows / 2 - (totals.cumsum() - totals)[x.table]
-        block = (count * ratio(middles, totals[x.table])).astype(np.intp)
-        return np.where(is_ordered, block, count + x.code)
+        return np.where(is_ordered, quantile_blocks(rows, count, x.table), count + x.code)
 
     def one_to_one(self) -> Array:
         """In which tables the feature and the target split the rows the same way."""

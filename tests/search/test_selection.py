@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pdcat import DataWarning, Selection, joint, load
-from pdcat._search.forward import search
+from pdcat._search.forward import Search
 from tests.tools import brier_tau, noise, survey
 
 RULES = [{}, {"folds": None}, {"merge": False}, {"threshold": 0.01}, {"max_gini": 0.6}]
@@ -354,7 +354,7 @@ def test_a_later_column_may_matter_within_part_of_an_earlier_segment():
 def test_a_guide_that_does_worse_is_not_followed(monkeypatch):
     reader = additive(1500, 20, seed=0)[0].catassoc
     expected = reader.forward_select(target="y").steps
-    monkeypatch.setattr(search.Search, "_merged_too_early", lambda _: True)
+    monkeypatch.setattr(Search, "_merged_too_early", lambda _: True)
     pd.testing.assert_frame_equal(reader.forward_select(target="y").steps, expected)
 
 

@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pdcat._stats import cluster_tests
-from pdcat._stats.design import design_effects
-from pdcat._stats.inference import p_value
-from pdcat._stats.leverage import with_bounded_leverage
+from pdcat._stats import independence
+from pdcat._stats.design_effects import design_effects, with_bounded_leverage
+from pdcat._stats.independence import p_value
 from pdcat._stats.sampling import Design
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Cells, Tally
@@ -52,7 +51,7 @@ def test_the_wild_bootstrap_has_the_moments_of_every_choice_of_signs(shape):
     statistic = flipped[0] * (1 - (m.sum(axis=(1, 2)) ** 2).sum())
     expected = stats.pearson3.sf(statistic, stats.skew(flipped), flipped.mean(), flipped.std())
     bounded = with_bounded_leverage(by_cluster(counts[None]))
-    assert cluster_tests.wild_bootstrap_p(bounded) == pytest.approx([expected])
+    assert independence.wild_bootstrap_p(bounded) == pytest.approx([expected])
 
 
 @pytest.mark.parametrize(
@@ -66,7 +65,7 @@ def test_noise_keeps_the_level_and_an_effect_is_found(sizes, levels, classes):
 
 
 def test_a_table_too_large_for_the_bootstrap_is_tested_with_bounded_leverage(monkeypatch):
-    monkeypatch.setattr(cluster_tests, "MAX_MATRIX_SIDE", 0)
+    monkeypatch.setattr(independence, "MAX_MATRIX_SIDE", 0)
     assert (p_value(by_cluster(villages(200, GIANT))) < 0.05).mean() < 0.08
     assert (p_value(by_cluster(villages(20, GIANT, effect=0.7))) < 0.05).mean() > 0.9
 
@@ -96,7 +95,7 @@ def test_it_makes_no_difference_which_column_is_the_target():
 def test_reweighting_does_not_make_an_association():
     small, large = [[9, 1], [1, 9]], [[20, 180], [180, 20]]
     tables = by_cluster(np.array([[small] * 40 + [large] * 2]))  # their sum is independent
-    assert cluster_tests.wild_bootstrap_p(with_bounded_leverage(tables)) < 0.001
+    assert independence.wild_bootstrap_p(with_bounded_leverage(tables)) < 0.001
     assert p_value(tables) > 0.9
 
 

@@ -12,8 +12,18 @@ from pdcat._errors import check_choice, check_number, check_whole
 from pdcat._levels.codes import UNSEEN, Array, Link
 from pdcat._merging.constraints import DEFAULT_GROUPS, check_min_size
 from pdcat._merging.engine import MOST_SEGMENTS
-from pdcat._search.forward import merges
-from pdcat._search.forward.pairs import Chain, JointLevels
+from pdcat._search.joints import (
+    Chain,
+    JointLevels,
+    all_apart,
+    by_threshold,
+    cross_validated,
+    finely,
+    in_ranges,
+    special_kinds,
+    within_gini,
+    within_limits,
+)
 from pdcat._search.problem import Problem, order_of_segments
 from pdcat._sources.source import FOLDS
 from pdcat._stats.criteria import CRITERIA, LOG_LOSS, Criterion
@@ -154,17 +164,17 @@ class StepTables:
         """Give each pair its group, in the way that the rule asks for."""
         rule, books = self.rule, [*map(self.problem.source.codebook, variables)]
         if rule.threshold is not None:
-            groups = merges.by_threshold(pairs, books, rule.threshold)
+            groups = by_threshold(pairs, books, rule.threshold)
         elif not rule.merge:
-            groups = merges.all_apart(pairs)
+            groups = all_apart(pairs)
         elif role == "candidate":
-            groups = merges.cross_validated(pairs, shares, rule.max_groups)
+            groups = cross_validated(pairs, shares, rule.max_groups)
         else:
-            groups = merges.finely(pairs, shares, rule.max_groups, levels_apart=role == "waiting")
+            groups = finely(pairs, shares, rule.max_groups, levels_apart=role == "waiting")
         for place, book in enumerate(books):
             if rule.is_default and book.ordered and self._is_first:
                 joints = pairs.each_joint()[place * pairs.chains : (place + 1) * pairs.chains]
-                groups[joints[0].start : joints[-1].stop] = merges.in_ranges(
+                groups[joints[0].start : joints[-1].stop] = in_ranges(
                     pairs,
                     shares,
                     joints,
@@ -174,7 +184,7 @@ class StepTables:
                     validated=role == "candidate",
                 )
         if rule.max_gini is not None:
-            groups = merges.within_gini(pairs, shares, groups, rule.max_gini)
+            groups = within_gini(pairs, shares, groups, rule.max_gini)
         return groups
 
     def finish(
@@ -231,14 +241,14 @@ class StepTables:
     ) -> tuple[Array, Array]:
         """One joint's groups with special values apart and none too small; and each pair's kind."""
         problem, rule, book = self.problem, self.rule, self.problem.source.codebook(variable)
-        kinds = merges.special_kinds(chain.kinds[pairs.group[own]], pairs.level[own], book)
+        kinds = special_kinds(chain.kinds[pairs.group[own]], pairs.level[own], book)
         min_size = int(problem.least_rows(rule.min_size) * problem.fitted_part(chain.context))
         if min_size or kinds.any():
             has_runs = (
                 book.ordered and self._is_first and (rule.is_default or rule.threshold is not None)
             )
             ranges_of = book if has_runs else None
-            groups = merges.within_limits(pairs, shares, own, groups, kinds, min_size, ranges_of)
+            groups = within_limits(pairs, shares, own, groups, kinds, min_size, ranges_of)
         return groups, kinds
 
     def _batches(self, places: Array) -> list[Array]:

@@ -12,11 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from pdcat._levels.codes import Array, combine
-from pdcat._stats.leverage import has_dominant_cluster, with_bounded_leverage
-from pdcat._stats.tables import Tables, ratio
+from pdcat._stats.tables import Tables, largest_by, ratio
 from pdcat._stats.tally import Tally
 
 TREND_BLOCKS = 3  # quantile blocks of an ordered feature: the fewest that show a peak
+
+# Beyond either of these, Rao and Scott's test rejects about 9% of noise or more at the 5% level.
+MAX_LEVERAGE = 0.15
+MAX_BIAS = 0.075  # standard deviations of X²
 
 
 def variance_of_total(tables: Tables, value: Array) -> Array:
@@ -29,25 +32,21 @@ def variance_of_total(tables: Tables, value: Array) -> Array:
 def variance_of_sums(tables: Tables, terms: Callable[[Tally, Array], tuple[Array, Array]]) -> Array:
     """The variance of Σ z over each table's rows. `terms` gives Σ z and Σ z² in parts of cells.
 
-    For independent rows it is Σ z². Otherwise each stratum of n clusters with totals t adds
-    n / (n - 1) × (Σ t² - (Σ t)² / n).
+    For independent rows it is Σ z². Otherwise it is the design's covariance.
     """
     if (units := tables.units) is None:
         each = np.arange(len(tables.cells.row))
         return np.maximum(tables.sum_cells(terms(tables.cells.tally, each)[1]), 0)
-    design, bessel = units.design, units.design.bessel
-    table, unit, (sums, squares) = (
-        tables.cells.table[units.cell],
-        units.unit,
-        terms(units.tally, units.cell),
-    )
-    if design.clustered:  # or else every row is a cluster
-        (table, unit), sums = _totals([table, unit], sums)
-        squares = sums**2
-    variance = np.bincount(table, bessel[design.stratum[unit]] * squares, tables.count)
-    (table, stratum), sums = _totals([table, design.stratum[unit]], sums)
-    means = np.bincount(table, (bessel / design.per_stratum)[stratum] * sums**2, tables.count)
-    return np.maximum(variance - means, 0)
+    table, (sums, squares) = tables.cells.table[units.cell], terms(units.tally, units.cell)
+
+    def products(group: Array, factor: Array) -> Array:
+        (owner, group), totals = _totals([table, group[units.unit]], sums)
+        return np.bincount(owner, factor[group] * totals**2, tables.count)
+
+    def row_products(factor: Array) -> Array:
+        return np.bincount(table, factor[units.unit] * squares, tables.count)
+
+    return np.maximum(units.design.covariance(products, row_products), 0)
 
 
 def as_weighted(tables: Tables, in_sequence: Array | None = None) -> Tables:
@@ -124,13 +123,14 @@ def _variance_between_clusters(tables: Tables) -> Array:
     """The variance of the total score, as in `variance_of_total`, summed over cells: (tables,)."""
     units = tables.units
     assert units is not None
-    design, stratum = units.design, units.design.stratum[units.unit]
-    mass = units.mass * np.sqrt(design.bessel)[stratum]
-    of_clusters = _squared_scores(tables, units.cell, mass, units.unit)
-    (stratum, cell), mass = _totals([stratum, units.cell], mass)
-    return of_clusters - _squared_scores(
-        tables, cell, mass / np.sqrt(design.per_stratum)[stratum], stratum
-    )
+
+    def products(group: Array, factor: Array) -> Array:
+        owner, cell, mass = group[units.unit], units.cell, units.mass
+        if len(factor) < len(group):  # the strata's totals are few, and quicker to score
+            (owner, cell), mass = _totals([owner, cell], mass)
+        return _squared_scores(tables, cell, mass * np.sqrt(factor)[owner], owner)
+
+    return units.design.covariance(products)
 
 
 def _squared_scores(tables: Tables, cell: Array, mass: Array, group: Array) -> Array:
@@ -154,3 +154,59 @@ def _totals(keys: Sequence[Array], values: Array) -> tuple[Array, Array]:
     """Sum values within the combinations of keys: gives (keys, combinations) and the sums."""
     combinations, numbers = combine(keys)
     return combinations.T, np.bincount(numbers, values, len(combinations))
+
+
+def has_few_clusters(tables: Tables) -> Array:
+    """Which tables have too few clusters, or too uneven ones, for a cluster-robust variance.
+
+    A cluster's leverage h is its share of a level, or of a class. A table has few clusters if any
+    h is large, or if small biases add up over the levels. A level's variance is too low by about
+    Σ h², one over its effective number of clusters, of which Bessel's correction restores the whole
+    table's 1 / G. That raises X² on d degrees of freedom by (mean Σ h² - 1 / G) √(d / 2) standard
+    deviations.
+    """
+    units, x, y = tables.units, tables.x, tables.y
+    has_few = np.zeros(tables.count, bool)
+    if units is None or not units.design.clustered:
+        return has_few
+    freedom = (x.lines - 1) * (y.lines - 1)
+    restored = _leverage(tables, tables.cells.table, np.arange(tables.count))[1]
+    for margin in (x, y):
+        largest, squares = _leverage(tables, margin.of_cell, margin.table)
+        bias = (ratio(squares, margin.lines) - restored) * np.sqrt(freedom / 2)
+        has_few |= (largest > MAX_LEVERAGE) | (bias > MAX_BIAS)
+    return has_few
+
+
+def has_dominant_cluster(tables: Tables) -> Array:
+    """Which tables have a cluster that would have a large leverage in a level of average size."""
+    largest, _ = _leverage(tables, tables.cells.table, np.arange(tables.count))
+    return largest * tables.x.lines > MAX_LEVERAGE
+
+
+def _leverage(tables: Tables, group_of_cell: Array, table_of_group: Array) -> tuple[Array, Array]:
+    """The largest share h that a cluster has of a group of cells, and Σ h²: both (tables,)."""
+    units = tables.units
+    assert units is not None
+    pairs, pair = combine([group_of_cell[units.cell], units.unit])
+    group, mass = pairs[:, 0], np.bincount(pair, units.mass)
+    h, table = mass / np.bincount(group, mass)[group], table_of_group[group]
+    return largest_by(table, h, tables.count), np.bincount(table, h**2, tables.count)
+
+
+def with_bounded_leverage(tables: Tables) -> Tables:
+    """The tables with each cluster of mass m weighted by 1 / (m + the median mass).
+
+    These are the weights of an exchangeable working correlation (Liang and Zeger 1986), fixed at
+    1 / (1 + the median). No cluster then counts for more than twice the median one.
+    """
+    from scipy.ndimage import median
+
+    units = tables.units
+    assert units is not None
+    clusters, cluster = combine([tables.cells.table[units.cell], units.unit])
+    table, mass = clusters[:, 0], np.bincount(cluster, units.mass)
+    weight = 1 / (mass + median(mass, table, np.arange(tables.count))[table])
+    tally = units.tally.inflated(np.ones(1)).rescaled(weight[cluster])
+    cells = replace(tables.cells, tally=tally.sum_by(units.cell, len(tables.cells.row)))
+    return Tables(cells, tables.count, replace(units, tally=tally))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from pdcat._stats import smoothing
-from pdcat._stats.smoothing import exchangeable_means, random_walk
+from pdcat._stats import shrinkage
+from pdcat._stats.shrinkage import exchangeable_means, random_walk
 
 RNG = np.random.default_rng(0)
 VARIANCES, GAPS, NOISE = RNG.uniform(0.02, 0.5, 80), RNG.uniform(0.2, 3, 79), RNG.normal(size=80)
@@ -34,7 +34,7 @@ def test_exchangeable_means_minimise_the_estimate_of_the_risk():
 
 
 def test_the_normal_walk_is_the_gaussian_process_of_highest_likelihood(monkeypatch):
-    monkeypatch.setattr(smoothing, "REWEIGHTINGS", 0)
+    monkeypatch.setattr(shrinkage, "REWEIGHTINGS", 0)
     y, time, noise = observed(WAVE)[:, 0], np.append(0, GAPS.cumsum()), np.diag(VARIANCES)
     priors = [1e4 + t * np.minimum.outer(time, time) for t in np.geomspace(0.01, 0.3, 100)]
     prior = max(priors, key=lambda k: multivariate_normal(cov=k + noise).logpdf(y))
@@ -46,7 +46,7 @@ def test_the_normal_walk_is_the_gaussian_process_of_highest_likelihood(monkeypat
 def test_cauchy_increments_keep_a_jump_sharp(monkeypatch):
     truth = np.repeat([0.0, 4.0], 40)
     cauchy = random_walk(observed(truth), VARIANCES, GAPS).means
-    monkeypatch.setattr(smoothing, "REWEIGHTINGS", 0)
+    monkeypatch.setattr(shrinkage, "REWEIGHTINGS", 0)
     normal = random_walk(observed(truth), VARIANCES, GAPS).means
     assert error(cauchy, truth) < 0.8 * error(normal, truth)
 
@@ -65,4 +65,4 @@ def test_the_variances_of_increments_are_those_of_the_dense_posterior():
     differences = np.diff(np.eye(80), axis=0)
     precision = np.diag(1 / VARIANCES) + differences.T @ (differences / GAPS[:, None])
     expected = np.diag(differences @ np.linalg.inv(precision) @ differences.T)
-    np.testing.assert_allclose(smoothing._posterior_increments(VARIANCES, GAPS), expected)
+    np.testing.assert_allclose(shrinkage._posterior_increments(VARIANCES, GAPS), expected)

@@ -11,11 +11,10 @@ from pdcat._errors import listing
 from pdcat._levels.codes import Array, split
 from pdcat._merging.table import check_table_size
 from pdcat._progress import stage
-from pdcat._search.forward.guide import guided_trials
-from pdcat._search.forward.merges import TOLERANCE
-from pdcat._search.forward.pairs import Chain
-from pdcat._search.forward.step import SelectRule, StepTables, Trial
+from pdcat._search.guide import guided_trials
+from pdcat._search.joints import TOLERANCE, Chain
 from pdcat._search.problem import ALPHA_FIRST, Problem, critical_value
+from pdcat._search.step import SelectRule, StepTables, Trial
 from pdcat._sources.labels import locate
 from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.criteria import held_out_score

@@ -14,11 +14,10 @@ import numpy as np
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.constraints import DEFAULT_GROUPS
 from pdcat._merging.table import sum_rows
-from pdcat._search.forward.merges import finest_groups
-from pdcat._search.forward.pairs import Chain
-from pdcat._search.forward.step import SelectRule, StepTables, Trial
+from pdcat._search.joints import Chain, finest_groups
 from pdcat._search.problem import Problem
-from pdcat._search.tree.growth import SegmentRule, Tree, grow_trees
+from pdcat._search.step import SelectRule, StepTables, Trial
+from pdcat._search.tree import SegmentRule, Tree, grow_trees
 from pdcat._sources.source import Context
 from pdcat._stats.families import Family
 from pdcat._stats.tables import ratio

@@ -1,1 +1,0 @@
-"""The forward search of ``forward_select``."""

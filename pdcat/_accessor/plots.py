@@ -62,7 +62,7 @@ def _plot() -> ModuleType:
 
 
 def _check_side(subject: str, count: int, advice: str) -> None:
-    from pdcat.plot._heatmap import check_side
+    from pdcat.plot._matrices import check_side
 
     check_side(subject, count, advice)
 

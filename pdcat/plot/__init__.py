@@ -4,17 +4,13 @@ Each function takes plain pandas objects, draws on `ax` and returns it. Without 
 figure sized for the content. Fonts and backgrounds follow the current theme.
 """
 
-from pdcat.plot._dendrogram import dendrogram
-from pdcat.plot._drift import drift
-from pdcat.plot._effects import drivers, effects
-from pdcat.plot._groups import groups
-from pdcat.plot._intervals import compare, ranking
+from pdcat.plot._curves import drift, merge_path, selection
+from pdcat.plot._estimates import compare, drivers, effects, means, ranking
 from pdcat.plot._map import map
 from pdcat.plot._matrices import association, phi
-from pdcat.plot._means import means
-from pdcat.plot._paths import merge_path, selection
 from pdcat.plot._ranks import entropy, uc
-from pdcat.plot._shares import mosaic, rates, tree
+from pdcat.plot._shares import groups, mosaic, rates
+from pdcat.plot._trees import dendrogram, tree
 
 __all__ = [
     "association",

@@ -1,12 +1,15 @@
-"""Axes, titles and legends that fit their room.
+"""Axes, titles, legends, ticks and numbers that fit their room.
 
-Lengths are in ems of the tick font, so that everything scales with the user's theme.
+Lengths are in ems of the tick font, so that everything scales with the user's theme. Ticks and
+numbers decide at each draw whether they can be read, because the room changes when a figure is
+resized, zoomed or added to.
 """
 
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from typing import Any, cast
 
 import matplotlib as mpl
@@ -16,6 +19,7 @@ import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis, YAxis
+from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.colorbar import Colorbar
@@ -25,7 +29,7 @@ from matplotlib.gridspec import SubplotSpec
 from matplotlib.layout_engine import LayoutEngine, PlaceHolderLayoutEngine
 from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
-from matplotlib.ticker import Locator
+from matplotlib.ticker import FuncFormatter, Locator, NullLocator
 from matplotlib.transforms import (
     Affine2D,
     Bbox,
@@ -35,8 +39,7 @@ from matplotlib.transforms import (
 )
 from numpy.typing import ArrayLike
 
-from pdcat.plot._checks import check_type
-from pdcat.plot._text import literal, short_labels
+from pdcat.plot._inputs import LONGEST, check_type, literal, short_labels
 
 Entry = tuple[Artist, str]  # of a legend
 
@@ -90,7 +93,7 @@ def room(ax: Axes) -> np.ndarray:
     return np.array(ax.bbox.size) * 72 / ax.figure.dpi / font_size()
 
 
-def beside(ax: Axes, edge: int, vertical: Transform) -> Transform:
+def ems_from_edge(ax: Axes, edge: int, vertical: Transform) -> Transform:
     """Make coordinates whose x counts ems from the left (0) or right (1) edge of the Axes."""
     ems = Affine2D().scale(font_size() / 72) + ax.figure.dpi_scale_trans
     start = ScaledTranslation(edge, 0, cast(Affine2D, ax.transAxes))
@@ -100,7 +103,9 @@ def beside(ax: Axes, edge: int, vertical: Transform) -> Transform:
 def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str) -> Colorbar:
     """Add a colour bar as an inset, which follows the Axes wherever they move."""
     height = min(1, 36 / room(ax)[1])
-    inset = ax.inset_axes((1, 1 - height, 1.3, height), transform=beside(ax, 1, ax.transAxes))
+    inset = ax.inset_axes(
+        (1, 1 - height, 1.3, height), transform=ems_from_edge(ax, 1, ax.transAxes)
+    )
     bar = ax.figure.colorbar(colours, cax=inset)
     bar.set_label(wrapped(label, 0.7 * height * room(ax)[1]))
     bar.outline.set_linewidth(0)
@@ -233,9 +238,9 @@ def finish(
     pad += mpl.rcParams["axes.titlepad"] + (_add_legend(ax, legend) if legend else 0)
     ax.set_title(wrapped(title, width, "axes.titlesize"), pad=pad, y=1)
     settle(ax)
-    beside_rows = [child.yaxis for child in ax.child_axes if not child.collections]  # no colour bar
+    right_axes = [child.yaxis for child in ax.child_axes if not child.collections]  # no colour bar
     upright = [ax.xaxis] if ax.xaxis.majorTicks[0].label1.get_rotation() == 90 else []
-    for axis in (ax.yaxis, *beside_rows, *upright):
+    for axis in (ax.yaxis, *right_axes, *upright):
         if isinstance(locator := axis.get_major_locator(), SpacedLocator):
             locator.shrink_type(ax)
     settle(ax)
@@ -265,3 +270,116 @@ def _add_legend(ax: Axes, entries: Sequence[Entry]) -> float:
         if extent.width <= ax.bbox.width:
             break
     return extent.height * 72 / ax.figure.dpi
+
+
+class NumberFitter(Artist):
+    """Shrink the texts of an Axes to their cells, and hide those that would be too small."""
+
+    zorder = -1  # drawn, and so run, before the texts
+
+    def __init__(
+        self, ax: Axes, widths: ArrayLike, heights: ArrayLike, texts: Sequence[Text]
+    ) -> None:
+        super().__init__()
+        self.ax, self.texts, self.size = ax, texts, font_size()
+        lengths = np.array([len(text.get_text()) for text in texts])
+        if np.ndim(widths) == 0:  # equal cells get equal type
+            lengths[:] = lengths.max(initial=0)
+        # The largest em, in data units across and down, at which each text fits.
+        self.ems = np.broadcast_arrays(
+            np.divide(widths, CHARACTER * lengths + 0.6), np.divide(heights, LINE)
+        )
+        for artist in (self, *texts):
+            artist.set_in_layout(False)
+
+    def draw(self, renderer: RendererBase) -> None:
+        """Fit the texts to the present size of the Axes."""
+        points = (
+            np.abs(np.divide(self.ax.bbox.size, self.ax.viewLim.size)) * 72 / self.ax.figure.dpi
+        )
+        for text, size in zip(self.texts, (np.transpose(self.ems) * points).min(1), strict=True):
+            text.set(size=np.clip(size, 1, self.size), visible=size >= 0.7 * self.size)
+
+
+def set_ticks(
+    axis: XAxis | YAxis, positions: ArrayLike, labels: Sequence[str], gap: float = LINE
+) -> None:
+    """Label as many of the positions as can stay `gap` ems apart, the earlier ones first."""
+    places = np.asarray(positions, dtype=float)
+    label_at = dict(zip(places, map(literal, labels), strict=True))
+    axis.set_major_locator(SpacedLocator(places, gap))
+    axis.set_major_formatter(FuncFormatter(partial(_label, label_at)))
+    axis.set_minor_locator(NullLocator())
+
+
+def round_numbers(below: int) -> list[int]:
+    """List the ticks for a logarithmic axis: 1, 10, 100 and so on, then 3, 30, 300."""
+    numbers = (step * 10**power for step in (1, 3) for power in range(len(str(below))))
+    return [number for number in numbers if number < below]
+
+
+def number_columns(axis: XAxis, numbers: Sequence[int]) -> None:
+    """Write as many of these whole numbers as fit, the earlier ones first."""
+    labels = [f"{number:,}" for number in numbers]
+    set_ticks(axis, numbers, labels, CHARACTER * max(map(len, labels)) + 0.8)
+
+
+def label_length(ems: float) -> int:
+    """Count the characters that a label may have beside a plot of so many ems."""
+    return int(np.clip(0.4 * ems / CHARACTER, 12, LONGEST))
+
+
+def name_rows(axis: YAxis, positions: ArrayLike, values: Iterable[Any], across: float) -> None:
+    """Name positions on a y axis, in labels that suit a plot `across` ems wide."""
+    set_ticks(axis, positions, short_labels(values, label_length(across)), gap=1.1)
+    axis.set_tick_params(labelrotation=0)
+
+
+def outer_axis(ax: Axes, side: str) -> Any:
+    """Add a bare axis on the ``"right"`` or at the ``"top"``, to hold more labels."""
+    add: Any = ax.secondary_yaxis if side == "right" else ax.secondary_xaxis
+    outer = add(side, functions=(np.asarray, np.asarray))  # the default cannot be pickled
+    outer.tick_params(length=0)
+    outer.spines[side].set_visible(False)
+    return outer.yaxis if side == "right" else outer.xaxis
+
+
+def head_columns(ax: Axes, positions: ArrayLike, names: Collection[Any], slot: float) -> float:
+    """Write headings `slot` ems apart over the Axes, and return the points that they take."""
+    top = outer_axis(ax, "top")
+    name_columns(top, positions, names, slot, room(ax)[1])
+    settle(ax)
+    return (
+        font_size() / 3
+        + (cast(Bbox, top.axes.get_tightbbox()).y1 - ax.bbox.y1) * 72 / ax.figure.dpi
+    )
+
+
+def name_columns(
+    axis: XAxis,
+    positions: ArrayLike,
+    values: Collection[Any],
+    slot: float,
+    up: float,
+    slant: int = 45,
+) -> None:
+    """Name positions `slot` ems apart on a plot `up` ems high, slanting names too wide for that."""
+    labels = short_labels(values, label_length(max(up, 3 * slot)))
+    most = max(1, int((0.85 * slot - 0.3) / CHARACTER))  # later labels may narrow the plot
+    lines = [textwrap.wrap(label, most, break_long_words=False) or [""] for label in labels]
+    widest = max(len(line) for label in lines for line in label)
+    if widest <= most and max(map(len, lines)) <= 3:
+        set_ticks(axis, positions, list(map("\n".join, lines)), CHARACTER * widest)
+        axis.set_tick_params(labelrotation=0)
+        return
+    rise = np.sin(np.radians(slant))
+    set_ticks(axis, positions, short_labels(values, label_length(up / rise)), 1.1 / rise)
+    axis.set_tick_params(labelrotation=slant)
+    if slant < 90:
+        for tick in axis.get_major_ticks():
+            tick.label1.set(horizontalalignment="right", rotation_mode="anchor")
+            tick.label2.set(horizontalalignment="left", rotation_mode="anchor")
+
+
+def _label(label_at: dict[float, str], place: float, _: int | None) -> str:
+    return label_at.get(place, "")  # not a lambda, so that the figure can be pickled

@@ -16,8 +16,14 @@ from numpy.typing import ArrayLike
 
 from pdcat._levels.text import number_text
 from pdcat.plot import _canvas as canvas
-from pdcat.plot._checks import amounts, check_one_per_level, check_type
-from pdcat.plot._text import feature_name, literal, short_labels
+from pdcat.plot._inputs import (
+    check_one_per_level,
+    count_table,
+    feature_name,
+    largest_first,
+    literal,
+    short_labels,
+)
 
 MOST_LEVELS, MOST_CLASSES = 40, 12  # that are drawn: the largest levels, and the longest arrows
 SHORTEST_ARROW = 0.15  # of the longest: the map says little of such a class
@@ -60,8 +66,7 @@ def map(
     'first axis: 98% of τ'
     >>> plt.close(ax.figure)
     """
-    check_type("counts", counts, pd.DataFrame)
-    table, target = amounts("counts", counts), feature_name(counts.columns, "the target")
+    table, target = count_table(counts), feature_name(counts.columns, "the target")
     if table.shape[1] < 3:
         raise ValueError(
             f"A map needs three classes or more, and {target!r} has {table.shape[1]}. With two, "
@@ -74,9 +79,9 @@ def map(
     if not parts.any():
         raise ValueError(f"All the levels have the same shares of {target!r}, so there is no map.")
     sizes = table.sum(axis=1) if rows is None else np.asarray(rows, float)
-    levels = np.argsort(-sizes, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(sizes))]
+    levels = largest_first(sizes)[: min(MOST_LEVELS, np.count_nonzero(sizes))]
     lengths = np.hypot(*arrows.T)
-    classes = np.argsort(-lengths, kind="stable")[:MOST_CLASSES]
+    classes = largest_first(lengths)[:MOST_CLASSES]
     classes = classes[lengths[classes] >= SHORTEST_ARROW * lengths.max()]
     points, sizes, arrows = points[levels], sizes[levels], arrows[classes]
     # The arrows' common scale means nothing, so they are made to reach as far as most rows do.
@@ -111,7 +116,7 @@ def map(
         *_annotate(ax, counts.columns[classes], arrows, bold),
         *_annotate(ax, counts.index[levels], points, {}),
     ]
-    _keep_apart(ax, texts, np.append(np.zeros(len(arrows)), np.sqrt(areas) / 2))
+    _avoid_overlaps(ax, texts, np.append(np.zeros(len(arrows)), np.sqrt(areas) / 2))
     return ax
 
 
@@ -157,7 +162,7 @@ def _annotate(ax: Axes, names: pd.Index, places: np.ndarray, style: dict) -> lis
     ]
 
 
-def _keep_apart(ax: Axes, texts: Sequence[Annotation], radii: np.ndarray) -> None:
+def _avoid_overlaps(ax: Axes, texts: Sequence[Annotation], radii: np.ndarray) -> None:
     """Move each label to the nearest free place around its point, trying outward first."""
     pixels = ax.figure.dpi / 72
     centres, origin = (

@@ -1,34 +1,47 @@
-"""The Φ matrix of one feature, and the association matrix of a table."""
+"""Heatmaps of any size: the Φ matrix of one feature, and the association matrix of a table."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping
+import math
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection, PolyCollection
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize, PowerNorm, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch, Rectangle
 from matplotlib.path import Path
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
 
 from pdcat._errors import check_choice, check_number
-from pdcat._levels.text import counted
+from pdcat._levels.text import counted, level_text
 from pdcat.plot import _canvas as canvas
-from pdcat.plot._checks import check_one_per_level
-from pdcat.plot._heatmap import (
-    block_means,
-    draw_heatmap,
-    heatmap_axes,
-    mark_root_scale,
-    similar_order,
-    square_values,
+from pdcat.plot._inputs import (
+    MEASURE_TITLES,
+    check_one_per_level,
+    check_shape,
+    check_type,
+    decimals,
+    feature_name,
+    floats,
+    noted,
+    short_name,
 )
-from pdcat.plot._text import MEASURE_TITLES, decimals, feature_name, noted, short_name
+
+MOST_DRAWN_CELLS = 400  # along a side; finer cells would be smaller than a pixel
+MOST_SIDE = 4_000  # rows and columns; beyond this, ordering them takes gigabytes
+MOST_NAMED_CELLS = 200  # a new figure grows, and its type shrinks, to name this many rows
+MOST_NUMBERED = 20
 
 
 def phi(
@@ -73,10 +86,10 @@ def phi(
     ['a', 'c', 'b']
     >>> plt.close(ax.figure)
     """
-    values = square_values(matrix)
+    values = _square_values(matrix)
     check_number("threshold", threshold)
     size, largest = len(values), np.nanmax(values, initial=0)
-    order = np.arange(size) if ordered else similar_order(values)
+    order = np.arange(size) if ordered else _similar_order(values)
     if groups is not None:
         check_one_per_level("groups", groups, size)
         codes = pd.factorize(pd.Series(list(groups), dtype=object), use_na_sentinel=False)[0]
@@ -87,16 +100,8 @@ def phi(
     levels = matrix.index[order]
     ax = heatmap_axes(ax, levels, levels)
     top = max(largest, 1.1 * min(threshold or 0, 1)) or 1
-    bar, block = draw_heatmap(
-        ax,
-        values[np.ix_(order, order)],
-        levels,
-        levels,
-        norm=PowerNorm(0.5, 0, top),
-        scale="φ (smaller is more alike)",
-        write="{:.2g}".format,
-    )
-    mark_root_scale(bar, top, threshold)
+    shown, scale = values[np.ix_(order, order)], "φ (smaller is more alike)"
+    block = draw_heatmap(ax, shown, levels, levels, top, scale, form=".2g", threshold=threshold)
     feature = feature_name(matrix.index)
     title = f"Φ of {feature} for {short_name(target, 'the target')}\n{counted(size, 'level')}"
     if groups is not None:
@@ -149,14 +154,14 @@ def association(
     ('feature (predicts)', 'target (is predicted)')
     >>> plt.close(ax.figure)
     """
-    values = square_values(matrix)
+    values = _square_values(matrix)
     check_choice("measure", measure, MEASURE_TITLES)
     doubtful = _flags("few_rows", few_rows, values.shape)
     gaps = _flags("from_gaps", from_gaps, values.shape)
     names, is_noted = noted(matrix.index, notes)
     doubtful |= is_noted | is_noted[:, None]
     distances = _redundancy_distances(np.where(doubtful, np.nan, values), measure)
-    order = similar_order(distances)
+    order = _similar_order(distances)
     if distances.sum(axis=1)[order].argmin() > len(order) / 2:  # the closest family goes on top
         order = order[::-1]
     order = order[np.argsort(is_noted[order], kind="stable")]
@@ -171,18 +176,8 @@ def association(
     # Most measures grow like a squared correlation, so a plain scale would show only twins.
     rooted = measure not in ("cramers_v", "gini_reliability")
     title, scale = MEASURE_TITLES[measure]
-    bar, block = draw_heatmap(
-        ax,
-        shown,
-        names,
-        names,
-        norm=PowerNorm(0.5, 0, top) if rooted else Normalize(0, top),
-        scale=scale,
-        write=f"{{:.{max(2, decimals(top) - 1)}f}}".format,
-        cmap="mako" if measure == "gini_reliability" else "mako_r",
-    )
-    if rooted:
-        mark_root_scale(bar, top)
+    cmap = "mako" if measure == "gini_reliability" else "mako_r"
+    block = draw_heatmap(ax, shown, names, names, top, scale, rooted=rooted, cmap=cmap)
     legend = [_hatch(ax, doubtful, block)] if doubtful.any() else []
     gaps = gaps[np.ix_(order, order)] & ~doubtful & ~np.isnan(shown)
     if gaps.any() and block == 1:
@@ -194,8 +189,7 @@ def association(
 
 def _flags(name: str, cells: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray:
     flags = np.zeros(shape, bool) if cells is None else np.array(cells, bool)
-    if flags.shape != shape:
-        raise ValueError(f"{name} must have the shape {shape}; got {flags.shape}.")
+    check_shape(name, flags, shape)
     return flags
 
 
@@ -209,7 +203,7 @@ def _mark_corners(ax: Axes, cells: np.ndarray) -> canvas.Entry:
 
 def _hatch(ax: Axes, cells: np.ndarray, block: int) -> canvas.Entry:
     """Veil each run of cells along a row."""
-    blocks = block_means(cells, block) > 0.5
+    blocks = _block_means(cells, block) > 0.5
     rows, edges = np.nonzero(np.diff(blocks, axis=1, prepend=False, append=False))
     runs = canvas.corners(rows[::2], rows[::2] + 1, edges[::2], edges[1::2])
     veil = to_rgba(mpl.rcParams["axes.facecolor"], 0.8)
@@ -251,3 +245,130 @@ def _outline(ax: Axes, codes: np.ndarray, block: int) -> None:
     ]
     width = 2 if len(runs) < 40 else 1
     ax.add_collection(PatchCollection(boxes, fc="none", ec=canvas.RED, lw=width, clip_on=False))
+
+
+def check_side(name: str, count: int, advice: str) -> None:
+    """Refuse a heatmap too large to order, before anything is computed for it."""
+    if count > MOST_SIDE:
+        raise ValueError(
+            f"{name} would give a heatmap of {count:,} rows; the limit is {MOST_SIDE:,}. {advice}."
+        )
+
+
+def _square_values(matrix: pd.DataFrame) -> np.ndarray:
+    """Read a matrix whose rows and columns are the same things."""
+    check_type("matrix", matrix, pd.DataFrame)
+    check_side("matrix", len(matrix), "Draw a part of it")
+    values = floats("matrix", matrix)
+    if list(map(level_text, matrix.index)) != list(map(level_text, matrix.columns)):
+        raise ValueError(
+            "matrix must be square, with the same labels in the same order down and across; "
+            f"got {len(matrix.index)} rows and {len(matrix.columns)} columns that differ."
+        )
+    return values
+
+
+def _similar_order(distances: np.ndarray) -> np.ndarray:
+    """Order the rows so that each cluster is together and the whole runs between two extremes."""
+    if len(distances) < 3:
+        return np.arange(len(distances))
+    if (unknown := np.isnan(distances)).any():
+        distances = np.where(unknown, np.nanmax(distances, initial=0), distances)
+    # Turning each branch along one line is far cheaper than optimal leaf ordering.
+    first, last = np.unravel_index(distances.argmax(), distances.shape)
+    along = distances[first] - distances[last]
+    clusters = {row: np.array([row]) for row in range(len(distances))}
+    tree = linkage(squareform(distances, checks=False), "average")
+    for joined, pair in enumerate(tree[:, :2].astype(int), len(distances)):
+        branches = sorted(map(clusters.pop, pair), key=lambda rows: along[rows].mean())
+        clusters[joined] = np.concatenate(branches)
+    return clusters.popitem()[1]
+
+
+def heatmap_axes(ax: Axes | None, down: Sequence[Any], across: Sequence[Any]) -> Axes:
+    """Return the caller's Axes, or new ones with room for a row and a column per label."""
+    counts = np.array([len(across), len(down)])
+    scale = np.clip(70 / counts.max(), canvas.SMALLEST_TYPE, 1)
+    sides = np.clip(counts * [3.8, 3.0], 26, [70, 56] if counts.max() <= MOST_NUMBERED else 52)
+    if counts.max() <= MOST_NAMED_CELLS:
+        sides = np.maximum(sides, canvas.LINE * scale * counts)
+    width, height = sides + scale * np.array([*map(canvas.label_width, (down, across))])
+    return canvas.axes_for(ax, width + 13, height + 9)
+
+
+def draw_heatmap(
+    ax: Axes,
+    values: np.ndarray,
+    down: Sequence[Any],
+    across: Sequence[Any],
+    top: float,
+    scale: str,
+    *,
+    rooted: bool = True,
+    threshold: float | None = None,
+    form: str | None = None,
+    cmap: str = "mako_r",
+) -> int:
+    """Draw and name the cells, and return how many rows each one averages.
+
+    Colour runs from 0 to `top`, by the square root if `rooted`. Numbers have the format `form`, or
+    else two decimals, and more if `top` needs them for two digits.
+    """
+    form = form or f".{max(2, decimals(top) - 1)}f"
+    size = max(values.shape)
+    block = math.ceil(size / MOST_DRAWN_CELLS)
+    mesh = ax.pcolormesh(
+        _block_means(values, block),
+        cmap=sns.color_palette(cmap, as_cmap=True).with_extremes(bad=to_rgba(canvas.GREY, 0.3)),
+        norm=PowerNorm(0.5, 0, top) if rooted else Normalize(0, top),
+        rasterized=size > 50,
+    )
+    ax.set(xlim=(0, len(across) / block), ylim=(len(down) / block, 0), frame_on=False)
+    ax.grid(False)
+    texts = [
+        ax.text(
+            column + 0.5,
+            row + 0.5,
+            format(values[row, column], form),
+            color=canvas.ink_on(mesh.to_rgba(values[row, column])),
+            ha="center",
+            va="center",
+        )
+        for row, column in (np.argwhere(~np.isnan(values)) if size <= MOST_NUMBERED else ())
+    ]
+    ax.add_artist(canvas.NumberFitter(ax, 1, 1, texts))
+    bar = canvas.add_colour_bar(ax, mesh, scale)
+
+    width, height = canvas.room(ax)
+    rows, columns = ((np.arange(count) + 0.5) / block for count in values.shape)
+    canvas.name_rows(ax.yaxis, rows, down, width)
+    canvas.settle(ax)
+    canvas.name_columns(
+        ax.xaxis, columns, across, canvas.room(ax)[0] / len(across), height, slant=90
+    )
+    if rooted:
+        _mark_root_scale(bar, top, threshold)
+    return block
+
+
+def _mark_root_scale(bar: Colorbar, top: float, threshold: float | None) -> None:
+    """Spread round ticks along a square-root scale, giving way to the threshold."""
+    ticks = list(MaxNLocator(4, steps=[1, 2, 5]).tick_values(0, top))
+    labels = {tick: f"{tick:g}" for tick in (*ticks, ticks[1] / 10, ticks[1] / 2)}
+    if threshold is not None:
+        place = min(threshold, top)
+        bar.ax.axhline(place, color=canvas.RED, linewidth=2.5, clip_on=False)
+        labels.pop(place, None)
+        labels = {place: f"{threshold:g}\nthreshold", **labels}
+    canvas.set_ticks(bar.ax.yaxis, list(labels), list(labels.values()), gap=2)
+
+
+def _block_means(values: np.ndarray, block: int) -> np.ndarray:
+    """Average a square matrix over blocks of so many rows and columns."""
+    if block == 1:
+        return values
+    starts = np.arange(0, len(values), block)
+    strips = np.split(values, starts[1:])  # one at a time, because the whole can take 800 MB
+    totals = np.add.reduceat([np.nansum(strip, axis=0) for strip in strips], starts, axis=1)
+    counts = np.add.reduceat([np.sum(~np.isnan(strip), axis=0) for strip in strips], starts, axis=1)
+    return totals / np.where(counts > 0, counts, np.nan)

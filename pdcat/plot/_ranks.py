@@ -8,16 +8,24 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm, to_rgba
+from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
 from pdcat._errors import check_choice, check_number, check_whole
 from pdcat._levels.text import counted
 from pdcat.plot import _canvas as canvas
-from pdcat.plot._checks import check_type, floats
-from pdcat.plot._heatmap import draw_heatmap, heatmap_axes, mark_root_scale
-from pdcat.plot._labels import NumberFitter, name_columns, number_columns, round_numbers, row_axes
-from pdcat.plot._text import MEASURE_TITLES, decimals, noted, short_labels, short_name
+from pdcat.plot._inputs import (
+    MEASURE_TITLES,
+    check_type,
+    decimals,
+    floats,
+    largest_first,
+    noted,
+    short_labels,
+    short_name,
+)
+from pdcat.plot._matrices import draw_heatmap, heatmap_axes
+from pdcat.plot._rows import row_axes
 
 MOST_NAMED_RANKS = 40  # of longer rankings, only the leaders are named
 LEADERS = 10
@@ -126,19 +134,12 @@ def uc(
 
     values, title = floats("scores", scores), f"{title} for each label of {name}"
     features, is_noted = noted(scores.index, notes)
-    standing = np.where(is_noted[:, None], np.nan, values)  # an identifier leads no label
+    eligible = np.where(is_noted[:, None], np.nan, values)  # an identifier leads no label
     if values.shape[1] > len(MARKERS):
-        return _label_heatmap(
-            ax,
-            scores.set_axis(pd.Index(features, tupleize_cols=False)),
-            standing,
-            cutoff,
-            top,
-            title,
-            scale,
-        )
-    orders = np.argsort(-standing, axis=0, kind="stable")[:top]
-    curves = np.take_along_axis(standing, orders, axis=0)
+        named = scores.set_axis(pd.Index(features, tupleize_cols=False))
+        return _label_heatmap(ax, named, eligible, cutoff, top, title, scale)
+    orders = np.argsort(-eligible, axis=0, kind="stable")[:top]
+    curves = np.take_along_axis(eligible, orders, axis=0)
     leaders = np.unique(orders[0])
     best = dict(zip(leaders, short_labels(scores.index[leaders], 20), strict=True))
     labels = [
@@ -148,12 +149,12 @@ def uc(
         )
     ]
     if is_short := len(orders) <= MOST_NAMED_RANKS:
-        shown = np.argsort(-np.fmax.reduce(standing, axis=1), kind="stable")[:top]
+        shown = largest_first(np.fmax.reduce(eligible, axis=1))[:top]
         ax = row_axes(ax, [features[row] for row in shown], 56, margin=12)
-        marks, order = _draw_dots(ax, standing[shown]), "feature, by its best score"
+        marks, order = _draw_dots(ax, eligible[shown]), "feature, by its best score"
     else:
         ax = canvas.axes_for(ax, 74, 40)
-        marks = [_draw_curve(ax, curve, look) for look, curve in enumerate(curves.T)]
+        marks = [_draw_curve(ax, curve, index) for index, curve in enumerate(curves.T)]
         order = "rank of the feature for each label" + _rank_axis(ax, len(curves))
     legend = [*zip(marks, labels, strict=True), *_mark_cutoff(ax, curves, cutoff, is_short)]
     return canvas.finish(ax, title, *((scale, order) if is_short else (order, scale)), legend)
@@ -179,11 +180,11 @@ def _one_ranking(
         return canvas.finish(ax, title, order, scale, _mark_cutoff(ax, values, cutoff, False))
 
     ax = row_axes(ax, names, 48)
-    colours = [to_rgba(canvas.GREY, 0.35) if doubt else canvas.BLUE for doubt in is_noted]
+    colours = [to_rgba(canvas.GREY, 0.35) if grey else canvas.BLUE for grey in is_noted]
     ax.barh(np.arange(len(values)), values, height=0.7, color=colours, linewidth=0)
     # The bar of an identifier runs off the scale, rather than squeezing the others.
     largest = np.nanmax(np.abs(values[~is_noted]), initial=0) or np.nanmax(values, initial=0) or 1
-    reach = max(largest, _score_of(cutoff))
+    reach = largest if cutoff is None or isinstance(cutoff, Integral) else max(largest, cutoff)
     ax.set_xlim(np.nanmin(values, initial=0), 1.18 * reach)
     style: dict = {"va": "center", "path_effects": canvas.halo()}
     numbers = [
@@ -191,12 +192,8 @@ def _one_ranking(
         for row, value in enumerate(values)
         if not np.isnan(value)
     ]
-    ax.add_artist(NumberFitter(ax, np.inf, 1.15, numbers))
+    ax.add_artist(canvas.NumberFitter(ax, np.inf, 1.15, numbers))
     return canvas.finish(ax, title, scale, order, _mark_cutoff(ax, values, cutoff, True))
-
-
-def _score_of(cutoff: float | None) -> float:
-    return 0 if cutoff is None or isinstance(cutoff, Integral) else cutoff
 
 
 def _draw_dots(ax: Axes, values: np.ndarray) -> list[Line2D]:
@@ -212,15 +209,15 @@ def _draw_dots(ax: Axes, values: np.ndarray) -> list[Line2D]:
 def _label_heatmap(
     ax: Axes | None,
     scores: pd.DataFrame,
-    standing: np.ndarray,
+    eligible: np.ndarray,
     cutoff: float | None,
     top: int | None,
     title: str,
     scale: str,
 ) -> Axes:
     """Draw the labels' best features, each near the label that it tells most about."""
-    filled = np.nan_to_num(standing, nan=-np.inf)
-    labels = np.argsort(-filled.max(axis=0), kind="stable")[:MOST_LABELS]
+    filled = np.nan_to_num(eligible, nan=-np.inf)
+    labels = largest_first(filled.max(axis=0))[:MOST_LABELS]
     filled = filled[:, labels]
     orders = np.argsort(-filled, axis=0, kind="stable")
     # Every label gets its best feature before any gets its second.
@@ -233,17 +230,7 @@ def _label_heatmap(
     values = floats("scores", shown)
 
     ax = heatmap_axes(ax, shown.index, shown.columns)
-    largest = best.max(initial=0) or 1
-    bar, _ = draw_heatmap(
-        ax,
-        values,
-        shown.index,
-        shown.columns,
-        norm=PowerNorm(0.5, 0, largest),
-        scale=scale,
-        write=f"{{:.{max(2, decimals(largest) - 1)}f}}".format,
-    )
-    mark_root_scale(bar, largest)
+    draw_heatmap(ax, values, shown.index, shown.columns, best.max(initial=0) or 1, scale)
     legend: list[canvas.Entry] = []
     if cutoff is not None:
         if isinstance(cutoff, Integral):
@@ -253,17 +240,17 @@ def _label_heatmap(
         rows, columns = np.nonzero(kept)
         style = {"facecolor": "none", "edgecolor": canvas.RED, "linewidth": 1.2}
         legend = [(canvas.add_boxes(ax, rows, rows + 1, columns, columns + 1, **style), text)]
-    xlabel, ylabel = (
-        noun if drawn == count else f"{noun} (the best {drawn:,} of {count:,})"
-        for noun, drawn, count in zip(
-            ("label", "feature"), shown.shape[::-1], scores.shape[::-1], strict=True
-        )
-    )
+    xlabel = _best_of("label", len(labels), scores.shape[1])
+    ylabel = _best_of("feature", len(features), len(scores))
     return canvas.finish(ax, title, xlabel, ylabel, legend)
 
 
-def _draw_curve(ax: Axes, values: np.ndarray, look: int = 0) -> Line2D:
-    style = {"color": canvas.PALETTE[look], "marker": MARKERS[look], "markevery": slice(LEADERS)}
+def _best_of(noun: str, drawn: int, count: int) -> str:
+    return noun if drawn == count else f"{noun} (the best {drawn:,} of {count:,})"
+
+
+def _draw_curve(ax: Axes, values: np.ndarray, index: int = 0) -> Line2D:
+    style = {"color": canvas.PALETTE[index], "marker": MARKERS[index], "markevery": slice(LEADERS)}
     return ax.plot(np.arange(1, len(values) + 1), values, **style)[0]
 
 
@@ -272,17 +259,17 @@ def _rank_axis(ax: Axes, count: int, features: list | None = None) -> str:
     width, height = canvas.room(ax)
     ax.update_datalim([(1, 0)])
     ax.autoscale_view()
-    later = [count, *(rank for rank in round_numbers(count) if rank > LEADERS)]
+    later = [count, *(rank for rank in canvas.round_numbers(count) if rank > LEADERS)]
     # The leaders take the left half, however long the tail.
     ax.set_xscale("symlog", linthresh=LEADERS, linscale=0.9 * np.log10(count / LEADERS))
     ax.set_xlim(0.4, count * (count / LEADERS) ** 0.05)
     ax.axvline(LEADERS, color=canvas.GREY, linewidth=0.6, alpha=0.5, zorder=0)
     ranks = [*range(1, LEADERS + 1), *later]
     if features is None:
-        number_columns(ax.xaxis, ranks)
+        canvas.number_columns(ax.xaxis, ranks)
     else:
         labels = [*features[:LEADERS], *(f"#{rank:,}" for rank in later)]
-        name_columns(ax.xaxis, ranks, labels, width / 2 / LEADERS, height)
+        canvas.name_columns(ax.xaxis, ranks, labels, width / 2 / LEADERS, height)
     return f" (log scale after {LEADERS})"
 
 

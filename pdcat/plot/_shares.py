@@ -1,8 +1,7 @@
-"""Rows of class shares: of a feature's levels, of its groups, or of the nodes of a tree."""
+"""The class shares of levels or groups: as a mosaic, as bars, or as dots with intervals."""
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -10,36 +9,43 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from pdcat._levels.text import MISSING, counted, level_text, percent
+from pdcat._errors import listing
+from pdcat._levels.text import MISSING, counted, level_text, percent, run_text
+from pdcat._stats.inference import wilson_interval
 from pdcat.plot import _canvas as canvas
-from pdcat.plot._checks import amounts, check_columns, check_one_per_level, check_type, floats
-from pdcat.plot._groups import (
-    Rows,
-    by_rate,
-    draw_sizes,
-    event_last,
-    in_order,
-    pooled_columns,
-    row_shares,
-    shown_classes,
+from pdcat.plot._inputs import (
+    check_one_per_level,
+    check_shape,
+    check_type,
+    count_table,
+    feature_name,
+    floats,
+    largest_first,
+    level_sizes,
+    literal,
+    non_negative,
+    short_labels,
+    short_name,
 )
-from pdcat.plot._labels import (
+from pdcat.plot._rows import (
+    MOST_LEVEL_ROWS,
     MOST_NAMED_ROWS,
-    NumberFitter,
-    head_columns,
-    name_rows,
-    outer_axis,
+    Rows,
+    add_size_column,
+    banded_rows,
+    draw_level_intervals,
+    draw_sizes,
+    mark_overall,
+    midpoints,
+    name_bands,
     row_axes,
-    set_ticks,
 )
-from pdcat.plot._means import MEAN, draw_means
-from pdcat.plot._text import feature_name, literal, short_labels, short_name
 
 COLOURS = len(canvas.PALETTE)
 MOST_ORDERED = 20  # classes, each with its own shade of one scale
@@ -47,9 +53,7 @@ MOST_TILES = 40, 12  # levels and classes of a mosaic
 MOST_UNNAMED = 4  # classes; of more, wide tiles repeat the name of theirs
 RESIDUAL_STEPS = [-8, -4, -2, 2, 4, 8]  # 2 and 4 are Friendly's: p of about 0.05 and 0.0001
 SHADES = [*sns.color_palette("RdBu", 9)[1:4], "0.88", *sns.color_palette("RdBu", 9)[5:8]]
-INDENT = 1.5  # ems from one depth of a tree to the next
-OUTLINE = 0.55  # the conditions of a tree take at most this share of the Axes' first width
-MOST_LINES = 3  # of a condition
+MOST_CLASS_COLUMNS = 15
 
 
 def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -84,13 +88,12 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
     """
     check_type("counts", counts, pd.DataFrame)
     check_type("residuals", residuals, pd.DataFrame)
-    table, scores = amounts("counts", counts), floats("residuals", residuals)
-    if scores.shape != table.shape:
-        raise ValueError(f"residuals must have the shape {table.shape}; got {scores.shape}.")
+    table, scores = non_negative("counts", counts), floats("residuals", residuals)
+    check_shape("residuals", scores, table.shape)
     if not table.any():
         raise ValueError("counts are all 0, so there is nothing to draw.")
-    table, classes, columns = pooled_columns(table, counts.columns, MOST_TILES[1])
-    table, levels, rows = pooled_columns(table.T, counts.index, MOST_TILES[0])
+    table, classes, columns = _pooled_columns(table, counts.columns, MOST_TILES[1])
+    table, levels, rows = _pooled_columns(table.T, counts.index, MOST_TILES[0])
     table = np.vstack([table.sum(axis=1), table.T])
     shades = np.full(table.shape, np.nan)
     shades[1 : len(rows) + 1, : len(columns)] = scores[np.ix_(rows, columns)]
@@ -99,7 +102,7 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
     heading = canvas.label_width(classes) / 2 * (len(classes) > 3)
     ax = canvas.axes_for(ax, width, 10 + heading + max(24, 12 + 2.2 * len(levels)))
     sizes = table.sum(axis=1)
-    shares = np.nan_to_num(row_shares(table, sizes))
+    shares = np.nan_to_num(_row_shares(table, sizes))
     # A rare level or class is given space around it, so that it can be named at its true size.
     line = min(1.5 / max(12, 0.6 * (0.8 * canvas.room(ax)[1] - heading)), 2 / len(levels))
     heights = np.r_[0.85 * line, sizes[1:] / sizes[0]]
@@ -108,9 +111,9 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
     ax.set(ylim=(centres[-1] + slots[-1] / 2, 0), xticks=[], frame_on=False)
     ax.grid(False)
     ax.tick_params(length=0)
-    first = np.argsort(-sizes, kind="stable")
+    first = largest_first(sizes)
     names = ["(all)", *levels]
-    name_rows(ax.yaxis, centres[first], [names[row] for row in first], canvas.room(ax)[0])
+    canvas.name_rows(ax.yaxis, centres[first], [names[row] for row in first], canvas.room(ax)[0])
     colours = ListedColormap(SHADES).with_extremes(bad="0.75")
     scale = ScalarMappable(BoundaryNorm(RESIDUAL_STEPS, colours.N, extend="both"), colours)
     canvas.add_colour_bar(ax, scale, "adjusted residual\n← fewer rows · more →")
@@ -129,7 +132,7 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
     ax.scatter(lefts[empty], centres[np.nonzero(empty)[0]], 16, fills[empty], lw=0, clip_on=False)
     middles = lefts[0] + shares[0] / 2
     slot = np.diff(middles).min(initial=1) / ax.get_xlim()[1] * canvas.room(ax)[0]
-    pad = head_columns(ax, middles, classes, slot)
+    pad = canvas.head_columns(ax, middles, classes, slot)
     feature, target = feature_name(counts.index), short_name(counts.columns.name, "the target")
     xlabel = "width: share of the level's rows; height: size of the level"
     return canvas.finish(ax, f"{target} by {feature}", xlabel, "", pad=pad)
@@ -172,168 +175,20 @@ def rates(
     ['b', 'a | c']
     >>> plt.close(ax.figure)
     """
-    check_type("counts", counts, pd.DataFrame)
-    table, classes = event_last(amounts("counts", counts), counts.columns, event)
-    sizes = totals = table.sum(axis=1)
-    if rows is not None:
-        check_one_per_level("rows", rows, len(table))
-        sizes = amounts("rows", pd.Series(rows))
-    order = np.arange(len(table)) if ordered else by_rate(table)
+    table, classes = _event_last(count_table(counts), counts.columns, event)
+    totals, sizes = table.sum(axis=1), level_sizes("rows", rows, table)
+    order = np.arange(len(table)) if ordered else _by_rate(table)
     ax = row_axes(ax, counts.index[order], 58, margin=11 + len(classes) / 3, row=2.1)
-    places = Rows(np.arange(len(table)), np.ones(len(table)), np.array([0, len(table)]))
+    places = Rows.even(len(table))
     overall = table.sum(axis=0) / (totals.sum() or 1)
-    xlabel, legend = _draw_shares(
-        ax, places, row_shares(table, totals)[order], overall, classes, sizes[order]
+    xlabel, legend = draw_shares(
+        ax, places, _row_shares(table, totals)[order], overall, classes, sizes[order]
     )
     title = f"{feature_name(counts.index)}: {counted(len(table), 'group')}"
     return canvas.finish(ax, title, xlabel, "", legend)
 
 
-def tree(
-    nodes: pd.DataFrame,
-    shares: pd.DataFrame,
-    *,
-    title: str | None = None,
-    ax: Axes | None = None,
-    means: str | None = None,
-) -> Axes:
-    """Draw a tree of segments as an outline, with each node's class shares or mean, and its rows.
-
-    A segment's rule is its own line and those that it hangs from. Segments are bold, and named on
-    the right; the nodes above them are pale.
-
-    Parameters
-    ----------
-    nodes : DataFrame
-        A row for each node, the root first and parents before their children, with ``parent`` (its
-        position, −1 for the root), ``condition`` (the text of the branch into the node), ``rows``
-        and ``name`` (a leaf's segment, or else ``""``).
-    shares : DataFrame
-        Nodes by classes. The name of the columns names the target. Of two classes the second is
-        drawn, and more are coloured and pooled as in :func:`rates`.
-    title : str, optional
-        Replaces the title.
-    ax : Axes, optional
-        Where to draw. By default, a new figure.
-    means : str, optional
-        For an amount, what its means are, such as "mean price". `shares` then holds each node's
-        ``mean``, ``low`` and ``high``.
-
-    Returns
-    -------
-    Axes
-
-    Examples
-    --------
-    >>> import matplotlib.pyplot as plt
-    >>> nodes = pd.DataFrame({"parent": [-1, 0, 0], "condition": ["", "age ≤ 30", "age > 30"]})
-    >>> nodes = nodes.assign(rows=[150, 100, 50], name=["", "young", "old"])
-    >>> ax = tree(nodes, pd.DataFrame({"no": [0.7, 0.9, 0.3], "yes": [0.3, 0.1, 0.7]}))
-    >>> ax.get_title()
-    '2 segments for the target'
-    >>> plt.close(ax.figure)
-    """
-    check_columns("nodes", nodes, ["parent", "condition", "rows", "name"])
-    check_columns("shares", shares, [] if means is None else MEAN)
-    parents, sizes = floats("nodes", nodes["parent"]), amounts("nodes", nodes["rows"])
-    if parents[0] != -1 or not all(0 <= up < node for node, up in enumerate(parents[1:], 1)):
-        raise ValueError(
-            "nodes must start with the root, and list each parent before its children."
-        )
-    check_one_per_level("shares", shares, len(nodes))
-    values, parents = floats("shares", shares), parents.astype(int)
-    paths: list[tuple[int, ...]] = [()]
-    for node, parent in enumerate(parents[1:], 1):
-        paths.append((*paths[parent], node))
-    indents = INDENT * np.array([*map(len, paths)])
-    is_leaf = ~np.isin(np.arange(len(nodes)), parents)
-    conditions = ["all rows", *map(str, nodes["condition"].iloc[1:])]
-    names = short_labels(nodes["name"][is_leaf], 24)
-
-    wanted = min((indents + canvas.CHARACTER * np.array([*map(len, conditions)])).max() + 1, 54)
-    lines = _wrapped(conditions, wanted - indents)
-    width = max(1.85 * wanted, wanted + 46) + canvas.label_width(names)
-    ax = canvas.axes_for(ax, width, 11 + shares.shape[1] / 3 + 1.05 * max(_heights(lines).sum(), 6))
-    # In Axes too small for it, the outline takes smaller type, and then fewer lines.
-    width, height = canvas.room(ax) * [OUTLINE, 1]
-    scale = np.clip(min(width / wanted, (height - 3) / _heights(lines).sum()), 0.6, 1)
-    for most in range(MOST_LINES, 0, -1):
-        lines = _wrapped(conditions, min(wanted, width / scale) - indents, most)
-        if scale * _heights(lines).sum() <= height:
-            break
-    heights, order = _heights(lines), sorted(range(len(nodes)), key=paths.__getitem__)
-    centres = np.empty(len(nodes))
-    centres[order] = np.cumsum(heights[order]) - heights[order] / 2
-    ax.set(ylim=(heights.sum(), 0), yticks=[])
-    ax.spines[["left", "top", "right"]].set_visible(False)
-    _draw_outline(ax, lines, indents, centres, parents, is_leaf, scale)
-    set_ticks(outer_axis(ax, "right"), centres[is_leaf], names, gap=1)
-    places = Rows(centres, np.where(is_leaf, 1.75, 1.35), np.array([0, heights.sum()]))
-    if means is None:
-        classes = shares.columns
-        xlabel, legend = _draw_shares(ax, places, values, values[0], classes, sizes, ~is_leaf)
-    else:
-        xlabel, values = f"{means}, with 95% interval", floats("shares", shares[MEAN])
-        legend = draw_means(ax, places, values, values[0, 0], sizes, ~is_leaf)
-    if title is None:
-        target = short_name(shares.columns.name, "the target")
-        title = f"{counted(int(is_leaf.sum()), 'segment')} for {target}"
-    return canvas.finish(ax, str(title), xlabel, "", legend)
-
-
-def _wrapped(conditions: list[str], ems: np.ndarray, most: int = MOST_LINES) -> list[list[str]]:
-    """Break each condition into lines. One that is still too long keeps its end, the threshold."""
-    lines = []
-    for text, length in zip(conditions, np.maximum(ems / canvas.CHARACTER, 12), strict=True):
-        own = textwrap.wrap(text, int(length), break_on_hyphens=False) or [""]
-        if len(own) > most:
-            rest, half = " ".join(own[most - 1 :]), int(length) // 2
-            # A piece of a word or a number could be read as another level.
-            start, end = rest[:half].rsplit(" ", 1)[0], rest[-half:].split(" ", 1)[-1]
-            own[most - 1 :] = [f"{start} … {end}"]
-        lines.append(own)
-    return lines
-
-
-def _heights(lines: list[list[str]]) -> np.ndarray:
-    return canvas.LINE * np.array([*map(len, lines)]) + 0.55
-
-
-def _draw_outline(
-    ax: Axes,
-    lines: list[list[str]],
-    indents: np.ndarray,
-    centres: np.ndarray,
-    parents: np.ndarray,
-    is_leaf: np.ndarray,
-    scale: float,
-) -> None:
-    """Write the conditions left of the Axes, joined to their parents and led on to their bars."""
-    margin, size = canvas.beside(ax, 0, ax.transData), scale * canvas.font_size()
-    texts = [
-        ax.text(0, centre, literal("\n".join(own)), size=size, va="center", transform=margin)
-        for own, centre in zip(lines, centres, strict=True)
-    ]
-    for text, leaf in zip(texts, is_leaf, strict=True):
-        text.set(weight="bold" if leaf else "normal", usetex=False)
-    em = canvas.font_size() * ax.figure.dpi / 72
-    widths = np.array([text.get_window_extent().width for text in texts]) / em
-    starts = scale * indents - (scale * indents + widths).max() - 1
-    for text, start in zip(texts, starts, strict=True):
-        text.set_x(start)
-    stems, feet = starts + 0.4 * scale, centres + _heights(lines) / 2 - 0.2
-    elbows = [
-        [(stems[up], feet[up]), (stems[up], centre), (start - 0.25 * scale, centre)]
-        for up, start, centre in zip(parents[1:], starts[1:], centres[1:], strict=True)
-    ]
-    leaders = [[(end, y), (0, y)] for end, y in np.c_[starts + widths + 0.4, centres][is_leaf]]
-    style: dict = {"color": canvas.GREY, "transform": margin, "clip_on": False, "in_layout": False}
-    ax.add_collection(LineCollection(elbows, linewidth=1, **style), autolim=False)
-    ax.add_collection(LineCollection(leaders, linewidth=0.6, ls=":", **style), autolim=False)
-    canvas.settle(ax)
-
-
-def _draw_shares(
+def draw_shares(
     ax: Axes,
     rows: Rows,
     shares: np.ndarray,
@@ -343,17 +198,16 @@ def _draw_shares(
     pale: ArrayLike = False,
 ) -> tuple[str, list[canvas.Entry]]:
     """Draw a bar of shares and one of rows for each row. Return the x label and the legend."""
-    target = short_name(classes.name, "the target")
-    is_scale = len(classes) > 2 and in_order(classes)
+    is_scale = len(classes) > 2 and _in_order(classes)
     most = MOST_ORDERED if is_scale else COLOURS
-    shown, names = shown_classes(np.nan_to_num(shares), classes, most)
+    shown, names = _shown_classes(np.nan_to_num(shares), classes, most)
     colours = np.array(sns.color_palette("viridis", len(names)) if is_scale else canvas.PALETTE)
     if is_scale:
         colours[[level_text(name) == MISSING for name in names]] = float(canvas.GREY)
     fills = np.tile(np.c_[colours, np.ones(len(colours))][: len(names)], (len(shown), 1, 1))
     fills[..., 3] = np.where(np.reshape(pale, (-1, 1)), 0.3, 1)
     lefts, heights = np.cumsum(shown, axis=1) - shown, 0.8 * rows.heights
-    if is_rate := len(classes) == 2:
+    if len(classes) == 2:
         span = 1.16 * shown.max() or 1
         tops, bottoms = rows.centres - heights / 2, rows.centres + heights / 2
         canvas.add_boxes(ax, tops, bottoms, 0, shown[:, 0], facecolor=fills[:, 0])
@@ -364,9 +218,10 @@ def _draw_shares(
             for rate, centre in zip(shares[:, 1], rows.centres, strict=True)
             if not np.isnan(rate)
         ]
-        ax.add_artist(NumberFitter(ax, 0.16 * span, rows.heights[~np.isnan(shares[:, 1])], texts))
-        line = ax.axvline(overall[1], color=canvas.RED, linewidth=1.2, linestyle="--")
-        legend: list[canvas.Entry] = [(line, f"all rows: {percent(overall[1])}")]
+        ax.add_artist(
+            canvas.NumberFitter(ax, 0.16 * span, rows.heights[~np.isnan(shares[:, 1])], texts)
+        )
+        legend = [mark_overall(ax, overall[1], percent(overall[1]))]
     else:
         span = 1
         tiles = _draw_tiles(ax, rows.centres, heights, lefts, shown, fills)
@@ -374,19 +229,13 @@ def _draw_shares(
         patches = [Patch(color=colour) for colour in colours]
         legend = list(zip(patches, short_labels(names, 28), strict=False))
     ax.set_xlim(0, 1.3 * span)
-    draw_sizes(ax, rows, sizes, 1.04 * span, 0.26 * span)
-    ticks = [
-        tick
-        for tick in MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, span)
-        if tick <= min(span, 1)
-    ]
-    set_ticks(
-        ax.xaxis, [1.17 * span, *ticks], ["rows", *(f"{100 * tick:g}%" for tick in ticks)], gap=3.2
-    )
+    steps = MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, span)
+    ticks = {tick: f"{100 * tick:g}%" for tick in steps if tick <= min(span, 1)}
+    add_size_column(ax, rows, sizes, 1.04 * span, span, ticks, gap=3.2)
     ax.spines["bottom"].set_bounds(0, min(span, 1))
     ax.tick_params(axis="x", length=0)
-    ax.grid(False)
-    which = f"with {target} = {short_name(names[0], '')}" if is_rate else f"by {target}"
+    target = short_name(classes.name, "the target")
+    which = f"with {target} = {short_name(names[0], '')}" if len(classes) == 2 else f"by {target}"
     return f"share of rows {which}", legend
 
 
@@ -418,5 +267,172 @@ def _draw_tiles(
     for text, down, across in zip(texts, row.tolist(), column.tolist(), strict=True):
         if names and down and len(names[across]) + 6 < characters[down, across]:
             text.set_text(f"{literal(names[across])}: {text.get_text()}")
-    ax.add_artist(NumberFitter(ax, shares[row, column], 1.15 * heights[row, 0], texts))
+    ax.add_artist(canvas.NumberFitter(ax, shares[row, column], 1.15 * heights[row, 0], texts))
     return canvas.add_boxes(ax, *sides, facecolor=fills.reshape(-1, 4))
+
+
+def groups(
+    counts: pd.DataFrame,
+    groups: pd.Categorical,
+    *,
+    sizes: ArrayLike | None = None,
+    ax: Axes | None = None,
+    event: Hashable = None,
+) -> Axes:
+    """Draw the class shares of each level, with 95% Wilson intervals, against its group's.
+
+    Each level has a row, each group a band and each class a column; a last column has the levels'
+    sizes. Of two classes only the event is drawn. Beyond 15 classes, or fewer in narrow Axes, the
+    rarest are pooled, or neighbours if they are ordered. Where not every level can be named, the
+    largest are.
+
+    Parameters
+    ----------
+    counts : DataFrame
+        Levels by classes. The names of the index and the columns name the feature and the target.
+    groups : Categorical
+        The group of each level, by position. Ordered categories keep their order. Others are sorted
+        by the event's rate, or by the share of the class that differs most, highest first.
+    sizes : array-like, optional
+        The effective number of rows in each level, by position. By default, the sums of `counts`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    event : label, optional
+        Which of two classes to draw. By default, the second.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> counts = pd.DataFrame({"no": [90, 20, 45], "yes": [10, 30, 6]}, list("abc"))
+    >>> ax = groups(counts, pd.Categorical(["a | c", "b", "a | c"]))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['b', 'a', 'c']
+    >>> plt.close(ax.figure)
+    """
+    table = count_table(counts)
+    check_one_per_level("groups", groups, len(table))
+    groups = pd.Categorical(groups).remove_unused_categories()
+    if groups.isna().any():
+        raise ValueError("groups must give every level a group; got a missing value.")
+    totals, effective = table.sum(axis=1), level_sizes("sizes", sizes, table)
+    table, classes = _event_last(table, counts.columns, event)
+    if not groups.ordered:
+        order = _by_rate(pd.DataFrame(table).groupby(groups.codes).sum().to_numpy())
+        groups = groups.reorder_categories(groups.categories[order])
+
+    names = canvas.label_width(counts.index) + canvas.label_width(groups.categories)
+    width = 8 + names + max(44, 6 + 5 * min(table.shape[1], MOST_CLASS_COLUMNS))
+    height = (
+        12 + 1.5 * np.clip(len(table), 6, MOST_LEVEL_ROWS) + canvas.label_width(counts.columns) / 2
+    )
+    ax = canvas.axes_for(ax, width, height)
+    rows = banded_rows(groups.codes)
+    name_bands(ax, rows, counts.index, groups.categories, effective)
+    canvas.settle(ax)
+
+    most = int(np.clip(canvas.room(ax)[0] / 4.3 - 1, 3, MOST_CLASS_COLUMNS))
+    shown, classes = _shown_classes(table, classes, most)
+    shares = _row_shares(shown, totals)
+    pooled = pd.DataFrame(np.c_[shown, totals]).groupby(groups.codes).sum().to_numpy()
+    low, high = wilson_interval(shares, effective[:, None], 0.95)
+    least = np.nanmin(low) if len(classes) == 1 and totals.any() else 0
+    span = np.nanmax(high, initial=least) - least or 1
+
+    # The classes stand side by side on one scale, and the sizes come last.
+    pitch, start = 1.12 * span, least - 0.06 * span
+    walls = start + pitch * np.r_[: len(classes) + 1, len(classes) + min(1.3, len(classes) / 3)]
+    shifts = walls[:-2] - start
+    ax.set_xlim(walls[0], walls[-1])
+    ax.vlines(walls[1:-1], 0, rows.edges[-1], color=canvas.GREY, linewidth=0.8)
+    draw_level_intervals(ax, rows, shares + shifts, low + shifts, high + shifts)
+    tops, bottoms = np.repeat([rows.edges[:-1], rows.edges[1:]], len(classes), axis=1)
+    group_shares = _row_shares(pooled[:, :-1], pooled[:, -1]) + shifts
+    ax.vlines(group_shares.ravel(), tops, bottoms, color=canvas.RED, linewidth=1.5)
+    draw_sizes(ax, rows, effective, walls[-2], 0.94 * (walls[-1] - walls[-2]))
+    size_name = "rows" if np.allclose(effective, totals) else "effective rows"
+    feature, target = feature_name(counts.index), short_name(counts.columns.name, "the target")
+    is_bare = len(classes) == 1 and not isinstance(classes[0], str)  # a lone 1 says nothing
+    headings = [f"{target} = {short_name(classes[0], '')}"] if is_bare else classes
+    pad = _head_classes(ax, walls, [*headings, size_name])
+    title = f"{feature}: {counted(len(table), 'level')} in {counted(len(pooled), 'group')}"
+    which = f"with {target} = {short_name(classes[0], '')}" if len(classes) == 1 else f"by {target}"
+    xlabel = f"% of rows {which}\ndot: level, with 95% interval; line: group"
+    return canvas.finish(ax, title, xlabel, feature, pad=pad)
+
+
+def _row_shares(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Divide each row by its total, with NaN for an empty one."""
+    return part / np.where(whole > 0, whole, np.nan)[:, None]
+
+
+def _event_last(
+    table: np.ndarray, classes: pd.Index, event: Hashable
+) -> tuple[np.ndarray, pd.Index]:
+    """Put the event second of two classes. More classes have no event, and keep their order."""
+    if event is not None and event not in classes.tolist():
+        raise ValueError(f"event must be one of the classes {listing(classes)}; got {event!r}.")
+    if event is not None and len(classes) == 2 and classes.tolist().index(event) == 0:
+        return table[:, ::-1], classes[::-1]
+    return table, classes
+
+
+def _by_rate(table: np.ndarray) -> np.ndarray:
+    """Order rows by the second of two classes, or by the class that differs most, highest first."""
+    totals = table.sum(axis=1)
+    shares = _row_shares(table, totals)
+    spread = np.nansum(table * shares, axis=0) - table.sum(axis=0) ** 2 / (totals.sum() or 1)
+    return largest_first(shares[:, 1 if table.shape[1] == 2 else spread.argmax()])
+
+
+def _pooled_columns(
+    table: np.ndarray, names: pd.Index, most: int
+) -> tuple[np.ndarray, list, np.ndarray]:
+    """Keep the largest columns and pool the rest. Return the table, its names and those kept."""
+    if len(names) <= most:
+        return table, list(names), np.arange(len(names))
+    kept = np.sort(largest_first(table.sum(axis=0))[: most - 1])
+    rest = np.delete(table, kept, axis=1)
+    return (
+        np.c_[table[:, kept], rest.sum(axis=1)],
+        [*names[kept], f"({rest.shape[1]:,} others)"],
+        kept,
+    )
+
+
+def _in_order(classes: pd.Index) -> bool:
+    """Tell whether classes form a scale: ordered categories, or rising numbers or intervals."""
+    if isinstance(classes, pd.CategoricalIndex):
+        return bool(classes.ordered)
+    known = pd.Index(classes.dropna().tolist())
+    return (
+        known.dtype.kind in "iuf" or known.dtype == "interval"
+    ) and known.is_monotonic_increasing
+
+
+def _shown_classes(table: np.ndarray, classes: pd.Index, most: int) -> tuple[np.ndarray, list]:
+    """Choose the columns to draw: the second of two, runs of a scale, or else the commonest."""
+    if len(classes) == 2:
+        return table[:, 1:], [classes[1]]
+    if len(classes) > most and _in_order(classes):
+        gaps, scale = np.flatnonzero(classes.isna()), np.flatnonzero(classes.notna())
+        runs = [*np.array_split(scale, most - len(gaps)), *gaps[:, None]]
+        names = [run_text(classes[run].tolist()) for run in runs]
+        return np.transpose([table[:, run].sum(axis=1) for run in runs]), names
+    return _pooled_columns(table, classes, most)[:2]
+
+
+def _head_classes(ax: Axes, walls: np.ndarray, names: list) -> float:
+    """Head the columns and repeat the scale under each class. Return the headings' height."""
+    pitch, slots = walls[1] - walls[0], canvas.room(ax)[0] * np.diff(walls) / np.ptp(walls)
+    locator = MaxNLocator(int(np.clip(slots[0] / 3, 3, 8)), steps=[1, 2, 2.5, 5, 10])
+    last = min(1, walls[1] - pitch * 1.5 / slots[0] * (len(names) > 2))  # clear of the next 0
+    steps = np.round(locator.tick_values(*walls[:2]), 12) + 0.0  # 0 and 1 exactly, and never -0
+    ticks = [tick for tick in steps if max(0, walls[0]) <= tick <= last]
+    places = (walls[:-2, None] - walls[0] + ticks).ravel()
+    labels = [f"{100 * tick:g}" for tick in ticks]
+    canvas.set_ticks(ax.xaxis, places, labels * (len(names) - 1), canvas.label_width(labels) + 0.3)
+    return canvas.head_columns(ax, midpoints(walls), names, min(slots[0], slots.mean()))

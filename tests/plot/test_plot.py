@@ -12,7 +12,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.stats import binomtest
 
 from pdcat import plot
-from pdcat.plot._text import short_labels
+from pdcat.plot._inputs import short_labels
 
 AWKWARD = ["$$", "$5-$9", "_a", "<b>x</b>", "O'Neil"]
 LONG = [f"Professional and technical grade {i} of the public service" for i in range(120)]

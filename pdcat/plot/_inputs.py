@@ -1,4 +1,4 @@
-"""Users' values as text that Matplotlib draws literally."""
+"""What the plots are given: numbers as checked arrays, and names as short, literal text."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 
+from pdcat._errors import listing
 from pdcat._levels.text import level_text, made_distinct, told_apart
 
 LONGEST = 48  # characters in a label
@@ -20,7 +21,6 @@ SHORTEST_PIECE = 4  # characters; a label cut into smaller pieces cannot be read
 LONG_WORD = 14
 WORD = re.compile(r"\d{1,8}|[^\W\d_]{1,8}|.")
 SEAM = re.compile(r"(?<= - )|(?<=: )|(?= [&|] )")  # question - answer, joints, and groups
-
 # What a title calls each measure, and what its scale says.
 MEASURE_TITLES = {
     "tau": ("Goodman-Kruskal τ", "τ (share of error removed)"),
@@ -35,6 +35,75 @@ MEASURE_TITLES = {
     "somers_d": ("Somers' D", "D of the target given the feature"),
     "kendall_tau_b": ("Kendall's τ-b", "τ-b"),
 }
+
+
+def check_type(name: str, value: Any, *kinds: type) -> None:
+    """Refuse a value of any other type."""
+    if not isinstance(value, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise TypeError(f"{name} must be of type {wanted}; got {type(value).__name__}.")
+
+
+def check_one_per_level(name: str, values: Any, levels: int) -> None:
+    """Refuse values that cannot be matched to the levels by position."""
+    if not pd.api.types.is_list_like(values) or len(values) != levels:
+        found = len(values) if pd.api.types.is_list_like(values) else repr(values)
+        raise ValueError(f"{name} must have one entry for each of {levels} levels; got {found}.")
+
+
+def check_columns(name: str, frame: pd.DataFrame, columns: list[str]) -> None:
+    """Refuse anything but a frame with these columns."""
+    check_type(name, frame, pd.DataFrame)
+    if absent := [column for column in columns if column not in frame.columns]:
+        raise ValueError(
+            f"{name} must have the columns {listing(columns)}; lacks {listing(absent)}."
+        )
+
+
+def check_shape(name: str, values: np.ndarray, shape: tuple[int, ...]) -> None:
+    """Refuse cells that cannot be matched to those of a table by position."""
+    if values.shape != shape:
+        raise ValueError(f"{name} must have the shape {shape}; got {values.shape}.")
+
+
+def count_table(counts: pd.DataFrame) -> np.ndarray:
+    """Read a table of levels by classes."""
+    check_type("counts", counts, pd.DataFrame)
+    return non_negative("counts", counts)
+
+
+def level_sizes(name: str, sizes: Any, table: np.ndarray) -> np.ndarray:
+    """Read the size of each level, which by default is the sum of its counts."""
+    if sizes is None:
+        return table.sum(axis=1)
+    check_one_per_level(name, sizes, len(table))
+    return non_negative(name, pd.Series(sizes))
+
+
+def non_negative(name: str, data: pd.Series | pd.DataFrame) -> np.ndarray:
+    """Read counts or weights."""
+    values = floats(name, data)
+    if not (values >= 0).all():
+        raise ValueError(f"{name} must hold numbers, 0 or more, with none missing.")
+    return values
+
+
+def floats(name: str, data: pd.Series | pd.DataFrame) -> np.ndarray:
+    """Read numbers of any dtype, with NaN for missing. The result may be a view: do not edit it."""
+    if data.empty:
+        raise ValueError(f"{name} is empty, so there is nothing to draw.")
+    try:
+        values = data.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must hold only numbers: {error}.") from error
+    if np.isinf(values).any():
+        raise ValueError(f"{name} must hold finite numbers; got infinity.")
+    return values
+
+
+def largest_first(values: np.ndarray) -> np.ndarray:
+    """Order positions by falling value, with ties as given and NaN last."""
+    return np.argsort(-values, kind="stable")
 
 
 class Noted(NamedTuple):

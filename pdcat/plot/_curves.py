@@ -1,4 +1,4 @@
-"""Association and reliability along a path of merges or of selected features."""
+"""Scores as curves: along a path of merges, the steps of a selection, or periods of time."""
 
 from __future__ import annotations
 
@@ -8,19 +8,27 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from mpl_toolkits.axes_grid1 import make_axes_locatable
 
 from pdcat._errors import check_whole
-from pdcat._levels.text import counted
+from pdcat._levels.text import counted, level_text
 from pdcat.plot import _canvas as canvas
-from pdcat.plot._checks import check_columns, floats
-from pdcat.plot._labels import name_columns, number_columns, round_numbers
-from pdcat.plot._text import short_labels
+from pdcat.plot._inputs import (
+    check_columns,
+    floats,
+    largest_first,
+    literal,
+    short_labels,
+    short_name,
+)
 
 SCORES = ["groups", "tau", "tau_held_out", "gini_reliability"]
 ASSOCIATION = "association, τ"
 THRESHOLD_PATH = "the path of threshold=; groups= and the default merge may differ"
 BEST_PATH = "each point is the merge that groups= gives"
 STRIP = 0.3  # the share of the height that reliability takes
+MOST_COLOURED = 6  # features that get a colour; the others are grey
+SHIFTED = 0.1  # the stability index that is usually taken for a real change
 
 
 def merge_path(
@@ -76,13 +84,13 @@ def merge_path(
     most = int(groups.max())
     if logarithmic := most > 30:
         ax.set_xscale("log")
-    ticks = [*round_numbers(most), most] if logarithmic else range(1, most + 1)
-    number_columns(ax.xaxis, ticks)
-    legend = _draw_scores(ax, groups[order], scores[order])
+    ticks = [*canvas.round_numbers(most), most] if logarithmic else range(1, most + 1)
+    canvas.number_columns(ax.xaxis, ticks)
+    legend = _draw_path(ax, groups[order], scores[order])
     by_threshold = "threshold" in path and path["threshold"].notna().any()
     threshold = path["threshold"].iloc[chosen] if by_threshold else np.nan
     note = "" if pd.isna(threshold) else f", threshold {_rounded_up(threshold):g}"
-    legend.append(_mark(ax, groups[chosen], scores[chosen], verdict, note))
+    legend.append(_mark_choice(ax, groups[chosen], scores[chosen], verdict, note))
     title = "Association and reliability as levels merge" if title is None else str(title)
     xlabel = "groups (log scale)\n" if logarithmic else "groups\n"
     xlabel += THRESHOLD_PATH if by_threshold else BEST_PATH
@@ -132,10 +140,10 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
     labels = [first, *(f"+{label}" for label in later)]
     ax = canvas.axes_for(ax, np.clip(20 + 2.2 * count, 64, 90), 42 + canvas.label_width(labels) / 2)
     positions = np.arange(1, count + 1)
-    legend = [*_draw_scores(ax, positions, scores), _mark(ax, count, scores[-1], "chosen")]
+    legend = [*_draw_path(ax, positions, scores), _mark_choice(ax, count, scores[-1], "chosen")]
     ax.set_xlim(0.5, count + 0.5)
     width, height = canvas.room(ax)
-    name_columns(ax.xaxis, positions, labels, width / count, height)
+    canvas.name_columns(ax.xaxis, positions, labels, width / count, height)
     return canvas.finish(ax, title, xlabel, ASSOCIATION, legend)
 
 
@@ -144,7 +152,7 @@ def _rounded_up(threshold: float) -> float:
     return float(Context(3, ROUND_CEILING).create_decimal(f"{threshold:.12g}"))
 
 
-def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[canvas.Entry]:
+def _draw_path(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[canvas.Entry]:
     """Draw the three curves, and return their legend entries."""
     _, fitted, held_out, gini = scores.T
     current, has_strip = ax.figure.gca(), not np.isnan(gini).all()
@@ -178,10 +186,104 @@ def _draw_scores(ax: Axes, positions: np.ndarray, scores: np.ndarray) -> list[ca
     return legend
 
 
-def _mark(ax: Axes, position: float, row: np.ndarray, verdict: str, note: str = "") -> canvas.Entry:
+def _mark_choice(
+    ax: Axes, position: float, row: np.ndarray, verdict: str, note: str = ""
+) -> canvas.Entry:
     groups, fitted, held_out, _ = row
     ax.axvline(position, color=canvas.GREY, linestyle=":", zorder=1)
     score = fitted if np.isnan(held_out) else held_out
     (ring,) = ax.plot(position, score, "o", ms=1.3 * canvas.font_size(), mfc="none", mew=1.5)
     ring.set_markeredgecolor(canvas.ink())
     return ring, f"{verdict}: {counted(groups, 'group')}{note}"
+
+
+def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw a fit's score, its stability index and the base rate, period by period.
+
+    The score is `tau_shifted`, which a moved base rate does not lower. For a single fit,
+    `tau_rebased` is drawn too: the gap between them is what recalibrating would win back. Of many
+    features, the six whose rows have moved most are named. By chance alone, a period of n rows in k
+    groups has a stability index of about (k - 1) / n, so short periods may cross the line at 0.1.
+
+    Parameters
+    ----------
+    table : DataFrame
+        What ``evaluate(df, by=...)`` gives. The base rates are in its ``attrs``; without them, or
+        for more than two classes, `target_psi` is drawn instead.
+    ax : Axes, optional
+        Where to draw; it is split into panels. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+        The top panel.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt, pdcat
+    >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20, "week": [1, 2] * 30})
+    >>> ax = drift(df.catassoc.fit_merge("x", target="y").evaluate(df, by="week"))
+    >>> ax.get_title()
+    'Drift by week'
+    >>> plt.close(ax.figure)
+    """
+    names = ["tau_shifted", "tau_rebased", "psi", "target_psi"]
+    check_columns("table", table, names)
+    if table.index.nlevels != 2:
+        raise ValueError("table must have a row for each period. Pass by= to evaluate.")
+    (period, periods), (feature, features) = (
+        pd.factorize(table.index.get_level_values(level), use_na_sentinel=False) for level in (0, 1)
+    )
+    values = np.full((len(names), len(features), len(periods)), np.nan)
+    values[:, feature, period] = floats("table", table[names]).T
+    score, rebased, psi, target_psi = values
+
+    top = lowest = canvas.axes_for(ax, 64, 20 if np.isnan(score).all() else 46)
+    panels, divider, current = [top], make_axes_locatable(top), top.figure.gca()
+    for _ in range(0 if np.isnan(score).all() else 2):  # without a target there is only the index
+        lowest.tick_params(labelbottom=False)
+        panels.append(lowest := divider.append_axes("bottom", "75%", pad="12%", sharex=top))
+    top.figure.sca(current)
+    order, legend = largest_first(np.nan_to_num(psi).max(axis=1)), []
+    labels = short_labels(features)
+    for rank, row in enumerate(order):
+        style: dict = {"color": canvas.GREY, "alpha": 0.4, "linewidth": 1, "zorder": 1}
+        style = {"color": canvas.PALETTE[rank], "marker": "."} if rank < MOST_COLOURED else style
+        for panel, lines in zip(panels[:2][::-1], (psi, score), strict=False):
+            [line] = panel.plot(lines[row], **style)
+        if rank <= MOST_COLOURED:
+            legend.append((line, labels[row] if rank < MOST_COLOURED else "other features"))
+    stability = panels[:2][-1]
+    stability.axhline(SHIFTED, color=canvas.RED, linewidth=1, linestyle=":")
+    stability.set_yscale("symlog", linthresh=SHIFTED)
+    stability.yaxis.set_major_formatter("{x:g}")
+    stability.set(ylim=(0, max(2 * SHIFTED, 1.5 * np.nanmax(psi))), ylabel="stability, psi")
+    if len(panels) > 1:
+        top.axhline(0, color=canvas.GREY, linewidth=0.8)
+        if len(features) == 1:
+            [stale] = top.plot(rebased[0], color=canvas.ORANGE, linestyle="--", marker=".")
+            legend = [(line, "moved to each period's base rate"), (stale, "as fitted")]
+        _draw_base_rate(lowest, table, periods, target_psi[0])
+    by = short_name(table.index.names[0], "period")
+    slot = canvas.room(top)[0] / len(periods)
+    canvas.name_columns(lowest.xaxis, np.arange(len(periods)), periods, slot, canvas.room(top)[1])
+    lowest.set_xlabel(literal(by))
+    for panel in panels[1:]:
+        canvas.keep_from_tex(panel)
+    if len(panels) == 1:
+        return canvas.finish(top, f"Drift by {by}", by, "stability, psi", legend)
+    return canvas.finish(top, f"Drift by {by}", "", "held-out τ", legend)
+
+
+def _draw_base_rate(
+    ax: Axes, table: pd.DataFrame, periods: pd.Index, target_psi: np.ndarray
+) -> None:
+    base = table.attrs.get("base_rate")
+    if base is None:
+        ax.plot(target_psi, color=canvas.ink(), marker=".")
+        ax.set(ylim=(0, None), ylabel="target psi")
+        return
+    ax.plot([base["blocks"].get(str(each), np.nan) for each in periods], ".-", color=canvas.ink())
+    line = ax.axhline(base["fitted"], color=canvas.GREY, linewidth=1, linestyle="--")
+    ax.legend([line], ["in the fit"], frameon=False)
+    ax.set_ylabel(canvas.wrapped(level_text(base["label"]), 10))

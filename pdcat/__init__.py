@@ -9,7 +9,7 @@ from pdcat._report.page import Report
 from pdcat._results.banner import Banner
 from pdcat._results.effects import Effects
 from pdcat._results.grouping import Grouping
-from pdcat._results.io import load
+from pdcat._results.saving import load
 from pdcat._results.segmentation import Segmentation
 from pdcat._results.selection import Selection
 

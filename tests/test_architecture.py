@@ -108,3 +108,8 @@ def test_every_public_function_and_method_has_an_example():
         public += [member for name, member in members if not name.startswith("_")]
     lacking = [item for item in public if callable(item) and ">>>" not in item.__doc__]
     assert lacking == []
+
+
+def test_no_two_modules_share_a_name():
+    names = [path.name for path in PACKAGE.rglob("*.py") if path.name != "__init__.py"]
+    assert sorted(names) == sorted(set(names))

@@ -91,7 +91,7 @@ def peak_megabytes(work):
         tracemalloc.stop()
 
 
-def opened(data, features, target, beside=(), *, evidence=False, fine_bins=False, **options):
+def opened(data, features, target, conditioning=(), *, evidence=False, fine_bins=False, **options):
     """The source behind a call."""
     needs = Needs(evidence=evidence, fine_bins=fine_bins)
-    return open_source(as_dataset(data), features, target, Options(**options), beside, needs)
+    return open_source(as_dataset(data), features, target, Options(**options), conditioning, needs)

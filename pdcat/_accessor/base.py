@@ -38,9 +38,13 @@ class Reader:
         self._data, self._options = as_dataset(data), options or Options()
 
     def _open(
-        self, features: Any, target: Any, needs: Needs = NOTHING_MORE, beside: Sequence[Any] = ()
+        self,
+        features: Any,
+        target: Any,
+        needs: Needs = NOTHING_MORE,
+        conditioning: Sequence[Any] = (),
     ) -> Source:
-        return open_source(self._data, features, target, self._options, beside, needs)
+        return open_source(self._data, features, target, self._options, conditioning, needs)
 
     def _open_labelled(self, features: Any, target: Any) -> Source:
         """Open the features against a target, or several, that must be given."""
@@ -48,11 +52,11 @@ class Reader:
         return self._open(features, target)
 
     def _open_against_one(
-        self, features: Any, target: Any, needs: Needs, beside: Sequence[Any] = ()
+        self, features: Any, target: Any, needs: Needs, conditioning: Sequence[Any] = ()
     ) -> Source:
         """Open the features against exactly one target."""
         check_one_target(target)
-        return self._open(features, target, needs, beside)
+        return self._open(features, target, needs, conditioning)
 
     def _open_to_fit(self, features: Any, target: Any, needs: Needs) -> Source:
         """Open features to merge or select."""

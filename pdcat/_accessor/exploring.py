@@ -9,12 +9,11 @@ import pandas as pd
 from pdcat._accessor.base import Reader, as_list
 from pdcat._errors import check_choice, check_whole
 from pdcat._explore import intervals, ranking, summary
-from pdcat._explore.banner import tabulate
 from pdcat._explore.crosstab import VIEWS, crosstab
-from pdcat._explore.families import Dendrogram, check_cut
-from pdcat._explore.pairs import PairTable, open_pairs
+from pdcat._explore.pairs import Dendrogram, PairTable, check_cut, open_pairs
 from pdcat._explore.ranking import Aggregate
 from pdcat._explore.skips import Skips
+from pdcat._explore.tabulation import tabulate
 from pdcat._results.banner import Banner
 from pdcat._sources.request import ERRORS, is_label, is_one_target
 from pdcat._stats.association import ASSOCIATIONS
@@ -75,12 +74,12 @@ class Exploring(Reader):
         x             2  0.25          0.23
         id          200  1.00          0.00  identifier
         """
-        beside = self._as_one(given)
-        if target is None and beside:
+        conditioning = self._as_one(given)
+        if target is None and conditioning:
             raise TypeError("given= needs a target, of which the features may tell more.")
         if target is None:
             return summary.summary(self._open(features, None))
-        return summary.summary(self._open_against_one(features, target, ERRORS, beside))
+        return summary.summary(self._open_against_one(features, target, ERRORS, conditioning))
 
     def inference(
         self,
@@ -221,7 +220,7 @@ class Exploring(Reader):
         intervals.check_confidence(confidence)
         if by is None or not is_label(by):
             raise TypeError("by must be one column label, or a pdcat.joint of several.")
-        source = self._open_against_one(features, target, ERRORS, beside=[by])
+        source = self._open_against_one(features, target, ERRORS, conditioning=[by])
         return intervals.compare(source, measure, confidence, named=features is not None)
 
     def pairs(

@@ -212,7 +212,7 @@ class Fitting(Reader):
         needs, given = rule.needs(features), None
         if grouping is not None:
             given = GivenGrouping.of(grouping, features, rule)
-            features, needs = given.variables, needs.reading_as(given.books)
+            features, needs = given.variables, needs.reading_as(given.codebooks)
         check_not_target(features, target)
         source, _ = open_reading_numbers(self._data, features, target, self._options, needs)
         if given is not None:

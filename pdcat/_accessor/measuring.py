@@ -11,7 +11,7 @@ from pdcat._accessor.base import Reader
 from pdcat._explore import ordinal
 from pdcat._explore.conditional import measure_given
 from pdcat._levels.codes import Array
-from pdcat._merging.table import phi_matrix
+from pdcat._merging.count_table import phi_matrix
 from pdcat._sources.batches import measure_all
 from pdcat._sources.request import Everything, Symmetric, is_one_target, names_one
 from pdcat._sources.source import Source
@@ -397,13 +397,15 @@ class Measuring(Reader):
         every: type = Everything,
         given: Any = None,
     ) -> Any:
-        beside = self._as_one(given)
-        source = self._open(features, every if target is None else target, beside=beside)
+        conditioning = self._as_one(given)
+        source = self._open(
+            features, every if target is None else target, conditioning=conditioning
+        )
         if measure is measures.tau:
             measure = source.family.measures["tau"]
         else:
             source.family.check_classes(getattr(measure, "func", measure).__name__, "Use tau.")
-        values = (measure_given if beside else measure_all)(source, measure)
+        values = (measure_given if conditioning else measure_all)(source, measure)
         return self._labelled(source, values, features, target)
 
     @staticmethod

@@ -22,15 +22,14 @@ from pdcat._explore.cautions import (
     plot_labels,
 )
 from pdcat._explore.crosstab import Crosstab
-from pdcat._explore.families import DEFAULT_THRESHOLD, Dendrogram, check_cut
-from pdcat._explore.pairs import open_pairs
+from pdcat._explore.pairs import DEFAULT_THRESHOLD, Dendrogram, check_cut, open_pairs
 from pdcat._levels.text import level_text
+from pdcat._merging.count_table import count_tables
 from pdcat._merging.rule import ALPHA, MergeRule
-from pdcat._merging.table import count_tables
 from pdcat._merging.threshold import Linkage
+from pdcat._results.group_tables import means_table, plotted_classes
 from pdcat._results.grouping import Grouping
 from pdcat._results.merged_feature import merge_features
-from pdcat._results.tables import means_table, plotted_classes
 from pdcat._sources.batches import each_batch, measure_all
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.request import (
@@ -44,7 +43,7 @@ from pdcat._sources.request import (
     name_of,
     names_one,
 )
-from pdcat._stats import measures
+from pdcat._stats import association as measures
 from pdcat._stats.inference import WITH_ERRORS
 
 if TYPE_CHECKING:
@@ -109,9 +108,11 @@ class Plots:
         check_number("threshold", threshold)
         source = self._accessor._open_one(feature, target)
         source.family.check_classes("plot.phi", "Use plot.groups to see each level's mean.")
-        [(book, table)] = count_tables(source)
-        _check_side(repr(book.name), len(table), "Draw plot.groups, or merge the rare levels first")
-        levels = book.levels[table.codes]
+        [(codebook, table)] = count_tables(source)
+        _check_side(
+            repr(codebook.name), len(table), "Draw plot.groups, or merge the rare levels first"
+        )
+        levels = codebook.levels[table.codes]
         matrix = pd.DataFrame(measures.phi(table.mass), levels, levels, copy=False)
         groups = None if threshold is None else Linkage.of(table).cut(threshold)
         name = source.codebook(source.target).name
@@ -305,12 +306,14 @@ class Plots:
             if not isinstance(grouping, Grouping):
                 raise TypeError(f"grouping must be a Grouping; got {type(grouping).__name__}.")
             merged = grouping._feature(feature)
-            needs = needs.reading_as([merged.book])
+            needs = needs.reading_as([merged.codebook])
         source = self._accessor._open_one(feature, target, needs)
         source.family.check_classes("A map", "Use plot.groups to see each level's mean.")
         table, groups = Crosstab.of(source), None
         if merged is not None:
-            codes = merged.book.codes_of(source.codebook(source.features[0]))[table.tables.x.code]
+            codes = merged.codebook.codes_of(source.codebook(source.features[0]))[
+                table.tables.x.code
+            ]
             groups = merged.categorical(np.append(merged.lookup, [merged.pool])[codes])
         return _plot().map(table.frame("counts"), rows=table.rows, groups=groups, ax=ax)
 
@@ -344,7 +347,7 @@ class Plots:
         check_choice("measure", measure, intervals.WITH_INTERVALS)
         if by is None or not is_label(by):
             raise TypeError("by must be one column label, or a pdcat.joint of several.")
-        source = self._accessor._open_against_one(feature, target, ERRORS, beside=[by])
+        source = self._accessor._open_against_one(feature, target, ERRORS, conditioning=[by])
         table = intervals.compare(source, measure, CONFIDENCE, named=True).droplevel(0)
         if measure in WITH_ERRORS:  # chance inflates no signed measure
             table["doubtful"] = may_be_chance(source)[: len(table)]  # dropna may drop the last

@@ -15,10 +15,10 @@ from pdcat._findings.log import record
 from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
+from pdcat._merging.count_table import renumber
 from pdcat._merging.default import Evidence, coarse_grid
 from pdcat._merging.rule import MergeRule, find_groups, names_rows
 from pdcat._merging.runs import RUN_BLOCKS
-from pdcat._merging.table import renumber
 from pdcat._sources.source import Source
 
 # Time and memory are quadratic in the features, since every two have a cross-table.
@@ -55,16 +55,21 @@ def offer(
     fine = sum(each.table.ordered and len(each.table) > DEFAULT_BINS for each in features)
     blocks = int(np.clip(ORDERED_LEVELS // max(fine, 1), DEFAULT_BINS, RUN_BLOCKS))
     offered = []
-    for place, (variable, evidence) in enumerate(zip(source.features, features, strict=True)):
-        book, table, adjusted, _ = evidence
-        own, alone = rule.of_feature(book.name), find_groups(evidence, MergeRule(), 1)[0]
-        lookup = np.zeros(len(book), np.intp)
+    for position, (variable, evidence) in enumerate(zip(source.features, features, strict=True)):
+        codebook, table, adjusted, _ = evidence
+        own, alone = rule.of_feature(codebook.name), find_groups(evidence, MergeRule(), 1)[0]
+        lookup = np.zeros(len(codebook), np.intp)
         lookup[table.codes] = np.arange(len(table))
         design_effect = float((adjusted.squares.sum(axis=1) / table.squares.sum(axis=1)).mean())
-        apart, forced = np.isin(table.codes, book.apart), given is not None or book.name in keep
-        column = Column(variable, lookup, table, apart, design_effect, own.limits(table), forced)
+        is_special, forced = (
+            np.isin(table.codes, codebook.special_codes),
+            given is not None or codebook.name in keep,
+        )
+        column = Column(
+            variable, lookup, table, is_special, design_effect, own.limits(table), forced
+        )
         if given is not None:
-            column = _in_given_groups(column, given[place])
+            column = _in_given_groups(column, given[position])
             alone = np.arange(len(column.table))
         elif table.ordered:
             # The cuts of the column alone are kept, since quantiles are sparse in a skewed tail.
@@ -72,24 +77,24 @@ def offer(
             is_first[: table.in_sequence] |= np.diff(table.quantile_blocks(blocks), prepend=-1) > 0
             is_first[table.in_sequence :] = True
             column, alone = column.grouped(is_first.cumsum() - 1), alone[is_first]
-        names_cells = _names_rating_cells(source, book)
-        is_useless = len(table) < 2 or (names_rows(book, table, own) and not names_cells)
-        tau = 0.0 if book.diagnosis.serial and not names_cells else _tau_alone(evidence)
+        names_cells = _names_rating_cells(source, codebook)
+        is_useless = len(table) < 2 or (names_rows(codebook, table, own) and not names_cells)
+        tau = 0.0 if codebook.diagnosis.serial and not names_cells else _tau_alone(evidence)
         offered.append(Offered(evidence, column, alone, forced or not is_useless, tau))
     return offered
 
 
-def _names_rating_cells(source: Source, book: AnyCodebook) -> bool:
+def _names_rating_cells(source: Source, codebook: AnyCodebook) -> bool:
     """Whether a column that never repeats labels a table of rates: a scale, or its only column."""
-    found = book.diagnosis
+    found = codebook.diagnosis
     is_small_table = source.family.has_exposure and found.distinct <= RUN_BLOCKS
     return is_small_table and not found.codes and (found.serial or len(source.features) == 1)
 
 
 def _tau_alone(evidence: Evidence) -> float:
     """A column's held-out tau, as in `summary`; or by fine bins, if those predict better."""
-    book, table = evidence.book, evidence.table
-    tables = [table, table.in_blocks(coarse_grid(table))[0]] if book.refinable else [table]
+    codebook, table = evidence.codebook, evidence.table
+    tables = [table, table.in_blocks(coarse_grid(table))[0]] if codebook.refinable else [table]
     return max(float(table.family.tau_held_out(each.tables())[0]) for each in tables)
 
 
@@ -102,7 +107,7 @@ def _in_given_groups(column: Column, given: GivenGroups) -> Column:
         record([Kind.TREND_WITHOUT_RANGES(table.name)])
     return column._replace(
         table=table,
-        apart=column.apart | is_unseen,
+        is_special=column.is_special | is_unseen,
         limits=replace(column.limits, max_groups=len(table), trend=trend),
         unseen=int(table.codes[is_unseen.argmax()]) if is_unseen.any() else None,
     ).grouped(renumber(groups))

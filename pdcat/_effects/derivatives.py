@@ -47,10 +47,10 @@ class Terms:
     def __len__(self) -> int:
         return self.spans[-1].stop if self.spans else 1
 
-    def take(self, places: Sequence[int]) -> tuple[Terms, Array]:
+    def take(self, positions: Sequence[int]) -> tuple[Terms, Array]:
         """The terms of some of the variables, and where those columns are among these."""
-        terms = Terms([self.variables[i] for i in places], [self.lookups[i] for i in places])
-        return terms, np.r_[(0, *(self.spans[i] for i in places))]
+        terms = Terms([self.variables[i] for i in positions], [self.lookups[i] for i in positions])
+        return terms, np.r_[(0, *(self.spans[i] for i in positions))]
 
     def grouped(self, groups: Sequence[Array]) -> tuple[Terms, Sparse]:
         """The terms of some groups of each variable's levels, and the matrix T that gives X T."""
@@ -102,8 +102,8 @@ class AtEffects(ABC):
         """What some rows of one fold add."""
         terms = self.terms
         columns = np.zeros((len(rows.mass), 1 + len(rows.codes)), np.int32)
-        for place, span in enumerate(terms.spans):
-            columns[:, 1 + place] = (terms.lookups[place] + span.start)[rows.codes[place]]
+        for position, span in enumerate(terms.spans):
+            columns[:, 1 + position] = (terms.lookups[position] + span.start)[rows.codes[position]]
         response = 1.0 * (rows.target == self.event) if self.family.has_classes else rows.target
         return self._sums(Rows(columns, response, rows.mass, rows.squares, rows.unit), fold)
 

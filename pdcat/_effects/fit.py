@@ -15,20 +15,19 @@ import pandas as pd
 from pdcat._effects.columns import GivenGroups, Offered, check_feature_count, check_size, offer
 from pdcat._effects.derivatives import Derivatives
 from pdcat._effects.few_rows import fit_all_columns, has_few_rows
-from pdcat._effects.groups import merge_columns
 from pdcat._effects.held_out import held_out_taus
 from pdcat._effects.model import Model, Quadratic, solve
-from pdcat._effects.projection import balanced, project, standard_errors
+from pdcat._effects.projection import balanced, merge_columns, project, standard_errors
 from pdcat._effects.reference import fit_reference
 from pdcat._effects.shapley import shapley_shares
 from pdcat._findings.catalogue import Finding, Kind
 from pdcat._findings.log import record
 from pdcat._levels.codes import Array
+from pdcat._merging.count_table import CountTable
 from pdcat._merging.default import Evidence
 from pdcat._merging.rule import ALPHA, MergeRule, weigh_features
-from pdcat._merging.table import CountTable
 from pdcat._progress import stage
-from pdcat._sources.clusters import possible_customers
+from pdcat._sources.batches import possible_customers
 from pdcat._sources.labels import locate
 from pdcat._sources.source import FOLDS, Context, Folds, Source, added
 
@@ -113,7 +112,9 @@ def fit_additive(
         columns.append(Kept(evidence, groups, effects[span], errors[span]))
     used = [each.evidence for each in columns]
     record(
-        possible_customers(source, [e.book for e in used if e.book.binned or not e.table.ordered])
+        possible_customers(
+            source, [e.codebook for e in used if e.codebook.binned or not e.table.ordered]
+        )
     )
     drivers.index = source.feature_names
     return AdditiveFit(model.overall, model.event, float(effects[0]), columns, drivers, tau)
@@ -140,7 +141,7 @@ def _model_of(
     # The strongest first, so that the order of the frame's columns changes nothing.
     candidates = sorted(
         (each for each in offered if each.is_candidate),
-        key=lambda each: (-round(each.tau_alone, 9), repr(each.evidence.book.name)),
+        key=lambda each: (-round(each.tau_alone, 9), repr(each.evidence.codebook.name)),
     )
     overall = table.grouped(np.zeros(len(table), np.intp))
     return Model(source, [each.column for each in candidates], overall, event, on_pass)

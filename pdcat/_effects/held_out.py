@@ -7,9 +7,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from pdcat._effects.derivatives import Losses
-from pdcat._effects.groups import merge_columns
 from pdcat._effects.model import Quadratic, solve
-from pdcat._effects.projection import within_trends
+from pdcat._effects.projection import merge_columns, within_trends
 from pdcat._effects.reference import Posterior
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Folds, Sums, added
@@ -31,11 +30,11 @@ def held_out_taus(
     loss, as in the one-step jackknife of Pregibon (1981), and on it the priors, the groups and the
     effects are all found again.
     """
-    places = [i for i, each in enumerate(loss.model.terms.variables) if each in variables]
-    if not places:
+    positions = [i for i, each in enumerate(loss.model.terms.variables) if each in variables]
+    if not positions:
         return 0.0, np.zeros(0)
-    model, terms = loss.model.take(places)
-    effects = np.zeros((len(by_fold), len(terms), len(places) + 2))
+    model, terms = loss.model.take(positions)
+    effects = np.zeros((len(by_fold), len(terms), len(positions) + 2))
     for fold, own in enumerate(effects):
         if others := added(sums for other, sums in enumerate(by_fold) if other != fold):
             training = Quadratic(loss.model, loss.at, **others).take(model, terms)

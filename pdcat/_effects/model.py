@@ -12,7 +12,7 @@ import numpy as np
 from pdcat._effects.derivatives import AtEffects, Derivatives, Sparse, Terms
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
-from pdcat._merging.table import CountTable
+from pdcat._merging.count_table import CountTable
 from pdcat._sources.source import Additive, Folds, Source, Sums
 
 # Of the diagonal. It makes twins solvable, and slows no Newton step that the data determine.
@@ -25,7 +25,7 @@ class Column(NamedTuple):
     variable: int
     lookup: Array  # the level of every code
     table: CountTable  # of the levels
-    apart: Array  # whether each level stays a group of its own
+    is_special: Array  # whether each level stays a group of its own
     design_effect: float  # of any clusters
     limits: Limits
     forced: bool  # it stays, whatever it adds
@@ -35,7 +35,9 @@ class Column(NamedTuple):
         """The column whose levels are these groups, numbered in the order of their first levels."""
         table, first = self.table, np.unique(groups, return_index=True)[1]
         merged = replace(table.take(first), tally=table.grouped(groups).tally)
-        return self._replace(lookup=groups[self.lookup], table=merged, apart=self.apart[first])
+        return self._replace(
+            lookup=groups[self.lookup], table=merged, is_special=self.is_special[first]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +107,11 @@ class Model:
         """The places of the columns that have several levels, or must stay."""
         return [i for i, c in enumerate(self.columns) if c.forced or len(c.table) > 1]
 
-    def take(self, places: Sequence[int]) -> tuple[Model, Array]:
+    def take(self, positions: Sequence[int]) -> tuple[Model, Array]:
         """The model of some of the columns, and where their terms are among these."""
-        return replace(self, columns=[self.columns[i] for i in places]), self.terms.take(places)[1]
+        return replace(self, columns=[self.columns[i] for i in positions]), self.terms.take(
+            positions
+        )[1]
 
     def grouped(self, groups: Sequence[Array]) -> tuple[Model, Sparse]:
         """The model of some groups of each column, and the (levels, groups) matrix of members."""
@@ -164,13 +168,13 @@ class Quadratic:
         """
         return self.model.unit_information * min(self.dispersion / self.model.null_dispersion, 1)
 
-    def dispersions(self, place: int) -> tuple[float, Array]:
+    def dispersions(self, position: int) -> tuple[float, Array]:
         """φ for a column, and for each of its levels, allowing for clusters.
 
         The first is the mean over the levels, as in the correction of Rao and Scott (1981). Neither
         is below the pooled φ, and one huge value raises that of its level.
         """
-        span, column = self.model.terms.spans[place], self.model.columns[place]
+        span, column = self.model.terms.spans[position], self.model.columns[position]
         own = self.noise[span] / self.weights[span]
         power = self.model.source.family.variance_power  # more events explain more variance
         own -= power * self.dispersion * self.gradient[span] / self.weights[span]

@@ -12,7 +12,7 @@ import numpy as np
 
 from pdcat._effects.model import Model, Quadratic
 from pdcat._levels.codes import Array
-from pdcat._merging.table import CountTable
+from pdcat._merging.count_table import CountTable
 from pdcat._stats.shrinkage import minimise, random_walk, spread
 
 FALSE_DISCOVERIES = 0.05  # the share of the kept columns that may add nothing
@@ -81,28 +81,31 @@ class Posterior:
         The statistic is the log-ratio of the marginal likelihoods with and without the column. Of
         k columns left among p, it must pass at the level q k / p of Benjamini and Hochberg (1995).
         """
-        statistics = {place: prior.statistic for place, prior in self._priors.items()}
+        statistics = {position: prior.statistic for position, prior in self._priors.items()}
         columns, offered = self.model.columns, len(self.kept)
         self.kept = [i for i in self.kept if statistics[i] > 0 or columns[i].forced]
         self.effects = self._solve(self.kept)[0]
-        for place in sorted(self.kept, key=statistics.__getitem__):
-            if columns[place].forced:
+        for position in sorted(self.kept, key=statistics.__getitem__):
+            if columns[position].forced:
                 continue
-            prior, others = self._backfit([place])[place], [i for i in self.kept if i != place]
+            prior, others = (
+                self._backfit([position])[position],
+                [i for i in self.kept if i != position],
+            )
             self.effects, loss = self._solve(self.kept)
             without, larger_loss = self._solve(others)
-            fit = min((larger_loss - loss) / self.loss.dispersions(place)[0], prior.fit)
+            fit = min((larger_loss - loss) / self.loss.dispersions(position)[0], prior.fit)
             if _p_value(fit - prior.complexity) > FALSE_DISCOVERIES * len(self.kept) / offered:
                 self.kept, self.effects = others, without
 
-    def _backfit(self, places: Iterable[int]) -> dict[int, Prior]:
+    def _backfit(self, positions: Iterable[int]) -> dict[int, Prior]:
         """Fit each column's prior in turn to its partial residuals (Hastie and Tibshirani 1990)."""
         loss, residuals, priors = self.loss, self.loss.gradient_at(self.effects), {}
-        for place in places:
-            span, dispersions = self.model.terms.spans[place], loss.dispersions(place)[1]
+        for position in positions:
+            span, dispersions = self.model.terms.spans[position], loss.dispersions(position)[1]
             means = self.effects[span] + residuals[span] / loss.weights[span]
-            table = self.model.columns[place].table
-            prior = priors[place] = fit_prior(table, means, dispersions / loss.weights[span])
+            table = self.model.columns[position].table
+            prior = priors[position] = fit_prior(table, means, dispersions / loss.weights[span])
             residuals -= loss.hessian[span].T @ (prior.posterior - self.effects[span])
             self.effects[span] = prior.posterior
             ties = prior.ties * (dispersions + np.roll(dispersions, -1)) / 2
@@ -110,7 +113,7 @@ class Posterior:
             self._bands[:, span] = diagonal + ties + np.roll(ties, 1), -ties
         return priors
 
-    def _solve(self, places: list[int]) -> tuple[Array, float]:
+    def _solve(self, positions: list[int]) -> tuple[Array, float]:
         """The best effects of some columns alone, and their penalised deviance.
 
         Conjugate gradients solve the sparse equations, preconditioned by each column's own block.
@@ -119,10 +122,10 @@ class Posterior:
         from scipy.linalg.lapack import dpttrf, dpttrs
         from scipy.sparse.linalg import LinearOperator, cg
 
-        loss, free = self.loss, self.model.terms.take(sorted(places))[1]
+        loss, free = self.loss, self.model.terms.take(sorted(positions))[1]
         (diagonal, beside), shape = self._bands[:, free], (len(free), len(free))
         effects = np.zeros(len(self.effects))
-        if not places:
+        if not positions:
             effects[0] = loss.gradient_at(effects)[0] / loss.weights[0]
             return effects, loss.deviance(effects)
         penalty = sparse.diags([beside[:-1], diagonal, beside[:-1]], [-1, 0, 1], format="csr")

@@ -10,9 +10,8 @@ import numpy as np
 from pdcat._explore.summary import Summary
 from pdcat._findings.catalogue import Kind
 from pdcat._levels.codes import Array
-from pdcat._merging.table import CountTable, count_tables
-from pdcat._sources.batches import each_batch, ordered_levels
-from pdcat._sources.clusters import allowing_for_clusters
+from pdcat._merging.count_table import CountTable, count_tables
+from pdcat._sources.batches import allowing_for_clusters, each_batch, ordered_levels
 from pdcat._sources.source import Source
 from pdcat._stats.association import tau
 from pdcat._stats.tables import Tables
@@ -41,23 +40,23 @@ def owes_most_to_gaps(tables: Tables, missing: Array) -> Array:
         return np.zeros(tables.count, bool)
     of_gaps = tau(Tables(cells.summed(row=is_gap), tables.count))
     is_clear = (of_gaps >= LEAST_TAU) & (of_gaps * tables.sum_cells(cells.rows) > LEAST_CHI_SQUARE)
-    return is_clear & (2 * of_gaps > tau(tables)) & (tables.x.lines > 2)
+    return is_clear & (2 * of_gaps > tau(tables)) & (tables.x.observed > 2)
 
 
 def has_few_rows_a_level(tables: Tables) -> Array:
     """Which tables have too few rows for the levels of either column."""
-    levels = np.maximum(tables.x.lines, tables.y.lines)
+    levels = np.maximum(tables.x.observed, tables.y.observed)
     return tables.sum_cells(tables.cells.rows) < ROWS_A_LEVEL * levels
 
 
 def may_be_chance(source: Source) -> Array:
     """Of each part that has rows: whether it fails the test, or its levels inflate the measure."""
-    [by] = source.beside
+    [by] = source.conditioning
     [(batch, [tables])] = each_batch(source, [source.target], by_unit=True, within=by)
     rows = tables.sum_cells(tables.cells.rows)
     in_sequence = ordered_levels(source, batch.repeat(tables.count))
     is_real = source.family.p_value(tables, in_sequence) < 1 - CONFIDENCE
-    return (~is_real | (rows < ROWS_A_LEVEL * tables.x.lines))[rows > 0]
+    return (~is_real | (rows < ROWS_A_LEVEL * tables.x.observed))[rows > 0]
 
 
 def plot_labels(source: Source) -> dict[Any, str]:

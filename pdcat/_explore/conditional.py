@@ -11,8 +11,7 @@ import pandas as pd
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
 from pdcat._levels.codes import Array
-from pdcat._sources.batches import each_batch
-from pdcat._sources.clusters import allowing_for_clusters
+from pdcat._sources.batches import allowing_for_clusters, each_batch
 from pdcat._sources.source import Source
 from pdcat._stats.association import Measure, mutual_info
 from pdcat._stats.strata import Stratified
@@ -46,7 +45,7 @@ def evidence_given(source: Source) -> pd.DataFrame:
 
 def _stratified(source: Source) -> Iterator[Iterator[Stratified]]:
     """Batches of features, each against one target after another."""
-    [known] = source.beside
+    [known] = source.conditioning
     strata = int(source.sizes[known])
 
     def within(tables: Tables) -> Stratified:

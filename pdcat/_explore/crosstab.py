@@ -46,20 +46,20 @@ class Crosstab:
     @classmethod
     def of_table(cls, source: Source, feature: int, tables: Tables) -> Crosstab:
         """Label the table of a feature that is already counted."""
-        book, target = source.codebook(feature), source.codebook(source.target)
+        codebook, target = source.codebook(feature), source.codebook(source.target)
         levels, classes = len(tables.x.code), len(tables.y.code)
         if not levels:
             raise ValueError(
-                f"No row has a value for both {book.name!r} and {target.name!r}. "
+                f"No row has a value for both {codebook.name!r} and {target.name!r}. "
                 "With dropna=False, missing is a level."
             )
         if levels * classes > MOST_CROSSTAB_CELLS:
             raise ValueError(
-                f"{book.name!r} has {levels:,} levels and {target.name!r} {classes:,} classes, and "
-                f"a crosstab holds up to {MOST_CROSSTAB_CELLS:,} cells. Pool the rare ones, or use "
-                "summary."
+                f"{codebook.name!r} has {levels:,} levels and {target.name!r} {classes:,} "
+                f"classes, and a crosstab holds up to {MOST_CROSSTAB_CELLS:,} cells. Pool the rare "
+                "ones, or use summary."
             )
-        return cls(tables, book.levels[tables.x.code], target.levels[tables.y.code])
+        return cls(tables, codebook.levels[tables.x.code], target.levels[tables.y.code])
 
     @property
     def rows(self) -> Array:
@@ -74,8 +74,8 @@ class Crosstab:
     @cached_property
     def tally(self) -> Tally:
         """Levels × classes."""
-        places = self.tables.x.of_cell, self.tables.y.of_cell
-        return self.tables.cells.tally.laid_out(places, (len(self.levels), len(self.classes)))
+        positions = self.tables.x.of_cell, self.tables.y.of_cell
+        return self.tables.cells.tally.laid_out(positions, (len(self.levels), len(self.classes)))
 
     @property
     def mass(self) -> Array:

@@ -68,11 +68,11 @@ def inference(
 def compare(source: Source, measure: str, confidence: float, *, named: bool) -> pd.DataFrame:
     """A row for each feature within each level of the variable that the source has beside them."""
     _check_measure(source, measure)
-    [by] = source.beside
-    book, groups = source.codebook(by), int(source.sizes[by])
+    [by] = source.conditioning
+    codebook, groups = source.codebook(by), int(source.sizes[by])
     if groups > MOST_COMPARED_GROUPS:
         raise ValueError(
-            f"by={book.name!r} has {groups:,} values, and compare takes up to "
+            f"by={codebook.name!r} has {groups:,} values, and compare takes up to "
             f"{MOST_COMPARED_GROUPS:,}. Pool them, or cut them with bins=."
         )
     if measure in ORDINAL:
@@ -86,12 +86,12 @@ def compare(source: Source, measure: str, confidence: float, *, named: bool) -> 
     if source.dropna is True:
         shown &= np.arange(groups) != source.missing[by]
     rows, estimate, se = (values[:, shown].ravel() for values in (rows, estimate, se))
-    values = book.levels[shown].to_flat_index()
+    values = codebook.levels[shown].to_flat_index()
     feature, value = np.divmod(np.arange(len(rows)), max(len(values), 1))
     index = pd.MultiIndex(
         [source.feature_names, values[values.notna()]],
         [feature, np.where(values.notna(), np.cumsum(values.notna()) - 1, -1)[value]],
-        names=["feature", book.name],
+        names=["feature", codebook.name],
         verify_integrity=False,  # pandas would take the levels 1 and True for one
     )
     columns = _with_bounds(source, estimate, se, confidence, signed=np.array(measure in ORDINAL))

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pdcat._errors import listing
-from pdcat._explore.profile import Profile
+from pdcat._explore.summary import Profile
 from pdcat._findings.catalogue import Finding, Kind
 from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook
@@ -19,19 +19,19 @@ from pdcat._stats.association import Orderings
 from pdcat._stats.tables import Tables
 
 
-def scale_length(book: AnyCodebook) -> int:
+def scale_length(codebook: AnyCodebook) -> int:
     """How many of a variable's first codes stand in an order that means something."""
-    if len(book.parts) > 1:
+    if len(codebook.parts) > 1:
         return 0
-    [book] = book.parts
-    has_order = book.ordered or book.is_number or book.values.inferred_type == "boolean"
-    return book.in_sequence if has_order or book.tick else 0
+    [codebook] = codebook.parts
+    has_order = codebook.ordered or codebook.is_number or codebook.values.inferred_type == "boolean"
+    return codebook.in_sequence if has_order or codebook.tick else 0
 
 
 def with_order(source: Source, variables: Array, *, named: bool) -> Array:
     """Which variables have an order. One that the caller named must, and so must at least one."""
-    books = [source.codebook(variable) for variable in variables]
-    has_order = np.array([scale_length(b) > 0 and (named or not b.is_tick_box) for b in books])
+    codebooks = [source.codebook(variable) for variable in variables]
+    has_order = np.array([scale_length(b) > 0 and (named or not b.is_tick_box) for b in codebooks])
     if not (has_order.all() if named else has_order.any()):
         raise ValueError(
             f"Ordinal measures need an order, and none is known for "
@@ -46,12 +46,12 @@ def refusals(source: Source, variables: Array) -> Iterator[Finding]:
     variables = np.unique(variables[scale_lengths(source, variables) > 0])
     for batch in source.batches(variables, 1):
         cells = source.count_once(batch, Context())
-        for place, book in enumerate(map(source.codebook, batch)):
+        for position, codebook in enumerate(map(source.codebook, batch)):
             profile = Profile.of(
-                book.parts[0], Tables(cells.where(cells.table == place), len(batch))
+                codebook.parts[0], Tables(cells.where(cells.table == position), len(batch))
             )
             for note in profile.hidden_gaps():
-                yield Kind.NO_ANSWER_ON_A_SCALE(book.name, values=note.values)
+                yield Kind.NO_ANSWER_ON_A_SCALE(codebook.name, values=note.values)
 
 
 def only_ordered(source: Source, *, named_features: bool, named_targets: bool) -> Source:

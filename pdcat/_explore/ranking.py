@@ -117,19 +117,19 @@ class Labels:
 
 def _yes_mass(source: Source, label: int, levels: Margin) -> float:
     """Check that one of several targets is yes or no, and weigh its yes: True, 1 or "yes"."""
-    book, own = source.codebook(source.targets[label]), levels.table == label
-    if book.tick:
+    codebook, own = source.codebook(source.targets[label]), levels.table == label
+    if codebook.tick:
         return float(levels.mass[own & (levels.code == 1)].sum())
     answered = own & (levels.code != source.missing[source.targets[label]])
-    answers = book.levels[levels.code[answered]]
+    answers = codebook.levels[levels.code[answered]]
     if len(answers) > 2:
         raise ValueError(
-            f"Several targets must each be yes or no, but {book.name!r} has {len(answers)} "
+            f"Several targets must each be yes or no, but {codebook.name!r} has {len(answers)} "
             "classes. Pass it alone, or split it with pd.get_dummies."
         )
-    if len(answers) == 1 and book.missing_code >= 0 and source.dropna:
+    if len(answers) == 1 and codebook.missing_code >= 0 and source.dropna:
         raise ValueError(
-            f"The label {book.name!r} is either {answers.tolist()[0]!r} or missing. If missing "
+            f"The label {codebook.name!r} is either {answers.tolist()[0]!r} or missing. If missing "
             "means no, use .notna() or dropna=False; otherwise leave the label out."
         )
     return (
@@ -200,12 +200,14 @@ class RankRule:
         picks: list[int] = []
         added: list[float] = []
 
-        def update(places: Array, given: list[int]) -> None:
-            places = places[scores[places] > -np.inf]
-            if len(places) and given:
-                information = labels.least_information(features[places], features[given].tolist())
-                bounds[places] = np.minimum(bounds[places], information)
-                scores[places] = labels.combine(bounds[places], self.aggregate)
+        def update(positions: Array, given: list[int]) -> None:
+            positions = positions[scores[positions] > -np.inf]
+            if len(positions) and given:
+                information = labels.least_information(
+                    features[positions], features[given].tolist()
+                )
+                bounds[positions] = np.minimum(bounds[positions], information)
+                scores[positions] = labels.combine(bounds[positions], self.aggregate)
 
         # A user's own aggregate might rise as scores fall, so no feature may wait.
         contenders = len(features) if callable(self.aggregate) else FIRST_CONTENDERS
@@ -226,8 +228,8 @@ class RankRule:
 def _best_first(scores: Array) -> Array:
     """Scores equal to 12 decimals keep the order of their columns; NaN comes last."""
     # A stable sort of narrow integers is a radix sort, several times faster than one of floats.
-    distinct, places = np.unique(-np.round(scores, 12), return_inverse=True)
-    return np.argsort(places.astype(code_type(len(distinct))), kind="stable")
+    distinct, positions = np.unique(-np.round(scores, 12), return_inverse=True)
+    return np.argsort(positions.astype(code_type(len(distinct))), kind="stable")
 
 
 def label_scores(source: Source, by: str, *, multilabel: bool) -> pd.DataFrame:

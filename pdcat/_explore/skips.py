@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdcat._explore.pairs import FEW_ROWS
-from pdcat._explore.profile import PLACEHOLDER
+from pdcat._explore.summary import PLACEHOLDER
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Context, Source
@@ -44,9 +44,11 @@ class Skips:
     @classmethod
     def of(cls, source: Source) -> Skips:
         """Look among the features that `open_pairs` gave."""
-        books = [source.codebook(feature) for feature in source.features]
-        with_gaps = {book.name for book in books if book.parts[0].tick or not source.dropna}
-        return cls(_find_skips(replace(source, dropna=False), books), with_gaps)
+        codebooks = [source.codebook(feature) for feature in source.features]
+        with_gaps = {
+            codebook.name for codebook in codebooks if codebook.parts[0].tick or not source.dropna
+        }
+        return cls(_find_skips(replace(source, dropna=False), codebooks), with_gaps)
 
     def counted_in(self, skip: Skip) -> list[Hashable]:
         """The columns in whose measures the skipped rows count."""
@@ -63,15 +65,15 @@ class Skips:
         return any(labels <= tied for tied in self.tied)
 
 
-def _find_skips(source: Source, books: list[AnyCodebook]) -> list[Skip]:
-    filters = [place for place, book in enumerate(books) if _may_filter(book)]
+def _find_skips(source: Source, codebooks: list[AnyCodebook]) -> list[Skip]:
+    filters = [position for position, codebook in enumerate(codebooks) if _may_filter(codebook)]
     if not filters:
         return []
     counted = source.count(source.features, [Context(f) for f in source.features[filters]])
     found = [
         skip
-        for place, cells in zip(filters, counted, strict=True)
-        for skip in _skips_after(place, books, Tables(cells, len(books)))
+        for position, cells in zip(filters, counted, strict=True)
+        for skip in _skips_after(position, codebooks, Tables(cells, len(codebooks)))
     ]
     kept: list[Skip] = []
     named: set[Hashable] = set()
@@ -82,37 +84,37 @@ def _find_skips(source: Source, books: list[AnyCodebook]) -> list[Skip]:
     return kept
 
 
-def _may_filter(book: AnyCodebook) -> bool:
-    is_plain = not (book.binned or book.is_tick_box or book.parts[0].presence)
-    return is_plain and len(book) <= MOST_FILTER_LEVELS
+def _may_filter(codebook: AnyCodebook) -> bool:
+    is_plain = not (codebook.binned or codebook.is_tick_box or codebook.parts[0].presence)
+    return is_plain and len(codebook) <= MOST_FILTER_LEVELS
 
 
-def _may_be_filler(book: AnyCodebook, code: int) -> bool:
+def _may_be_filler(codebook: AnyCodebook, code: int) -> bool:
     """A column of two levels would be a dummy of the answer, not a question with an n/a."""
-    text = book.levels[code]
-    if book.in_sequence <= 2 or not isinstance(text, str):
+    text = codebook.levels[code]
+    if codebook.in_sequence <= 2 or not isinstance(text, str):
         return False
     return bool(NEGATION.match(text) or PLACEHOLDER.fullmatch(text.strip()))
 
 
-def _skips_after(place: int, books: list[AnyCodebook], tables: Tables) -> Iterator[Skip]:
+def _skips_after(position: int, codebooks: list[AnyCodebook], tables: Tables) -> Iterator[Skip]:
     """The tables have every column down, and the answers to one question across."""
-    cells, x, y, question = tables.cells, tables.x, tables.y, books[place]
+    cells, x, y, question = tables.cells, tables.x, tables.y, codebooks[position]
     level_rows = x.sum_cells(cells.rows)[x.of_cell]
     # The cells that hold every row of an answer, in a column that varies.
-    is_whole = (np.bincount(y.of_cell)[y.of_cell] == 1) & (x.lines[cells.table] > 1)
+    is_whole = (np.bincount(y.of_cell)[y.of_cell] == 1) & (x.observed[cells.table] > 1)
     is_whole &= (cells.rows >= FEW_ROWS) & (tables.share >= LEAST_SKIPPING_SHARE)
     is_whole &= (cells.column != question.missing_code) & ~tables.one_to_one()[cells.table]
     log_p_value: Array = cells.rows * np.log(level_rows / tables.sum_cells(cells.rows)[cells.table])
     alike: dict[tuple[int, str | None], list[int]] = defaultdict(list)
     for cell in np.flatnonzero(is_whole).tolist():
-        book, code = books[cells.table[cell]], cells.row[cell]
-        if code == (0 if book.parts[0].tick else book.missing_code):
+        codebook, code = codebooks[cells.table[cell]], cells.row[cell]
+        if code == (0 if codebook.parts[0].tick else codebook.missing_code):
             alike[cells.column[cell], None].append(cell)
-        elif level_rows[cell] == cells.rows[cell] and _may_be_filler(book, code):
-            alike[cells.column[cell], book.levels[code]].append(cell)
+        elif level_rows[cell] == cells.rows[cell] and _may_be_filler(codebook, code):
+            alike[cells.column[cell], codebook.levels[code]].append(cell)
     for (code, filler), own in sorted(alike.items(), key=lambda item: item[0][0]):
         if (log_p_value[own] < np.log(SKIP_ALPHA)).sum() >= LEAST_SKIPPED:
             order = np.lexsort([cells.table[own], log_p_value[own].round(9)])
-            columns = [books[table].name for table in cells.table[own][order]]
+            columns = [codebooks[table].name for table in cells.table[own][order]]
             yield Skip(question.name, question.levels[code], cells.rows[own[0]], columns, filler)

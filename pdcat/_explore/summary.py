@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,19 +13,115 @@ import numpy as np
 import pandas as pd
 
 from pdcat._explore.conditional import evidence_given
-from pdcat._explore.profile import NONE_OPTION, Profile
 from pdcat._findings.catalogue import Finding, Kind
-from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
+from pdcat._levels.diagnosis import LEAST_IDENTIFIER_LEVELS, sentinels
 from pdcat._sources.batches import describe, each_batch, ordered_levels
 from pdcat._sources.source import Context, Source
 from pdcat._stats.association import Measure, concentration, entropy
 from pdcat._stats.tables import Tables
 
+# Texts that stand for no answer. "None" and "other" are left out: they are usually real answers.
+_NO_ANSWER = (
+    r"[\s?.\-–_]*|#?n/?a|n\.a\.|nan|null|missing|unk|dk|iap|unknown(/\w+)?|undisclosed|unspecified"
+    r"|refused|declined|no (answer|response|data)|(i )?(don.?t|do not) know"
+    r"|not (applicable|available|answered|asked|known|given|stated|specified|reported|recorded)"
+    r"|(doesn.?t|does not) apply|(i.?d )?(prefer|rather) not (to )?\w+"
+    r"|refusal|not sure|unsure|no opinion|can.?t (say|choose)"
+)
+# Exports put a code before the text, or join two of them: "8. Don't know/Refused".
+PLACEHOLDER = re.compile(
+    rf"(\W?\d+\W+(?=[a-z]))?({_NO_ANSWER})((\s?[/,]\s?| or )({_NO_ANSWER}))?\.?", re.IGNORECASE
+)
+NONE_OPTION = re.compile(r"- (None|N/A|NA)$")  # a tick box whose text pandas reads as missing
+SEARCHED_LEVELS = 100  # the commonest, for placeholders
+FEW_OTHERS = 10  # rows outside the commonest level, of a hundred times as many
+
 NOTE_ALPHA = 0.01  # a pattern with a larger p-value gets no note
 MOST_DUPLICATE_SUSPECTS = 500
 GIVEAWAY = 0.8  # the held-out tau of a copy of a two-class target with one row in twenty wrong
 CLASS_MEASURES = ("lam", "gini_reliability", "uc", "theils_u", "cramers_v")
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A column's observed levels, with the rows and the weighted share of each."""
+
+    codebook: Codebook
+    codes: Array
+    rows: Array
+    shares: Array
+
+    @classmethod
+    def of(cls, codebook: Codebook, tables: Tables) -> Profile:
+        """From a batch of one table, with the column's levels down."""
+        return cls(codebook, tables.x.code, tables.x.sum_cells(tables.cells.rows), tables.x.share)
+
+    @property
+    def ordinary(self) -> Array:
+        """Which levels are neither missing nor special."""
+        return self.codes < self.codebook.in_sequence
+
+    @property
+    def gaps(self) -> float:
+        """The share of the rows that have no value."""
+        return float(self.shares[self.codes == self.codebook.missing_code].sum())
+
+    def notes(self) -> Iterator[Finding]:
+        """All that the column's own values show."""
+        codebook, found = self.codebook, self.codebook.diagnosis
+        if found.header_rows:
+            yield Finding(Kind.HEADER)
+        if found.misread:
+            separator = json.dumps(found.separator)
+            yield Kind[found.misread.name](distinct=found.distinct, separator=separator)
+        elif codebook.is_tick_box:
+            yield Finding(Kind.TICK_BOX, 1 - self.gaps)
+        elif found.identifier:
+            yield Finding(Kind.IDENTIFIER)
+        elif self._is_free_text():
+            yield Finding(Kind.FREE_TEXT, 1 - self.gaps)
+        else:
+            yield from self.hidden_gaps()
+            if found.small_levels:
+                rows = self.rows[self.ordinary].sum() / found.distinct
+                yield Finding(Kind.SMALL_LEVELS, distinct=found.distinct, rows=rows)
+            if found.codes:
+                yield Finding(Kind.CODES, distinct=found.distinct)
+            if found.spellings:
+                yield Finding(Kind.SPELLINGS)
+        others = self.rows.sum() - self.rows.max()
+        if others < min(FEW_OTHERS, self.rows.sum() / 100) and not codebook.is_tick_box:
+            yield Finding(Kind.NEARLY_CONSTANT, self.shares.max())
+
+    def _is_free_text(self) -> bool:
+        rows = self.rows[self.ordinary]
+        is_varied = len(rows) > LEAST_IDENTIFIER_LEVELS and 2 * len(rows) > rows.sum()
+        return is_varied and self.gaps > 0.5 and self.codebook.values.inferred_type == "string"
+
+    def hidden_gaps(self) -> Iterator[Finding]:
+        """Values that stand for no answer, but are read as one."""
+        codebook, ordinary = self.codebook, self.ordinary
+        codes, shares = self.codes[ordinary], self.shares[ordinary]
+        if codebook.binned:
+            found = codebook.diagnosis.sentinels
+        elif codebook.values.dtype.kind in "iuf":
+            numbers = codebook.values.to_numpy(float)[codes]
+            found = sentinels(numbers, self.rows[ordinary], shares)
+        else:
+            commonest = np.argsort(-shares, kind="stable")[:SEARCHED_LEVELS]
+            texts = codebook.values[codes[commonest]].tolist()
+            is_blank = [
+                isinstance(t, str) and bool(PLACEHOLDER.fullmatch(t.strip())) for t in texts
+            ]
+            if any(is_blank):
+                blanks = tuple(text for text, flag in zip(texts, is_blank, strict=True) if flag)
+                yield Finding(Kind.PLACEHOLDER, shares[commonest[is_blank]].sum(), blanks)
+            return
+        if found:
+            values, parts = zip(*found, strict=True)
+            yield Finding(Kind.SENTINEL, sum(parts) * shares.sum(), values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +149,10 @@ class Summary:
             table["missing"] = np.concatenate([_gap_share(source, f, t) for f, [t] in batches])
         table, features = table.iloc[order], source.features[order]
         notes = [[n._replace(column=name) for n in own] for name, own in table["note"].items()]
-        for place, original in _duplicates(source, features, table[signature], notes):
-            notes[place] = [Kind.DUPLICATE(table.index[place], original=table.index[original])]
+        for position, original in _duplicates(source, features, table[signature], notes):
+            notes[position] = [
+                Kind.DUPLICATE(table.index[position], original=table.index[original])
+            ]
         texts = ["; ".join(map(str, own)) for own in notes]
         return cls(table.assign(note=texts), features, notes)
 
@@ -60,7 +160,7 @@ class Summary:
 def summary(source: Source) -> pd.DataFrame:
     """A row for each feature; given the variable beside them, if the source has one."""
     found = Summary.of(source)
-    if not len(source.beside):
+    if not len(source.conditioning):
         return found.table
     given = evidence_given(source).loc[found.features].set_axis(found.table.index)
     given["tau_held_out"] *= [not source.codebook(v).diagnosis.serial for v in found.features]
@@ -70,34 +170,34 @@ def summary(source: Source) -> pd.DataFrame:
 
 
 def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
-    books = [source.codebook(feature) for feature in features]
-    is_gap = _gap_levels(source, features, books, tables)[tables.x.of_cell]
+    codebooks = [source.codebook(feature) for feature in features]
+    is_gap = _gap_levels(source, features, codebooks, tables)[tables.x.of_cell]
     measures = source.family.measures
     tau = measures["tau"]
     columns: dict[str, Any] = {
-        **_size_columns(books, tables),
+        **_size_columns(codebooks, tables),
         "tau": tau(tables),
         # The bins of a row number predict a sorted file, but no new rows.
         "tau_held_out": source.family.tau_held_out(tables)
-        * [not book.diagnosis.serial for book in books],
+        * [not codebook.diagnosis.serial for codebook in codebooks],
         **{name: measures[name](tables) for name in CLASS_MEASURES if name in measures},
         "p_value": source.family.p_value(tables, ordered_levels(source, features)),
-        "note": _own_notes(books, tables),
+        "note": _own_notes(codebooks, tables),
         "missing": _gap_share(source, features, tables),
     }
     columns["tau_answered"] = columns["tau"]
     if is_gap.any():
         columns["tau_answered"] = tau(Tables(tables.cells.where(~is_gap), tables.count))
-    for place, note in _notes_on_target(tables, tau, is_gap, columns):
-        if note.kind is not Kind.GAPS or not books[place].is_tick_box:
-            columns["note"][place].append(note)
-    for place in np.flatnonzero(source.family.has_heavy_tail(tables)).tolist():
+    for position, note in _notes_on_target(tables, tau, is_gap, columns):
+        if note.kind is not Kind.GAPS or not codebooks[position].is_tick_box:
+            columns["note"][position].append(note)
+    for position in np.flatnonzero(source.family.has_heavy_tail(tables)).tolist():
         least = source.codebook(source.target).levels[0]
-        columns["note"][place].append(Kind.HEAVY_TAIL(cure=_tail_cure(least)))
+        columns["note"][position].append(Kind.HEAVY_TAIL(cure=_tail_cure(least)))
     is_real = columns["p_value"] < NOTE_ALPHA
-    for place in np.flatnonzero(source.family.is_mostly_zero(tables) & is_real).tolist():
-        if not any(note.kind is Kind.GIVEAWAY for note in columns["note"][place]):
-            columns["note"][place].append(Finding(Kind.ZEROS, columns["tau"][place]))
+    for position in np.flatnonzero(source.family.is_mostly_zero(tables) & is_real).tolist():
+        if not any(note.kind is Kind.GIVEAWAY for note in columns["note"][position]):
+            columns["note"][position].append(Finding(Kind.ZEROS, columns["tau"][position]))
     return columns
 
 
@@ -114,71 +214,77 @@ def _notes_on_target(
     """Associations that are real, and likely to be misread."""
     is_real = columns["p_value"] < NOTE_ALPHA
     gives_away = is_real & (columns["tau_held_out"] >= GIVEAWAY)
-    for place in np.flatnonzero(gives_away).tolist():
-        yield place, Finding(Kind.GIVEAWAY, columns["tau"][place])
-    one_level_a_class = tables.filled == tables.y.lines
-    for place in np.flatnonzero(is_real & one_level_a_class & ~gives_away).tolist():
-        yield place, Finding(Kind.DERIVED, columns["tau"][place])
+    for position in np.flatnonzero(gives_away).tolist():
+        yield position, Finding(Kind.GIVEAWAY, columns["tau"][position])
+    one_level_a_class = tables.filled == tables.y.observed
+    for position in np.flatnonzero(is_real & one_level_a_class & ~gives_away).tolist():
+        yield position, Finding(Kind.DERIVED, columns["tau"][position])
     if is_gap.any():
         # Tau is exactly what the gaps tell, plus what the values add among the other rows.
         of_gaps = tau(Tables(tables.cells.summed(row=is_gap.astype(np.intp)), tables.count))
-        for place in np.flatnonzero(is_real & (2 * of_gaps > columns["tau"])).tolist():
-            yield place, Finding(Kind.GAPS, columns["missing"][place])
+        for position in np.flatnonzero(is_real & (2 * of_gaps > columns["tau"])).tolist():
+            yield position, Finding(Kind.GAPS, columns["missing"][position])
 
 
 def _alone(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
-    books, x = [source.codebook(feature) for feature in features], tables.x
+    codebooks, x = [source.codebook(feature) for feature in features], tables.x
     shares = _row_shares(tables)
-    answered = shares * ~_gap_levels(source, features, books, tables)
-    top, top_share = np.full(len(books), np.nan, object), np.full(len(books), np.nan)
-    for place, lines in enumerate(_lines_of_each(tables)):
-        if answered[lines].any():
-            line = lines.start + np.round(answered[lines], 12).argmax()
-            [top[place]] = books[place].levels[x.code[line] :][:1].tolist()
-            top_share[place] = shares[line]
+    answered = shares * ~_gap_levels(source, features, codebooks, tables)
+    top, top_share = np.full(len(codebooks), np.nan, object), np.full(len(codebooks), np.nan)
+    for position, own_levels in enumerate(_levels_of_each(tables)):
+        if answered[own_levels].any():
+            commonest_level = own_levels.start + np.round(answered[own_levels], 12).argmax()
+            [top[position]] = codebooks[position].levels[x.code[commonest_level] :][:1].tolist()
+            top_share[position] = shares[commonest_level]
     return {
-        **_size_columns(books, tables),
+        **_size_columns(codebooks, tables),
         "missing": _gap_share(source, features, tables),
         "top": pd.Series(top, dtype=object),
         "top_share": top_share,
         "entropy": entropy(tables),
         "concentration": concentration(tables),
-        "note": _own_notes(books, tables),
+        "note": _own_notes(codebooks, tables),
     }
 
 
-def _size_columns(books: list[AnyCodebook], tables: Tables) -> dict[str, Array]:
+def _size_columns(codebooks: list[AnyCodebook], tables: Tables) -> dict[str, Array]:
     return {
         "rows": np.rint(tables.sum_cells(tables.cells.rows)).astype(np.int64),
-        "levels": tables.x.lines,
-        "kind": np.array([_type_of_levels(book) for book in books]),
+        "levels": tables.x.observed,
+        "kind": np.array([_type_of_levels(codebook) for codebook in codebooks]),
     }
 
 
-def _type_of_levels(book: AnyCodebook) -> str:
-    if len(book.parts) > 1:
+def _type_of_levels(codebook: AnyCodebook) -> str:
+    if len(codebook.parts) > 1:
         return "joint"
-    return "binned" if book.binned else "ordered" if book.ordered else "nominal"
+    return "binned" if codebook.binned else "ordered" if codebook.ordered else "nominal"
 
 
-def _lines_of_each(tables: Tables) -> list[slice]:
+def _levels_of_each(tables: Tables) -> list[slice]:
     """Where each table's levels are in the margin."""
-    return [slice(*ends) for ends in pairwise([0, *tables.x.lines.cumsum().tolist()])]
+    return [slice(*ends) for ends in pairwise([0, *tables.x.observed.cumsum().tolist()])]
 
 
-def _gap_levels(source: Source, features: Array, books: list[AnyCodebook], tables: Tables) -> Array:
+def _gap_levels(
+    source: Source, features: Array, codebooks: list[AnyCodebook], tables: Tables
+) -> Array:
     """Which levels are missing; of a joint, those in which any part is."""
     x = tables.x
-    is_gap = x.code == np.array([book.missing_code for book in books])[x.table]
-    for book, lines in zip(books, _lines_of_each(tables), strict=True):
-        if len(book.parts) > 1:
-            is_gap[lines] = (np.array(book.levels.codes)[:, x.code[lines]] < 0).any(axis=0)
+    is_gap = x.code == np.array([codebook.missing_code for codebook in codebooks])[x.table]
+    for codebook, own_levels in zip(codebooks, _levels_of_each(tables), strict=True):
+        if len(codebook.parts) > 1:
+            is_gap[own_levels] = (np.array(codebook.levels.codes)[:, x.code[own_levels]] < 0).any(
+                axis=0
+            )
     return is_gap
 
 
 def _gap_share(source: Source, features: Array, tables: Tables) -> Array:
-    books = [source.codebook(feature) for feature in features]
-    return tables.x.sum_lines(_row_shares(tables) * _gap_levels(source, features, books, tables))
+    codebooks = [source.codebook(feature) for feature in features]
+    return tables.x.sum_by_table(
+        _row_shares(tables) * _gap_levels(source, features, codebooks, tables)
+    )
 
 
 def _row_shares(tables: Tables) -> Array:
@@ -187,22 +293,24 @@ def _row_shares(tables: Tables) -> Array:
     if "exposure" not in tally:
         return x.share
     mass = x.mass * x.sum_cells(tally.rows) / x.sum_cells(tally["exposure"])
-    return mass / x.sum_lines(mass)[x.table]
+    return mass / x.sum_by_table(mass)[x.table]
 
 
-def _own_notes(books: list[AnyCodebook], tables: Tables) -> list[list[Finding]]:
+def _own_notes(codebooks: list[AnyCodebook], tables: Tables) -> list[list[Finding]]:
     """What each feature's own values show."""
     x, notes = tables.x, []
     rows, shares = x.sum_cells(tables.cells.rows), _row_shares(tables)
-    for book, lines in zip(books, _lines_of_each(tables), strict=True):
-        if lines.stop - lines.start < 2:
+    for codebook, own_levels in zip(codebooks, _levels_of_each(tables), strict=True):
+        if own_levels.stop - own_levels.start < 2:
             notes.append([Finding(Kind.CONSTANT)])
-            if not book.parts[0].in_sequence and NONE_OPTION.search(str(book.name)):
+            if not codebook.parts[0].in_sequence and NONE_OPTION.search(str(codebook.name)):
                 notes[-1].append(Finding(Kind.READ_AS_GAPS))
-        elif len(book.parts) > 1 or book.parts[0].presence:
-            notes.append([Finding(Kind.IDENTIFIER)] if book.diagnosis.identifier else [])
+        elif len(codebook.parts) > 1 or codebook.parts[0].presence:
+            notes.append([Finding(Kind.IDENTIFIER)] if codebook.diagnosis.identifier else [])
         else:
-            profile = Profile(book.parts[0], x.code[lines], rows[lines], shares[lines])
+            profile = Profile(
+                codebook.parts[0], x.code[own_levels], rows[own_levels], shares[own_levels]
+            )
             notes.append(list(profile.notes()))
     return notes
 
@@ -214,15 +322,15 @@ def _duplicates(
     # Duplicates share all their measures, so only such features are compared row by row.
     alike = np.flatnonzero(signature.round(9).duplicated(keep=False)).tolist()
     suspects = [
-        place
-        for place in alike
-        if all(note.kind.listed and note.kind is not Kind.CONSTANT for note in notes[place])
+        position
+        for position in alike
+        if all(note.kind.listed and note.kind is not Kind.CONSTANT for note in notes[position])
     ][:MOST_DUPLICATE_SUSPECTS]
     if not suspects:
         return
     contexts = [Context(feature) for feature in features[suspects]]
     counted = replace(source, dropna=False).count(features[suspects], contexts)
-    for place, cells in enumerate(counted):
+    for position, cells in enumerate(counted):
         original = Tables(cells, len(suspects)).one_to_one().argmax()
-        if original < place:
-            yield suspects[place], suspects[original]
+        if original < position:
+            yield suspects[position], suspects[original]

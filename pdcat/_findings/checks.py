@@ -14,21 +14,21 @@ from pdcat._levels.diagnosis import Misread
 from pdcat._levels.marks import Marks, split_ranges
 
 
-def misreadings(books: Sequence[Codebook]) -> Iterator[Finding]:
+def misreadings(codebooks: Sequence[Codebook]) -> Iterator[Finding]:
     """The doubts about how some columns were read."""
-    yield from _cut_whole_numbers([b for b in books if b.diagnosis.assumed_amounts])
-    unmatched = {b.diagnosis.unmatched for b in books if not b.diagnosis.unmarked}
+    yield from _cut_whole_numbers([b for b in codebooks if b.diagnosis.assumed_amounts])
+    unmatched = {b.diagnosis.unmatched for b in codebooks if not b.diagnosis.unmarked}
     options = " or ".join(f"{option}=" for option in sorted(unmatched - {""}))
-    for book in books:
-        found, name = book.diagnosis, book.name
+    for codebook in codebooks:
+        found, name = codebook.diagnosis, codebook.name
         if count := found.header_rows:
             first = "row holds" if count == 1 else f"{count} rows hold"
             yield Kind.HEADER(name, first=first, skipped=list(range(1, count + 1)))
             if found.misread:  # a header turns numbers into text, and has the same cure
                 continue
         if found.may_be_amount:
-            read, bins = ("cut into", DEFAULT_BINS) if book.binned else ("read as", None)
-            yield Kind.NUMBER_AS_CLASSES(name, read=read, bins=bins, distinct=len(book.values))
+            read, bins = ("cut into", DEFAULT_BINS) if codebook.binned else ("read as", None)
+            yield Kind.NUMBER_AS_CLASSES(name, read=read, bins=bins, distinct=len(codebook.values))
         if found.misread in (Misread.TEXT_NUMBERS, Misread.TEXT_DATES):
             yield Kind[found.misread.name](name, values=tuple(found.in_the_way))
         # While it holds labels too, it may be codes that were made a Categorical on purpose.
@@ -39,19 +39,19 @@ def misreadings(books: Sequence[Codebook]) -> Iterator[Finding]:
         if found.unmarked:
             yield Kind.MARK_OF_ANOTHER_TYPE(name, values=tuple(found.unmarked))
         elif found.unmatched:
-            [cell] = book.levels[:1].tolist() or [None]
-            example = "" if book.binned else f", such as {quoted(cell)}"
+            [cell] = codebook.levels[:1].tolist() or [None]
+            example = "" if codebook.binned else f", such as {quoted(cell)}"
             yield Kind.UNMATCHED_MARK(name, options=options, example=example)
-        if book.tick:
+        if codebook.tick:
             yield Kind.TICK_BOX(name)
 
 
-def _cut_whole_numbers(books: Sequence[Codebook]) -> Iterator[Finding]:
-    keys = [book.name for book in books if book.diagnosis.identifier]
-    names = listing((book.name for book in books), 20, room=80 if keys else 150)
+def _cut_whole_numbers(codebooks: Sequence[Codebook]) -> Iterator[Finding]:
+    keys = [codebook.name for codebook in codebooks if codebook.diagnosis.identifier]
+    names = listing((codebook.name for codebook in codebooks), 20, room=80 if keys else 150)
     cure = f" Leave out identifiers, such as {quoted(keys[0])}, with exclude=." if keys else ""
-    for book in sorted(books, key=lambda book: book.diagnosis.identifier):
-        yield Kind.CUT_WHOLE_NUMBERS(book.name, names=names, cure=cure)
+    for codebook in sorted(codebooks, key=lambda codebook: codebook.diagnosis.identifier):
+        yield Kind.CUT_WHOLE_NUMBERS(codebook.name, names=names, cure=cure)
 
 
 def gaps_as_answers(derived: Iterable[tuple[Hashable, Marks, Array]]) -> Iterator[Finding]:
@@ -74,14 +74,14 @@ def gaps_as_answers(derived: Iterable[tuple[Hashable, Marks, Array]]) -> Iterato
         yield Kind.GAPS_AS_AN_ANSWER(name, share=share, answer=answer, others=others, cure=cure)
 
 
-def small_levels(books: Iterable[Codebook]) -> Iterator[Finding]:
+def small_levels(codebooks: Iterable[Codebook]) -> Iterator[Finding]:
     """Why some columns that a fit rests on have a few rows to a level."""
-    for book in books:
-        found, name = book.diagnosis, book.name
+    for codebook in codebooks:
+        found, name = codebook.diagnosis, codebook.name
         if found.separator:
             yield Kind.SEVERAL_ANSWERS(name, separator=json.dumps(found.separator))
         elif found.misread is not Misread.LABELLED_NUMBERS:
-            is_uncut = book.values.dtype.kind in "iuf" and not book.is_number
+            is_uncut = codebook.values.dtype.kind in "iuf" and not codebook.is_number
             cure = f" If they are amounts, use bins={{{as_key(name)}: 'amount'}}." * is_uncut
             yield Kind.SMALL_LEVELS(name, cure=cure)
         elif labels := tuple(found.in_the_way):
@@ -90,25 +90,25 @@ def small_levels(books: Iterable[Codebook]) -> Iterator[Finding]:
             )
 
 
-def by_reason(books: Iterable[AnyCodebook]) -> str:
+def by_reason(codebooks: Iterable[AnyCodebook]) -> str:
     """Name columns that have about a level for each row, under what they are taken for."""
     names: dict[str, list[Hashable]] = {}
-    for book in books:
-        misread = book.diagnosis.misread
-        names.setdefault(misread.value if misread else "identifiers", []).append(book.name)
+    for codebook in codebooks:
+        misread = codebook.diagnosis.misread
+        names.setdefault(misread.value if misread else "identifiers", []).append(codebook.name)
     return "; ".join(f"as {reason}: {listing(own, room=60)}" for reason, own in names.items())
 
 
-def alphabetical(books: Iterable[AnyCodebook]) -> Iterator[Finding]:
+def alphabetical(codebooks: Iterable[AnyCodebook]) -> Iterator[Finding]:
     """Of columns to be merged in order, those whose only order is that of the alphabet."""
-    for book in books:
-        if isinstance(book, Codebook) and _is_sorted_text(book):
-            yield Kind.ALPHABETICAL(book.name, levels=listing(book.values, 4, room=60))
+    for codebook in codebooks:
+        if isinstance(codebook, Codebook) and _is_sorted_text(codebook):
+            yield Kind.ALPHABETICAL(codebook.name, levels=listing(codebook.values, 4, room=60))
 
 
-def _is_sorted_text(book: Codebook) -> bool:
-    values = book.values
-    if book.ordered or len(values) < 3 or values.inferred_type != "string":
+def _is_sorted_text(codebook: Codebook) -> bool:
+    values = codebook.values
+    if codebook.ordered or len(values) < 3 or values.inferred_type != "string":
         return False
     # Grades such as A, B, C or A1 … B5, and numbers of one width, are made to be sorted.
     stems = sorted({text.rstrip("0123456789") for text in values})

@@ -11,11 +11,14 @@ import pandas as pd
 
 from pdcat._formats.tagged import as_floats, checksum, digest, from_json
 from pdcat._levels.bins import is_open_end
-from pdcat._levels.codebook import Codebook
-from pdcat._levels.state import State, codebook_state
+from pdcat._levels.codebook import Codebook, State, codebook_state
 from pdcat._levels.values import index_of
 
 VERSION = 4
+
+MOST_GUESSES = 256  # at which lists of levels were floats; each costs a pass over the file
+_FLOAT_FIELDS = {"edges", "prior", "shares", "tau_held_out"}
+_WEIGHTED_FIELDS = {"counts", "squared_weights", "rows"}
 
 
 def check_version(version: int, subject: str) -> None:
@@ -139,10 +142,6 @@ _STEPS: dict[int, dict[str, Callable[[State], State]]] = {
     3: dict.fromkeys(("Grouping", "Selection", "Segmentation", "Effects"), _from_3),
 }
 
-MOST_GUESSES = 256  # at which lists of levels were floats; each costs a pass over the file
-_FLOAT_FIELDS = {"edges", "prior", "shares", "tau_held_out"}
-_WEIGHTED_FIELDS = {"counts", "squared_weights", "rows"}
-
 
 def _matches_version_1(kind: Any, content: Any, expected: Any) -> bool | None:
     """Check the content of a version-1 file, and restore in it the floats that lost their ``.0``.
@@ -167,11 +166,11 @@ def _matches_version_1(kind: Any, content: Any, expected: Any) -> bool | None:
             readings.append(
                 (record, key, both[::-1] if record.get("missing") or float in types else both)
             )
-    places = range(len(readings))
-    surprises = chain.from_iterable(combinations(places, n) for n in range(len(readings) + 1))
+    positions = range(len(readings))
+    surprises = chain.from_iterable(combinations(positions, n) for n in range(len(readings) + 1))
     for surprising in islice(surprises, MOST_GUESSES):
-        for place, (record, key, both) in enumerate(readings):
-            record[key] = both[place in surprising]
+        for position, (record, key, both) in enumerate(readings):
+            record[key] = both[position in surprising]
         if digest(kind, content) == expected:
             return True
     return False if 2 ** len(readings) <= MOST_GUESSES else None

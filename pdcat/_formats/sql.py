@@ -120,7 +120,7 @@ class Writer:
 
     def lookup(
         self,
-        book: AnyCodebook,
+        codebook: AnyCodebook,
         groups: Array,
         results: Sequence[Any],
         otherwise: Any,
@@ -135,39 +135,45 @@ class Writer:
             return otherwise if code < 0 or groups[code] < 0 else results[groups[code]]
 
         skip_gaps = gaps is not _A_LEVEL
-        branches = [(self._is_missing(part), gaps) for part in book.parts if skip_gaps]
-        if isinstance(book, Codebook) and not book.presence:
+        branches = [(self._is_missing(part), gaps) for part in codebook.parts if skip_gaps]
+        if isinstance(codebook, Codebook) and not codebook.presence:
             # What lies outside the scale is settled first, so that the ranges need no exceptions.
-            if not skip_gaps and (book.missing or _in_ranges(book)):
-                branches.append((self._is_missing(book), result(book.missing_code)))
-            for code, value in enumerate(book.special, book.in_sequence):
-                branches += [(test, result(code)) for test in self._is_marked(book, [value])]
-            if _in_ranges(book):
-                unseen = [value for value in book.marks.special if value not in book.special]
-                branches += [(test, otherwise) for test in self._is_marked(book, unseen)]
+            if not skip_gaps and (codebook.missing or _in_ranges(codebook)):
+                branches.append((self._is_missing(codebook), result(codebook.missing_code)))
+            for code, value in enumerate(codebook.special, codebook.in_sequence):
+                branches += [(test, result(code)) for test in self._is_marked(codebook, [value])]
+            if _in_ranges(codebook):
+                unseen = [
+                    value for value in codebook.marks.special if value not in codebook.special
+                ]
+                branches += [(test, otherwise) for test in self._is_marked(codebook, unseen)]
         for group, codes in pd.Series(groups).groupby(groups).indices.items():
             if group >= 0:
-                branches += [(test, results[group]) for test in self._ordinary(book, codes)]
+                branches += [(test, results[group]) for test in self._ordinary(codebook, codes)]
         return self.case(branches, otherwise)
 
-    def condition(self, book: AnyCodebook, codes: Array) -> Expression:
+    def condition(self, codebook: AnyCodebook, codes: Array) -> Expression:
         """What is true of the rows with these codes. Of other rows it is false or NULL."""
         codes = np.unique(codes).astype(np.intp)
-        tests = self._ordinary(book, codes)
-        if isinstance(book, JointCodebook):
+        tests = self._ordinary(codebook, codes)
+        if isinstance(codebook, JointCodebook):
             return _any(tests)
-        if tests and _in_ranges(book):
-            tests = [_all([_any(tests), *self._guards(book, codes)])]
-        special = [v for code, v in enumerate(book.special, book.in_sequence) if code in codes]
-        tests += self._is_marked(book, special)
-        return _any([*tests, self._is_missing(book)] if book.missing_code in codes else tests)
+        if tests and _in_ranges(codebook):
+            tests = [_all([_any(tests), *self._guards(codebook, codes)])]
+        special = [
+            v for code, v in enumerate(codebook.special, codebook.in_sequence) if code in codes
+        ]
+        tests += self._is_marked(codebook, special)
+        return _any(
+            [*tests, self._is_missing(codebook)] if codebook.missing_code in codes else tests
+        )
 
-    def _combinations(self, book: JointCodebook, codes: Array) -> list[Expression]:
-        whole = codes[codes < len(book.combinations)]
-        rows = book.combinations[whole].tolist()
-        tests = [exp.var(" AND ".join(map(self._part_text, book.parts, row))) for row in rows]
+    def _combinations(self, codebook: JointCodebook, codes: Array) -> list[Expression]:
+        whole = codes[codes < len(codebook.combinations)]
+        rows = codebook.combinations[whole].tolist()
+        tests = [exp.var(" AND ".join(map(self._part_text, codebook.parts, row))) for row in rows]
         if len(whole) < len(codes):
-            tests.append(_any([self._is_missing(part) for part in book.parts]))
+            tests.append(_any([self._is_missing(part) for part in codebook.parts]))
         return tests
 
     def _part_text(self, part: Codebook, code: int) -> str:
@@ -179,44 +185,46 @@ class Writer:
             )
         return self._written[part, code]
 
-    def _ordinary(self, book: AnyCodebook, codes: Array) -> list[Expression]:
+    def _ordinary(self, codebook: AnyCodebook, codes: Array) -> list[Expression]:
         """Conditions, one of which holds for each of the ordinary levels among some codes."""
-        if isinstance(book, JointCodebook):
-            return self._combinations(book, codes)
-        codes = codes[codes < book.in_sequence]
+        if isinstance(codebook, JointCodebook):
+            return self._combinations(codebook, codes)
+        codes = codes[codes < codebook.in_sequence]
         if not len(codes):
             return []
-        if book.presence:
-            absent = self._is_absent(book)
+        if codebook.presence:
+            absent = self._is_absent(codebook)
             return [exp.not_(absent) if code else absent for code in codes]
-        if _in_ranges(book):
+        if _in_ranges(codebook):
             runs = np.split(codes, np.flatnonzero(np.diff(codes) > 1) + 1)
-            return [self._range(book, run[0], run[-1]) for run in runs]
-        return [self._is_among(book, book.values[codes].tolist())]
+            return [self._range(codebook, run[0], run[-1]) for run in runs]
+        return [self._is_among(codebook, codebook.values[codes].tolist())]
 
-    def _range(self, book: Codebook, first: int, last: int) -> Expression:
-        cuts, bounds = book.cuts, []
+    def _range(self, codebook: Codebook, first: int, last: int) -> Expression:
+        cuts, bounds = codebook.cuts, []
         if first > 0:
-            bounds.append(self._compared(book, exp.GT, cuts[first - 1]))
+            bounds.append(self._compared(codebook, exp.GT, cuts[first - 1]))
         if last < len(cuts):
-            bounds.append(self._compared(book, exp.LTE, cuts[last]))
-        return _all(bounds) if bounds else _column(book).is_(exp.null()).not_()
+            bounds.append(self._compared(codebook, exp.LTE, cuts[last]))
+        return _all(bounds) if bounds else _column(codebook).is_(exp.null()).not_()
 
-    def _compared(self, book: Codebook, comparison: Any, edge: Any) -> Expression:
-        column = _column(book)
+    def _compared(self, codebook: Codebook, comparison: Any, edge: Any) -> Expression:
+        column = _column(codebook)
         if _is_float(edge):
             if edge == math.inf:
                 return _any([]) if comparison is exp.GT else column.is_(exp.null()).not_()
             edge = max(edge, -_NEARLY_INFINITE)
             if 2**53 <= abs(edge) < 2**64:  # pandas rounded such whole numbers before comparing
                 edge = _last_rounding_to(edge)
-        return comparison(this=column, expression=self._literal(book.bound(edge), book.name))
+        return comparison(
+            this=column, expression=self._literal(codebook.bound(edge), codebook.name)
+        )
 
-    def _is_among(self, book: Codebook, values: Sequence[Any]) -> Expression:
-        values = [form for value in values for form in book.forms(value)]
+    def _is_among(self, codebook: Codebook, values: Sequence[Any]) -> Expression:
+        values = [form for value in values for form in codebook.forms(value)]
         infinite = [value for value in values if _is_float(value) and math.isinf(value)]
-        listed = [self._literal(value, book.name) for value in values if value not in infinite]
-        column = _column(book)
+        listed = [self._literal(value, codebook.name) for value in values if value not in infinite]
+        column = _column(codebook)
         if all(isinstance(value, str) for value in values):  # usual collations are blind to case
             if self._name == "mysql":
                 column = exp.cast(exp.cast(column, "char"), "binary")
@@ -227,63 +235,67 @@ class Writer:
         tests = [exp.In(this=column.copy(), expressions=each) for each in lists]
         for value in infinite:
             # NaN may sort above infinity, but it alone stays there when its sign is turned.
-            high, low = (_column(book), _mirrored(book))[:: 1 if value > 0 else -1]
-            tests.append(_all([high > self._literal(_NEARLY_INFINITE, book.name), low < 0]))
+            high, low = (_column(codebook), _mirrored(codebook))[:: 1 if value > 0 else -1]
+            tests.append(_all([high > self._literal(_NEARLY_INFINITE, codebook.name), low < 0]))
         return _any(tests)
 
-    def _is_missing(self, book: Codebook) -> Expression:
-        marked = self._is_marked(book, book.marks.missing)
-        return _any([_column(book).is_(exp.null()), *marked, *self._is_nan(book)])
+    def _is_missing(self, codebook: Codebook) -> Expression:
+        marked = self._is_marked(codebook, codebook.marks.missing)
+        return _any([_column(codebook).is_(exp.null()), *marked, *self._is_nan(codebook)])
 
-    def _is_marked(self, book: Codebook, values: Sequence[Any]) -> list[Expression]:
+    def _is_marked(self, codebook: Codebook, values: Sequence[Any]) -> list[Expression]:
         """Tests for missing or special values. An option may list some of the wrong type."""
-        own = _kinds(book.values.right if book.binned else book.values) or _kinds(book.special)
-        own = {"time"} if book.time_of_day else own
+        own = _kinds(codebook.values.right if codebook.binned else codebook.values) or _kinds(
+            codebook.special
+        )
+        own = {"time"} if codebook.time_of_day else own
         values, ranges = split_ranges(values)
         if self._name == "oracle":  # where empty text is NULL already
             values = [value for value in values if not (isinstance(value, str) and not value)]
         fitting = [value for value in values if not own or _kinds([value]) <= own]
-        tests = [self._is_among(book, fitting)] if fitting else []
-        tests += [self._is_within(book, r) for r in ranges if not own or _kinds([r.left]) <= own]
+        tests = [self._is_among(codebook, fitting)] if fitting else []
+        tests += [
+            self._is_within(codebook, r) for r in ranges if not own or _kinds([r.left]) <= own
+        ]
         texts = [value for value in values if isinstance(value, str) and value not in fitting]
         if texts and self._name in _MIX_TYPES:
-            as_text = exp.cast(_column(book), f"char({max(map(len, texts)) + 1})")
-            tests.append(as_text.isin(*(self._literal(text, book.name) for text in texts)))
-        others = [v for v in values if v in book.special and v not in [*fitting, *texts]]
-        return [*tests, self._is_among(book, others)] if others else tests
+            as_text = exp.cast(_column(codebook), f"char({max(map(len, texts)) + 1})")
+            tests.append(as_text.isin(*(self._literal(text, codebook.name) for text in texts)))
+        others = [v for v in values if v in codebook.special and v not in [*fitting, *texts]]
+        return [*tests, self._is_among(codebook, others)] if others else tests
 
-    def _is_within(self, book: Codebook, marked: Range) -> Expression:
+    def _is_within(self, codebook: Codebook, marked: Range) -> Expression:
         tests = []
         for compare, bound in marked.bounds():
             if compare in (operator.ge, operator.lt):  # as text, a day sorts before its midnight
                 bound = date_forms(bound)[-1]
-            tests.append(compare(_column(book), self._literal(bound, book.name)))
-        return _all(tests) if tests else _column(book).is_(exp.null()).not_()
+            tests.append(compare(_column(codebook), self._literal(bound, codebook.name)))
+        return _all(tests) if tests else _column(codebook).is_(exp.null()).not_()
 
-    def _guards(self, book: Codebook, codes: Array) -> list[Expression]:
+    def _guards(self, codebook: Codebook, codes: Array) -> list[Expression]:
         """Tests that keep out the stored values which these codes' ranges would take by mistake."""
-        marked = self._is_marked(book, [*book.marks.missing, *book.marks.special])
+        marked = self._is_marked(codebook, [*codebook.marks.missing, *codebook.marks.special])
         guards = [exp.not_(_any(marked))] if marked else []
-        ends = [*book.cuts.tolist(), math.inf]
-        is_open = any(ends[code] == math.inf for code in codes[codes < book.in_sequence])
-        return guards + (self._is_nan(book, negated=True) if is_open else [])
+        ends = [*codebook.cuts.tolist(), math.inf]
+        is_open = any(ends[code] == math.inf for code in codes[codes < codebook.in_sequence])
+        return guards + (self._is_nan(codebook, negated=True) if is_open else [])
 
-    def _is_nan(self, book: Codebook, *, negated: bool = False) -> list[Expression]:
+    def _is_nan(self, codebook: Codebook, *, negated: bool = False) -> list[Expression]:
         """The test for NaN, or for a number that is not, if the column could hold it.
 
         Engines either sort NaN above every number or make its comparisons false. Either way, it
         alone is on neither side of zero.
         """
-        if self._name in _NEVER_STORE_NAN or not _holds_numbers(book):
+        if self._name in _NEVER_STORE_NAN or not _holds_numbers(codebook):
             return []
-        has_side = exp.or_(_column(book) <= 0, _mirrored(book) <= 0)
+        has_side = exp.or_(_column(codebook) <= 0, _mirrored(codebook) <= 0)
         test = exp.paren(has_side) if negated else exp.not_(has_side)
         test.add_comments(["not NaN" if negated else "NaN"])
         return [test]
 
-    def _is_absent(self, book: Codebook) -> Expression:
+    def _is_absent(self, codebook: Codebook) -> Expression:
         """The test for zero, false or a gap, in a column of numbers or of booleans."""
-        column = _column(book)
+        column = _column(codebook)
         if self._name not in _STRICT_BOOLEANS:
             return exp.Coalesce(this=column, expressions=[_number(0)]).eq(0)
         # A quoted zero takes the column's type. Text finds NaN, and zero in an untyped column.
@@ -355,8 +367,8 @@ def _copies(case: Expression) -> int:
     return len(case.args["ifs"]) * _copies(case.this) if isinstance(case.this, exp.Case) else 1
 
 
-def _in_ranges(book: Codebook) -> bool:
-    return book.binned or book.nearest
+def _in_ranges(codebook: Codebook) -> bool:
+    return codebook.binned or codebook.nearest
 
 
 def _kinds(values: Iterable[Any]) -> set[str]:
@@ -364,16 +376,16 @@ def _kinds(values: Iterable[Any]) -> set[str]:
     return {kind.replace("timestamps", "dates") for kind in kinds_of(index_of(values))}
 
 
-def _holds_numbers(book: Codebook) -> bool:
-    return (book.values.right if book.binned else book.values).dtype.kind in "iuf"
+def _holds_numbers(codebook: Codebook) -> bool:
+    return (codebook.values.right if codebook.binned else codebook.values).dtype.kind in "iuf"
 
 
 def _is_float(value: Any) -> bool:
     return isinstance(value, float | np.floating)
 
 
-def _column(book: Codebook) -> Expression:
-    return named(book.name)
+def _column(codebook: Codebook) -> Expression:
+    return named(codebook.name)
 
 
 def named(column: Hashable) -> Expression:
@@ -390,8 +402,8 @@ def _quoted(name: Hashable) -> Expression:
     return exp.Identifier(this=str(name), quoted=True)
 
 
-def _mirrored(book: Codebook) -> Expression:
-    return _number("-1e0") * _column(book)  # a minus sign alone can overflow an integer
+def _mirrored(codebook: Codebook) -> Expression:
+    return _number("-1e0") * _column(codebook)  # a minus sign alone can overflow an integer
 
 
 def _number(value: Any) -> Expression:

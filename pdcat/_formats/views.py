@@ -60,8 +60,8 @@ def _html_table(table: pd.DataFrame) -> str:
         return ""
     sides = ["right" if numeric else "left" for numeric in _numeric(table)]
     rows = []
-    for place, row in enumerate(_cells(table)):
-        tag = "td" if place else "th"
+    for position, row in enumerate(_cells(table)):
+        tag = "td" if position else "th"
         cells = (_html_cell(tag, *cell) for cell in zip(row, sides, strict=True))
         rows.append(f"<tr>{''.join(cells)}</tr>")
     body = f"<thead>{rows[0]}</thead><tbody>{''.join(rows[1:])}</tbody>"

@@ -265,14 +265,14 @@ def place_among(values: pd.Index, edges: pd.Index) -> Array | None:
 
 def place_in_bins(values: pd.Index, edges: pd.Index, label: Hashable) -> Array:
     """The bin of each value. The end bins are open, so every value has one."""
-    places = place_among(values, edges)
-    if places is None:
+    positions = place_among(values, edges)
+    if positions is None:
         example = next((value for value in values if isinstance(value, str)), values[-1])
         raise TypeError(
             f"Column {label!r} was cut into bins of {_kind(edges)}, but now holds other values, "
             f"such as {example!r}. Convert it with pd.to_numeric or pd.to_datetime."
         )
-    return places
+    return positions
 
 
 def _kind(points: pd.Index) -> str:

@@ -1,4 +1,4 @@
-"""A variable's levels, and the encoding of rows by them."""
+"""A variable's levels: to encode rows by, and to save."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import pandas as pd
 from pdcat._levels.bins import midpoints, place_among, place_in_bins
 from pdcat._levels.codes import UNSEEN, Array, blocks, code_type, combine, translate
 from pdcat._levels.diagnosis import Diagnosis, of_level_sizes
-from pdcat._levels.marks import Marks, among, date_forms
+from pdcat._levels.marks import Marks, Range, among, date_forms, split_ranges
 from pdcat._levels.values import (
     as_measurements,
     as_single,
@@ -22,11 +22,16 @@ from pdcat._levels.values import (
     holds_plain_numbers,
     identities,
     identity,
+    index_of,
     readings,
     without,
 )
 
 ColumnGetter: TypeAlias = Callable[[Hashable], pd.Series]
+
+State = dict[str, Any]
+_MARKS = ("missing", "special")
+_FLAGS = ("is_number", "nearest", "single", "tick", "time_of_day", "from_folders")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +81,7 @@ class Codebook:
         return len(self) - 1 if self.missing else UNSEEN
 
     @property
-    def apart(self) -> Array:
+    def special_codes(self) -> Array:
         """The codes that stay groups of their own."""
         size = len(self.special) + (self.missing and self.marks.missing_apart)
         return self.in_sequence + np.arange(size)
@@ -136,7 +141,7 @@ class Codebook:
         return self.recode(*factorize(column, self.name))
 
     def codes_of(self, other: AnyCodebook) -> Array:
-        """The code of each level of another book for this column, which has the same bins."""
+        """The code of each level of another codebook for this column, which has the same bins."""
         start = other.in_sequence * self.binned
         if start == len(other):
             return np.arange(start)
@@ -152,7 +157,7 @@ class Codebook:
         return codes
 
     def recode(self, codes: Array, values: pd.Index) -> Array:
-        """Turn codes for `values`, with -1 for missing, into this book's."""
+        """Turn codes for `values`, with -1 for missing, into this codebook's."""
         if values is self.values and not self.missing and codes.itemsize < 8:
             return codes  # a Categorical's own codes: no copy
         return translate(codes, self._look_up(values), self._gap_code)
@@ -170,15 +175,15 @@ class Codebook:
         codes = np.full(len(values), self._gap_code)
         is_marked = is_gap | is_special
         codes[~is_marked] = self._look_up_ordinary(without(values, is_marked))
-        places, special = factorize(pd.Series(values[is_special]), self.name)
-        codes[is_special] = self._look_up_exactly(special)[places]
+        positions, special = factorize(pd.Series(values[is_special]), self.name)
+        codes[is_special] = self._look_up_exactly(special)[positions]
         return codes
 
     def _look_up_ordinary(self, values: pd.Index) -> Array:
         if self.binned:
             return place_in_bins(values, self.cuts, self.name)
-        places = place_among(values, self.cuts) if self.nearest else None
-        return self._look_up_exactly(values) if places is None else places
+        positions = place_among(values, self.cuts) if self.nearest else None
+        return self._look_up_exactly(values) if positions is None else positions
 
     def _look_up_exactly(self, values: pd.Index) -> Array:
         if self.single and values.dtype == float:
@@ -246,7 +251,7 @@ class JointCodebook:
         return len(self) - 1 if self.missing else UNSEEN
 
     @property
-    def apart(self) -> Array:
+    def special_codes(self) -> Array:
         """No codes: a combination has no scale to stand outside."""
         return np.zeros(0, np.intp)
 
@@ -267,7 +272,7 @@ class JointCodebook:
         return self.join([part.encode(column_of) for part in self.parts])
 
     def codes_of(self, other: AnyCodebook) -> Array:
-        """The code of each level of another book for these columns, which has the same bins."""
+        """The code of each level of another codebook for these columns, which has the same bins."""
         assert isinstance(other, JointCodebook)
         parts = zip(self.parts, other.parts, other.combinations.T, strict=True)
         return self.join([own.codes_of(part)[codes] for own, part, codes in parts])
@@ -291,3 +296,53 @@ def _has_gap(parts: Sequence[Codebook], columns: Sequence[Array]) -> Array:
 
 
 AnyCodebook: TypeAlias = Codebook | JointCodebook
+
+
+def codebook_state(codebook: AnyCodebook) -> State:
+    """A variable's levels, bins or combinations."""
+    state: State = {"name": codebook.name, "missing": codebook.missing}
+    if isinstance(codebook, JointCodebook):
+        parts = [codebook_state(part) for part in codebook.parts]
+        return state | {"parts": parts, "combinations": codebook.combinations.tolist()}
+    for option in _MARKS:
+        values, ranges = split_ranges(getattr(codebook.marks, option))
+        state[f"{option}_values"] = values
+        state[f"{option}_ranges"] = [pd.Interval(r.left, r.right, r.closed) for r in ranges]
+    state |= {
+        "special_levels": list(codebook.special),
+        "special_places": list(codebook.special_places),
+        "missing_apart": codebook.marks.missing_apart,
+        **{flag: getattr(codebook, flag) for flag in _FLAGS},
+    }
+    if codebook.binned:
+        return state | {"edges": codebook.values.left[:1].tolist() + codebook.values.right.tolist()}
+    return state | {
+        "ordered": codebook.ordered,
+        "presence": codebook.presence,
+        "levels": codebook.values.tolist(),
+    }
+
+
+def codebook_from(state: State) -> Any:
+    """Undo `codebook_state`."""
+    name, missing = state["name"], state["missing"]
+    if "parts" in state:
+        parts = tuple(codebook_from(part) for part in state["parts"])
+        return JointCodebook(name, parts, np.array(state["combinations"], np.intp), missing)
+    gaps, apart = ((*state[f"{o}_values"], *map(Range.of, state[f"{o}_ranges"])) for o in _MARKS)
+    fields = {flag: state[flag] for flag in _FLAGS}
+    fields |= {
+        "marks": Marks(gaps, apart, state["missing_apart"]),
+        "special": tuple(state["special_levels"]),
+        "special_places": tuple(map(int, state["special_places"])),
+    }
+    if "edges" in state:
+        edges = index_of(state["edges"])  # older pandas leaves dates past nanoseconds as objects
+        bins = pd.IntervalIndex.from_breaks(
+            as_measurements(edges) if edges.dtype == object else edges
+        )
+        return Codebook(name, bins, missing, ordered=True, binned=True, **fields)
+    values = index_of(state["levels"])
+    if state["tick"]:
+        values = Codebook.of_tick_box(name, state["levels"][1], Marks()).values
+    return Codebook(name, values, missing, state["ordered"], presence=state["presence"], **fields)

@@ -40,9 +40,9 @@ def compact(keys: Array, bound: int) -> tuple[Array, Array]:
     distinct = np.flatnonzero(present)
     if len(distinct) == bound:
         return distinct, keys
-    places = np.empty(bound, np.intp)
-    places[distinct] = np.arange(len(distinct))
-    return distinct, places[keys]
+    positions = np.empty(bound, np.intp)
+    positions[distinct] = np.arange(len(distinct))
+    return distinct, positions[keys]
 
 
 def split(keys: Array, width: int) -> tuple[Array, Array]:
@@ -112,6 +112,6 @@ class Link:
             lookup = np.full(bound + 1, UNSEEN, code_type(self.size))
             lookup[self.keys] = self.groups
             return lookup[keys]
-        places = np.searchsorted(self.keys, keys)
-        found = np.append(self.keys, [bound])[places] == keys
-        return translate(np.where(found, places, UNSEEN), self.groups)
+        positions = np.searchsorted(self.keys, keys)
+        found = np.append(self.keys, [bound])[positions] == keys
+        return translate(np.where(found, positions, UNSEEN), self.groups)

@@ -1,7 +1,4 @@
-"""Decide what a column is: an identifier, amounts, codes, or text that stands for something else.
-
-Every note, warning and fit reads this one decision.
-"""
+"""What a column's values show: an identifier, codes, or cause for doubt."""
 
 from __future__ import annotations
 

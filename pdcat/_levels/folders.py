@@ -16,16 +16,16 @@ from pdcat._levels.values import factorize, identity, index_of, kinds_of
 HIVE_NULL, SQL_NULL = "__HIVE_DEFAULT_PARTITION__", "NULL"  # the names of a gap
 
 
-def as_fitted(column: pd.Series, book: Codebook) -> pd.Series:
+def as_fitted(column: pd.Series, codebook: Codebook) -> pd.Series:
     """The column with each value as the level that would have the same folder."""
-    codes, values = factorize(column, book.name)
-    ordinary = book.cuts if book.binned else book.values
-    levels = [*book.marks.missing, *book.special, *([] if book.binned else ordinary)]
+    codes, values = factorize(column, codebook.name)
+    ordinary = codebook.cuts if codebook.binned else codebook.values
+    levels = [*codebook.marks.missing, *codebook.special, *([] if codebook.binned else ordinary)]
     gaps = {HIVE_NULL, SQL_NULL}.difference(levels)
     cells = [None if cell in gaps else cell for cell in values.tolist()]
     if kinds_of(index_of(cells).dropna()) != kinds_of(ordinary):
         level_of = {identity(_spelled(level)): level for level in levels}
-        on_scale = book.binned or book.nearest
+        on_scale = codebook.binned or codebook.nearest
         cells = [
             level_of.get(identity(spelled), spelled if on_scale else cell)
             for cell, spelled in zip(cells, map(_spelled, cells), strict=True)

@@ -1,4 +1,4 @@
-"""From a column's value counts to its codebook: its levels, their order, and any bins."""
+"""The one decision of what a column is: from its value counts to its levels, order and bins."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def codebook_of(counts: ValueCounts) -> Codebook:
         special = tuple(
             in_order(without(counts.values, ~among(counts.values, counts.marks.special)))
         )
-    book = Codebook(
+    codebook = Codebook(
         rule.label,
         ordinary.values,
         counts.missing,
@@ -36,16 +36,18 @@ def codebook_of(counts: ValueCounts) -> Codebook:
     )
     if points is not None:
         bins = rule.cut(points, ordinary.mass, single=counts.single)
-        book = replace(book, values=bins, ordered=True, binned=True, refinable=rule.fine)
+        codebook = replace(codebook, values=bins, ordered=True, binned=True, refinable=rule.fine)
     elif not counts.categorical:
         values = in_order(ordinary.values)
         scale = as_measurements(values)
         is_number = scale is not None and len(scale) > 0 and bool((scale[1:] > scale[:-1]).all())
-        book = replace(book, values=values, is_number=is_number)
-    if book.special and not book.binned:
-        book = replace(book, special_places=_places_of_special(counts, book.special))
-    had_words = counts.missing_words or any(isinstance(value, str) for value in book.special)
-    return replace(book, diagnosis=diagnose(ordinary, book.values, points, had_words=had_words))
+        codebook = replace(codebook, values=values, is_number=is_number)
+    if codebook.special and not codebook.binned:
+        codebook = replace(codebook, special_places=_places_of_special(counts, codebook.special))
+    had_words = counts.missing_words or any(isinstance(value, str) for value in codebook.special)
+    return replace(
+        codebook, diagnosis=diagnose(ordinary, codebook.values, points, had_words=had_words)
+    )
 
 
 def _places_of_special(counts: ValueCounts, special: tuple[Any, ...]) -> tuple[int, ...]:

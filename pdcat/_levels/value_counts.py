@@ -1,8 +1,10 @@
-"""Count a column's distinct values, whole or a partition at a time."""
+"""Count a column's distinct values: whole, or a piece at a time and then pooled."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ from pdcat._levels.values import (
     factorize,
     holds_plain_numbers,
     identity,
+    in_order,
+    in_shared_order,
     index_of,
     is_single,
     without,
@@ -25,6 +29,10 @@ from pdcat._levels.values import (
 PREVIEW_ROWS = 1_000  # enough to see that a column will be cut
 PREVIEW_CELLS = 50  # enough to see that most columns have two values
 COUNTED_ROWS_PER_VALUE = 100  # with more on average, no decision on labels needs exact counts
+
+MOST_EXACT_VALUES = 100_000  # past this, a column to be cut is summed up by quantiles
+KEPT_QUANTILES = 10_000
+MOST_LEVELS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,3 +160,49 @@ class FirstValues(NamedTuple):
     def is_tick_box(self) -> bool:
         """Whether the column has one value and gaps."""
         return len(self.values) == 1 and self.gaps
+
+
+def pooled(parts: Sequence[ValueCounts]) -> ValueCounts:
+    """The counts of all the partitions together."""
+    missing, total = any(part.missing for part in parts), sum(part.total for part in parts)
+    words = any(part.missing_words for part in parts)
+    marks = reduce(Marks.joined, (part.marks for part in parts))
+    parts = [part for part in parts if len(part.values)] or parts[:1]
+    first, label = parts[0], parts[0].rule.label
+    listed = first.values.append([part.values for part in parts[1:]])
+    codes, values = factorize(pd.Series(listed, dtype=listed.dtype), label)
+    if first.categorical and not all(part.values.equals(first.values) for part in parts):
+        chains = [part.values for part in parts]
+        ranked = in_shared_order(values, chains, label) if first.ordered else in_order(values)
+        codes, values = ranked.get_indexer(values)[codes], ranked
+    rows = np.bincount(codes, np.concatenate([part.rows for part in parts]), len(values))
+    mass = np.bincount(codes, np.concatenate([part.mass for part in parts]), len(values))
+    counts = replace(first, marks=marks, values=values, rows=rows, mass=mass, missing_words=words)
+    overlap = len(counts.ordinary().values) < sum(len(part.ordinary().values) for part in parts)
+    repeats = overlap or any(part.repeats for part in parts)
+    return thinned(replace(counts, total=total, missing=missing, repeats=repeats))
+
+
+def thinned(counts: ValueCounts) -> ValueCounts:
+    """Keep the counts of a column small: of many measurements, only quantiles and both ends."""
+    if len(counts.values) <= MOST_EXACT_VALUES:
+        return counts
+    points = counts.points()
+    if points is None:
+        if len(counts.values) > MOST_LEVELS:
+            raise ValueError(
+                f"{counts.rule.label!r} has over {MOST_LEVELS:,} levels, the limit for Parquet "
+                "files or a Dask frame. If it is an identifier, drop it or name the other features."
+            )
+        return counts
+    is_special = among(counts.values, counts.marks.special)
+    order = np.flatnonzero(~is_special)[points.argsort()]
+    cumulative = counts.mass[order].cumsum()
+    size = min(MOST_EXACT_VALUES, KEPT_QUANTILES) - 1 - is_special.sum()
+    kept = np.unique([0, *np.searchsorted(cumulative, np.linspace(0, cumulative[-1], size))])
+
+    def summed(each: Array) -> Array:
+        return np.append(np.diff(each[order].cumsum()[kept], prepend=0), each[is_special])
+
+    values = counts.values[np.append(order[kept], np.flatnonzero(is_special))]
+    return replace(counts, values=values, rows=summed(counts.rows), mass=summed(counts.mass))

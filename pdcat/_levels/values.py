@@ -67,8 +67,8 @@ def factorize(column: pd.Series, label: Hashable) -> tuple[Array, pd.Index]:
     values = _plain(uniques)
     if values.hasnans or (values.dtype.kind == "f" and not isinstance(column.dtype, np.dtype)):
         # Arrow and masked floats tell NaN from NA, and Arrow tells -0.0 from 0.0.
-        places, distinct = pd.factorize(values)
-        return translate(codes, places), distinct
+        positions, distinct = pd.factorize(values)
+        return translate(codes, positions), distinct
     return codes, values
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pdcat._levels.codes import Array
-from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
+from pdcat._merging.count_table import CountTable, renumber, shares_of, sum_rows
 from pdcat._stats.association import squared_distances
 
 DEFAULT_GROUPS = 32  # more cannot be read, and seldom predict better

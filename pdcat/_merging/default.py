@@ -17,12 +17,11 @@ from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.constraints import Limits
+from pdcat._merging.count_table import CountTable, each_table, shares_of, sum_rows
 from pdcat._merging.engine import best_cuts, best_groups, best_shape, clearly_best, least_penalised
 from pdcat._merging.runs import in_few_blocks
-from pdcat._merging.table import CountTable, each_table, shares_of, sum_rows
 from pdcat._merging.ward import reassign
-from pdcat._sources.batches import each_batch, ordered_levels
-from pdcat._sources.clusters import check_enough_clusters
+from pdcat._sources.batches import check_enough_clusters, each_batch, ordered_levels
 from pdcat._sources.source import Source
 from pdcat._stats.design_effects import as_weighted
 from pdcat._stats.inference import ROUNDING
@@ -161,7 +160,7 @@ def _penalised(cuts: Iterable[Array | None], posterior: CountTable, penalty: flo
 class Evidence(NamedTuple):
     """One feature's counts, and how far they may be chance."""
 
-    book: AnyCodebook
+    codebook: AnyCodebook
     table: CountTable
     adjusted: CountTable  # with each level's variance multiplied by its design effect
     p_value: float  # of the test of independence
@@ -178,23 +177,25 @@ def gather_evidence(
         check_enough_clusters(source)
     overrides = dict(zip(source.features.tolist(), ordered, strict=True))
     for batch, [tables] in each_batch(source, [source.target], by_unit=adjust):
-        books, in_sequence = list(map(source.codebook, batch)), ordered_levels(source, batch)
-        plain = adjusted = each_table(tables.cells, books, source.family)
+        codebooks, in_sequence = list(map(source.codebook, batch)), ordered_levels(source, batch)
+        plain = adjusted = each_table(tables.cells, codebooks, source.family)
         if tables.units is not None:
-            adjusted = each_table(as_weighted(tables, in_sequence).cells, books, source.family)
+            adjusted = each_table(as_weighted(tables, in_sequence).cells, codebooks, source.family)
         p_values = np.full(len(batch), np.nan)
         if test:
-            for place, feature in enumerate(batch):
+            for position, feature in enumerate(batch):
                 if overrides[feature] is not None:
-                    in_sequence[place] = books[place].in_sequence * bool(overrides[feature])
-            tested = tables.regrouped(np.concatenate([*map(_tested_codes, books, plain)]))
+                    in_sequence[position] = codebooks[position].in_sequence * bool(
+                        overrides[feature]
+                    )
+            tested = tables.regrouped(np.concatenate([*map(_tested_codes, codebooks, plain)]))
             p_values = source.family.p_value(tested, in_sequence)
-        yield from map(Evidence, books, plain, adjusted, p_values)
+        yield from map(Evidence, codebooks, plain, adjusted, p_values)
 
 
-def _tested_codes(book: AnyCodebook, table: CountTable) -> Array:
+def _tested_codes(codebook: AnyCodebook, table: CountTable) -> Array:
     """The test leaves out special values, and takes fine bins in quantile blocks."""
-    codes = np.where(np.isin(table.codes, book.apart), UNSEEN, table.codes)
-    if book.refinable:
+    codes = np.where(np.isin(table.codes, codebook.special_codes), UNSEEN, table.codes)
+    if codebook.refinable:
         codes[: table.in_sequence] = coarse_grid(table)
     return codes

@@ -14,6 +14,7 @@ import numpy as np
 
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits, cover, fill_small_groups
+from pdcat._merging.count_table import CountTable, renumber, shares_of, sum_rows
 from pdcat._merging.runs import (
     EXACT_LEVELS,
     RUN_BLOCKS,
@@ -21,7 +22,6 @@ from pdcat._merging.runs import (
     best_runs,
     best_trending_runs,
 )
-from pdcat._merging.table import CountTable, renumber, shares_of, sum_rows
 from pdcat._merging.ward import WARD_LEAVES, Forest, mean_loss, reassign
 from pdcat._stats.association import gini_reliability
 from pdcat._stats.tables import Tables

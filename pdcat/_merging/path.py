@@ -12,12 +12,12 @@ import pandas as pd
 
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
+from pdcat._merging.count_table import CountTable, check_varies, count_tables, shares_of, sum_rows
 from pdcat._merging.engine import best_cuts, best_groups_of_each_number
 from pdcat._merging.runs import EXACT_LEVELS
-from pdcat._merging.table import CountTable, check_varies, count_tables, shares_of, sum_rows
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import reassign
-from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters
+from pdcat._sources.batches import allowing_for_clusters, check_enough_clusters
 from pdcat._sources.source import FOLDS, Context, Folds, Source
 from pdcat._stats.association import trade_off
 from pdcat._stats.criteria import held_out_score
@@ -37,11 +37,11 @@ def merge_path(source: Source, thresholds: Iterable[float] | None, method: str) 
     if method == "threshold":
         source.family.check_classes("The path of threshold=", 'Pass method="best".')
     check_enough_clusters(source)
-    [(book, table)] = count_tables(allowing_for_clusters(source))
+    [(codebook, table)] = count_tables(allowing_for_clusters(source))
     check_varies(table, source.codebook(source.target))
-    is_free = ~np.isin(table.codes, book.apart)
+    is_free = ~np.isin(table.codes, codebook.special_codes)
     if not is_free.any():
-        raise ValueError(f"Every value of {book.name!r} is special, so none can merge.")
+        raise ValueError(f"Every value of {codebook.name!r} is special, so none can merge.")
     free, path = table.take(np.flatnonzero(is_free)), {}
     cuts: Iterable[Array]
     if method == "best":
@@ -123,8 +123,8 @@ def _folds(source: Source, table: CountTable) -> Iterator[tuple[CountTable, Tall
     contexts = [Context(source.target, fold=fold) for fold in range(FOLDS)]
     for cells in source.count(source.features, contexts, Folds(FOLDS, 0)):
         side, column = np.divmod(cells.column, 2)
-        places = side, np.searchsorted(table.codes, cells.row), column
-        sides = cells.tally.laid_out(places, (2, *table.mass.shape))
+        positions = side, np.searchsorted(table.codes, cells.row), column
+        sides = cells.tally.laid_out(positions, (2, *table.mass.shape))
         yield replace(table, tally=sides.at(0)), sides.at(1)
 
 

@@ -24,6 +24,7 @@ from pdcat._merging.constraints import (
     check_min_size,
     least_rows,
 )
+from pdcat._merging.count_table import CountTable, check_varies, renumber
 from pdcat._merging.default import (
     Cut,
     Evidence,
@@ -34,10 +35,9 @@ from pdcat._merging.default import (
 )
 from pdcat._merging.engine import best_groups
 from pdcat._merging.runs import SHAPES, has_false_order, looks_like_codes
-from pdcat._merging.table import CountTable, check_varies, renumber
 from pdcat._merging.threshold import Linkage
 from pdcat._progress import tracked
-from pdcat._sources.clusters import possible_customers
+from pdcat._sources.batches import possible_customers
 from pdcat._sources.labels import locate
 from pdcat._sources.request import NOTHING_MORE, Needs, name_of
 from pdcat._sources.source import Source
@@ -136,21 +136,21 @@ class MergeRule:
         """The event's place among the target's observed classes."""
         if self.event is None:
             return 1
-        places = [
+        positions = [
             i for i, each in enumerate(classes.tolist()) if identity(each) == identity(self.event)
         ]
-        if len(classes) != 2 or not places:
+        if len(classes) != 2 or not positions:
             raise ValueError(
                 f"event must be a class of a target that has just two; got {self.event!r}, and its "
                 f"classes are {listing(classes)}."
             )
-        return places[0]
+        return positions[0]
 
 
 class Merged(NamedTuple):
     """One feature's table, and the group of each of its levels."""
 
-    book: AnyCodebook
+    codebook: AnyCodebook
     table: CountTable
     groups: Array
     pool: int  # the group that takes unseen levels, or UNSEEN
@@ -159,24 +159,26 @@ class Merged(NamedTuple):
     @classmethod
     def of(cls, evidence: Evidence, groups: Array, pool: int, event: int) -> Merged:
         """Of fine bins, keep only the cuts between the groups and the usual quantiles."""
-        book, table = evidence.book, evidence.table
-        if isinstance(book, Codebook) and book.refinable:
+        codebook, table = evidence.codebook, evidence.table
+        if isinstance(codebook, Codebook) and codebook.refinable:
             grid = coarse_grid(table, groups)
-            book, (table, row) = book.coarsened(grid), table.in_blocks(grid)
+            codebook, (table, row) = codebook.coarsened(grid), table.in_blocks(grid)
             groups = groups[np.unique(row, return_index=True)[1]]
-        return cls(book, table, groups, pool, event)
+        return cls(codebook, table, groups, pool, event)
 
 
 def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
     """Merge each feature on its own, and give each kind of warning once."""
 
     def merged(evidence: Evidence) -> Merged:
-        own = rule.of_feature(evidence.book.name)
+        own = rule.of_feature(evidence.codebook.name)
         event = rule.event_of(source.codebook(source.target).levels[evidence.table.classes])
         return Merged.of(evidence, *find_groups(evidence, own, event), event)
 
     results = tracked(weigh_features(source, rule), "Merging", "columns", merged)
-    _check_results([r for r in results if rule.of_feature(r.book.name).is_default], rule, source)
+    _check_results(
+        [r for r in results if rule.of_feature(r.codebook.name).is_default], rule, source
+    )
     return results
 
 
@@ -192,18 +194,20 @@ def weigh_features(source: Source, rule: MergeRule) -> list[Evidence]:
     orders, adjust = [own.ordered for own in rules], rule.is_default or rule.trend is not None
     counted = list(gather_evidence(source, orders, adjust=adjust, test=rule.is_default))
     results, false_orders = [], []
-    for (book, table, adjusted, p), own in zip(counted, rules, strict=True):
+    for (codebook, table, adjusted, p), own in zip(counted, rules, strict=True):
         check_varies(table, source.codebook(source.target))
-        if own.ordered is None and own.trend is None and has_false_order(book, adjusted):
-            false_orders.append(book.name)
-            book = replace(book.parts[0], ordered=not own.is_default)
-        book, ordered = _with_order(book, adjusted, own, named=isinstance(rule.trend, Mapping))
+        if own.ordered is None and own.trend is None and has_false_order(codebook, adjusted):
+            false_orders.append(codebook.name)
+            codebook = replace(codebook.parts[0], ordered=not own.is_default)
+        codebook, ordered = _with_order(
+            codebook, adjusted, own, named=isinstance(rule.trend, Mapping)
+        )
         table, adjusted = (replace(each, ordered=ordered) for each in (table, adjusted))
-        results.append(Evidence(book, table, adjusted, p))
+        results.append(Evidence(codebook, table, adjusted, p))
     if not all(_is_beyond_copies(each.table) for each in counted):
         record(source.copies())
     record(map(Kind.FALSE_ORDER, false_orders))
-    record(alphabetical(e.book for e in counted if rule.of_feature(e.book.name).ordered))
+    record(alphabetical(e.codebook for e in counted if rule.of_feature(e.codebook.name).ordered))
     return results
 
 
@@ -214,41 +218,41 @@ def _is_beyond_copies(table: CountTable) -> bool:
 
 
 def _with_order(
-    book: AnyCodebook, table: CountTable, rule: MergeRule, *, named: bool
+    codebook: AnyCodebook, table: CountTable, rule: MergeRule, *, named: bool
 ) -> tuple[AnyCodebook, bool]:
     """Decide whether only neighbours may merge. Numbers that do are put on a scale."""
-    if rule.ordered and len(book.parts) > 1:
-        raise ValueError(f"ordered=True cannot apply to {book.name!r}: a joint has no order.")
+    if rule.ordered and len(codebook.parts) > 1:
+        raise ValueError(f"ordered=True cannot apply to {codebook.name!r}: a joint has no order.")
     if rule.trend is not None and len(table.classes) != 2:
         raise ValueError(
             f"trend= follows the rate of one of two classes, and the target has "
             f"{len(table.classes):,}. Leave it out, or pass a yes/no target."
         )
-    ordered = book.ordered if rule.ordered is None else rule.ordered
-    if isinstance(book, Codebook) and book.is_number and (rule.is_default or rule.trend):
+    ordered = codebook.ordered if rule.ordered is None else rule.ordered
+    if isinstance(codebook, Codebook) and codebook.is_number and (rule.is_default or rule.trend):
         if rule.ordered is None:
             ordered = rule.trend is not None or not looks_like_codes(table)
-        book = book.on_scale() if ordered else book
+        codebook = codebook.on_scale() if ordered else codebook
     if named and rule.trend is not None and not ordered:
         raise ValueError(
-            f"trend names {book.name!r}, whose levels have no order. Make it an ordered "
+            f"trend names {codebook.name!r}, whose levels have no order. Make it an ordered "
             "Categorical, or take it out of trend."
         )
-    return book, ordered
+    return codebook, ordered
 
 
 def find_groups(evidence: Evidence, rule: MergeRule, event: int) -> tuple[Array, int]:
     """The group of each level, and the group that takes unseen levels or UNSEEN."""
-    book, table, adjusted, p = evidence
+    codebook, table, adjusted, p = evidence
     limits = rule.limits(table, event)
     groups = np.arange(len(table)) + len(table)  # special values stay apart
-    free = np.flatnonzero(~np.isin(table.codes, book.apart))
+    free = np.flatnonzero(~np.isin(table.codes, codebook.special_codes))
     is_noise = rule.alpha < 1 and not p < rule.alpha
     is_too_small = len(free) < 2 or table.sizes[free].sum() < limits.min_size  # most may be special
-    if is_too_small or (rule.is_default and (is_noise or names_rows(book, table, rule))):
+    if is_too_small or (rule.is_default and (is_noise or names_rows(codebook, table, rule))):
         cut = Cut(np.zeros(len(free), np.intp))
     else:
-        cut = _cut(adjusted.take(free), rule, limits, fine=book.refinable)
+        cut = _cut(adjusted.take(free), rule, limits, fine=codebook.refinable)
     groups[free] = cut.groups
     groups = renumber(groups)
     return groups, UNSEEN if cut.pooled == UNSEEN else int(groups[free[cut.pooled]])
@@ -267,17 +271,19 @@ def _cut(table: CountTable, rule: MergeRule, limits: Limits, *, fine: bool) -> C
     return default_cut(table, limits, fine=fine)
 
 
-def names_rows(book: AnyCodebook, table: CountTable, rule: MergeRule) -> bool:
+def names_rows(codebook: AnyCodebook, table: CountTable, rule: MergeRule) -> bool:
     """Whether a column is an identifier, with no scale along which to cut it."""
-    found = book.diagnosis
+    found = codebook.diagnosis
     return found.identifier and not rule.ordered and (found.serial or not table.ordered)
 
 
 def _check_results(results: Sequence[Merged], rule: MergeRule, source: Source) -> None:
     if whole := [each for each in results if not each.groups.any()]:
-        books = [each.book for each in whole]
+        codebooks = [each.codebook for each in whole]
         untried = by_reason(
-            r.book for r in whole if names_rows(r.book, r.table, rule.of_feature(r.book.name))
+            r.codebook
+            for r in whole
+            if names_rows(r.codebook, r.table, rule.of_feature(r.codebook.name))
         )
         limits = [f"{name}=" for name in ("trend", "min_size") if getattr(rule, name)]
         limits += ["max_groups=1"] * (rule.max_groups == 1)
@@ -287,8 +293,12 @@ def _check_results(results: Sequence[Merged], rule: MergeRule, source: Source) -
             if limits
             else "To merge regardless, pass groups=" + " or threshold=" * source.family.has_classes
         )
-        names = listing((book.name for book in books), 20)
+        names = listing((codebook.name for codebook in codebooks), 20)
         facts = {"within": within, "untried": f" (not tried, {untried})" * bool(untried)}
-        record(Kind.ONE_GROUP(book.name, names=names, cure=cure, **facts) for book in books)
-    used = [r.book for r in results if r.groups.any() and (r.book.binned or not r.table.ordered)]
+        record(
+            Kind.ONE_GROUP(codebook.name, names=names, cure=cure, **facts) for codebook in codebooks
+        )
+    used = [
+        r.codebook for r in results if r.groups.any() and (r.codebook.binned or not r.table.ordered)
+    ]
     record(possible_customers(source, used))

@@ -16,7 +16,7 @@ import numpy as np
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
-from pdcat._merging.table import CountTable, shares_of, sum_rows
+from pdcat._merging.count_table import CountTable, shares_of, sum_rows
 from pdcat._stats.tables import ratio
 
 EXACT_LEVELS = 1_000  # runs are exact up to here, with a table of 8 MB
@@ -103,10 +103,10 @@ def run_gains(
 
 def _trace(choices: list[list[Array]], block: Array, missing: bool) -> Array:
     """Follow the choices back from the last run."""
-    places = len(choices[0][0])
-    runs, end, used = np.zeros(places, np.intp), places - 1, int(missing)
+    positions = len(choices[0][0])
+    runs, end, used = np.zeros(positions, np.intp), positions - 1, int(missing)
     for run in reversed(range(len(choices))):
-        used_before, start = divmod(choices[run][used].item(end), places)
+        used_before, start = divmod(choices[run][used].item(end), positions)
         runs[start:end] = run
         if used and not used_before:
             runs[-1] = run  # the spare last place holds the missing level
@@ -292,9 +292,9 @@ class _Search:
         return groups
 
 
-def has_false_order(book: AnyCodebook, table: CountTable) -> bool:
+def has_false_order(codebook: AnyCodebook, table: CountTable) -> bool:
     """Whether a Categorical is marked as ordered, though its levels zigzag as codes do."""
-    return book.ordered and not book.binned and looks_like_codes(table)
+    return codebook.ordered and not codebook.binned and looks_like_codes(table)
 
 
 def looks_like_codes(table: CountTable) -> bool:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks
-from pdcat._merging.table import CountTable
+from pdcat._merging.count_table import CountTable
 from pdcat._stats.association import phi_points, squared_distances
 
 MOST_PROFILES = 20_000
@@ -95,9 +95,9 @@ def _each_pair(points: Array) -> Array:
     """The phi of each pair, in the order of SciPy's `pdist`."""
     phi, end = np.empty(len(points) * (len(points) - 1) // 2), 0
     for rows in blocks(len(points), 256):
-        for place, row in enumerate(squared_distances(points[rows], points[rows.start :]), 1):
-            start, end = end, end + len(row) - place
-            phi[start:end] = row[place:]
+        for position, row in enumerate(squared_distances(points[rows], points[rows.start :]), 1):
+            start, end = end, end + len(row) - position
+            phi[start:end] = row[position:]
     return phi
 
 

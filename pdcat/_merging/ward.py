@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks
-from pdcat._merging.table import CountTable, shares_of, sum_rows
+from pdcat._merging.count_table import CountTable, shares_of, sum_rows
 from pdcat._stats.association import squared_distances
 from pdcat._stats.criteria import ward_cost
 from pdcat._stats.families import Family

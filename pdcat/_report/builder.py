@@ -10,26 +10,23 @@ from typing import Any
 import numpy as np
 
 from pdcat._explore.crosstab import Crosstab
-from pdcat._explore.families import Dendrogram
-from pdcat._explore.pairs import PairTable, open_pairs
-from pdcat._explore.profile import Profile
+from pdcat._explore.pairs import Dendrogram, PairTable, open_pairs
 from pdcat._explore.skips import Skips
-from pdcat._explore.summary import Summary
+from pdcat._explore.summary import Profile, Summary
 from pdcat._findings.catalogue import warnings_of
 from pdcat._findings.log import gathering, record
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import counted
-from pdcat._merging.table import check_table_size
+from pdcat._merging.count_table import check_table_size
 from pdcat._progress import stage
 from pdcat._report.calls import Calls
-from pdcat._report.columns import ColumnEntries
-from pdcat._report.page import Report
-from pdcat._report.parts import Entry, Names, Picture, Section, Text, not_shown, say
-from pdcat._report.target import MOST_RANKED, RANGES, TargetEntries, event_of, wants_ranges
+from pdcat._report.column_entries import ColumnEntries
+from pdcat._report.page import Entry, Names, Picture, Report, Section, Text, not_shown, say
+from pdcat._report.target_entries import MOST_RANKED, RANGES, TargetEntries, event_of, wants_ranges
 from pdcat._results.effects import Effects
 from pdcat._results.grouping import Grouping
-from pdcat._sources.clusters import LEAST_CLUSTERS
+from pdcat._sources.batches import LEAST_CLUSTERS
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.opening import open_reading_numbers, open_source
 from pdcat._sources.request import Needs, Options, is_one_target
@@ -117,16 +114,16 @@ class _Builder:
 
     @cached_property
     def target(self) -> TargetEntries:
-        book = self.source.codebook(self.source.target)
+        codebook = self.source.codebook(self.source.target)
         overall = Crosstab.of_table(self.source, self.source.target, self._classes).tally
         classes = len(self._classes.y.code)
         if classes < 2 or not self.source.family.variance(overall.map(np.transpose)):
             raise ValueError(
-                f"The target {book.name!r} is constant, so there is nothing to tell of it. Choose "
-                "another target, or leave it out for a report on the columns."
+                f"The target {codebook.name!r} is constant, so there is nothing to tell of it. "
+                "Choose another target, or leave it out for a report on the columns."
             )
-        check_table_size(1, classes, book.name)
-        event = self._event(book) if classes == 2 else None
+        check_table_size(1, classes, codebook.name)
+        event = self._event(codebook) if classes == 2 else None
         return TargetEntries(self.name, self.calls, self.source, self.summary, self._skips, event)
 
     def _event(self, target: AnyCodebook) -> Text | None:
@@ -211,15 +208,15 @@ class _Builder:
         findings = list(self.columns.cautions(self.summary, telling.tolist()))
         if self._pairs:
             source, names = self._questions, self._questions.feature_names.tolist()
-            places = [names.index(skip.question) for skip in self._skips.found[:MOST_SKIPS]]
-            asked = [_profiles(source, source.features[[place]])[0] for place in places]
+            positions = [names.index(skip.question) for skip in self._skips.found[:MOST_SKIPS]]
+            asked = [_profiles(source, source.features[[position]])[0] for position in positions]
             findings[:0] = self.columns.skipped(asked)
-        for book in map(self.source.codebook, self.source.targets):
+        for codebook in map(self.source.codebook, self.source.targets):
             if not self.source.family.has_classes:
                 findings[:0] = self.target.cautions()
-            elif len(book.parts) == 1 and book.name in self.calls.columns:
+            elif len(codebook.parts) == 1 and codebook.name in self.calls.columns:
                 findings[:0] = self.columns.cautions_on_target(
-                    Profile.of(book.parts[0], self._classes)
+                    Profile.of(codebook.parts[0], self._classes)
                 )
         if not self._can_fit:
             findings.insert(0, self._few_clusters())
@@ -251,8 +248,10 @@ class _Builder:
     def _shown(self) -> list[int]:
         """The places in the summary of the columns that tell, and are worth a picture."""
         cells = self.summary.table["levels"].to_numpy() * len(self._classes.y.code)
-        places = self.target.significant.tolist()
-        return [i for i in places if cells[i] <= MOST_SHOWN_CELLS and not self.target.is_misread(i)]
+        positions = self.target.significant.tolist()
+        return [
+            i for i in positions if cells[i] <= MOST_SHOWN_CELLS and not self.target.is_misread(i)
+        ]
 
     @cached_property
     def _explained(self) -> list[int]:
@@ -263,33 +262,35 @@ class _Builder:
 
     @cached_property
     def _mergeable(self) -> list[int]:
-        places = [i for i in self._shown if self.summary.table["levels"].iloc[i] > 2]
-        return sorted(places, key=lambda place: not self.target.is_sound(place))
+        positions = [i for i in self._shown if self.summary.table["levels"].iloc[i] > 2]
+        return sorted(positions, key=lambda position: not self.target.is_sound(position))
 
     @cached_property
     def _offered(self) -> list[Hashable]:
         """The columns of the additive model."""
-        places = [*filter(self.target.may_add, self._shown)][:MOST_RANKED]
-        return self.summary.table.index[places].tolist()
+        positions = [*filter(self.target.may_add, self._shown)][:MOST_RANKED]
+        return self.summary.table.index[positions].tolist()
 
     @cached_property
     def _crosstabs(self) -> dict[int, tuple[AnyCodebook, Crosstab]]:
-        places = sorted({*self._explained, *self._mergeable[:MOST_MERGED]})
-        tables = _each_table(self.source, self.summary.features[places], self.source.target)
+        positions = sorted({*self._explained, *self._mergeable[:MOST_MERGED]})
+        tables = _each_table(self.source, self.summary.features[positions], self.source.target)
         return {
-            place: (self.source.codebook(feature), Crosstab.of_table(self.source, feature, own))
-            for place, (feature, own) in zip(places, tables, strict=True)
+            position: (self.source.codebook(feature), Crosstab.of_table(self.source, feature, own))
+            for position, (feature, own) in zip(positions, tables, strict=True)
         }
 
     def telling(self, title: str) -> Section:
-        own = {place: self._crosstabs[place] for place in self._explained}
-        ranged = {place: each[0].name for place, each in own.items() if wants_ranges(*each)}
+        own = {position: self._crosstabs[position] for position in self._explained}
+        ranged = {position: each[0].name for position, each in own.items() if wants_ranges(*each)}
         ranges = None
         if ranged and self._can_fit:
             ranges = self.fit_merge([*ranged.values()], **RANGES)
         findings = [self.target.ranking()]
-        for place, each in own.items():
-            findings.append(self.target.how(place, *each, ranges if place in ranged else None))
+        for position, each in own.items():
+            findings.append(
+                self.target.how(position, *each, ranges if position in ranged else None)
+            )
         return Section("telling", say(title), findings)
 
     def added(self, title: str) -> Section:
@@ -297,13 +298,13 @@ class _Builder:
         return Section("added", say(title), [self.target.added(self._offered, drivers)])
 
     def alike(self, title: str) -> Section:
-        candidates = [self._crosstabs[place] for place in self._mergeable[:MOST_MERGED]]
+        candidates = [self._crosstabs[position] for position in self._mergeable[:MOST_MERGED]]
         findings = []
         nothing, line = (
             "No column that clearly tells has more than two levels to compare.",
             "summary",
         )
-        names = [book.name for book, _ in candidates]
+        names = [codebook.name for codebook, _ in candidates]
         if candidates:
             grouping = self.fit_merge(names)
             findings = [f for each in candidates if (f := self.target.alike(grouping, *each))]
@@ -366,6 +367,6 @@ def _each_table(
     """Each feature with its own table, from one pass."""
     if len(features):
         cells = source.count_once(features, Context(target))
-        for place, feature in enumerate(features):
-            own = cells.where(cells.table == place)
-            yield feature, Tables(replace(own, table=own.table - place), 1)
+        for position, feature in enumerate(features):
+            own = cells.where(cells.table == position)
+            yield feature, Tables(replace(own, table=own.table - position), 1)

@@ -99,8 +99,8 @@ class Calls:
         try:
             ast.literal_eval(repr(value))
         except (ValueError, SyntaxError):  # such as a date
-            places = np.flatnonzero(self.columns.to_flat_index().isin([value]))
-            return f"df.columns[{places[0]}]" if len(places) else None
+            positions = np.flatnonzero(self.columns.to_flat_index().isin([value]))
+            return f"df.columns[{positions[0]}]" if len(positions) else None
         return repr(value)
 
     def _code_of_parts(self, value: list[Any] | Mapping[Any, Any] | Joint | Amount) -> str | None:

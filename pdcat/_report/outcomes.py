@@ -18,8 +18,8 @@ from pdcat._explore.pairs import FEW_ROWS, STANDARD_ERRORS
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import counted, digits_to_tell_apart, number_text, percent, run_text
-from pdcat._merging.table import shares_of
-from pdcat._report.parts import Bar, Picture, Text, level, say
+from pdcat._merging.count_table import shares_of
+from pdcat._report.page import Bar, Picture, Text, level, say
 from pdcat._stats.families import Family
 from pdcat._stats.inference import wilson_interval
 from pdcat._stats.tally import Tally
@@ -28,18 +28,18 @@ ZOOMED_SHARE = 0.3  # bars that all stay under this are drawn longer
 MOST_COLOURS = 6
 
 
-def level_in(book: AnyCodebook, value: object) -> Text:
+def level_in(codebook: AnyCodebook, value: object) -> Text:
     """A level, or what it means in a tick box."""
-    if book.is_tick_box:
+    if codebook.is_tick_box:
         return level("not ticked" if pd.isna(value) else "ticked")
-    return level(value, book.levels)
+    return level(value, codebook.levels)
 
 
-def run_in(book: AnyCodebook, values: pd.Index) -> Text:
+def run_in(codebook: AnyCodebook, values: pd.Index) -> Text:
     """Some neighbouring levels, by their ends."""
-    if book.binned or len(values) == 1:
-        return level(run_text(values.tolist()), book.levels)
-    ends = [level(value, book.levels) for value in values[[0, -1]]]
+    if codebook.binned or len(values) == 1:
+        return level(run_text(values.tolist()), codebook.levels)
+    ends = [level(value, codebook.levels) for value in values[[0, -1]]]
     return say("{} or {}" if len(values) == 2 else "{} to {}", *ends)
 
 

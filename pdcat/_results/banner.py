@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import listing
-from pdcat._explore.banner import LEAST_BASE, Question, Tabulation
+from pdcat._explore.tabulation import LEAST_BASE, Question, Tabulation
 from pdcat._formats import sheets
 from pdcat._formats.sheets import Line, Sheet
 from pdcat._levels.text import level_text, told_apart

@@ -14,7 +14,7 @@ from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._levels.text import level_text, made_distinct
 from pdcat._levels.values import as_measurements, index_of, readings
-from pdcat._merging.table import renumber
+from pdcat._merging.count_table import renumber
 from pdcat._results.merged_feature import MergedFeature, group_labels
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
@@ -46,7 +46,7 @@ def combined(feature: MergedFeature, named: Any) -> MergedFeature:
     chosen = {_group(feature, item, "groups") for item in items}
     if len(chosen) < 2:
         raise ValueError(
-            f"groups must name two or more different groups of {feature.book.name!r}; got "
+            f"groups must name two or more different groups of {feature.codebook.name!r}; got "
             f"[{listing(items)}]. Its groups are {listing(feature.labels)}."
         )
     is_chosen = np.isin(feature.groups, list(chosen))
@@ -61,7 +61,7 @@ def renamed(feature: MergedFeature, mapping: Any) -> MergedFeature:
     for old, new in mapping.items():
         if old not in feature.labels:
             raise KeyError(
-                f"mapping: {feature.book.name!r} has no group {old!r}. "
+                f"mapping: {feature.codebook.name!r} has no group {old!r}. "
                 f"Its groups are {listing(feature.labels)}."
             )
         if not isinstance(new, str) or not new or "\0" in new:
@@ -83,28 +83,35 @@ class FittedRows(NamedTuple):
     data: Any
     target: Any
 
-    def tally(self, book: Codebook, classes: Array) -> Tally:
-        """Layers × the book's codes × classes."""
+    def tally(self, codebook: Codebook, classes: Array) -> Tally:
+        """Layers × the codebook's codes × classes."""
 
         def place(frame: pd.DataFrame) -> tuple[Array, Array]:
-            [column] = locate(frame.columns, [book.name])
-            return book.encode_column(frame.iloc[:, column])[:, None], np.zeros(len(frame), bool)
+            [column] = locate(frame.columns, [codebook.name])
+            return codebook.encode_column(frame.iloc[:, column])[:, None], np.zeros(
+                len(frame), bool
+            )
 
         [rows], _ = count_rows(
-            [place], [book], self.reading, as_dataset(self.data), self.target, target_needed=True
+            [place],
+            [codebook],
+            self.reading,
+            as_dataset(self.data),
+            self.target,
+            target_needed=True,
         )
-        return rows.by_group(len(book), classes)
+        return rows.by_group(len(codebook), classes)
 
 
 def split(feature: MergedFeature, at: Any, rows: FittedRows | None) -> MergedFeature:
     """Cut a group in two after each of some values."""
     if not feature.table.ordered:
         raise ValueError(
-            f"feature {feature.book.name!r} has no order, so it cannot be split at a value. "
+            f"feature {feature.codebook.name!r} has no order, so it cannot be split at a value. "
             "Use isolate or move, or fit it with ordered=True."
         )
     for value in _as_list(at, "at"):
-        if feature.book.binned:
+        if feature.codebook.binned:
             feature, last = _with_edge(feature, value, rows)
         else:
             last = _last_up_to(feature, value)
@@ -129,7 +136,7 @@ def _cut_after(feature: MergedFeature, last: int, at: Any) -> MergedFeature:
 
 def _nothing_to_cut(feature: MergedFeature, at: Any) -> ValueError:
     return ValueError(
-        f"at={at!r} does not cut a group of {feature.book.name!r} into two parts with rows. "
+        f"at={at!r} does not cut a group of {feature.codebook.name!r} into two parts with rows. "
         f"Its groups are {listing(feature.labels)}."
     )
 
@@ -145,7 +152,7 @@ def _last_up_to(feature: MergedFeature, at: Any) -> int:
 
 def _as_edge(feature: MergedFeature, at: Any, edges: pd.Index) -> Any:
     """`at` as a value of the kind of the edges."""
-    problem = f"at must be a value on the scale of {feature.book.name!r}; got {at!r}."
+    problem = f"at must be a value on the scale of {feature.codebook.name!r}; got {at!r}."
     try:
         at = _as_date(at, edges)
         points = as_measurements(index_of([at.right if isinstance(at, pd.Interval) else at]))
@@ -154,7 +161,7 @@ def _as_edge(feature: MergedFeature, at: Any, edges: pd.Index) -> Any:
         _ = edges < points[0]
     except (TypeError, ValueError) as error:
         raise ValueError(problem) from error
-    if feature.book.parts[0].single:  # float32's 0.1 is not past 0.1, however it is stored
+    if feature.codebook.parts[0].single:  # float32's 0.1 is not past 0.1, however it is stored
         return max(readings(points[0]))
     zone = getattr(edges, "tz", None)
     return points[0] if zone is None else points[0].tz_convert(zone)
@@ -170,8 +177,8 @@ def _with_edge(
     feature: MergedFeature, at: Any, rows: FittedRows | None
 ) -> tuple[MergedFeature, int]:
     """The same groups on bins of which one ends at `at`, and that bin's row in the table."""
-    book, table = feature.book.parts[0], feature.table
-    breaks = book.values.left[:1].append(book.values.right)
+    codebook, table = feature.codebook.parts[0], feature.table
+    breaks = codebook.values.left[:1].append(codebook.values.right)
     edge = _as_edge(feature, at, breaks)
     code = int((breaks < edge).sum()) - 1
     if code not in table.codes[: table.in_sequence]:
@@ -181,11 +188,12 @@ def _with_edge(
         return feature, place
     if rows is None:
         raise ValueError(
-            f"data is needed: at={at!r} falls inside the bin {level_text(book.values[code])} of "
-            f"{book.name!r}, whose rows must be counted again. Pass the rows of the fit as data=."
+            f"data is needed: at={at!r} falls inside the bin {level_text(codebook.values[code])} "
+            f"of {codebook.name!r}, whose rows must be counted again. Pass the rows of the fit as "
+            "data=."
         )
     breaks = breaks.insert(code + 1, edge)
-    finer = replace(book, values=pd.IntervalIndex.from_breaks(breaks))
+    finer = replace(codebook, values=pd.IntervalIndex.from_breaks(breaks))
     sides = _sides(feature, rows.tally(finer, table.classes), code)
     below, above = sides.rows.sum(axis=1) > 0
     if not (below and above):  # no row lies between `at` and an old edge, which gives way to it
@@ -193,7 +201,7 @@ def _with_edge(
         if not 0 < old < len(breaks) - 1:
             raise _nothing_to_cut(feature, at)
         bins = pd.IntervalIndex.from_breaks(breaks.delete(old))
-        return replace(feature, book=replace(book, values=bins)), last
+        return replace(feature, codebook=replace(codebook, values=bins)), last
     parts = [table.tally.at(slice(place)), sides, table.tally.at(slice(place + 1, None))]
     codes = np.insert(table.codes + (table.codes > code), place + 1, code + 1)
     groups = np.insert(feature.groups, place, feature.groups[place])
@@ -202,7 +210,9 @@ def _with_edge(
     if population is not None:  # the rows without a target are shared out as the others are
         shared = population[place] * sides.weights.sum(axis=1) / sides.weights.sum()
         population = np.concatenate([population[:place], shared, population[place + 1 :]])
-    return replace(feature, book=finer, table=table, groups=groups, population=population), place
+    return replace(
+        feature, codebook=finer, table=table, groups=groups, population=population
+    ), place
 
 
 def _sides(feature: MergedFeature, counted: Tally, code: int) -> Tally:
@@ -226,7 +236,7 @@ def _sides(feature: MergedFeature, counted: Tally, code: int) -> Tally:
 def _regrouped(feature: MergedFeature, groups: Array) -> MergedFeature:
     """Number and label new groups. A number that an old group had means that group, changed."""
     old, numbers = feature.groups, renumber(groups)
-    labels = group_labels(feature.book, feature.table, numbers)
+    labels = group_labels(feature.codebook, feature.table, numbers)
     new_number = dict(zip(groups.tolist(), numbers.tolist(), strict=True))
     changed = {*old[old != groups].tolist(), *groups[old != groups].tolist()}
     kept = {
@@ -274,7 +284,7 @@ def _group(feature: MergedFeature, name: Any, argument: str) -> int:
         return feature.labels.index(name)
     if (place := _find(feature, name)) is None:
         raise KeyError(
-            f"{argument}: {feature.book.name!r} has no level {name!r}, and no such group. "
+            f"{argument}: {feature.codebook.name!r} has no level {name!r}, and no such group. "
             f"Its groups are {listing(feature.labels)}."
         )
     return int(feature.groups[place])
@@ -286,7 +296,7 @@ def _place(feature: MergedFeature, level: Any, argument: str) -> int:
             Verbatim(level_text(v)) if isinstance(v, pd.Interval) else v for v in feature.levels
         )
         raise KeyError(
-            f"{argument}: {feature.book.name!r} has no level {level!r}. "
+            f"{argument}: {feature.codebook.name!r} has no level {level!r}. "
             f"Its levels are {listing(levels)}."
         )
     return place
@@ -294,26 +304,26 @@ def _place(feature: MergedFeature, level: Any, argument: str) -> int:
 
 def _find(feature: MergedFeature, level: Any) -> int | None:
     """A level's row in the table. A binned column also takes a value inside the bin."""
-    parts = feature.book.parts
+    parts = feature.codebook.parts
     values = level if len(parts) > 1 else (level,)
     if not isinstance(values, tuple) or len(values) != len(parts):
         return None
     try:
         row = {part.name: _as_cell(part, value) for part, value in zip(parts, values, strict=True)}
-        code = feature.book.encode(row.__getitem__)[0]
+        code = feature.codebook.encode(row.__getitem__)[0]
     except (TypeError, ValueError):  # such as text, among bins of numbers
         return None
     places = np.flatnonzero(feature.table.codes == code)
-    if feature.book.nearest and 0 <= code < feature.book.in_sequence:
+    if feature.codebook.nearest and 0 <= code < feature.codebook.in_sequence:
         exact = replace(parts[0], nearest=False).encode(row.__getitem__)[0]
         places = places if exact == code else places[:0]  # the nearest value is another level
     return int(places[0]) if len(places) else None
 
 
-def _as_cell(book: Codebook, level: Any) -> pd.Series:
+def _as_cell(codebook: Codebook, level: Any) -> pd.Series:
     """A column of one row, which has this level."""
-    if book.binned and isinstance(level, pd.Interval) and level in book.values.tolist():
+    if codebook.binned and isinstance(level, pd.Interval) and level in codebook.values.tolist():
         return pd.Series([level.right])
-    scale = book.values.right if book.binned else book.values
-    is_marked = isinstance(level, str) and level in (*book.marks.missing, *book.special)
+    scale = codebook.values.right if codebook.binned else codebook.values
+    is_marked = isinstance(level, str) and level in (*codebook.marks.missing, *codebook.special)
     return pd.Series([level if is_marked else _as_date(level, scale)])

@@ -15,21 +15,20 @@ from pdcat._errors import check_choice, check_number
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
 from pdcat._formats import views
-from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codebook import AnyCodebook, State
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._levels.state import State
 from pdcat._levels.text import level_text
 from pdcat._levels.values import EXACT_IN_FLOAT, index_of
+from pdcat._merging.count_table import sum_rows
 from pdcat._merging.rule import Merged
-from pdcat._merging.table import sum_rows
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import Fitted, Predicting, warn_of_changes
 from pdcat._results.given_grouping import GivenGrouping
+from pdcat._results.group_tables import by_feature_and_group, members_of
 from pdcat._results.grouping import Grouping, suffixed
-from pdcat._results.io import tally_from, tally_state
 from pdcat._results.merged_feature import MergedFeature, with_populations
 from pdcat._results.recoder import recode, report_unseen, with_columns
-from pdcat._results.tables import by_feature_and_group, members_of
+from pdcat._results.saving import tally_from, tally_state
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
@@ -149,7 +148,7 @@ class Effects(Predicting, saved=True):
         x         True       2    0.2    0.2    1.0
         z        False       1    0.0    0.0    0.0
         """
-        sizes = {term.feature.book.name: len(term.effects) for term in self._terms}
+        sizes = {term.feature.codebook.name: len(term.effects) for term in self._terms}
         names = self._drivers.index.tolist()
         kept, groups = [name in sizes for name in names], [sizes.get(name, 1) for name in names]
         table = self._drivers.assign(kept=kept, groups=groups)
@@ -200,7 +199,7 @@ class Effects(Predicting, saved=True):
             "se": term.errors,
             **({"factor": np.exp(term.effects)} if self._link.logarithmic else {}),
         }
-        return pd.DataFrame(columns, pd.Index(merged.labels, name=merged.book.name))
+        return pd.DataFrame(columns, pd.Index(merged.labels, name=merged.codebook.name))
 
     def points(self, base: float = 600, odds: float = 50, pdo: float = 20) -> pd.DataFrame:
         """The scorecard of a target of two classes: whole points for each group.
@@ -335,7 +334,7 @@ class Effects(Predicting, saved=True):
 
     def _transform(self, frame: pd.DataFrame, unseen: str) -> pd.DataFrame:
         new = dict(zip(self.features, self._effects_of(frame, unseen)[0], strict=True))
-        plain = [book.name for book in self._variables if len(book.parts) == 1]
+        plain = [codebook.name for codebook in self._variables if len(codebook.parts) == 1]
         return with_columns(frame, new, may_replace=plain, way_out="give the joint another name=")
 
     def _effects_of(self, frame: pd.DataFrame, unseen: str | None) -> tuple[list[Array], Array]:
@@ -499,14 +498,14 @@ class Effects(Predicting, saved=True):
 
     @property
     def _variables(self) -> list[AnyCodebook]:
-        return [term.feature.book for term in self._terms]
+        return [term.feature.codebook for term in self._terms]
 
     def _terms_of(self, features: Sequence[Any]) -> list[Term]:
         names = [name_of(feature) for feature in features]
         for name in self._drivers.index[locate(self._drivers.index, names, "feature")]:
             if name not in self.features:
                 raise KeyError(f"{name!r} was dropped, so it has no effects. To fit it, use keep=.")
-        return [self._terms[place] for place in locate(index_of(self.features), names)]
+        return [self._terms[position] for position in locate(index_of(self.features), names)]
 
     def _state(self) -> State:
         terms = [
@@ -559,9 +558,9 @@ def effects_of(
     else:
         terms = list(map(_given_term, given.features, given.groups(source), fit.columns))
         short = [t for t in terms if t.tally.rows.sum() < fit.overall.sizes[0] - 0.5]
-        record(Kind.UNGROUPED_LEVELS(term.feature.book.name) for term in short)
+        record(Kind.UNGROUPED_LEVELS(term.feature.codebook.name) for term in short)
         grouping = Grouping(given.features, given.grouping._reading, given.grouping._suffix)
-    fitted = Fitted.of(reading, fit.overall, [term.feature.book for term in terms], data)
+    fitted = Fitted.of(reading, fit.overall, [term.feature.codebook for term in terms], data)
     effects = Effects(
         terms, grouping, fitted, fit.event, fit.baseline, fit.tau_held_out, fit.drivers
     )

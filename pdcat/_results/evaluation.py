@@ -14,7 +14,7 @@ from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, combine
 from pdcat._levels.text import level_text
-from pdcat._results.tables import members_of
+from pdcat._results.group_tables import members_of
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.new_rows import NO_CLASS, Counted, Placer, count_rows
@@ -66,7 +66,7 @@ class Predictor:
 
 def evaluate(
     predictors: Sequence[Predictor],
-    books: Sequence[AnyCodebook],
+    codebooks: Sequence[AnyCodebook],
     index: pd.Index,
     reading: FittedTarget,
     data: Dataset,
@@ -75,7 +75,7 @@ def evaluate(
 ) -> pd.DataFrame:
     """Compare new rows with the fitted ones: a row for each predictor, in each period of `by`."""
     placers = [predictor.place for predictor in predictors]
-    counted, periods = count_rows(placers, books, reading, data, target, by)
+    counted, periods = count_rows(placers, codebooks, reading, data, target, by)
     is_binary = any(reading.family.has_event(len(each.classes)) for each in predictors)
     columns = [*_COLUMNS, *["auc"] * is_binary, "tau_shifted"]
     measures = np.empty((len(periods), len(predictors), len(columns)))

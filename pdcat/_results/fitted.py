@@ -12,15 +12,14 @@ import pandas as pd
 
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
-from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codebook import AnyCodebook, State
 from pdcat._levels.codes import Array
-from pdcat._levels.state import State
 from pdcat._levels.values import index_of
-from pdcat._merging.table import CountTable
+from pdcat._merging.count_table import CountTable
 from pdcat._results.evaluation import Predictor, evaluate
-from pdcat._results.io import Saveable, tally_from, tally_state
+from pdcat._results.group_tables import outcome_table
 from pdcat._results.recoder import first_few
-from pdcat._results.tables import outcome_table
+from pdcat._results.saving import Saveable, tally_from, tally_state
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.matrix import MatrixLayout
@@ -46,11 +45,11 @@ class Fitted:
 
     @classmethod
     def of(
-        cls, reading: FittedTarget, overall: CountTable, books: list[AnyCodebook], data: Dataset
+        cls, reading: FittedTarget, overall: CountTable, codebooks: list[AnyCodebook], data: Dataset
     ) -> Fitted:
         """Describe a fit that uses these variables, given the table of all its rows."""
         classes = index_of(reading.target.levels[overall.classes].tolist(), reading.target.name)
-        layout = data.layout([part.name for book in books for part in book.parts])
+        layout = data.layout([part.name for codebook in codebooks for part in codebook.parts])
         return cls(classes, overall.classes, overall.prior, overall.tally, reading, layout)
 
     def dataset(self, data: Any) -> Dataset:

@@ -45,24 +45,24 @@ class GivenGrouping:
         return cls(grouping, [replace(grouping._feature(each), pool=UNSEEN) for each in named])
 
     @property
-    def books(self) -> list[AnyCodebook]:
+    def codebooks(self) -> list[AnyCodebook]:
         """The features' codebooks."""
-        return [feature.book for feature in self.features]
+        return [feature.codebook for feature in self.features]
 
     @property
     def variables(self) -> list[Any]:
         """The features as a call names them."""
         return [
-            Joint(tuple(p.name for p in book.parts), book.name)
-            if len(book.parts) > 1
-            else book.name
-            for book in self.books
+            Joint(tuple(p.name for p in codebook.parts), codebook.name)
+            if len(codebook.parts) > 1
+            else codebook.name
+            for codebook in self.codebooks
         ]
 
     def suited(self, rule: MergeRule, source: Source, columns: pd.Index) -> MergeRule:
         """The rule with the grouping's event, and no trend for a column that it has dropped."""
         if isinstance(rule.trend, Mapping):
-            dropped = set(columns.tolist()) - {book.name for book in self.books}
+            dropped = set(columns.tolist()) - {codebook.name for codebook in self.codebooks}
             rule = replace(rule, trend={k: v for k, v in rule.trend.items() if k not in dropped})
         return rule if rule.event is not None else replace(rule, event=self._event(source))
 
@@ -80,7 +80,7 @@ class GivenGrouping:
         """The group of every code of the source's features."""
         return [
             GivenGroups(
-                np.append(f.lookup, [UNSEEN])[f.book.codes_of(source.codebook(v))], f.in_runs
+                np.append(f.lookup, [UNSEEN])[f.codebook.codes_of(source.codebook(v))], f.in_runs
             )
             for f, v in zip(self.features, source.features, strict=True)
         ]

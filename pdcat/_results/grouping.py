@@ -13,25 +13,25 @@ from pdcat._errors import check_choice
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
 from pdcat._formats import views
+from pdcat._levels.codebook import State
 from pdcat._levels.codes import UNSEEN
-from pdcat._levels.state import State
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
 from pdcat._merging.rule import MergeRule
 from pdcat._results import edits
-from pdcat._results.descriptions import with_leading_classes
 from pdcat._results.evaluation import evaluate
 from pdcat._results.fitted import warn_of_changes
-from pdcat._results.io import Saveable
-from pdcat._results.merged_feature import MergedFeature, merge_features, with_populations
-from pdcat._results.recoder import first_few, recode, report_unseen, with_columns
-from pdcat._results.tables import (
+from pdcat._results.group_tables import (
     by_feature_and_group,
     group_table,
     means_table,
     members_of,
     plotted_classes,
 )
+from pdcat._results.merged_feature import MergedFeature, merge_features, with_populations
+from pdcat._results.recoder import first_few, recode, report_unseen, with_columns
+from pdcat._results.rules import with_leading_classes
+from pdcat._results.saving import Saveable
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
@@ -93,7 +93,7 @@ class Grouping(Saveable, saved=True):
     @property
     def features(self) -> list[Hashable]:
         """The names of the merged features."""
-        return [feature.book.name for feature in self._features]
+        return [feature.codebook.name for feature in self._features]
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -166,7 +166,7 @@ class Grouping(Saveable, saved=True):
         lost = "got the score of all rows" if neutral and output != "group" else "became missing"
         for feature in self._features:
             [recoded] = recode([feature.stage], frame)
-            name = suffixed(feature.book.name, self._suffix)
+            name = suffixed(feature.codebook.name, self._suffix)
             new[name] = feature.output(recoded.groups, output, neutral=neutral)
             if unseen == "overall":
                 warn_of_changes(recoded.changed_types())
@@ -180,7 +180,7 @@ class Grouping(Saveable, saved=True):
             record([Kind.UNLABELLED_LEVELS(examples=first_few(new_levels), fate=fate)])
         else:
             report_unseen(new_levels, fate, unseen)
-        plain = [f.book.name for f in self._features if len(f.book.parts) == 1]
+        plain = [f.codebook.name for f in self._features if len(f.codebook.parts) == 1]
         way_out = "choose another suffix=, or another name= for the joint"
         return with_columns(frame, new, may_replace=[] if self._suffix else plain, way_out=way_out)
 
@@ -260,7 +260,7 @@ class Grouping(Saveable, saved=True):
         tables, family = [], self._reading.family
         for merged, tally in zip(features, tallies, strict=True):
             members = members_of(merged.groups, merged.levels.tolist(), len(merged.labels))
-            index = pd.Index(merged.labels, name=merged.book.name)
+            index = pd.Index(merged.labels, name=merged.codebook.name)
             classes = self._reading.target.levels[merged.table.classes]
             tables.append(group_table(tally, index, members, classes, family, merged.event))
         return tables[0] if names_one(feature) else by_feature_and_group(tables)
@@ -268,15 +268,15 @@ class Grouping(Saveable, saved=True):
     def _count(self, features: Sequence[MergedFeature], data: Any, target: Any) -> Sequence[Tally]:
         """Count other rows in the groups, and say which features leave some out."""
         places = [feature.place for feature in features]
-        books = [feature.book for feature in features]
+        codebooks = [feature.codebook for feature in features]
         counted, _ = count_rows(
-            places, books, self._reading, as_dataset(data), target, target_needed=True
+            places, codebooks, self._reading, as_dataset(data), target, target_needed=True
         )
         tallies, short = [], []
         for feature, rows in zip(features, counted, strict=True):
             tallies.append(rows.by_group(len(feature.labels), feature.table.classes))
             if rows.has_uncounted(feature.table.classes):
-                short.append(feature.book.name)
+                short.append(feature.codebook.name)
         record(map(Kind.NOT_COUNTED, short))
         return tallies
 
@@ -326,8 +326,10 @@ class Grouping(Saveable, saved=True):
         x        1.0           1.0  0.0     0.0         0.0          1.0  1.0          1.0
         """
         predictors = [feature.predictor() for feature in self._features]
-        books = [feature.book for feature in self._features]
-        return evaluate(predictors, books, self._index, self._reading, as_dataset(df), target, by)
+        codebooks = [feature.codebook for feature in self._features]
+        return evaluate(
+            predictors, codebooks, self._index, self._reading, as_dataset(df), target, by
+        )
 
     def move(self, feature: Any, level: Any, to: Any) -> Grouping:
         """Return a copy in which some levels have moved to another group.
@@ -455,7 +457,7 @@ class Grouping(Saveable, saved=True):
         return self._with(edits.renamed(self._feature(feature), mapping))
 
     def _with(self, edited: MergedFeature) -> Grouping:
-        old = self._feature(edited.book.name)
+        old = self._feature(edited.codebook.name)
         features = [edited if feature is old else feature for feature in self._features]
         return Grouping(features, self._reading, self._suffix)
 
@@ -547,7 +549,7 @@ class Grouping(Saveable, saved=True):
 
         writer, suffix = Writer(dialect), self._suffix or f"_{output}"
         outputs = {
-            str(suffixed(feature.book.name, suffix)): _case(writer, feature, output, unseen)
+            str(suffixed(feature.codebook.name, suffix)): _case(writer, feature, output, unseen)
             for feature in self._features
         }
         return writer.query(table, columns, outputs)
@@ -576,7 +578,7 @@ class Grouping(Saveable, saved=True):
         from pdcat import plot
 
         merged, target = self._feature(feature), self._reading.target
-        groups, ordered = index_of(_marked(merged), merged.book.name), merged.table.ordered
+        groups, ordered = index_of(_marked(merged), merged.codebook.name), merged.table.ordered
         if not (family := self._reading.family).has_classes:
             table = means_table(merged.merged.tally, groups, family)
             overall, label = float(family.mean(merged.table.prior)), self._reading.mean_name
@@ -596,7 +598,7 @@ class Grouping(Saveable, saved=True):
     def _repr_html_(self) -> str:
         details = []
         for feature in self._features[: views.MOST_DETAILS]:
-            name = feature.book.name
+            name = feature.codebook.name
             table = self.table(name).set_axis(index_of(_marked(feature), name))
             heading = f"Groups of {level_text(name)}" + f" ({POOL_NOTE})" * (feature.pool != UNSEEN)
             classes = self._reading.target.levels[feature.table.classes]

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codebook import AnyCodebook, State, codebook_from, codebook_state
 from pdcat._levels.codes import UNSEEN, Array, Link
-from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import (
     NAMED_LEVELS,
     level_text,
@@ -21,12 +20,12 @@ from pdcat._levels.text import (
     set_text,
     told_apart,
 )
+from pdcat._merging.count_table import CountTable, shares_of
 from pdcat._merging.rule import Merged, MergeRule, merge_levels
-from pdcat._merging.table import CountTable, shares_of
 from pdcat._results.evaluation import Predictor
-from pdcat._results.io import tally_from, tally_state
+from pdcat._results.group_tables import information, members_of, weight_of_evidence
 from pdcat._results.recoder import Recoded, Stage, recode
-from pdcat._results.tables import information, members_of, weight_of_evidence
+from pdcat._results.saving import tally_from, tally_state
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.new_rows import count_population
@@ -43,7 +42,7 @@ _TRENDS = {(1,): "rising", (-1,): "falling", (1, -1): "peak", (-1, 1): "valley"}
 class MergedFeature:
     """The group of every level in a count table, with all that it takes to recode new rows."""
 
-    book: AnyCodebook
+    codebook: AnyCodebook
     table: CountTable
     groups: Array
     labels: list[str]
@@ -57,13 +56,15 @@ class MergedFeature:
     @classmethod
     def of(cls, merged: Merged, skip_gaps: bool = False) -> MergedFeature:
         """Name the groups of a merge."""
-        book, table, groups, pool, event = merged
-        return cls(book, table, groups, group_labels(book, table, groups), pool, skip_gaps, event)
+        codebook, table, groups, pool, event = merged
+        return cls(
+            codebook, table, groups, group_labels(codebook, table, groups), pool, skip_gaps, event
+        )
 
     @cached_property
     def levels(self) -> pd.Index:
         """The observed levels."""
-        return self.book.levels[self.table.codes]
+        return self.codebook.levels[self.table.codes]
 
     @cached_property
     def merged(self) -> CountTable:
@@ -73,24 +74,24 @@ class MergedFeature:
     @cached_property
     def lookup(self) -> Array:
         """The group of every code of the codebook, or UNSEEN."""
-        lookup = np.full(len(self.book), UNSEEN)
+        lookup = np.full(len(self.codebook), UNSEEN)
         lookup[self.table.codes] = self.groups
         return lookup
 
     @cached_property
     def stage(self) -> Stage:
         """The feature as a recoder takes it."""
-        link = Link(len(self.book), self.table.codes, self.groups)
-        return Stage(self.book, link, self.pool, self.skip_gaps)
+        link = Link(len(self.codebook), self.table.codes, self.groups)
+        return Stage(self.codebook, link, self.pool, self.skip_gaps)
 
     def unseen_texts(self, recoded: Recoded) -> list[str]:
         """What to say of unseen levels. A pool takes them in silence, unless they are a mistake."""
         changes = recoded.changed_types()
         if self.pool == UNSEEN:
             return [*changes, recoded.examples()]
-        new = recoded.column_of(self.book.parts[0].name)[recoded.is_new]
+        new = recoded.column_of(self.codebook.parts[0].name)[recoded.is_new]
         if new.astype(object).isin(self.labels).all():
-            changes.append(f"{self.book.name!r} already holds groups")
+            changes.append(f"{self.codebook.name!r} already holds groups")
         return changes
 
     @property
@@ -110,7 +111,7 @@ class MergedFeature:
             self.table.family.check_classes('output="woe"', 'Use output="mean".')
         if counts.shape[1] != 2:
             raise ValueError(
-                f"output={output!r} needs a target of two classes, and {self.book.name!r} was "
+                f"output={output!r} needs a target of two classes, and {self.codebook.name!r} was "
                 f'merged against {counts.shape[1]:,}. Use output="group", or a yes/no target.'
             )
         return weight_of_evidence(counts, self.event) if output == "woe" else self.mean(counts.T)
@@ -179,7 +180,7 @@ class MergedFeature:
     def state(self) -> State:
         """The feature as plain values."""
         return {
-            "variable": codebook_state(self.book),
+            "variable": codebook_state(self.codebook),
             "labels": self.labels,
             "groups": self.lookup.tolist(),
             "renamed": list(self.renamed),
@@ -195,34 +196,34 @@ class MergedFeature:
     @classmethod
     def from_state(cls, state: State, family: Family) -> MergedFeature:
         """Undo `state`."""
-        book, lookup = codebook_from(state["variable"]), np.array(state["groups"])
+        codebook, lookup = codebook_from(state["variable"]), np.array(state["groups"])
         codes, classes = np.flatnonzero(lookup != UNSEEN), np.array(state["classes"])
-        table = CountTable.by_book(
-            tally_from(state), book, codes, classes, state["ordered"], family
+        table = CountTable.by_codebook(
+            tally_from(state), codebook, codes, classes, state["ordered"], family
         )
         fields = {name: state[name] for name in ("labels", "pool", "skip_gaps", "event")}
         fields["population"] = state["population"] and np.array(state["population"], float)
-        return cls(book, table, lookup[codes], **fields, renamed=tuple(state["renamed"]))
+        return cls(codebook, table, lookup[codes], **fields, renamed=tuple(state["renamed"]))
 
 
-def group_labels(book: AnyCodebook, table: CountTable, groups: Array) -> list[str]:
+def group_labels(codebook: AnyCodebook, table: CountTable, groups: Array) -> list[str]:
     """Name a group of an ordered feature by its few runs, and any other by its largest levels."""
-    values, sizes, labels = told_apart(book.levels[table.codes].tolist()), table.sizes, []
+    values, sizes, labels = told_apart(codebook.levels[table.codes].tolist()), table.sizes, []
     for members in members_of(groups, range(len(groups)), int(groups.max()) + 1):
         along = [level for level in members if level < table.in_sequence] if table.ordered else []
         runs = np.split(along, np.flatnonzero(np.diff(along) > 1) + 1) if along else []
         if not 0 < len(runs) <= NAMED_LEVELS:
             labels.append(set_text([values[level] for level in members], sizes[members]))
             continue
-        texts = [_run_text(book, [values[level] for level in run]) for run in runs]
+        texts = [_run_text(codebook, [values[level] for level in run]) for run in runs]
         texts += [level_text(values[level]) for level in members[len(along) :]]
         labels.append(" | ".join(texts))
     return made_distinct(labels)
 
 
-def _run_text(book: AnyCodebook, levels: list[Any]) -> str:
+def _run_text(codebook: AnyCodebook, levels: list[Any]) -> str:
     """On a scale even two values make a range, since it takes all that lies between them."""
-    return run_text([levels[0], *levels] if book.nearest and len(levels) == 2 else levels)
+    return run_text([levels[0], *levels] if codebook.nearest and len(levels) == 2 else levels)
 
 
 def with_populations(
@@ -231,7 +232,7 @@ def with_populations(
     """The features, each with the levels of all the fitted rows, labelled or not."""
     unmerged = [replace(f, groups=np.arange(len(f.groups)), pool=len(f.groups)) for f in features]
     counted = count_population(
-        [f.place for f in unmerged], [f.book for f in features], reading, data
+        [f.place for f in unmerged], [f.codebook for f in features], reading, data
     )
     return [
         replace(

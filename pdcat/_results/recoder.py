@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Stage:
     """One variable's part in a recoder: (group so far, level) -> new group."""
 
-    book: AnyCodebook
+    codebook: AnyCodebook
     link: Link
     fallback: int = UNSEEN  # the group for a pair that the link lacks
     skip_gaps: bool = False  # a missing value stays missing, and is not unseen
@@ -37,11 +37,11 @@ class Stage:
     ) -> Expression:
         """In SQL, the result of the new group of rows that were in the group `before`."""
         earlier, codes = np.divmod(self.link.keys, self.link.levels)
-        groups = np.full(len(self.book), UNSEEN)
+        groups = np.full(len(self.codebook), UNSEEN)
         groups[codes[earlier == before]] = self.link.groups[earlier == before]
         unseen = otherwise if self.fallback == UNSEEN else results[self.fallback]
         gaps = [otherwise] * self.skip_gaps
-        return writer.lookup(self.book, groups, results, unseen, *gaps)
+        return writer.lookup(self.codebook, groups, results, unseen, *gaps)
 
     def case(self, writer: Writer, results: Sequence[Any], so_far: Expression) -> Expression:
         """The same for every earlier group, given an expression for that."""
@@ -60,17 +60,17 @@ class Recoded(NamedTuple):
 
     def examples(self) -> str:
         """Say how many rows were new, and what they hold."""
-        book, rows = self.stage.book, self.is_new
-        parts = [self.column_of(part.name)[rows].tolist() for part in book.parts]
+        codebook, rows = self.stage.codebook, self.is_new
+        parts = [self.column_of(part.name)[rows].tolist() for part in codebook.parts]
         values = parts[0] if len(parts) == 1 else zip(*parts, strict=True)
         distinct = {repr(value): value for value in values}.values()
         shown = listing(distinct, 4, room=60)
-        return f"{quoted(book.name)} has {shown} in {rows.sum():,} of {len(rows):,} rows"
+        return f"{quoted(codebook.name)} has {shown} in {rows.sum():,} of {len(rows):,} rows"
 
     def changed_types(self) -> list[str]:
         """Say which columns now hold only kinds of values that the fit never saw."""
         changes = []
-        for part in self.stage.book.parts:
+        for part in self.stage.codebook.parts:
             if self.is_new.any() and not (part.binned or part.presence):
                 then = kinds_of(part.values)
                 now = kinds_of(factorize(self.column_of(part.name), part.name)[1])
@@ -83,12 +83,12 @@ class Recoded(NamedTuple):
 
 def recode(stages: Sequence[Stage], frame: pd.DataFrame) -> Iterator[Recoded]:
     """Lead a frame's rows through a chain of stages. A grouping's feature is a chain of one."""
-    column_of = _columns_for(frame, [stage.book for stage in stages])
+    column_of = _columns_for(frame, [stage.codebook for stage in stages])
     before = np.zeros(len(frame), np.int8)
     for stage in stages:
-        groups = stage.link.follow(before, stage.book.encode(column_of))
+        groups = stage.link.follow(before, stage.codebook.encode(column_of))
         is_new = (groups == UNSEEN) & (before != UNSEEN)
-        for part in stage.book.parts if stage.skip_gaps else ():
+        for part in stage.codebook.parts if stage.skip_gaps else ():
             is_new &= ~part.is_missing(column_of(part.name))
         groups[is_new] = stage.fallback
         yield Recoded(stage, column_of, groups, is_new)
@@ -125,9 +125,9 @@ def chain_sql(stages: Sequence[Stage], results: Sequence[Any], dialect: str | No
     return writer.text(so_far)
 
 
-def _columns_for(frame: pd.DataFrame, books: Sequence[AnyCodebook]) -> ColumnGetter:
+def _columns_for(frame: pd.DataFrame, codebooks: Sequence[AnyCodebook]) -> ColumnGetter:
     """Look up the columns that some variables read, or say which is not there."""
-    parts = [part for book in books for part in book.parts]
+    parts = [part for codebook in codebooks for part in codebook.parts]
     labels = [part.name for part in parts]
     positions = dict(zip(labels, locate(frame.columns, labels), strict=True))
     columns = {label: frame.iloc[:, position] for label, position in positions.items()}

@@ -12,16 +12,14 @@ import pandas as pd
 
 from pdcat._errors import listing
 from pdcat._formats import views
-from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codebook import AnyCodebook, State, codebook_from, codebook_state
 from pdcat._levels.codes import Array, Link, translate
-from pdcat._levels.state import State, codebook_from, codebook_state
-from pdcat._results.conditions import Condition, as_in_rules
-from pdcat._results.descriptions import LEADING, with_leading_classes
 from pdcat._results.fitted import Fitted
-from pdcat._results.io import tally_from, tally_state
+from pdcat._results.group_tables import means_table, plotted_classes
 from pdcat._results.recoder import Stage, recode
+from pdcat._results.rules import LEADING, Condition, as_in_rules, with_leading_classes
+from pdcat._results.saving import tally_from, tally_state
 from pdcat._results.segments import Placed, Segments, segment_labels
-from pdcat._results.tables import means_table, plotted_classes
 from pdcat._search.problem import order_of_segments
 from pdcat._search.tree import Grown
 from pdcat._sources.dataset import Dataset
@@ -108,7 +106,7 @@ class Segmentation(Segments, saved=True):
     def __init__(
         self,
         root: Branch | int,
-        books: Sequence[AnyCodebook],
+        codebooks: Sequence[AnyCodebook],
         shares: Array,
         tally: Tally,
         fitted: Fitted,
@@ -116,7 +114,12 @@ class Segmentation(Segments, saved=True):
         note: str,
         cap_note: str,
     ):
-        self._root, self._books, self._shares, self._tally = root, list(books), shares, tally
+        self._root, self._codebooks, self._shares, self._tally = (
+            root,
+            list(codebooks),
+            shares,
+            tally,
+        )
         self._fitted, self.tau_held_out, self._note = fitted, tau_held_out, note
         self._names, self._cap_note = segment_labels(len(shares)), cap_note
 
@@ -183,7 +186,7 @@ class Segmentation(Segments, saved=True):
                 for number, child in enumerate(node.children):
                     if number != node.larger:
                         codes = np.flatnonzero(node.child_of == number)
-                        test = writer.condition(self._books[node.variable], codes)
+                        test = writer.condition(self._codebooks[node.variable], codes)
                         branches.append((test, expression(child)))
                 node = node.children[node.larger]
             return writer.case(branches, self._names[node])
@@ -297,11 +300,11 @@ class Segmentation(Segments, saved=True):
     def _children(self, visit: _Visit, place: int, most_listed: int | None) -> Iterator[_Visit]:
         if isinstance(node := visit.node, int):
             return
-        book, earlier = self._books[node.variable], visit.conditions.get(node.variable)
+        codebook, earlier = self._codebooks[node.variable], visit.conditions.get(node.variable)
         for number, child in enumerate(node.children):
             holds, takes_unseen = node.child_of == number, number == node.larger
             last = Condition(
-                book, holds, node.seen, takes_unseen, (), most_listed, node.mostly_missing
+                codebook, holds, node.seen, takes_unseen, (), most_listed, node.mostly_missing
             )
             if earlier is not None:
                 last = replace(
@@ -326,11 +329,12 @@ class Segmentation(Segments, saved=True):
 
     @property
     def _variables(self) -> list[AnyCodebook]:
-        return self._books
+        return self._codebooks
 
     def _place(self, frame: pd.DataFrame) -> Placed:
         columns = [
-            next(recode([Stage(book, Link.unmerged(len(book)))], frame)) for book in self._books
+            next(recode([Stage(codebook, Link.unmerged(len(codebook)))], frame))
+            for codebook in self._codebooks
         ]
         segments, is_new = np.zeros(len(frame), np.int16), np.zeros(len(frame), bool)
         waiting = [(self._root, np.arange(len(frame)))]
@@ -348,7 +352,7 @@ class Segmentation(Segments, saved=True):
 
     def _state(self) -> State:
         return self._fitted.state() | {
-            "variables": [codebook_state(book) for book in self._books],
+            "variables": [codebook_state(codebook) for codebook in self._codebooks],
             "tree": self._root if isinstance(self._root, int) else self._root.state(),
             "names": self._names,
             "shares": self._shares.tolist(),
@@ -360,7 +364,7 @@ class Segmentation(Segments, saved=True):
 
     def _restore(self, state: State) -> None:
         self._fitted, self._root = Fitted.from_state(state), _node_from(state["tree"])
-        self._books = [codebook_from(book) for book in state["variables"]]
+        self._codebooks = [codebook_from(codebook) for codebook in state["variables"]]
         self._names, self._note = list(state["names"]), state["note"]
         self._shares, self._tally = np.array(state["shares"], float), tally_from(state)
         self.tau_held_out, self._cap_note = float(state["tau_held_out"]), state["cap_note"]
@@ -370,7 +374,7 @@ def segmentation_of(grown: Grown, data: Dataset, options: Options) -> Segmentati
     """Keep the tree that was fitted on all the rows."""
     problem, tree = grown.problem, grown.trees[0]
     variables = tree.variables
-    books = [as_in_rules(problem.source.codebook(variable)) for variable in variables]
+    codebooks = [as_in_rules(problem.source.codebook(variable)) for variable in variables]
     tally = Tally.join(np.stack, [leaf.fitted for leaf in tree.leaves])
     order = order_of_segments(tally.mass.T / tally.mass.sum(axis=1))
     leaves = [tree.leaves[place] for place in order]
@@ -381,18 +385,18 @@ def segmentation_of(grown: Grown, data: Dataset, options: Options) -> Segmentati
         by = tree.splits[node]
         place, children = variables.index(by.variable), [*map(kept, by.children)]
         # A rule is true of every known level, but names a gap only if the node had some.
-        book = books[place]
-        seen = (by.rows > 0) | (np.arange(len(book)) < book.in_sequence)
-        beside_gaps = by.rows[by.child_of == by.child_of[book.missing_code]].sum()
-        mostly_missing = bool(book.missing and 2 * by.rows[book.missing_code] > beside_gaps)
+        codebook = codebooks[place]
+        seen = (by.rows > 0) | (np.arange(len(codebook)) < codebook.in_sequence)
+        beside_gaps = by.rows[by.child_of == by.child_of[codebook.missing_code]].sum()
+        mostly_missing = bool(codebook.missing and 2 * by.rows[codebook.missing_code] > beside_gaps)
         return Branch(place, by.child_of, seen, by.larger, mostly_missing, children)
 
     segmentation = Segmentation(
         kept(tree.root),
-        books,
+        codebooks,
         np.array([leaf.shares for leaf in leaves]),
         tally.at(order),
-        Fitted.of(FittedTarget.of(problem.source, data, options), problem.overall, books, data),
+        Fitted.of(FittedTarget.of(problem.source, data, options), problem.overall, codebooks, data),
         grown.tau_held_out,
         problem.note_of_identifiers(),
         grown.cap_note,

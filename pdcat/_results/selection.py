@@ -11,16 +11,15 @@ import numpy as np
 import pandas as pd
 
 from pdcat._formats import views
-from pdcat._levels.codebook import AnyCodebook
+from pdcat._levels.codebook import AnyCodebook, State, codebook_from, codebook_state
 from pdcat._levels.codes import UNSEEN, Array, Link, combine
-from pdcat._levels.state import State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
-from pdcat._results.descriptions import Typical, rules_of, typical_levels, with_leading_classes
 from pdcat._results.fitted import Fitted
-from pdcat._results.io import tally_from, tally_state
+from pdcat._results.group_tables import group_table, members_of
 from pdcat._results.recoder import Stage, chain_sql, recode
+from pdcat._results.rules import Typical, rules_of, typical_levels, with_leading_classes
+from pdcat._results.saving import tally_from, tally_state
 from pdcat._results.segments import Placed, Segments, segment_labels
-from pdcat._results.tables import group_table, members_of
 from pdcat._search.forward import Search
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
@@ -65,7 +64,7 @@ class Selection(Segments, saved=True):
     @property
     def selected(self) -> list[Hashable]:
         """The chosen features, in the order of their choice."""
-        return [step.book.name for step in self._steps]
+        return [step.codebook.name for step in self._steps]
 
     @property
     def steps(self) -> pd.DataFrame:
@@ -153,8 +152,8 @@ class Selection(Segments, saved=True):
         index = pd.Index(self._labels, name="segment")
         table = self._fitted.outcomes(self._tally, index, self.selected)
         for step in self._steps:
-            texts = [typical.text(step.book) for typical in step.typical or ()]
-            table.insert(table.shape[1], step.book.name, texts, allow_duplicates=True)
+            texts = [typical.text(step.codebook) for typical in step.typical or ()]
+            table.insert(table.shape[1], step.codebook.name, texts, allow_duplicates=True)
         return table
 
     def against_unmerged(self, df: Any, target: Any = None) -> pd.DataFrame:
@@ -190,8 +189,8 @@ class Selection(Segments, saved=True):
         """
         stages, count = self._stages, len(self._steps)
         placers = [partial(_segments_and_levels, stages[:end]) for end in range(1, count + 1)]
-        data, books = self._fitted.dataset(df), self._variables
-        counted, _ = count_rows(placers, books, self._reading, data, target, target_needed=True)
+        data, codebooks = self._fitted.dataset(df), self._variables
+        counted, _ = count_rows(placers, codebooks, self._reading, data, target, target_needed=True)
         merged = [self._measured(rows, rows.keys[:, :1]) for rows in counted]
         unmerged = [self._measured(rows, rows.keys[:, 1:]) for rows in counted]
         table = self.steps[["feature"]].copy()
@@ -208,7 +207,7 @@ class Selection(Segments, saved=True):
         cells = Cells(rows.tally, 0 * level, level, column).where(rows.code != NO_CLASS)
         tables = Tables(cells.summed(), 1)
         measures = trade_off(tables, self._fitted.reading.family.measures)
-        return {name: v[0] for name, v in {"levels": tables.x.lines, **measures}.items()}
+        return {name: v[0] for name, v in {"levels": tables.x.observed, **measures}.items()}
 
     def to_sql(self, dialect: str | None = None) -> str:
         """Write one SQL expression that gives each row's segment, or NULL where it has none.
@@ -298,11 +297,11 @@ class Selection(Segments, saved=True):
 
     @property
     def _variables(self) -> list[AnyCodebook]:
-        return [step.book for step in self._steps]
+        return [step.codebook for step in self._steps]
 
     @property
     def _stages(self) -> list[Stage]:
-        return [Stage(step.book, step.link) for step in self._steps]
+        return [Stage(step.codebook, step.link) for step in self._steps]
 
     @property
     def _tally(self) -> Tally:
@@ -310,6 +309,15 @@ class Selection(Segments, saved=True):
         if self._steps:
             return self._steps[-1].tally
         return self._fitted.overall or Tally(mass=self._fitted.prior[None])
+
+    @property
+    def _reading(self) -> FittedTarget:
+        if self._fitted.overall is None and self._tally.weighted:
+            raise ValueError(
+                "This Selection was saved with its weights, but not the name of their column. "
+                "Refit it with forward_select."
+            )
+        return self._fitted.reading
 
     @property
     def _labels(self) -> list[Any]:
@@ -354,7 +362,7 @@ class Selection(Segments, saved=True):
 def _segments_and_levels(stages: Sequence[Stage], frame: pd.DataFrame) -> tuple[Array, Array]:
     """Each row's segment after the last stage, and then its level in every one."""
     *_, last = recode(stages, frame)
-    levels = [stage.book.encode(last.column_of) for stage in stages]
+    levels = [stage.codebook.encode(last.column_of) for stage in stages]
     return np.column_stack([last.groups, *levels]), last.is_new
 
 
@@ -362,7 +370,7 @@ def _segments_and_levels(stages: Sequence[Stage], frame: pd.DataFrame) -> tuple[
 class Step:
     """A feature, the segments that it leads to, and the class shares that they predict."""
 
-    book: AnyCodebook
+    codebook: AnyCodebook
     link: Link
     seen: Array  # which of the link's pairs had rows
     shares: Array  # segments × classes
@@ -380,7 +388,7 @@ class Step:
         tables = Tables.of_tally(self.tally.at(None))
         scores = trade_off(tables, measures) | {measure: measures[measure](tables)}
         return {
-            "feature": self.book.name,
+            "feature": self.codebook.name,
             "levels": int(self.seen.sum()),
             "groups": len(self.shares),
             **{name: values[0] for name, values in scores.items()},
@@ -390,7 +398,7 @@ class Step:
     def members(self, earlier: list[str] | None) -> list[list[Any]]:
         """Each segment's levels; after the first step, its (earlier segment, level) pairs."""
         segments, codes = np.divmod(self.link.keys[self.seen], self.link.levels)
-        items = self.book.levels[codes].tolist()
+        items = self.codebook.levels[codes].tolist()
         if earlier is not None:
             items = [
                 (earlier[segment], item) for segment, item in zip(segments, items, strict=True)
@@ -401,7 +409,7 @@ class Step:
         """The step as plain values."""
         segments, codes = np.divmod(self.link.keys, self.link.levels)
         return {
-            "variable": codebook_state(self.book),
+            "variable": codebook_state(self.codebook),
             "from_segment": segments.tolist(),
             "level": codes.tolist(),
             "to_segment": self.link.groups.tolist(),
@@ -415,26 +423,26 @@ class Step:
     @classmethod
     def from_state(cls, state: State) -> Step:
         """Undo `state`."""
-        book = codebook_from(state["variable"])
-        keys = np.array(state["from_segment"]) * len(book) + state["level"]
-        link = Link(len(book), keys, np.array(state["to_segment"]))
+        codebook = codebook_from(state["variable"])
+        keys = np.array(state["from_segment"]) * len(codebook) + state["level"]
+        link = Link(len(codebook), keys, np.array(state["to_segment"]))
         seen, shares = np.array(state["seen"], bool), np.array(state["shares"])
         typical = state["typical"] and [Typical(**each) for each in state["typical"]]
         tally = tally_from(state)
-        return cls(book, link, seen, shares, tally, state["tau_held_out"], typical)
+        return cls(codebook, link, seen, shares, tally, state["tau_held_out"], typical)
 
 
 def selection_of(search: Search, data: Dataset, options: Options) -> Selection:
     """Keep what a finished search found on all the rows."""
     steps, taus = [], search.tau_held_out().tolist()
     for place, trial in enumerate(search.taken):
-        book, chain = search.source.codebook(trial.variable), trial.chains[0]
-        typical = typical_levels(search.review().by_group(place), book)
+        codebook, chain = search.source.codebook(trial.variable), trial.chains[0]
+        typical = typical_levels(search.review().by_group(place), codebook)
         link, tally = chain.context.path[-1][1], trial.tally
-        steps.append(Step(book, link, trial.seen, chain.shares.T, tally, taus[place], typical))
-    books = [step.book for step in steps]
+        steps.append(Step(codebook, link, trial.seen, chain.shares.T, tally, taus[place], typical))
+    codebooks = [step.codebook for step in steps]
     reading = FittedTarget.of(search.problem.source, data, options)
-    fitted = Fitted.of(reading, search.problem.overall, books, data)
+    fitted = Fitted.of(reading, search.problem.overall, codebooks, data)
     selection = Selection(steps, fitted, search.stop_reason, search.rule.measure)
     if search.source.unlabelled:
         selection._count_population(data)

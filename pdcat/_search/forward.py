@@ -9,7 +9,7 @@ import numpy as np
 
 from pdcat._errors import listing
 from pdcat._levels.codes import Array, split
-from pdcat._merging.table import check_table_size
+from pdcat._merging.count_table import check_table_size
 from pdcat._progress import stage
 from pdcat._search.guide import guided_trials
 from pdcat._search.joints import TOLERANCE, Chain
@@ -123,32 +123,36 @@ class Search:
         if room <= 0:
             self.stop_reason = f"reached max_features={self.rule.max_features}"
             return
-        step, places = self._count_candidates()
+        step, positions = self._count_candidates()
         if step is None:
             self.stop_reason = "no candidates are left"
             return
         gains, evidence = step.screen(np.arange(len(step.candidates)))
-        places = places[np.lexsort([-evidence[places].round(9), -self._rounded(gains[places])])]
-        significant = places[evidence[places] > self._critical(len(self.candidates))]
+        positions = positions[
+            np.lexsort([-evidence[positions].round(9), -self._rounded(gains[positions])])
+        ]
+        significant = positions[evidence[positions] > self._critical(len(self.candidates))]
         if (best := self._best(step, significant, gains)) is not None:
             self._take([best])
-        elif room > 1 and self.rule.threshold is None and (two := self._interaction(step, places)):
+        elif (
+            room > 1 and self.rule.threshold is None and (two := self._interaction(step, positions))
+        ):
             self._take(two)
         else:
             self.stop_reason = self._lack_of_gain()
 
-    def _best(self, step: StepTables, places: Array, gains: Array) -> Trial | None:
-        """The best candidate that still gains when merged. `places` is sorted by unmerged gain."""
+    def _best(self, step: StepTables, positions: Array, gains: Array) -> Trial | None:
+        """The best candidate that still gains when merged. They come sorted by unmerged gain."""
 
         def is_useful(trial: Trial) -> bool:
             return trial.splits and self._is_gain(trial.gain)
 
         if self.rule.threshold is None and self.rule.max_gini is None:
             # These merges lose little, so they seldom upset the order.
-            trials = (step.trial(step.candidates[p]) for p in places if self._is_gain(gains[p]))
+            trials = (step.trial(step.candidates[p]) for p in positions if self._is_gain(gains[p]))
             return next(filter(is_useful, trials), None)
         return max(
-            filter(is_useful, step.trials(np.sort(places)) if len(places) else ()),
+            filter(is_useful, step.trials(np.sort(positions)) if len(positions) else ()),
             key=lambda trial: (self._rounded(trial.gain), round(trial.evidence, 9)),
             default=None,
         )
@@ -170,12 +174,12 @@ class Search:
         return pairs * classes * len(self.chains) <= MOST_JOINT_CELLS
 
     def _check_size(self, variable: int) -> None:
-        book, (classes, groups) = self.source.codebook(variable), self.chains[0].shares.shape
-        check_table_size(len(book), classes, book.name)
+        codebook, (classes, groups) = self.source.codebook(variable), self.chains[0].shares.shape
+        check_table_size(len(codebook), classes, codebook.name)
         if not self._fits(np.array([variable]))[0]:
             raise ValueError(
-                f"{book.name!r} gives {len(book) * groups:,} levels against {classes:,} classes, "
-                f"and with folds={self.rule.folds} the limit is "
+                f"{codebook.name!r} gives {len(codebook) * groups:,} levels against {classes:,} "
+                f"classes, and with folds={self.rule.folds} the limit is "
                 f"{MOST_JOINT_CELLS // len(self.chains):,} levels × classes. Pool the rare levels "
                 "or classes first, or leave the column out."
             )
@@ -217,10 +221,10 @@ class Search:
     def _chosen(self) -> list[int]:
         return [trial.variable for trial in self.taken]
 
-    def _interaction(self, step: StepTables, places: Array) -> list[Trial]:
+    def _interaction(self, step: StepTables, positions: Array) -> list[Trial]:
         """Two columns that gain only together. The first keeps its levels apart for the second."""
         context, rows = self.chains[0].context, self.problem.rows
-        tried = promising_interactions(self.source, context, step.candidates[places], rows)
+        tried = promising_interactions(self.source, context, step.candidates[positions], rows)
         if not len(tried):
             return []
         first, second = tried[0, np.argsort(self.source.sizes[tried[0]], kind="stable")]
@@ -266,8 +270,8 @@ def forward_search(source: Source, rule: SelectRule, keep: Sequence[Hashable]) -
     for name in ("threshold", "max_gini"):
         if getattr(rule, name) is not None:
             source.family.check_classes(f"{name}=", "Leave it out, or pass max_groups=.")
-    places = locate(source.feature_names, keep, "feature") if keep else []
-    return Search(source, rule).run(source.features[places].tolist())
+    positions = locate(source.feature_names, keep, "feature") if keep else []
+    return Search(source, rule).run(source.features[positions].tolist())
 
 
 def promising(source: Source, context: Context, candidates: Array, most: int) -> Array:
@@ -300,12 +304,14 @@ def promising_interactions(
         for first in candidates[:-1]
     ]
     savings = []
-    for place, counted in enumerate(source.count(candidates[1:], contexts)):
-        later = counted.where(counted.table >= place)
+    for position, counted in enumerate(source.count(candidates[1:], contexts)):
+        later = counted.where(counted.table >= position)
         rest, code = split(later.column, classes)
-        group, level = split(rest, sizes[place])
-        joint = replace(later, row=later.row * sizes[place] + level, column=group * classes + code)
+        group, level = split(rest, sizes[position])
+        joint = replace(
+            later, row=later.row * sizes[position] + level, column=group * classes + code
+        )
         tables = Tables.by_group(joint, len(candidates) - 1, groups, classes)
-        savings.append(source.family.held_out_saving(tables, groups)[place:])
+        savings.append(source.family.held_out_saving(tables, groups)[position:])
     crossed = candidates[np.column_stack(np.triu_indices(len(candidates), 1))]
     return crossed[np.argsort(-np.concatenate(savings), kind="stable")]

@@ -13,7 +13,7 @@ import numpy as np
 
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.constraints import DEFAULT_GROUPS
-from pdcat._merging.table import sum_rows
+from pdcat._merging.count_table import sum_rows
 from pdcat._search.joints import Chain, finest_groups
 from pdcat._search.problem import Problem
 from pdcat._search.step import SelectRule, StepTables, Trial
@@ -42,10 +42,10 @@ def guided_trials(
         return []
     cells = problem.source.count_once(chosen, Context())
     frequencies = {
-        variable: np.bincount(cells.row, cells.mass * (cells.table == place))[
+        variable: np.bincount(cells.row, cells.mass * (cells.table == position))[
             : problem.source.sizes[variable]
         ]
-        for place, variable in enumerate(chosen)
+        for position, variable in enumerate(chosen)
     }
     guides = [_Guide(problem.source.family, tree, variables, frequencies) for tree in trees]
     trials: list[Trial] = []

@@ -31,11 +31,11 @@ class Levels:
     digits: Array  # the significant digits of a cut just after it, beyond the first
 
     @classmethod
-    def of(cls, books: Iterable[AnyCodebook]) -> Levels:
+    def of(cls, codebooks: Iterable[AnyCodebook]) -> Levels:
         """Lay the codes of some variables end to end."""
         fields = [
             [np.full(len(b), i), np.arange(len(b)) < b.in_sequence * b.ordered, _digits(b)]
-            for i, b in enumerate(books)
+            for i, b in enumerate(codebooks)
         ]
         return cls(*map(np.concatenate, zip(*fields, strict=True)))
 
@@ -59,11 +59,11 @@ class Levels:
         return tied[np.searchsorted(tied, self.starts)]
 
 
-def _digits(book: AnyCodebook) -> Array:
-    digits = np.zeros(len(book))
-    if isinstance(book, Codebook) and book.refinable and book.cuts.dtype == float:
-        mantissas = (f"{cut:.5e}".partition("e")[0] for cut in np.abs(book.cuts.to_numpy()))
-        digits[: len(book.cuts)] = [len(text[2:].rstrip("0")) for text in mantissas]
+def _digits(codebook: AnyCodebook) -> Array:
+    digits = np.zeros(len(codebook))
+    if isinstance(codebook, Codebook) and codebook.refinable and codebook.cuts.dtype == float:
+        mantissas = (f"{cut:.5e}".partition("e")[0] for cut in np.abs(codebook.cuts.to_numpy()))
+        digits[: len(codebook.cuts)] = [len(text[2:].rstrip("0")) for text in mantissas]
     return digits
 
 
@@ -83,7 +83,7 @@ def best_halves(family: Family, tally: Tally, levels: Levels, min_size: int = 0)
     description length (Rissanen 1978): a digit takes log(10) of log-likelihood, and a unit of that
     is twice what noise gains. So a cut is as round as the rows allow.
     """
-    table, mass, places = levels.table, tally.mass.sum(axis=0), np.arange(len(levels.table))
+    table, mass, positions = levels.table, tally.mass.sum(axis=0), np.arange(len(levels.table))
     overall = ratio(levels.total(tally.mass), levels.total(mass))[:, table]
     offsets = family.points(ratio(tally.mass, mass)) - family.points(overall)
     axis = offsets[:, levels.argmax(mass * (offsets**2).sum(axis=0))]
@@ -93,13 +93,13 @@ def best_halves(family: Family, tally: Tally, levels: Levels, min_size: int = 0)
     is_loose = levels.ordered[table] & ~levels.in_sequence
     upper, gain = np.zeros(len(table), bool), np.full(len(levels.starts), -np.inf)
     for end in (np.inf, -np.inf) if mass[is_loose].any() else (np.inf,):
-        key = np.where(is_loose, end, np.where(levels.in_sequence, places, score))
+        key = np.where(is_loose, end, np.where(levels.in_sequence, positions, score))
         order = np.lexsort([key, table])
         gains, noise = _gains(family, sums[:, order], levels, min_size)
         gains -= 2 * noise  # Mallows (1973)
         cut = levels.argmax(gains - 2 * noise * np.log(10) * levels.digits[order])
         is_better = (gains[cut] > gain)[table]
-        upper[order[is_better]] = (places > cut[table])[is_better]
+        upper[order[is_better]] = (positions > cut[table])[is_better]
         gain = np.maximum(gain, gains[cut])
 
     optimism = _optimism_of_search(family, tally, levels, upper, overall)

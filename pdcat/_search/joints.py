@@ -15,9 +15,9 @@ import numpy as np
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array, Link, combine, compact, split, translate
 from pdcat._merging.constraints import absorb_small_groups
+from pdcat._merging.count_table import CountTable, renumber, sum_rows
 from pdcat._merging.engine import finest_within, gini_of
 from pdcat._merging.runs import best_runs
-from pdcat._merging.table import CountTable, renumber, sum_rows
 from pdcat._merging.threshold import Linkage
 from pdcat._merging.ward import WARD_LEAVES, Forest
 from pdcat._search.problem import number_of_groups
@@ -256,7 +256,7 @@ def in_ranges(
     pairs: JointLevels,
     shares: Array,
     joints: Sequence[slice],
-    book: AnyCodebook,
+    codebook: AnyCodebook,
     most_groups: int,
     ceiling: float | None,
     *,
@@ -266,13 +266,13 @@ def in_ranges(
 
     If `validated`, held-out rows choose how many; otherwise there are as many as allowed.
     """
-    is_free = (pairs.mass > 0) & ~np.isin(pairs.level, book.apart)
+    is_free = (pairs.mass > 0) & ~np.isin(pairs.level, codebook.special_codes)
     family, fits, losses, deviance, mass = pairs.family, [], np.zeros(most_groups), 0.0, 0.0
     for own in joints:
         if not len(free := own.start + np.flatnonzero(is_free[own])):
             continue
         counts, held_out = shares[:, free] * pairs.mass[free], pairs.held_out.at(np.s_[:, free])
-        table = _table_of(Tally(mass=counts.T), book, pairs.level[free], family)
+        table = _table_of(Tally(mass=counts.T), codebook, pairs.level[free], family)
         sizes = range(1, min(len(free), most_groups) + 1)
         cuts = [runs for runs in best_runs(table, sizes) if runs is not None]
         if ceiling is not None:
@@ -301,32 +301,41 @@ def in_ranges(
     return groups[joints[0].start : joints[-1].stop]
 
 
-def _table_of(tally: Tally, book: AnyCodebook, codes: Array, family: Family) -> CountTable:
-    return CountTable.by_book(tally, book, codes, np.arange(tally.mass.shape[1]), True, family)
+def _table_of(tally: Tally, codebook: AnyCodebook, codes: Array, family: Family) -> CountTable:
+    return CountTable.by_codebook(
+        tally, codebook, codes, np.arange(tally.mass.shape[1]), True, family
+    )
 
 
-def by_threshold(pairs: JointLevels, books: list[AnyCodebook], threshold: float) -> Array:
+def by_threshold(pairs: JointLevels, codebooks: list[AnyCodebook], threshold: float) -> Array:
     """The paper's way: merge each candidate, join it, and merge the joint."""
     groups = np.full(len(pairs.joint), UNSEEN)
     for joint, own in enumerate(pairs.each_joint()):
-        book, counts = books[joint // pairs.chains], pairs.fitted.mass[:, own].T
+        codebook, counts = codebooks[joint // pairs.chains], pairs.fitted.mass[:, own].T
         if not counts.any():
             continue
-        merged = _cut(counts, pairs.level[own], threshold, book, alone=True)
+        merged = _cut(counts, pairs.level[own], threshold, codebook, alone=True)
         if pairs.group[own].any():
             both = combine([pairs.group[own], merged])[1]
-            merged = _cut(counts, both, threshold, book, alone=False)
+            merged = _cut(counts, both, threshold, codebook, alone=False)
         groups[own] = merged
     return groups
 
 
-def _cut(counts: Array, codes: Array, threshold: float, book: AnyCodebook, *, alone: bool) -> Array:
+def _cut(
+    counts: Array, codes: Array, threshold: float, codebook: AnyCodebook, *, alone: bool
+) -> Array:
     """Merge the variable that has these codes for the pairs: the candidate alone, or a joint."""
     sums = sum_rows(counts, codes)
     seen = np.flatnonzero(sums.any(axis=1))
-    ordered, missing = alone and book.ordered, alone and seen[-1] == book.missing_code
+    ordered, missing = alone and codebook.ordered, alone and seen[-1] == codebook.missing_code
     table = CountTable(
-        Tally(mass=sums[seen]), book.name, seen, np.arange(sums.shape[1]), ordered, bool(missing)
+        Tally(mass=sums[seen]),
+        codebook.name,
+        seen,
+        np.arange(sums.shape[1]),
+        ordered,
+        bool(missing),
     )
     lookup = np.full(len(sums), UNSEEN)
     lookup[seen] = Linkage.of(table).cut(threshold)
@@ -348,12 +357,12 @@ def within_gini(pairs: JointLevels, shares: Array, groups: Array, ceiling: float
     return groups
 
 
-def special_kinds(earlier: Array, levels: Array, book: AnyCodebook) -> Array:
+def special_kinds(earlier: Array, levels: Array, codebook: AnyCodebook) -> Array:
     """Number the pairs of a joint by the special values that they hold, at this step or before.
 
     Their combinations could double with every step, so past `MOST_KINDS` only this step's count.
     """
-    special = np.where(np.isin(levels, book.apart), levels + 1, 0)
+    special = np.where(np.isin(levels, codebook.special_codes), levels + 1, 0)
     if not (special.any() or earlier.any()):
         return special
     kinds = combine([earlier, special])[1]

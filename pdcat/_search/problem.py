@@ -15,11 +15,15 @@ from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import least_rows
+from pdcat._merging.count_table import CountTable, check_varies
 from pdcat._merging.runs import has_false_order, looks_like_codes
-from pdcat._merging.table import CountTable, check_varies
 from pdcat._search.halves import Levels, best_halves
-from pdcat._sources.batches import each_batch
-from pdcat._sources.clusters import allowing_for_clusters, check_enough_clusters, possible_customers
+from pdcat._sources.batches import (
+    allowing_for_clusters,
+    check_enough_clusters,
+    each_batch,
+    possible_customers,
+)
 from pdcat._sources.source import Context, Folds, Source
 from pdcat._stats.shrinkage import shrink
 from pdcat._stats.tables import ratio
@@ -61,17 +65,20 @@ class Problem:
         corrected = source if folds is None else allowing_for_clusters(source)
         varies, recoding, false_orders = [], {}, []
         for batch, [tables] in each_batch(corrected, [source.target]):
-            for place, variable in enumerate(batch.tolist() if numbers != "as read" else ()):
-                book = source.codebook(variable)
-                if isinstance(book, Codebook) and (book.is_number or book.ordered):
-                    cells = tables.cells.where(tables.cells.table == place)
-                    table = CountTable.of(cells, book, source.family)
-                    if book.is_number or book.refinable:
-                        recoding[variable] = _on_scale(book, table, numbers)
-                    elif has_false_order(book, table):
-                        false_orders.append(book.name)
-                        recoding[variable] = replace(book, ordered=False), np.arange(len(book))
-            varies.append(tables.x.lines > 1)
+            for position, variable in enumerate(batch.tolist() if numbers != "as read" else ()):
+                codebook = source.codebook(variable)
+                if isinstance(codebook, Codebook) and (codebook.is_number or codebook.ordered):
+                    cells = tables.cells.where(tables.cells.table == position)
+                    table = CountTable.of(cells, codebook, source.family)
+                    if codebook.is_number or codebook.refinable:
+                        recoding[variable] = _on_scale(codebook, table, numbers)
+                    elif has_false_order(codebook, table):
+                        false_orders.append(codebook.name)
+                        recoding[variable] = (
+                            replace(codebook, ordered=False),
+                            np.arange(len(codebook)),
+                        )
+            varies.append(tables.x.observed > 1)
         record(map(Kind.FALSE_ORDER, false_orders))
         if recoding := {variable: new for variable, new in recoding.items() if new is not None}:
             # A design effect belongs to a level, so new levels need theirs worked out.
@@ -82,9 +89,9 @@ class Problem:
     @property
     def class_of(self) -> Array:
         """The place among the observed classes of each code of the target, or -1."""
-        places = np.full(self.source.sizes[self.source.target], -1)
-        places[self.overall.classes] = np.arange(len(self.overall.classes))
-        return places
+        positions = np.full(self.source.sizes[self.source.target], -1)
+        positions[self.overall.classes] = np.arange(len(self.overall.classes))
+        return positions
 
     @property
     def rows(self) -> float:
@@ -117,46 +124,48 @@ class Problem:
 
 
 def _starts(source: Source, folds: Folds | None) -> tuple[CountTable, list[Start]]:
-    book = source.codebook(source.target)
+    codebook = source.codebook(source.target)
     numbers = (None, *range(0 if folds is None else folds.count))
     contexts = [Context(source.target, fold=fold) for fold in numbers]
     counted = list(source.count(source.targets, contexts, folds))
-    overall = CountTable.of(counted[0], book, source.family)
+    overall = CountTable.of(counted[0], codebook, source.family)
     overall = overall.grouped(np.zeros(len(overall), np.intp))
-    check_varies(overall, book)
+    check_varies(overall, codebook)
     starts, strength = [], TINY_PRIOR * source.family.pseudo_count(overall.by_class)
     for context, cells in zip(contexts, counted, strict=True):
-        sides = cells.tally.sum_by(cells.column, 2 * len(book))
-        fitted, held_out = (sides.at(side * len(book) + overall.classes) for side in (0, 1))
+        sides = cells.tally.sum_by(cells.column, 2 * len(codebook))
+        fitted, held_out = (sides.at(side * len(codebook) + overall.classes) for side in (0, 1))
         shares = shrink(fitted.mass, np.array(1 / len(overall.classes)), strength)
         starts.append(Start(context, fitted, held_out, shares))
     return overall, [starts[0]._replace(shares=overall.prior), *starts[1:]]
 
 
-def _on_scale(book: Codebook, table: CountTable, numbers: Numbers) -> tuple[Codebook, Array] | None:
+def _on_scale(
+    codebook: Codebook, table: CountTable, numbers: Numbers
+) -> tuple[Codebook, Array] | None:
     """A new codebook for a number column, with the new code of each old one; None to keep it."""
-    if book.is_number:
-        return None if looks_like_codes(table) else (book.on_scale(), np.arange(len(book)))
-    if numbers == "fine" or book.in_sequence <= DEFAULT_BINS:
+    if codebook.is_number:
+        return None if looks_like_codes(table) else (codebook.on_scale(), np.arange(len(codebook)))
+    if numbers == "fine" or codebook.in_sequence <= DEFAULT_BINS:
         return None
-    bin_of = _coarse_bins(book, table)
-    others = bin_of[-1] + 1 + np.arange(len(book) - book.in_sequence)
-    return book.coarsened(bin_of), np.append(bin_of, others)
+    bin_of = _coarse_bins(codebook, table)
+    others = bin_of[-1] + 1 + np.arange(len(codebook) - codebook.in_sequence)
+    return codebook.coarsened(bin_of), np.append(bin_of, others)
 
 
-def _coarse_bins(book: Codebook, table: CountTable) -> Array:
+def _coarse_bins(codebook: Codebook, table: CountTable) -> Array:
     """Join fine bins into quantile bins, and cut those in which the target has a change point.
 
     The cuts come from binary segmentation (Scott and Knott 1974), and at most double the bins. All
     the folds share them, so each must be significant among all the places where it could be.
     """
-    count, ordinary = book.in_sequence, slice(table.in_sequence)
+    count, ordinary = codebook.in_sequence, slice(table.in_sequence)
     tally = table.by_class.at(np.s_[:, ordinary]).sum_by(table.codes[ordinary], count)
     is_first = np.zeros(count + 1, bool)
     is_first[last_of_each_bin(tally.mass.sum(axis=0), DEFAULT_BINS) + 1] = True
     # A gain of twice the noise variance is worth one unit of log-likelihood.
     least_gain = 2 * critical_value(count) * table.variance * table.squares.sum() / table.mass.sum()
-    digits, most = Levels.of([book]).digits[:count], DEFAULT_BINS
+    digits, most = Levels.of([codebook]).digits[:count], DEFAULT_BINS
     while most := most // 2:
         levels = Levels(is_first[:-1].cumsum(), np.ones(count, bool), digits)
         halves = best_halves(table.family, tally, levels)

@@ -123,20 +123,20 @@ class StepTables:
         counted = list(problem.source.count(candidates, contexts, problem.folds))
         return cls(problem, rule, chains, candidates, counted)
 
-    def screen(self, places: Array) -> tuple[Array, Array]:
+    def screen(self, positions: Array) -> tuple[Array, Array]:
         """The gain and the evidence of the candidates at these places, before merging."""
         gains, evidence = [], []
         judged = slice(None) if self.rule.folds is None else slice(1, None)
-        for batch in self._batches(places):
+        for batch in self._batches(positions):
             pairs = self._pairs(self._cells(batch)[judged], self.chains[judged])
             shares = self._shares(pairs, self.candidates[batch])
             gains.append(pairs.gains(self._criterion, shares))
             evidence.append(pairs.evidence(shares))
         return np.concatenate(gains), np.concatenate(evidence)
 
-    def trials(self, places: Array, role: Role = "candidate") -> Iterator[Trial]:
+    def trials(self, positions: Array, role: Role = "candidate") -> Iterator[Trial]:
         """Join and merge the candidates at these places, which must rise."""
-        for batch in self._batches(places):
+        for batch in self._batches(positions):
             variables, (pairs, shares) = self.candidates[batch], self.joined(batch)
             yield from self.finish(
                 variables, pairs, shares, self.merge(variables, pairs, shares, role)
@@ -147,38 +147,38 @@ class StepTables:
         [trial] = self.trials(np.flatnonzero(self.candidates == variable), role)
         return trial
 
-    def by_group(self, place: int) -> Cells:
+    def by_group(self, position: int) -> Cells:
         """The rows of one candidate's levels in each group of the first chain."""
-        cells = self.counted[0].where(self.counted[0].table == place)
+        cells = self.counted[0].where(self.counted[0].table == position)
         return cells.summed(column=cells.column // len(self.problem.class_of))
 
-    def joined(self, places: Array) -> tuple[JointLevels, Array]:
+    def joined(self, positions: Array) -> tuple[JointLevels, Array]:
         """The pairs of some candidates with every chain, and their estimated shares."""
-        counted = self._cells(places)
+        counted = self._cells(positions)
         if self.rule.threshold is not None or self.rule.is_default:
             counted[0] = self._completed(counted[0])
         pairs = self._pairs(counted, self.chains)
-        return pairs, self._shares(pairs, self.candidates[places])
+        return pairs, self._shares(pairs, self.candidates[positions])
 
     def merge(self, variables: Array, pairs: JointLevels, shares: Array, role: Role) -> Array:
         """Give each pair its group, in the way that the rule asks for."""
-        rule, books = self.rule, [*map(self.problem.source.codebook, variables)]
+        rule, codebooks = self.rule, [*map(self.problem.source.codebook, variables)]
         if rule.threshold is not None:
-            groups = by_threshold(pairs, books, rule.threshold)
+            groups = by_threshold(pairs, codebooks, rule.threshold)
         elif not rule.merge:
             groups = all_apart(pairs)
         elif role == "candidate":
             groups = cross_validated(pairs, shares, rule.max_groups)
         else:
             groups = finely(pairs, shares, rule.max_groups, levels_apart=role == "waiting")
-        for place, book in enumerate(books):
-            if rule.is_default and book.ordered and self._is_first:
-                joints = pairs.each_joint()[place * pairs.chains : (place + 1) * pairs.chains]
+        for position, codebook in enumerate(codebooks):
+            if rule.is_default and codebook.ordered and self._is_first:
+                joints = pairs.each_joint()[position * pairs.chains : (position + 1) * pairs.chains]
                 groups[joints[0].start : joints[-1].stop] = in_ranges(
                     pairs,
                     shares,
                     joints,
-                    book,
+                    codebook,
                     rule.max_groups,
                     rule.max_gini,
                     validated=role == "candidate",
@@ -240,36 +240,39 @@ class StepTables:
         groups: Array,
     ) -> tuple[Array, Array]:
         """One joint's groups with special values apart and none too small; and each pair's kind."""
-        problem, rule, book = self.problem, self.rule, self.problem.source.codebook(variable)
-        kinds = special_kinds(chain.kinds[pairs.group[own]], pairs.level[own], book)
+        problem, rule, codebook = self.problem, self.rule, self.problem.source.codebook(variable)
+        kinds = special_kinds(chain.kinds[pairs.group[own]], pairs.level[own], codebook)
         min_size = int(problem.least_rows(rule.min_size) * problem.fitted_part(chain.context))
         if min_size or kinds.any():
             has_runs = (
-                book.ordered and self._is_first and (rule.is_default or rule.threshold is not None)
+                codebook.ordered
+                and self._is_first
+                and (rule.is_default or rule.threshold is not None)
             )
-            ranges_of = book if has_runs else None
+            ranges_of = codebook if has_runs else None
             groups = within_limits(pairs, shares, own, groups, kinds, min_size, ranges_of)
         return groups, kinds
 
-    def _batches(self, places: Array) -> list[Array]:
+    def _batches(self, positions: Array) -> list[Array]:
         """Split the candidates, so that the arrays of a batch stay a modest size."""
         classes, groups = self.chains[0].shares.shape
-        cells = np.bincount(self.counted[0].table, minlength=len(self.candidates))[places]
+        cells = np.bincount(self.counted[0].table, minlength=len(self.candidates))[positions]
         dense = (
-            np.minimum(cells, self.problem.source.sizes[self.candidates[places]] * groups) * classes
+            np.minimum(cells, self.problem.source.sizes[self.candidates[positions]] * groups)
+            * classes
         )
         batch = (
             np.cumsum(np.maximum(cells, dense // DENSE_PER_CELL))
             * len(self.chains)
             // JOINT_BATCH_CELLS
         )
-        return np.split(places, np.flatnonzero(np.diff(batch)) + 1)
+        return np.split(positions, np.flatnonzero(np.diff(batch)) + 1)
 
-    def _cells(self, places: Array) -> list[Cells]:
-        if len(places) == len(self.candidates):
+    def _cells(self, positions: Array) -> list[Cells]:
+        if len(positions) == len(self.candidates):
             return list(self.counted)
         number = np.full(len(self.candidates), -1)
-        number[places] = np.arange(len(places))
+        number[positions] = np.arange(len(positions))
         parts = [cells.where(number[cells.table] >= 0) for cells in self.counted]
         return [replace(part, table=number[part.table]) for part in parts]
 
@@ -293,5 +296,7 @@ class StepTables:
     def _shares(self, pairs: JointLevels, variables: Array) -> Array:
         if self.rule.folds is None:
             return pairs.observed_shares()
-        books = map(self.problem.source.codebook, variables)
-        return pairs.estimated_shares(np.array([book.ordered * book.in_sequence for book in books]))
+        codebooks = map(self.problem.source.codebook, variables)
+        return pairs.estimated_shares(
+            np.array([codebook.ordered * codebook.in_sequence for codebook in codebooks])
+        )

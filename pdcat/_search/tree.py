@@ -109,9 +109,11 @@ class Splitter:
         source, classes = problem.source, len(problem.overall.classes)
         batch = np.cumsum(source.sizes[candidates]) * classes // NODE_BATCH_CELLS
         for variables in (candidates[batch == number] for number in np.unique(batch)):
-            books = [*map(source.codebook, variables)]
-            is_special = np.concatenate([np.isin(range(len(book)), book.apart) for book in books])
-            self.batches.append(_Batch(variables, Levels.of(books), is_special))
+            codebooks = [*map(source.codebook, variables)]
+            is_special = np.concatenate(
+                [np.isin(range(len(codebook)), codebook.special_codes) for codebook in codebooks]
+            )
+            self.batches.append(_Batch(variables, Levels.of(codebooks), is_special))
 
     def split(self, wanted: Sequence[Sequence[Node]], widths: Sequence[int]) -> None:
         """Give the wanted nodes of each fit their splits, for a beam of that fit's width."""
@@ -274,9 +276,9 @@ class Tree:
     splits: Mapping[Node, Split] = field(default_factory=dict)
     gain: float = 0.0
 
-    def extended(self, place: int, by: Split) -> Tree:
+    def extended(self, position: int, by: Split) -> Tree:
         """The tree with the leaf at this place split."""
-        leaves = (*self.leaves[:place], *by.children, *self.leaves[place + 1 :])
+        leaves = (*self.leaves[:position], *by.children, *self.leaves[position + 1 :])
         return Tree(self.root, leaves, {**self.splits, by.node: by}, self.gain + by.gain)
 
     @property
@@ -361,15 +363,15 @@ def _beam_search(
     best, beam = [Tree(root, (root,))], [Tree(root, (root,))]
     for size in range(1, most_leaves):
         for tree in beam:
-            for place, leaf in enumerate(tree.leaves):
+            for position, leaf in enumerate(tree.leaves):
                 if leaf.splits is None and leaf.depth != max_depth:
                     wanted[leaf] = None
                 for by in leaf.splits or ():
-                    offer = (tree.gain + by.gain, tree, place, by)
+                    offer = (tree.gain + by.gain, tree, position, by)
                     offers.setdefault(size + by.width - 1, []).append(offer)
         distinct: dict[frozenset[object], Tree] = {}
-        for _, tree, place, by in sorted(offers.pop(size + 1, []), key=lambda offer: -offer[0]):
-            larger = tree.extended(place, by)
+        for _, tree, position, by in sorted(offers.pop(size + 1, []), key=lambda offer: -offer[0]):
+            larger = tree.extended(position, by)
             distinct.setdefault(frozenset(leaf.key for leaf in larger.leaves), larger)
             if len(distinct) == width:
                 break

@@ -1,17 +1,24 @@
-"""Read all the features of a source into tables, a batch at a time."""
+"""Read the features of a source into tables, a batch at a time, allowing for any clusters."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from pdcat._findings.catalogue import Finding
+from pdcat._findings.checks import small_levels
+from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
-from pdcat._sources.source import Context, Source
+from pdcat._sources.source import Context, Counter, Folds, Source
+from pdcat._stats.design_effects import design_effects
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Cells
+
+LEAST_CLUSTERS = 5  # as many as the default folds of a search
 
 
 def each_batch(
@@ -65,5 +72,60 @@ def describe(
 
 def ordered_levels(source: Source, features: Array) -> Array:
     """How many of the first codes of each feature are in order, a number's included; or 0."""
-    books = map(source.codebook, features)
-    return np.array([book.in_sequence * (book.ordered or book.is_number) for book in books], int)
+    codebooks = map(source.codebook, features)
+    return np.array(
+        [codebook.in_sequence * (codebook.ordered or codebook.is_number) for codebook in codebooks],
+        int,
+    )
+
+
+def allowing_for_clusters(source: Source) -> Source:
+    """The source, with each level's design effect in the `squares` of all that it counts.
+
+    Whatever holds under uneven weights then holds under clusters. It takes a pass over the rows.
+    """
+    if source.design is None or not source.design.clustered:
+        return source
+    starts = np.cumsum(source.sizes) - source.sizes
+    effects = np.ones(source.sizes.sum())
+    for batch, [tables] in each_batch(source, [source.target], by_unit=True):
+        levels = starts[batch[tables.x.table]] + tables.x.code
+        effects[levels] = design_effects(tables, ordered_levels(source, batch))
+    return replace(source, counter=_ClusteredCounter(source.counter, starts, effects))
+
+
+@dataclass(frozen=True, eq=False)
+class _ClusteredCounter:
+    """Multiplies the variances that another counter gives by each level's design effect."""
+
+    counter: Counter
+    starts: Array  # of each variable's levels among the effects
+    effects: Array
+
+    def count(
+        self, features: Array, contexts: Sequence[Context], folds: Folds | None
+    ) -> Iterator[Cells]:
+        def inflated(cells: Cells) -> Cells:
+            levels = self.starts[features][cells.table] + cells.row
+            return replace(cells, tally=cells.tally.inflated(self.effects[levels]))
+
+        return map(inflated, self.counter.count(features, contexts, folds))
+
+
+def check_enough_clusters(source: Source) -> None:
+    """Refuse a fit whose evidence would rest on a handful of clusters."""
+    design = source.design
+    if design is not None and design.clustered and design.used.sum() < LEAST_CLUSTERS:
+        raise ValueError(
+            f"clusters= gives {design.used.sum()} clusters, and it takes {LEAST_CLUSTERS} to tell "
+            "what holds beyond them. If they are numbered within strata, pass strata= too; or "
+            "else name a finer unit."
+        )
+
+
+def possible_customers(source: Source, codebooks: Iterable[AnyCodebook]) -> Iterable[Finding]:
+    """The fitted features that may name customers, unless the clusters are allowed for."""
+    if source.tallied or (source.design and source.design.clustered):
+        return []
+    codebooks = [b for b in codebooks if b.diagnosis.small_levels and (b.binned or not b.ordered)]
+    return small_levels(codebook.parts[0] for codebook in codebooks)

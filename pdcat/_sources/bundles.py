@@ -50,8 +50,8 @@ class ColumnCounter:
             parts += [self._count_alone(i, context, width) for i in self.large.tolist()]
         return Cells.concatenate(parts)
 
-    def _count_alone(self, place: int, context: Array, width: int) -> Cells:
-        codes, slots = self.columns[place], int(self.sizes[place])
+    def _count_alone(self, position: int, context: Array, width: int) -> Cells:
+        codes, slots = self.columns[position], int(self.sizes[position])
         if fits_dense(slots * width, self.rows // 4):
             tally = self._totals(codes[None], np.array([0, slots]), context, width)
             filled = np.flatnonzero(tally.rows > 0)
@@ -60,7 +60,7 @@ class ColumnCounter:
             filled, tally = self.weights.tally(
                 codes.astype(np.intp) * width + context, slots * width
             )
-        return Cells(tally, np.full(len(filled), place), *split(filled, width))
+        return Cells(tally, np.full(len(filled), position), *split(filled, width))
 
     def _totals(self, codes: Array, starts: Array, context: Array, width: int) -> Tally:
         """Count rows of codes into their parts of one flat table."""
@@ -91,7 +91,7 @@ class ColumnCounter:
     def _packed(self) -> Array:
         packed = np.empty((len(self.bundles), self.rows), self.packing)
         for codes, bundle in zip(packed, self.bundles, strict=True):
-            _pack([self.columns[place] for place in bundle], self.sizes[bundle], codes)
+            _pack([self.columns[position] for position in bundle], self.sizes[bundle], codes)
         return packed
 
     @cached_property
@@ -101,10 +101,10 @@ class ColumnCounter:
         for start, bundle in zip(self.starts, self.bundles, strict=False):
             sizes = self.sizes[bundle]
             slots = start + np.arange(sizes.prod())
-            for i, (place, size) in enumerate(zip(bundle, sizes, strict=True)):
+            for i, (position, size) in enumerate(zip(bundle, sizes, strict=True)):
                 order.append(slots.reshape(sizes[:i].prod(), size, -1).swapaxes(0, 1).ravel())
                 runs.append(np.full(size, len(slots) // size))
-                table.append(np.full(size, place))
+                table.append(np.full(size, position))
                 level.append(np.arange(size))
         lengths = np.concatenate(runs)
         firsts = np.cumsum(lengths) - lengths
@@ -186,9 +186,9 @@ def _pack(columns: Sequence[Array], sizes: Array, out: Array) -> None:
         np.add(out, codes, out=out, dtype=out.dtype, casting="unsafe")
 
 
-def _bundle(sizes: Array, places: Array, most: int) -> list[list[int]]:
+def _bundle(sizes: Array, positions: Array, most: int) -> list[list[int]]:
     """Fill each bundle with the largest column left, then again with the largest that fits."""
-    waiting = places[np.argsort(sizes[places], kind="stable")].tolist()
+    waiting = positions[np.argsort(sizes[positions], kind="stable")].tolist()
     their_sizes, bundles = sizes[waiting].tolist(), []
     while waiting:
         bundle, slots = [waiting.pop()], their_sizes.pop()

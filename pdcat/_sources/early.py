@@ -42,10 +42,10 @@ class EarlyTables:
     ) -> EarlyTables:
         """Count a partition, given its variables as `factorize` returns them."""
         number = {variable: i for i, variable in enumerate(plan.variables)}
-        beside = tuple(number[variable] for variable in plan.beside)
-        wanted = [tuple(dict.fromkeys([*beside, number[target]])) for target in plan.targets] or [
-            ()
-        ]
+        conditioning = tuple(number[variable] for variable in plan.conditioning)
+        wanted = [
+            tuple(dict.fromkeys([*conditioning, number[target]])) for target in plan.targets
+        ] or [()]
         values, wanted = _within_limits({v: found for v, (_, found) in coded.items()}, wanted)
         if not wanted:
             return cls({}, {})
@@ -108,10 +108,10 @@ class EarlyTables:
             },
         )
 
-    def coded(self, books: Sequence[AnyCodebook], sizes: Array, scale: float) -> KnownTables:
+    def coded(self, codebooks: Sequence[AnyCodebook], sizes: Array, scale: float) -> KnownTables:
         """The tables by level, with survey weights multiplied by `scale`."""
         lookups = {
-            v: books[v].parts[0].recode(np.arange(-1, len(found)), found).astype(np.intp)
+            v: codebooks[v].parts[0].recode(np.arange(-1, len(found)), found).astype(np.intp)
             for v, found in self.values.items()
         }
         tables = {
@@ -138,13 +138,13 @@ class KnownTables:
         """Count those of the features that are here, against a context that is served."""
         across = self.serving(context)
         assert across is not None
-        place = np.full(len(self.sizes), -1)
-        place[features] = np.arange(len(features))
+        position = np.full(len(self.sizes), -1)
+        position[features] = np.arange(len(features))
         cells = self.tables[across]
-        cells = cells.where(place[cells.table] >= 0)
+        cells = cells.where(position[cells.table] >= 0)
         codes = _parted(cells.column, across, self.sizes)
         column = context_codes(context, codes.__getitem__, self.sizes, len(cells.column))
-        cells = Cells(cells.tally, place[cells.table], cells.row, column.astype(np.intp))
+        cells = Cells(cells.tally, position[cells.table], cells.row, column.astype(np.intp))
         return cells.where(column < context.width(self.sizes)).summed()
 
 

@@ -6,8 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from pdcat._levels.codebook import AnyCodebook, Codebook
-from pdcat._levels.state import State, codebook_from, codebook_state
+from pdcat._levels.codebook import AnyCodebook, Codebook, State, codebook_from, codebook_state
 from pdcat._levels.text import level_text
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.request import Options, is_label
@@ -36,9 +35,9 @@ class FittedTarget:
         label = options.weighting
         if not is_label(label):
             label = label.name if data.is_column(label) else None
-        book = source.codebook(source.target)
+        codebook = source.codebook(source.target)
         return cls(
-            book,
+            codebook,
             label,
             options.survey,
             options.dropna is False,

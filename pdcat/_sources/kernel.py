@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pdcat._levels.codes import BLOCK, Array, blocks, code_type, translate
-from pdcat._sources.amounts import in_two_columns, without_amounts
+from pdcat._sources.amount_rows import in_two_columns, without_amounts
 from pdcat._sources.bundles import BYTE, ColumnCounter, count_pairs
 from pdcat._sources.folds import RowRange
 from pdcat._sources.presence import Presence
@@ -44,12 +44,12 @@ class CodedRows:
     def add_up(self, request: Request, folds: Folds | None) -> list[Sums]:
         """Answer a request for each fold."""
         rows, fold_of_row = self._in_folds(folds)
-        places = [np.arange(rows.length)]
+        positions = [np.arange(rows.length)]
         if folds is not None:
-            places = [np.flatnonzero(fold_of_row == fold) for fold in range(folds.count)]
+            positions = [np.flatnonzero(fold_of_row == fold) for fold in range(folds.count)]
         return [
             added(request.sums(block, fold) for block in rows._blocks(request, own))
-            for fold, own in enumerate(places)
+            for fold, own in enumerate(positions)
         ]
 
     def _in_folds(self, folds: Folds | None) -> tuple[CodedRows, Array]:
@@ -59,10 +59,10 @@ class CodedRows:
             self._dealt[folds] = self._deal(folds)
         return self._dealt[folds]
 
-    def _blocks(self, request: Request, places: Array) -> Iterator[Block]:
+    def _blocks(self, request: Request, positions: Array) -> Iterator[Block]:
         """Some of the rows, a block at a time."""
         columns = [self._codes(variable) for variable in request.variables]
-        for rows in (places[some] for some in blocks(len(places), 2 * BLOCK)):
+        for rows in (positions[some] for some in blocks(len(positions), 2 * BLOCK)):
             sums = self.weights.terms(rows).items()
             tally = Tally({name: np.ones(len(rows)) if v is None else v for name, v in sums})
             if (amounts := self.weights.amounts) is None:

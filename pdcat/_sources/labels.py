@@ -26,17 +26,17 @@ class UnknownLabelError(KeyError):
 
 def locate(columns: pd.Index, labels: Iterable[Hashable], kind: str = "column") -> list[int]:
     """The position of each label, or an error that says what is wrong with it."""
-    positions = {label: place for place, label in enumerate(columns.tolist())}
+    positions = {label: position for position, label in enumerate(columns.tolist())}
     repeated = set() if columns.is_unique else set(columns[columns.duplicated()])
     found = []
     for label in labels:
-        place = positions.get(label) if is_hashable(label) else None
+        position = positions.get(label) if is_hashable(label) else None
         is_flag = isinstance(label, bool | np.bool_)
-        if place is None or (is_flag and not isinstance(columns[place], bool | np.bool_)):
+        if position is None or (is_flag and not isinstance(columns[position], bool | np.bool_)):
             raise UnknownLabelError(_unknown(label, columns, kind), label)
         if label in repeated:
             raise ValueError(f"Several columns are labelled {label!r}. Rename or drop all but one.")
-        found.append(place)
+        found.append(position)
     return found
 
 

@@ -113,13 +113,18 @@ class MatrixLayout(NamedTuple):
 
 
 def _open(matrix: Matrix, call: Call) -> Source:
-    target, options, beside, index = call.target, call.options, call.beside, matrix.index
+    target, options, conditioning, index = (
+        call.target,
+        call.options,
+        call.conditioning,
+        matrix.index,
+    )
     chosen = None if call.features is None else read_features(call.features)
     plan = Plan.of_targets(index, replace(call, needs=replace(call.needs, copies_later=True)))
     columns = [c for v in [*plan.targets, *plan.row_columns] for c in columns_of(v)]
     given = [column for column in columns if isinstance(column, Given)]
     options.check_columns(matrix.columns, [v.name for v in given])
-    named = [c for v in [*plan.targets, *beside] for c in columns_of(v) if c not in given]
+    named = [c for v in [*plan.targets, *conditioning] for c in columns_of(v) if c not in given]
     if plan.amount and any(column in named for column in columns_of(plan.amount)):
         raise TypeError("With a sparse matrix, pdcat.amount takes values, not column labels.")
     if is_every(target) or named or any(isinstance(f, Joint) for f in chosen or []):
@@ -138,29 +143,29 @@ def _open(matrix: Matrix, call: Call) -> Source:
 
     base, rows = read_piece(pd.DataFrame(index=index), plan)
     assert isinstance(base.counter, CodedRows)
-    places, names = np.arange(len(matrix.columns)), matrix.columns
+    positions, names = np.arange(len(matrix.columns)), matrix.columns
     if chosen is not None:
         check_features(chosen)
-        places = np.array(locate(matrix.columns, chosen))
-        names = names[places]
+        positions = np.array(locate(matrix.columns, chosen))
+        names = names[positions]
     elif excluded := options.excluded(matrix.columns):
-        places = np.delete(places, locate(matrix.columns, excluded))
-        names = names[places]
+        positions = np.delete(positions, locate(matrix.columns, excluded))
+        names = names[positions]
         check_features(names[:1].tolist())
     first = len(base.sizes)
-    presence = Presence(where_present(matrix.values), np.append(np.full(first, -1), places))
+    presence = Presence(where_present(matrix.values), np.append(np.full(first, -1), positions))
     presence = presence if rows.positions is None else presence.take(rows.positions)
-    sizes = np.append(base.sizes, np.full(len(places), 2)).astype(int)
+    sizes = np.append(base.sizes, np.full(len(positions), 2)).astype(int)
     return replace(
         base,
         counter=replace(base.counter, sizes=sizes, presence=presence),
         feature_names=names.rename("feature"),
         codebook=lambda v: _codebook(base, names, v),
         sizes=sizes,
-        missing=np.append(base.missing, np.full(len(places), -1)).astype(int),
+        missing=np.append(base.missing, np.full(len(positions), -1)).astype(int),
         copies=list,
         identifiers=np.zeros(len(sizes), bool),
-        features=first + np.arange(len(places)),
+        features=first + np.arange(len(positions)),
     )
 
 

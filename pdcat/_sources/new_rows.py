@@ -18,7 +18,7 @@ from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array, combine
 from pdcat._levels.folders import as_fitted
 from pdcat._levels.marks import Marks
-from pdcat._sources.amounts import AmountRows, in_two_columns, read_numbers
+from pdcat._sources.amount_rows import AmountRows, in_two_columns, read_numbers
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
@@ -87,7 +87,7 @@ class Counted(Tallied):
 
 def count_rows(
     placers: Sequence[Placer],
-    books: Sequence[AnyCodebook],
+    codebooks: Sequence[AnyCodebook],
     reading: FittedTarget,
     data: Dataset,
     target: Any = None,
@@ -97,14 +97,14 @@ def count_rows(
 ) -> tuple[list[Counted], pd.Index]:
     """Place the rows and count them, in one pass. Returns each fit's cells, and the values of `by`.
 
-    `books` are those that the fits read, so that a large table need give no other columns.
+    `codebooks` are those that the fits read, so that a large table need give no other columns.
     """
     if not placers:
         return [], pd.Index([False])
     data, targets = _targets_named(data, target, reading)
     data, by_columns = _columns_named(data, by, "by", 1)
     periods = {column: _periods(data, column) for column in by_columns}
-    parts = [part for book in [reading.target, *books] for part in book.parts]
+    parts = [part for codebook in [reading.target, *codebooks] for part in codebook.parts]
     wanted = [*(part.name for part in parts), *targets, *map(name_of, targets), *periods]
     wanted += [reading.weighting, *_amount_columns(reading, targets)]
     labels = set(data.columns.tolist())
@@ -126,12 +126,17 @@ def count_rows(
 
 
 def count_population(
-    placers: Sequence[Placer], books: Sequence[AnyCodebook], reading: FittedTarget, data: Dataset
+    placers: Sequence[Placer],
+    codebooks: Sequence[AnyCodebook],
+    reading: FittedTarget,
+    data: Dataset,
 ) -> list[Counted]:
     """Count the rows of a fit as `evaluate` will, with a target or without."""
     no_target = Codebook("pdcat: no such column", pd.Index([]))
-    data = data.laid_out(data.layout([part.name for book in books for part in book.parts]))
-    return count_rows(placers, books, replace(reading, target=no_target), data)[0]
+    data = data.laid_out(
+        data.layout([part.name for codebook in codebooks for part in codebook.parts])
+    )
+    return count_rows(placers, codebooks, replace(reading, target=no_target), data)[0]
 
 
 class _Found(NamedTuple):
@@ -157,11 +162,11 @@ class _PieceCounter:
     def count(self, piece: pd.DataFrame, _: int) -> _Found:
         """Count the rows by period, class and each fit's keys."""
         period = np.zeros(len(piece), np.int8)
-        for column, book in self.periods.items():
-            period = book.encode_column(_read(column, piece))
+        for column, codebook in self.periods.items():
+            period = codebook.encode_column(_read(column, piece))
         piece = piece.copy(deep=False)
-        for book in self.in_folders:
-            piece[book.name] = as_fitted(piece[book.name], book)
+        for codebook in self.in_folders:
+            piece[codebook.name] = as_fitted(piece[codebook.name], codebook)
         codes, weights, unexposed = self._outcomes(piece)
         used = np.flatnonzero(np.ones(len(piece)) if weights.values is None else weights.values)
         weights, cells = weights.take(used), []
@@ -239,13 +244,13 @@ def _row_findings(found: _Found, reading: FittedTarget, targets: list[Any]) -> I
 def _periods(data: Dataset, by: Column) -> Codebook:
     """The values of `by`, in their order."""
     with gathering():  # it only labels the rows of the result
-        book = open_source(data, [by], None, Options(dropna=False, bins=None)).codebook(0)
-    if len(book) > MOST_PERIODS:
+        codebook = open_source(data, [by], None, Options(dropna=False, bins=None)).codebook(0)
+    if len(codebook) > MOST_PERIODS:
         raise ValueError(
-            f"by has {len(book):,} values, and the limit is {MOST_PERIODS:,}. "
+            f"by has {len(codebook):,} values, and the limit is {MOST_PERIODS:,}. "
             'Cut it into periods first, as with .dt.to_period("M").'
         )
-    return book.parts[0]
+    return codebook.parts[0]
 
 
 def _targets_named(data: Dataset, target: Any, reading: FittedTarget) -> tuple[Dataset, list[Any]]:
@@ -289,22 +294,26 @@ def _read(column: Any, frame: pd.DataFrame) -> pd.Series:
 
 def _classes(reading: FittedTarget, targets: list[Any], frame: pd.DataFrame) -> Array:
     """The fit's code for each row's class: UNSEEN for a new class, or NO_CLASS."""
-    book = reading.target
-    labels = [part.name for part in book.parts]
+    codebook = reading.target
+    labels = [part.name for part in codebook.parts]
     if not targets and not all(label in frame.columns for label in labels):
         return np.full(len(frame), NO_CLASS)
     columns = [_read(column, frame) for column in targets or labels]
-    parts = zip(columns, book.parts, strict=True)
+    parts = zip(columns, codebook.parts, strict=True)
     columns = [as_fitted(column, part) if part.from_folders else column for column, part in parts]
-    codes = book.encode(dict(zip(labels, columns, strict=True)).__getitem__).astype(np.int64)
-    for part, column in () if reading.missing_is_class else zip(book.parts, columns, strict=True):
+    codes = codebook.encode(dict(zip(labels, columns, strict=True)).__getitem__).astype(np.int64)
+    for part, column in (
+        () if reading.missing_is_class else zip(codebook.parts, columns, strict=True)
+    ):
         codes[part.is_missing(column)] = NO_CLASS
     return codes
 
 
 def _amount_columns(reading: FittedTarget, targets: list[Any]) -> list[Any]:
     """The column of the amount and any of the exposure: as given, or else the fit's."""
-    fitted = [book.name for book in (reading.target, reading.exposure) if book is not None]
+    fitted = [
+        codebook.name for codebook in (reading.target, reading.exposure) if codebook is not None
+    ]
     return targets + fitted[len(targets) :]
 
 
@@ -331,8 +340,8 @@ def _amounts(
             "target=pdcat.amount(..., per=...)."
         )
     series = [_read(column, frame) for column in columns]
-    for values, book in zip(series, [reading.target, reading.exposure], strict=False):
-        marks = Marks() if book is None else book.parts[0].marks
+    for values, codebook in zip(series, [reading.target, reading.exposure], strict=False):
+        marks = Marks() if codebook is None else codebook.parts[0].marks
         is_known &= ~marks.suited_to(values).gaps(values)
     for own, values, column in zip(numbers, series, columns, strict=False):
         own[is_known] = read_numbers(

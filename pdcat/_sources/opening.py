@@ -62,11 +62,11 @@ def open_source(
     features: Any,
     target: Any,
     options: Options,
-    beside: Sequence[Any] = (),
+    conditioning: Sequence[Any] = (),
     needs: Needs = NOTHING_MORE,
 ) -> Source:
-    """Get ready to count features. `beside` names further variables, to condition or split on."""
-    for other in [*beside, *(getattr(options, name) for name in ROW_OPTIONS)]:
+    """Get ready to count features, and any further variables to condition or split on."""
+    for other in [*conditioning, *(getattr(options, name) for name in ROW_OPTIONS)]:
         check_no_amount(other)
     target = computed(data, target, "target")
     derived = tuple(
@@ -82,7 +82,7 @@ def open_source(
             data, values = attached(data, computed(data, given, name), name)
             options = replace(options, **{name: values})
     try:
-        return data.open(Call(features, target, options, beside, needs, derived))
+        return data.open(Call(features, target, options, conditioning, needs, derived))
     except UnknownLabelError as error:
         _check_header(data, error.label)
         raise

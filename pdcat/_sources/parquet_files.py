@@ -42,8 +42,10 @@ class File:
                 f"{str(self.path)!r} has changed since it was opened. Call pdcat.catassoc again."
             )
         footer, wanted = pq.read_metadata(self.path), set(coded)
-        places = [i for i in range(footer.num_columns) if footer.schema.column(i).path in wanted]
-        chunks = [footer.row_group(group).column(place) for group in groups for place in places]
+        positions = [i for i in range(footer.num_columns) if footer.schema.column(i).path in wanted]
+        chunks = [
+            footer.row_group(group).column(position) for group in groups for position in positions
+        ]
         as_deltas = {c.path_in_schema for c in chunks if "DELTA" in "".join(c.encodings)}
         readable = {chunk.path_in_schema for chunk in chunks} - as_deltas
         return _open(self.path, metadata=footer, read_dictionary=list(readable))

@@ -13,13 +13,13 @@ import pandas as pd
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, compact, split
 from pdcat._levels.joint import Joint
-from pdcat._sources.design import UnitLabels
 from pdcat._sources.early import EarlyTables, KnownTables
 from pdcat._sources.folds import RowRange
 from pdcat._sources.kernel import CodedRows
 from pdcat._sources.request import Column, Plan, columns_of, name_of
 from pdcat._sources.rows import UsedRows
 from pdcat._sources.source import Context, Folds, Recoding, Request, Sums, added
+from pdcat._sources.units import UnitLabels
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
 
@@ -140,18 +140,18 @@ class Encoder:
         ]
 
     def _is_sparse(self, number: int) -> bool:
-        book = self.codebooks[number] if number < len(self.codebooks) else None
-        return isinstance(book, Codebook) and book.presence
+        codebook = self.codebooks[number] if number < len(self.codebooks) else None
+        return isinstance(codebook, Codebook) and codebook.presence
 
     def _encode(self, number: int, rows: UsedRows) -> Array:
         if self.units is not None and number == len(self.codebooks):
             labels = self.plan.strata, self.plan.clusters
             return self.units.encode(*(None if c is None else rows.column(c) for c in labels))
-        variable, book = self.plan.variables[number], self.codebooks[number]
+        variable, codebook = self.plan.variables[number], self.codebooks[number]
         if variable is self.plan.amount:
             return np.zeros(rows.length, np.int8)
-        codes = list(map(rows.encode, columns_of(variable), book.parts))
-        return book.join(codes) if isinstance(book, JointCodebook) else codes[0]
+        codes = list(map(rows.encode, columns_of(variable), codebook.parts))
+        return codebook.join(codes) if isinstance(codebook, JointCodebook) else codes[0]
 
     def starts(self, features: Array) -> Array:
         """Where each feature's levels start, when the tables are stacked."""
@@ -177,10 +177,10 @@ class PassCounter:
         return self.early.coded(self.encoder.codebooks, self.encoder.sizes, total / squares)
 
     def recoded(self, recoding: Recoding, sizes: Array) -> PassCounter:
-        books = list(self.encoder.codebooks)
-        for variable, (book, _) in recoding.items():
-            books[variable] = book
-        return replace(self, encoder=replace(self.encoder, codebooks=books, sizes=sizes))
+        codebooks = list(self.encoder.codebooks)
+        for variable, (codebook, _) in recoding.items():
+            codebooks[variable] = codebook
+        return replace(self, encoder=replace(self.encoder, codebooks=codebooks, sizes=sizes))
 
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None
@@ -230,6 +230,6 @@ def _pool_counts(*counted: list[_Packed]) -> list[_Packed]:
         parts = [part for part in every if len(part[0])] or every[:1]
         keys = np.concatenate([own for own, _ in parts])
         tally = Tally.join(np.concatenate, [own for _, own in parts])
-        distinct, places = compact(keys, int(keys.max(initial=0)) + 1)
-        pooled_counts.append((distinct, tally.sum_by(places, len(distinct))))
+        distinct, positions = compact(keys, int(keys.max(initial=0)) + 1)
+        pooled_counts.append((distinct, tally.sum_by(positions, len(distinct))))
     return pooled_counts

@@ -22,21 +22,19 @@ from pdcat._levels.codes import Array, combine
 from pdcat._levels.diagnosis import Diagnosis
 from pdcat._levels.joint import Joint
 from pdcat._levels.marks import Marks
-from pdcat._levels.pooling import pooled, thinned
 from pdcat._levels.reading import codebook_of
-from pdcat._levels.value_counts import FirstValues, ValueCounts
+from pdcat._levels.value_counts import FirstValues, ValueCounts, pooled, thinned
 from pdcat._levels.values import BOOLEANS, UnhashableCellsError, factorize, index_of
-from pdcat._sources.amounts import Extent
-from pdcat._sources.design import UnitLabels
+from pdcat._sources.amount_rows import Extent
 from pdcat._sources.early import EarlyTables, are_few
 from pdcat._sources.folds import RowRange
 from pdcat._sources.passes import Encoder, PassCounter, Pieces, columns_for
 from pdcat._sources.presence import holds_values
-from pdcat._sources.repeats import copied_rows
 from pdcat._sources.request import Column, Plan, columns_of, name_of
-from pdcat._sources.row_checks import RowChecks
+from pdcat._sources.row_checks import RowChecks, copied_rows
 from pdcat._sources.rows import UsedRows, first_values_of_targets, reads_as_presence
 from pdcat._sources.source import Counter, Source
+from pdcat._sources.units import UnitLabels
 from pdcat._stats.families import CLASSES
 
 LEAST_EFFECTIVE_SHARE = 1 / 20
@@ -52,8 +50,8 @@ def read_table(pieces: Pieces, plan: Plan) -> Source:
     def first_pass(plan: Plan) -> _FirstPass:
         return pieces.reduce(plan.all_columns, partial(_look_at_piece, plan), _FirstPass.pooled)
 
-    def observe(books: Mapping[Column, Codebook], joints: list[Joint]) -> list[_Combinations]:
-        read = partial(_combinations_in_piece, plan, books, joints)
+    def observe(codebooks: Mapping[Column, Codebook], joints: list[Joint]) -> list[_Combinations]:
+        read = partial(_combinations_in_piece, plan, codebooks, joints)
         return pieces.reduce(columns_for(joints, plan), read, _pool_combinations)
 
     found, plan = _settled(first_pass, plan)
@@ -181,22 +179,24 @@ def _encoder(found: _FirstPass, plan: Plan, observe: Callable[..., list[_Combina
     """Write the codebooks. For those of joints, `observe` finds the combinations of codes."""
     plan = plan.without([column for column, counts in found.value_counts.items() if counts is None])
     plan = _with_family(plan, found.extent)
-    books = {c: _column_codebook(own, c, plan) for c, own in found.value_counts.items() if own}
-    books |= {column: presence_codebook(column) for column in found.sparse}
-    books = found.checks.applied(books, plan)
+    of_column = {c: _column_codebook(own, c, plan) for c, own in found.value_counts.items() if own}
+    of_column |= {column: presence_codebook(column) for column in found.sparse}
+    of_column = found.checks.applied(of_column, plan)
     stops = list(accumulate(found.rows.values()))
     record(Kind.SPARSE_VALUES(name_of(column)) for column, lost in found.sparse.items() if lost)
     record(_uneven_weights(stops[-1], found.moments, plan))
 
-    book_of: dict[Any, AnyCodebook] = dict(books)
+    codebook_by_variable: dict[Any, AnyCodebook] = dict(of_column)
     if plan.amount is not None:
-        book_of[plan.amount] = _amount_codebook(plan)
+        codebook_by_variable[plan.amount] = _amount_codebook(plan)
     if joints := [variable for variable in plan.variables if isinstance(variable, Joint)]:
-        for joint, observed in zip(joints, observe(books, joints), strict=True):
-            book_of[joint] = _joint_codebook(joint, books, observed, plan)
-    codebooks = [book_of[variable] for variable in plan.variables]
+        for joint, observed in zip(joints, observe(of_column, joints), strict=True):
+            codebook_by_variable[joint] = _joint_codebook(joint, of_column, observed, plan)
+    codebooks = [codebook_by_variable[variable] for variable in plan.variables]
     design = None if found.units is None else found.units.design(unit=len(codebooks))
-    sizes = [max(len(book), 1) for book in codebooks] + ([len(design.stratum)] if design else [])
+    sizes = [max(len(codebook), 1) for codebook in codebooks] + (
+        [len(design.stratum)] if design else []
+    )
     row_ranges = {
         piece: RowRange(stop - rows, stop, stops[-1])
         for (piece, rows), stop in zip(found.rows.items(), stops, strict=True)
@@ -205,21 +205,21 @@ def _encoder(found: _FirstPass, plan: Plan, observe: Callable[..., list[_Combina
 
 
 def _source(encoder: Encoder, counter: Counter, found: _FirstPass) -> Source:
-    plan, books = encoder.plan, list(encoder.codebooks)
+    plan, codebooks = encoder.plan, list(encoder.codebooks)
     if encoder.design is not None:
-        books.append(Codebook("unit", pd.RangeIndex(len(encoder.design.stratum))))
+        codebooks.append(Codebook("unit", pd.RangeIndex(len(encoder.design.stratum))))
     number = {variable: i for i, variable in enumerate(plan.variables)}
     return Source(
         counter,
-        codebook=books.__getitem__,
+        codebook=codebooks.__getitem__,
         sizes=encoder.sizes,
-        missing=np.array([book.missing_code for book in books]),
-        identifiers=np.array([book.diagnosis.identifier for book in books]),
+        missing=np.array([codebook.missing_code for codebook in codebooks]),
+        identifiers=np.array([codebook.diagnosis.identifier for codebook in codebooks]),
         features=np.array([number[feature] for feature in plan.features], np.intp),
         feature_names=index_of(map(name_of, plan.features), name="feature"),
         targets=np.array([number[target] for target in plan.targets], np.intp),
         dropna=plan.dropna,
-        beside=np.array([number[variable] for variable in plan.beside], np.intp),
+        conditioning=np.array([number[variable] for variable in plan.conditioning], np.intp),
         design=encoder.design,
         derived_target=bool(plan.derived),
         unlabelled=found.unlabelled,
@@ -232,23 +232,27 @@ def _source(encoder: Encoder, counter: Counter, found: _FirstPass) -> Source:
 
 
 def _combinations(
-    rows: UsedRows, books: Mapping[Column, Codebook], joints: Sequence[Joint]
+    rows: UsedRows, codebooks: Mapping[Column, Codebook], joints: Sequence[Joint]
 ) -> list[_Combinations]:
-    return [rows.combinations([rows.encode(c, books[c]) for c in j.columns]) for j in joints]
+    return [rows.combinations([rows.encode(c, codebooks[c]) for c in j.columns]) for j in joints]
 
 
 def _combinations_in_piece(
-    plan: Plan, books: Mapping[Column, Codebook], joints: list[Joint], piece: pd.DataFrame, _: int
+    plan: Plan,
+    codebooks: Mapping[Column, Codebook],
+    joints: list[Joint],
+    piece: pd.DataFrame,
+    _: int,
 ) -> list[_Combinations]:
-    return _combinations(UsedRows.of(piece, columns_for(joints, plan), plan), books, joints)
+    return _combinations(UsedRows.of(piece, columns_for(joints, plan), plan), codebooks, joints)
 
 
 def _pool_combinations(*found: list[_Combinations]) -> list[_Combinations]:
     pooled_combinations = []
     for parts in zip(*found, strict=True):
         combinations, rows = map(np.concatenate, zip(*parts, strict=True))
-        distinct, places = combine(list(combinations.T))
-        pooled_combinations.append((distinct, np.bincount(places, rows)))
+        distinct, positions = combine(list(combinations.T))
+        pooled_combinations.append((distinct, np.bincount(positions, rows)))
     return pooled_combinations
 
 
@@ -261,13 +265,13 @@ def _with_ticks(plan: Plan, first_values: Mapping[Column, FirstValues]) -> Plan:
 def _column_codebook(counts: ValueCounts, column: Column, plan: Plan) -> Codebook:
     """A column's levels, or a tick box's two classes."""
     if column in plan.ticks:
-        book = Codebook.of_tick_box(name_of(column), plan.ticks[column], counts.marks)
+        codebook = Codebook.of_tick_box(name_of(column), plan.ticks[column], counts.marks)
     else:
-        book = codebook_of(counts)
-    if (fitted := plan.needs.books.get(column)) is not None:
-        values = fitted.values if fitted.binned else book.values
-        book = replace(book, values=values, binned=fitted.binned, diagnosis=Diagnosis())
-    return replace(book, single=counts.single, from_folders=column in plan.in_folders)
+        codebook = codebook_of(counts)
+    if (fitted := plan.needs.codebooks.get(column)) is not None:
+        values = fitted.values if fitted.binned else codebook.values
+        codebook = replace(codebook, values=values, binned=fitted.binned, diagnosis=Diagnosis())
+    return replace(codebook, single=counts.single, from_folders=column in plan.in_folders)
 
 
 def _with_family(plan: Plan, extent: Extent | None) -> Plan:
@@ -320,10 +324,10 @@ def presence_codebook(name: Any) -> Codebook:
 
 
 def _joint_codebook(
-    joint: Joint, books: Mapping[Column, Codebook], observed: _Combinations, plan: Plan
+    joint: Joint, codebooks: Mapping[Column, Codebook], observed: _Combinations, plan: Plan
 ) -> JointCodebook:
     """The codebook of a joint given its observed combinations and the rows of each."""
     dropna = plan.dropna
     whole_only = dropna is True or (bool(dropna) and joint in plan.targets)
-    parts = [books[column] for column in joint.columns]
+    parts = [codebooks[column] for column in joint.columns]
     return JointCodebook.of(joint.name, parts, *observed, whole_only=whole_only)

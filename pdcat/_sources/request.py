@@ -120,7 +120,7 @@ class Needs:
     with_errors: bool = False  # it needs the fourth moments of an amount
     fine_bins: bool = False  # features get fine bins, where the bins are left to pdcat
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
-    books: Mapping[Hashable, Codebook] = field(default_factory=dict)  # a fit's bins and marks
+    codebooks: Mapping[Hashable, Codebook] = field(default_factory=dict)  # a fit's bins and marks
 
     def with_fine_bins(self, features: Any, coarse: Iterable[Hashable] = ()) -> Needs:
         """Cut numbers finely, but for `coarse` ones and those in a joint, where bins multiply."""
@@ -130,7 +130,9 @@ class Needs:
 
     def reading_as(self, variables: Iterable[AnyCodebook]) -> Needs:
         """Cut the columns of some variables as they were cut before."""
-        return replace(self, books={part.name: part for book in variables for part in book.parts})
+        return replace(
+            self, codebooks={part.name: part for codebook in variables for part in codebook.parts}
+        )
 
 
 NOTHING_MORE, EVIDENCE, ERRORS = (
@@ -147,7 +149,7 @@ class Call:
     features: Any
     target: Any  # None for none, or a kind of `Everything`
     options: Options
-    beside: Sequence[Any] = ()  # further variables, to condition or split on
+    conditioning: Sequence[Any] = ()  # further variables, to condition or split on
     needs: Needs = NOTHING_MORE
     derived: tuple[Hashable, ...] = ()  # columns whose name the target has, as `df.age > 40` has
 
@@ -330,7 +332,7 @@ class Plan:
     excluded: Sequence[Hashable] = ()
     named_target: bool = True
     family: Amounts | None = None  # of an amount, once its scale is known
-    beside: Sequence[Column | Joint] = ()  # read as features are, to condition or split on
+    conditioning: Sequence[Column | Joint] = ()  # read as features are, to condition or split on
     symmetric: bool = False  # features follow the target's rule for gaps
     ticks: Mapping[Column, Any] = field(default_factory=dict)  # each tick box's one value
     origins: Mapping[Column, Hashable] = field(default_factory=dict)  # of targets given as values
@@ -340,9 +342,14 @@ class Plan:
     @classmethod
     def of(cls, columns: pd.Index, index: Any, call: Call) -> Plan:
         """Resolve a call's arguments against the labels of a table."""
-        features, target, options, beside = call.features, call.target, call.options, call.beside
+        features, target, options, conditioning = (
+            call.features,
+            call.target,
+            call.options,
+            call.conditioning,
+        )
         plan = replace(cls.of_targets(index, call), excluded=options.excluded(columns))
-        used = [c for v in [*plan.targets, *plan.row_columns, *beside] for c in columns_of(v)]
+        used = [c for v in [*plan.targets, *plan.row_columns, *conditioning] for c in columns_of(v)]
         taken = {name_of(c) for c in used if not isinstance(c, Given) or c.named}
         taken.update(plan.excluded)
         others = [column for column in columns.tolist() if column not in taken]
@@ -355,7 +362,9 @@ class Plan:
             named_values = []
         times = Counter(columns.tolist() if named_values else ())
         origins: dict[Column, Hashable] = {t: t.name for t in named_values if times[t.name] == 1}
-        plan = replace(plan, features=chosen, optional=optional, beside=beside, origins=origins)
+        plan = replace(
+            plan, features=chosen, optional=optional, conditioning=conditioning, origins=origins
+        )
         if is_every(target):
             targets = chosen if target is EachOther else others
             symmetric = is_every(target, Symmetric)
@@ -395,7 +404,7 @@ class Plan:
     @cached_property
     def variables(self) -> list[Column | Joint]:
         """Every variable, once: its place is its number in the source."""
-        return list(dict.fromkeys([*self.features, *self.targets, *self.beside]))
+        return list(dict.fromkeys([*self.features, *self.targets, *self.conditioning]))
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -455,7 +464,7 @@ class Plan:
     def target_columns(self) -> frozenset[Column]:
         """The columns that were named as a target, and not as a feature too."""
         named = frozenset(c for v in self.targets if self.named_target for c in columns_of(v))
-        return named.difference(self.features, self.beside)
+        return named.difference(self.features, self.conditioning)
 
     @property
     def required(self) -> tuple[Column, ...]:
@@ -468,8 +477,8 @@ class Plan:
 
     def marks(self, column: Column) -> Marks:
         """What the `missing` and `special` options say of a column."""
-        if column in self.needs.books:
-            return self.needs.books[column].marks
+        if column in self.needs.codebooks:
+            return self.needs.codebooks[column].marks
         options = [self.options.missing, self.options.special]
         if isinstance(column, Given) and column.name in self.derived:
             options = [None if isinstance(option, Mapping) else option for option in options]
@@ -478,8 +487,8 @@ class Plan:
     def bin_rule(self, column: Column) -> BinRule:
         """What the `bins` option says of a column."""
         needs, is_target = self.needs, column in self.target_columns
-        if column in needs.books:  # any bins will do, since the book's own replace them
-            return BinRule(column, 2 if needs.books[column].binned else None, explicit=True)
+        if column in needs.codebooks:  # any bins will do, since the codebook's own replace them
+            return BinRule(column, 2 if needs.codebooks[column].binned else None, explicit=True)
         fine = needs.fine_bins and column not in needs.unrefined
         rule = BinRule.of(self.options.bins, name_of(column), is_target=is_target, fine=fine)
         return replace(rule, may_be_derived=isinstance(column, Given))

@@ -15,11 +15,11 @@ from pdcat._levels.codes import Array, blocks, code_type, combine, translate
 from pdcat._levels.marks import among
 from pdcat._levels.value_counts import FirstValues, ValueCounts
 from pdcat._levels.values import UnhashableCellsError, decoded
-from pdcat._sources.amounts import AmountRows, Extent, read_numbers
-from pdcat._sources.design import UnitLabels, check_labels
+from pdcat._sources.amount_rows import AmountRows, Extent, read_numbers
 from pdcat._sources.presence import Presence
 from pdcat._sources.request import Column, Given, Plan, columns_of, name_of
 from pdcat._sources.source import Weights
+from pdcat._sources.units import UnitLabels, check_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,11 +128,11 @@ class UsedRows:
             self.factorized[column] = narrow, counts.values
         return replace(counts, categorical=False, marks=marks) if is_text else counts
 
-    def encode(self, column: Column, book: Codebook) -> Array:
+    def encode(self, column: Column, codebook: Codebook) -> Array:
         """The code of every row, or UNSEEN."""
         if column in self.factorized:
-            return book.recode(*self.factorized[column])
-        return book.encode_column(self.column(column))
+            return codebook.recode(*self.factorized[column])
+        return codebook.encode_column(self.column(column))
 
     def combinations(self, parts: Sequence[Array]) -> tuple[Array, Array]:
         """The observed combinations of some columns of codes, and the rows of each."""

@@ -15,7 +15,7 @@ from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, Link, compact, fits_dense
 from pdcat._levels.values import index_of
 from pdcat._progress import counted
-from pdcat._sources.amounts import AmountRows
+from pdcat._sources.amount_rows import AmountRows
 from pdcat._stats.families import CLASSES, Family
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
@@ -68,8 +68,8 @@ class Weights:
     def tally(self, keys: Array, bound: int) -> tuple[Array, Tally]:
         """Return the distinct keys of the rows and their tally."""
         if not fits_dense(bound, len(keys)):
-            distinct, places = compact(keys, bound)
-            return distinct, self.tally(places, len(distinct))[1]
+            distinct, positions = compact(keys, bound)
+            return distinct, self.tally(positions, len(distinct))[1]
         tally = Tally({name: 1.0 * np.bincount(keys, w, bound) for name, w in self.terms().items()})
         distinct = np.flatnonzero(tally.rows > 0)
         return distinct, tally.at(distinct)
@@ -190,7 +190,9 @@ class Additive(Protocol):
         """In one pass over the rows, answer a request for each fold."""
 
 
-Recoding: TypeAlias = Mapping[int, tuple[AnyCodebook, Array]]  # a new book, and each old code's new
+Recoding: TypeAlias = Mapping[
+    int, tuple[AnyCodebook, Array]
+]  # a new codebook, and each old code's new
 
 
 @runtime_checkable
@@ -215,7 +217,9 @@ class Source:
     targets: Array
     dropna: bool | str
     design: Design | None = None
-    beside: Array = field(default_factory=lambda: np.zeros(0, np.intp))  # to condition or split on
+    conditioning: Array = field(
+        default_factory=lambda: np.zeros(0, np.intp)
+    )  # to condition or split on
     derived_target: bool = False  # the target is not the column whose name it has
     unlabelled: bool = False  # some rows were left out for want of a target
     copies: Callable[[], list[Finding]] = list  # looks for repeated rows, if left to the caller
@@ -259,14 +263,16 @@ class Source:
     def recoded(self, recoding: Recoding) -> Source:
         """The same rows, with coarser codebooks for some variables, at no cost to later passes."""
         assert isinstance(self.counter, Recodable)
-        books = {variable: book for variable, (book, _) in recoding.items()}
+        codebooks = {variable: codebook for variable, (codebook, _) in recoding.items()}
         sizes, missing, before = self.sizes.copy(), self.missing.copy(), self.codebook
-        for variable, book in books.items():
-            sizes[variable], missing[variable] = len(book), book.missing_code
+        for variable, codebook in codebooks.items():
+            sizes[variable], missing[variable] = len(codebook), codebook.missing_code
         return replace(
             self,
             counter=self.counter.recoded(recoding, sizes),
-            codebook=lambda variable: books[variable] if variable in books else before(variable),
+            codebook=lambda variable: (
+                codebooks[variable] if variable in codebooks else before(variable)
+            ),
             sizes=sizes,
             missing=missing,
         )

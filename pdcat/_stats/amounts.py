@@ -82,7 +82,7 @@ class Amounts(Family):
         """A level of one row does not count."""
         x, (levels, _) = tables.x, tables.in_two_columns()
         is_zero = (self.low == 0) & (levels.mass[1] == 0) & (levels.rows.sum(axis=0) > 1)
-        return x.sum_lines(x.share * is_zero) > 0.5
+        return x.sum_by_table(x.share * is_zero) > 0.5
 
     def state(self) -> dict[str, Any]:
         """Its name and its scale."""
@@ -139,8 +139,8 @@ class Amounts(Family):
     def tau(self, tables: Tables) -> Array:
         """The share of the deviance that the levels' means remove: η², or D² for a rate."""
         x, (levels, overall) = tables.x, tables.in_two_columns()
-        saved = x.sum_lines(self.criterion.saving(overall, levels.mass / x.mass, levels.mass))
-        return ratio(saved * (x.lines > 1), self.null_deviance(tables), np.nan).clip(0, 1)
+        saved = x.sum_by_table(self.criterion.saving(overall, levels.mass / x.mass, levels.mass))
+        return ratio(saved * (x.observed > 1), self.null_deviance(tables), np.nan).clip(0, 1)
 
     def tau_held_out(self, tables: Tables) -> Array:
         """The same, when each row is predicted from the others."""
@@ -177,7 +177,7 @@ class Amounts(Family):
             return total, a_squared - 2 * own_tau * a_times_s + own_tau**2 * s_squared
 
         error = ratio(np.sqrt(variance_of_sums(tables, influence)), self.null_deviance(tables))
-        return np.where(np.isnan(tau), np.nan, error * (x.lines > 1))
+        return np.where(np.isnan(tau), np.nan, error * (x.observed > 1))
 
     def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
         """An analysis of variance that holds under heavy tails and unequal variances."""
@@ -234,7 +234,7 @@ class Gaussian(Amounts):
         v = self.criterion.loss(overall)
         fourth = v**2 * levels["scatter_mass"] - 2 * v * levels["saturated_mass"]
         fourth += levels["saturated_squares"] - (v[1] - v[0]) ** 2 * levels["scatter_saturated"] / 2
-        rows = ratio(self.null_deviance(tables) ** 2, x.sum_lines(fourth.sum(axis=0)), np.nan)
+        rows = ratio(self.null_deviance(tables) ** 2, x.sum_by_table(fourth.sum(axis=0)), np.nan)
         return rows < np.maximum(
             HEAVY_TAIL_SHARE * x.total, np.minimum(HEAVY_TAIL_ROWS, x.total / 10)
         )
@@ -346,7 +346,7 @@ class Poisson(Amounts):
         beside_any = np.maximum(x.mass - second.sum(axis=0) / x.mass, 0)
         products = np.maximum(x.mass * total - second[1], 0)
         # Strengths are in rows, of which it takes many to see one rare event.
-        rows = np.maximum(ratio(x.sum_lines(total * amount), x.sum_lines(total * centre)), 1)
+        rows = np.maximum(ratio(x.sum_by_table(total * amount), x.sum_by_table(total * centre)), 1)
         best = np.zeros(tables.count // strata)
         for strength in shrinkage.STRENGTHS[:, None] * rows:
             prior = strength[x.table]

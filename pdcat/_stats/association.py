@@ -36,7 +36,7 @@ def tau(tables: Tables) -> Array:
 def lam(tables: Tables) -> Array:
     """Goodman and Kruskal's (1954) lambda: (Σₓ maxᵧ p(x, y) - max p(y)) / (1 - max p(y))."""
     chance = largest_by(tables.y.table, tables.y.mass, tables.count)
-    hits = tables.x.sum_lines(tables.x.max_cells(tables.cells.mass))
+    hits = tables.x.sum_by_table(tables.x.max_cells(tables.cells.mass))
     return _bounded(tables, hits - chance, tables.x.total - chance)
 
 
@@ -65,7 +65,7 @@ def mutual_info(tables: Tables) -> Array:
     x, y = tables.x, tables.y
     lift = tables.share / (x.share[x.of_cell] * y.share[y.of_cell])
     information = np.maximum(tables.sum_cells(tables.share * np.log2(lift)), 0)
-    return _where_counted(tables, information * ((x.lines > 1) & (y.lines > 1)))
+    return _where_counted(tables, information * ((x.observed > 1) & (y.observed > 1)))
 
 
 def conditional_entropy(tables: Tables) -> Array:
@@ -90,7 +90,11 @@ def cramers_v(tables: Tables, corrected: bool = False) -> Array:
     Bergsma's (2013) correction takes (r - 1)(c - 1) / (n - 1) from φ², (r - 1)² / (n - 1) from r,
     and likewise from c.
     """
-    contingency, rows, columns = mean_square_contingency(tables), tables.x.lines, tables.y.lines
+    contingency, rows, columns = (
+        mean_square_contingency(tables),
+        tables.x.observed,
+        tables.y.observed,
+    )
     if corrected:
         freedom = tables.x.total - 1
         contingency = contingency - ratio((rows - 1.0) * (columns - 1), freedom)
@@ -104,17 +108,17 @@ def mean_square_contingency(tables: Tables) -> Array:
     expected = x.share[x.of_cell] * y.share[y.of_cell]
     # Summing squared differences keeps a table of independent variables at exactly zero.
     observed_cells = tables.sum_cells((tables.share - expected) ** 2 / expected)
-    has_empty_cells = x.lines * y.lines > tables.filled
+    has_empty_cells = x.observed * y.observed > tables.filled
     return observed_cells + has_empty_cells * np.maximum(1 - tables.sum_cells(expected), 0)
 
 
 def margin_entropy(margin: Margin) -> Array:
     """The entropy of the levels, or of the classes, in bits."""
-    return np.abs(margin.sum_lines(margin.share * np.log2(margin.share)))
+    return np.abs(margin.sum_by_table(margin.share * np.log2(margin.share)))
 
 
 def _concentration(margin: Margin) -> Array:
-    return margin.sum_lines(margin.share**2)
+    return margin.sum_by_table(margin.share**2)
 
 
 def _hit_rate(tables: Tables, known: Margin) -> Array:
@@ -124,13 +128,13 @@ def _hit_rate(tables: Tables, known: Margin) -> Array:
 
 def _bounded(tables: Tables, numerator: Array, denominator: Array) -> Array:
     """A ratio from 0 to 1: NaN for a constant target, and otherwise 0 for a constant feature."""
-    share = np.clip(ratio(numerator, denominator), 0, 1) * (tables.x.lines > 1)
-    return np.where(tables.y.lines > 1, share, np.nan)
+    share = np.clip(ratio(numerator, denominator), 0, 1) * (tables.x.observed > 1)
+    return np.where(tables.y.observed > 1, share, np.nan)
 
 
 def _where_counted(tables: Tables, values: Array) -> Array:
     """NaN for a table with no rows."""
-    return np.where(tables.x.lines > 0, values, np.nan)
+    return np.where(tables.x.observed > 0, values, np.nan)
 
 
 ASSOCIATIONS: dict[str, Measure] = {
@@ -241,7 +245,7 @@ class Orderings:
     def _share_outside(self, margin: Margin) -> Array:
         """The share of rows outside each cell's level, or class: exactly 0 if there are none."""
         own = margin.sum_cells(self._share)
-        return (margin.sum_lines(own)[margin.table] - own)[margin.of_cell]
+        return (margin.sum_by_table(own)[margin.table] - own)[margin.of_cell]
 
     @cached_property
     def _concordance(self) -> Array:
@@ -279,7 +283,7 @@ def similarity(tables: Tables) -> Array:
     expected = _expected_information(tables)
     most = (margin_entropy(tables.x) + margin_entropy(tables.y)) / 2 - expected
     # Between two identifiers chance explains everything, and only rounding is left.
-    varies = (tables.x.lines > 1) & (tables.y.lines > 1) & (most > 1e-9)
+    varies = (tables.x.observed > 1) & (tables.y.observed > 1) & (most > 1e-9)
     return np.clip(ratio(np.nan_to_num(mutual_info(tables)) - expected, most * varies), 0, 1)
 
 

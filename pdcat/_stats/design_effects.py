@@ -98,8 +98,10 @@ def _intraclass_correlation(tables: Tables) -> Array:
     A level's own estimate would be too noisy.
     """
     x, independent = tables.x, _variance_between_rows(tables)
-    excess = np.maximum(_variance_between_clusters(tables) - x.sum_lines(independent), 0)
-    return ratio(excess, x.sum_lines(independent * (_mean_cluster_size(tables) - 1)), otherwise=1)
+    excess = np.maximum(_variance_between_clusters(tables) - x.sum_by_table(independent), 0)
+    return ratio(
+        excess, x.sum_by_table(independent * (_mean_cluster_size(tables) - 1)), otherwise=1
+    )
 
 
 def _variance_between_rows(tables: Tables) -> Array:
@@ -115,7 +117,7 @@ def _variance_between_rows(tables: Tables) -> Array:
     # Rows are centred as the clusters are, or a strong association would hide the design effect.
     each = np.arange(len(cells.row))
     total = _squared_scores(tables, each, cells.mass, np.zeros_like(each))
-    explained = ratio(total, tables.sum_cells(cells.rows) * x.sum_lines(squares))
+    explained = ratio(total, tables.sum_cells(cells.rows) * x.sum_by_table(squares))
     return squares * np.maximum(1 - explained, 0).round(9)[x.table]
 
 
@@ -169,11 +171,11 @@ def has_few_clusters(tables: Tables) -> Array:
     has_few = np.zeros(tables.count, bool)
     if units is None or not units.design.clustered:
         return has_few
-    freedom = (x.lines - 1) * (y.lines - 1)
+    freedom = (x.observed - 1) * (y.observed - 1)
     restored = _leverage(tables, tables.cells.table, np.arange(tables.count))[1]
     for margin in (x, y):
         largest, squares = _leverage(tables, margin.of_cell, margin.table)
-        bias = (ratio(squares, margin.lines) - restored) * np.sqrt(freedom / 2)
+        bias = (ratio(squares, margin.observed) - restored) * np.sqrt(freedom / 2)
         has_few |= (largest > MAX_LEVERAGE) | (bias > MAX_BIAS)
     return has_few
 
@@ -181,7 +183,7 @@ def has_few_clusters(tables: Tables) -> Array:
 def has_dominant_cluster(tables: Tables) -> Array:
     """Which tables have a cluster that would have a large leverage in a level of average size."""
     largest, _ = _leverage(tables, tables.cells.table, np.arange(tables.count))
-    return largest * tables.x.lines > MAX_LEVERAGE
+    return largest * tables.x.observed > MAX_LEVERAGE
 
 
 def _leverage(tables: Tables, group_of_cell: Array, table_of_group: Array) -> tuple[Array, Array]:

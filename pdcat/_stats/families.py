@@ -352,7 +352,7 @@ class Classes(Family):
 
     def null_deviance(self, tables: Tables) -> Array:
         """The weight times Gini's impurity."""
-        return tables.y.total * (1 - tables.y.sum_lines(tables.y.share**2))
+        return tables.y.total * (1 - tables.y.sum_by_table(tables.y.share**2))
 
     def tau_held_out(self, tables: Tables) -> Array:
         """In closed form."""

@@ -48,7 +48,9 @@ def permutation_p(tables: Tables, freedom: float = np.inf) -> Array:
     tables = _as_frequencies(tables)
     x, y = tables.x, tables.y
     n = np.maximum(x.total, 4)  # the variance divides by n - 3
-    excess = mean_square_contingency(tables) * x.total - (x.lines - 1) * (y.lines - 1) * n / (n - 1)
+    excess = mean_square_contingency(tables) * x.total - (x.observed - 1) * (y.observed - 1) * n / (
+        n - 1
+    )
     (x_nu, x_sigma), (y_nu, y_sigma) = _variance_terms(x, n), _variance_terms(y, n)
     variance = 2 * n / (n - 3) * (x_nu - x_sigma) * (y_nu - y_sigma)
     variance += n**2 / (n - 1) * x_sigma * y_sigma
@@ -95,7 +97,7 @@ def _variance_terms(margin: Margin, n: Array) -> tuple[Array, Array]:
 
     They are nu = (r - 1)(n - r) / (n - 1) and sigma = (n Σ 1/m - r²) / (n - 2).
     """
-    r, inverse_totals = margin.lines, margin.sum_lines(1 / np.maximum(margin.mass, 1))
+    r, inverse_totals = margin.observed, margin.sum_by_table(1 / np.maximum(margin.mass, 1))
     return (r - 1) * (n - r) / (n - 1), np.maximum(n * inverse_totals - r**2, 0) / (n - 2)
 
 
@@ -105,12 +107,12 @@ def _skewness(x: Margin, y: Margin) -> Array:
     For c classes with shares q, a level of m rows adds 2 (c - 1)(m - 1) / m to the variance, and
     (4 (Σ 1/q - 3c + 2) + 8 (c - 1)(m - 2)) (m - 1) / m² to the third cumulant.
     """
-    size, classes = np.maximum(x.mass, 1), y.lines - 1
+    size, classes = np.maximum(x.mass, 1), y.observed - 1
     others = 1 - x.share  # the class shares are estimated, which uses up one level in all
-    pair_skew = y.sum_lines(1 / y.share) - 3 * y.lines + 2
-    second = 2 * classes * x.sum_lines(others * (size - 1) / size)
-    third = 4 * pair_skew * x.sum_lines(others * (size - 1) / size**2)
-    third += 8 * classes * x.sum_lines(others * (size - 1) * np.maximum(size - 2, 0) / size**2)
+    pair_skew = y.sum_by_table(1 / y.share) - 3 * y.observed + 2
+    second = 2 * classes * x.sum_by_table(others * (size - 1) / size)
+    third = 4 * pair_skew * x.sum_by_table(others * (size - 1) / size**2)
+    third += 8 * classes * x.sum_by_table(others * (size - 1) * np.maximum(size - 2, 0) / size**2)
     return ratio(third, second**1.5)
 
 
@@ -127,22 +129,24 @@ def anova_p(tables: Tables, freedom: float) -> Array:
     x, (levels, overall) = tables.x, tables.in_two_columns()
     totals, squares = levels.mass[1] - x.mass * overall[1], levels.squares.sum(axis=0)
     sandwich = scatter(overall, levels) / 2
-    pooled = squares * ratio(x.sum_lines(sandwich), x.sum_lines(squares))[x.table]
+    pooled = squares * ratio(x.sum_by_table(sandwich), x.sum_by_table(squares))[x.table]
     larger = np.maximum(sandwich, pooled)
 
     # Cochran's (1954) Q = Σ (mean - m)² / variance, where m is the precision-weighted mean.
     means, precision = totals / x.mass, ratio(x.mass**2, larger)
-    centre = ratio(x.sum_lines(precision * means), x.sum_lines(precision))
-    statistic = x.sum_lines(precision * (means - centre[x.table]) ** 2)
-    of_large = _chi_square_p(statistic - (x.lines - 1), x.lines - 1.0, x.lines - 1.0, freedom)
+    centre = ratio(x.sum_by_table(precision * means), x.sum_by_table(precision))
+    statistic = x.sum_by_table(precision * (means - centre[x.table]) ** 2)
+    of_large = _chi_square_p(
+        statistic - (x.observed - 1), x.observed - 1.0, x.observed - 1.0, freedom
+    )
 
     # Σ (R² - sandwich) / pooled adds up products of the residuals of two rows of a level, so its
     # mean is 0 however they are distributed (Akritas and Papadatos 2004). It is read as
     # Σ λ (χ²₁ - 1), with λ² = (1 - 1 / rows) (larger / pooled)², after Satterthwaite.
     weights = np.sqrt(1 - 1 / levels.rows.sum(axis=0)) * ratio(larger, pooled)
-    excess = x.sum_lines(ratio(totals**2 - sandwich, pooled))
-    of_small = _chi_square_p(excess, x.sum_lines(weights), x.sum_lines(weights**2), freedom)
-    return np.where(x.sum_lines(pooled) > 0, np.minimum(of_large, of_small), np.nan)
+    excess = x.sum_by_table(ratio(totals**2 - sandwich, pooled))
+    of_small = _chi_square_p(excess, x.sum_by_table(weights), x.sum_by_table(weights**2), freedom)
+    return np.where(x.sum_by_table(pooled) > 0, np.minimum(of_large, of_small), np.nan)
 
 
 def _chi_square_p(excess: Array, total: Array, squares: Array, freedom: float) -> Array:
@@ -160,21 +164,21 @@ class _Entries(NamedTuple):
     shape: tuple[int, int]
 
 
-def _each_table(tables: Tables, places: Array) -> Iterator[_Entries]:
+def _each_table(tables: Tables, positions: Array) -> Iterator[_Entries]:
     units, table = tables.units, tables.cells.table
     assert units is not None
     order = np.argsort(table[units.cell], kind="stable")
-    bounds = np.searchsorted(table[units.cell[order]], [places, places + 1])
+    bounds = np.searchsorted(table[units.cell[order]], [positions, positions + 1])
     x, y = tables.x, tables.y
-    level, column = (m.of_cell - (m.lines.cumsum() - m.lines)[table] for m in (x, y))
-    for place, start, stop in zip(places, *bounds, strict=True):
+    level, column = (m.of_cell - (m.observed.cumsum() - m.observed)[table] for m in (x, y))
+    for position, start, stop in zip(positions, *bounds, strict=True):
         own = order[start:stop]
-        cell, shape = units.cell[own], (x.lines[place], y.lines[place])
+        cell, shape = units.cell[own], (x.observed[position], y.observed[position])
         yield _Entries(units.unit[own], level[cell], column[cell], units.tally.at(own), shape)
 
 
-def rao_scott_p(tables: Tables, places: Array) -> Array:
-    """Rao and Scott's (1984) second-order test of the tables at `places`, as R's svychisq has it.
+def rao_scott_p(tables: Tables, positions: Array) -> Array:
+    """Rao and Scott's (1984) second-order test of some of the tables, as R's svychisq has it.
 
     With Δ the matrix of design effects of the interactions and f = tr(Δ)² / tr(Δ²), Pearson's
     X² / tr(Δ) is referred to F(f, f × (clusters - strata)), after Thomas and Rao (1987). The
@@ -183,9 +187,9 @@ def rao_scott_p(tables: Tables, places: Array) -> Array:
     from scipy.special import fdtrc
 
     assert tables.units is not None
-    design, statistics = tables.units.design, mean_square_contingency(tables)[places]
-    p = np.full(len(places), np.nan)
-    for i, entries in enumerate(_each_table(tables, places)):
+    design, statistics = tables.units.design, mean_square_contingency(tables)[positions]
+    p = np.full(len(positions), np.nan)
+    for i, entries in enumerate(_each_table(tables, positions)):
         shares, covariance = _cell_covariance(entries, design)
         # Any basis of the interactions gives the same design effects.
         contrasts = np.kron(*(np.diff(np.eye(side), axis=1) for side in entries.shape))
@@ -224,9 +228,9 @@ def wild_bootstrap_p(tables: Tables) -> Array:
     so nothing is drawn. Strata are ignored, which errs on the safe side. The result is (tables,),
     and NaN where both the clusters and the cells are too many.
     """
-    moments, places = np.zeros((3, tables.count)), np.flatnonzero(tables.x.lines > 1)
-    moments[:, places] = np.nan
-    for i, entries in zip(places, _each_table(tables, places), strict=True):
+    moments, positions = np.zeros((3, tables.count)), np.flatnonzero(tables.x.observed > 1)
+    moments[:, positions] = np.nan
+    for i, entries in zip(positions, _each_table(tables, positions), strict=True):
         cluster = np.unique(entries.unit, return_inverse=True)[1]
         if min(int(cluster.max()) + 1, entries.shape[0] * entries.shape[1]) <= MAX_MATRIX_SIDE:
             share = entries.tally.mass / entries.tally.mass.sum()
@@ -296,13 +300,13 @@ def p_value(
     """
     in_sequence = np.zeros(tables.count, int) if in_sequence is None else in_sequence
     freedom = np.inf if tables.units is None else tables.units.design.freedom
-    varies = (tables.x.lines > 1) & (tables.y.lines > 1)
+    varies = (tables.x.observed > 1) & (tables.y.observed > 1)
     weighted = as_weighted(tables, in_sequence)
     p = _full_or_collapsed(lambda each: of_rows(each, freedom), weighted, in_sequence)
     if tables.units is not None and of_rows is permutation_p:
-        places = np.flatnonzero(varies & _is_small_and_dense(weighted))
-        second_order = rao_scott_p(tables, places)
-        p[places] = np.where(np.isnan(second_order), p[places], second_order)
+        positions = np.flatnonzero(varies & _is_small_and_dense(weighted))
+        second_order = rao_scott_p(tables, positions)
+        p[positions] = np.where(np.isnan(second_order), p[positions], second_order)
     if (few := varies & has_few_clusters(tables)).any():
         # The larger of the two, since reweighting alone could show an association that is not in
         # the population, if the size of a cluster goes with its cells.
@@ -335,7 +339,7 @@ def _full_or_collapsed(
     pooled = np.where(x.sum_cells(tables.cells.rows) < RARE_LEVEL, 0, x.code + 1)
     blocks = tables.quantile_blocks(in_sequence, TREND_BLOCKS)
     collapsed = tables.regrouped(np.where(in_sequence[x.table] > 0, blocks, pooled))
-    is_used = (collapsed.x.lines > 1) & (2 * collapsed.x.lines <= x.lines)
+    is_used = (collapsed.x.observed > 1) & (2 * collapsed.x.observed <= x.observed)
     if not is_used.any():
         return p
     return np.where(is_used, np.minimum(2 * np.minimum(p, test(collapsed)), 1), p)
@@ -347,13 +351,13 @@ def _is_small_and_dense(tables: Tables) -> Array:
     Rao and Scott's test shares the faults of chi-square on sparser ones.
     """
     x, y = tables.x, tables.y
-    is_small = x.lines * y.lines <= MAX_MATRIX_SIDE
+    is_small = x.observed * y.observed <= MAX_MATRIX_SIDE
     effective_rows = ratio(x.mass**2, x.sum_cells(tables.cells.squares))
     # List every cell of the small tables, the empty ones too.
-    width = (y.lines * is_small)[x.table]
+    width = (y.observed * is_small)[x.table]
     level = np.arange(len(width)).repeat(width)
     column = np.arange(len(level)) - (width.cumsum() - width)[level]
-    column += (y.lines.cumsum() - y.lines)[x.table[level]]
+    column += (y.observed.cumsum() - y.observed)[x.table[level]]
     is_sparse = effective_rows[level] * y.share[column] < 1
     sparse_cells = np.bincount(x.table[level], is_sparse, tables.count)
-    return is_small & (sparse_cells <= SPARSE_SHARE * x.lines * y.lines)
+    return is_small & (sparse_cells <= SPARSE_SHARE * x.observed * y.observed)

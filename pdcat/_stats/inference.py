@@ -47,7 +47,7 @@ def _gradients(tables: Tables, measure: str) -> tuple[Array, Array, Array]:
     given_level = tables.share / level_share
     if measure == "tau":
         of_hit_rate = 2 * given_level - x.sum_cells(given_level**2)[x.of_cell]
-        return of_hit_rate - 2 * class_share, -2 * class_share, 1 - y.sum_lines(y.share**2)
+        return of_hit_rate - 2 * class_share, -2 * class_share, 1 - y.sum_by_table(y.share**2)
     if measure == "lam":
         is_top_class = _first_largest(y.table, y.mass, tables.count)[y.of_cell]
         is_top_cell = _modal_cells(tables, x, is_top_class)

@@ -84,7 +84,7 @@ def held_out_saving(tables: Tables, strata: int = 1) -> Array:
     Each run of `strata` tables is one feature's, and shares one strength.
     """
     x, y, cells = tables.x, tables.y, tables.cells
-    prior, chance = y.share[y.of_cell], y.sum_lines(y.share**2)
+    prior, chance = y.share[y.of_cell], y.sum_by_table(y.share**2)
     excess = x.sum_cells(cells.mass * (cells.mass - 2 * x.mass[x.of_cell] * prior))
     excess += x.mass**2 * chance[x.table]
     scatter = x.sum_cells(cells.squares * (1 - 2 * prior + chance[cells.table]))
@@ -97,8 +97,8 @@ def tau_held_out(tables: Tables) -> Array:
     """Tau when each row is predicted from the other rows, with the best shrinkage."""
     tables = as_weighted(tables)
     y = tables.y
-    share = held_out_score(held_out_saving(tables), y.total * (1 - y.sum_lines(y.share**2)))
-    return np.where(y.lines > 1, share, np.nan)
+    share = held_out_score(held_out_saving(tables), y.total * (1 - y.sum_by_table(y.share**2)))
+    return np.where(y.observed > 1, share, np.nan)
 
 
 def exchangeable_means(means: Array, variances: Array, covariate: Array) -> tuple[Array, float]:

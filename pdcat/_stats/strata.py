@@ -74,7 +74,9 @@ class Stratified:
         loadings = x.share * np.sqrt(ratio(self._stratum_variance[x.table], variance[part]))
         b = sparse.csr_array((loadings, (part, x.table)), (len(variance), self.tables.count))
         gram, owner = b.T @ b, np.arange(self.tables.count) // self.strata
-        if (np.diff(b.indptr) ** 2).sum() > (x.lines**2).sum():  # B Bᵀ is cheaper, and has its norm
+        if (np.diff(b.indptr) ** 2).sum() > (
+            x.observed**2
+        ).sum():  # B Bᵀ is cheaper, and has its norm
             gram, owner = b @ b.T, feature
         squares = np.bincount(owner, gram.multiply(gram).sum(axis=1), self._features)
         squares -= np.bincount(feature, np.bincount(part, loadings**2) ** 2, self._features)
@@ -102,7 +104,7 @@ class Stratified:
         """|R|² of each cell."""
         x, y, mass = self.tables.x, self.tables.y, self.tables.cells.mass
         products = x.sum_cells(mass * (2 * x.mass[x.of_cell] * y.share[y.of_cell] - mass))
-        return beyond(x.mass**2 * y.sum_lines(y.share**2)[x.table], products[None])
+        return beyond(x.mass**2 * y.sum_by_table(y.share**2)[x.table], products[None])
 
     @cached_property
     def _level_excess(self) -> Array:
@@ -126,7 +128,7 @@ class Stratified:
     def _scatter(self) -> Array:
         """Σ w² |residual|² of each cell."""
         x, y, cells = self.tables.x, self.tables.y, self.tables.cells
-        loss = 1 - 2 * y.share[y.of_cell] + y.sum_lines(y.share**2)[cells.table]
+        loss = 1 - 2 * y.share[y.of_cell] + y.sum_by_table(y.share**2)[cells.table]
         saturated = x.sum_cells(cells.tally["scatter_saturated"])
         return beyond(x.sum_cells(cells.tally["scatter_mass"] * loss), saturated[None])
 
@@ -135,7 +137,7 @@ class Stratified:
         """The same of each stratum, over 1 - leverage, since its shares were estimated."""
         x, cells = self.tables.x, self.tables.cells
         free = 1 - ratio(self.tables.sum_cells(cells.tally["scatter_mass"]), x.total**2)
-        return ratio(x.sum_lines(self._scatter), np.maximum(free, 0.5))
+        return ratio(x.sum_by_table(self._scatter), np.maximum(free, 0.5))
 
     @cached_property
     def _variances(self) -> list[Array]:
@@ -146,8 +148,8 @@ class Stratified:
         """
         x, variances = self.tables.x, []
         for own in (x.sum_cells(self.tables.cells.squares), self._scatter):
-            part = ratio(own, x.sum_lines(own)[x.table])
-            relative = (part * (1 - 2 * x.share) + x.share**2) * (x.lines > 1)[x.table]
+            part = ratio(own, x.sum_by_table(own)[x.table])
+            relative = (part * (1 - 2 * x.share) + x.share**2) * (x.observed > 1)[x.table]
             variances.append(self._stratum_variance[x.table] * relative)
         return variances
 
@@ -155,7 +157,7 @@ class Stratified:
     def _inverse_dimension(self) -> Array:
         """tr(Σ²) / tr(Σ)², for Σ = diag(q) - q qᵀ, on average over the strata."""
         y, each = self.tables.y, np.arange(self.tables.count)
-        second, third = y.sum_lines(y.share**2), y.sum_lines(y.share**3)
-        own = np.where(y.lines > 2, ratio(second - 2 * third + second**2, (1 - second) ** 2), 1)
+        second, third = y.sum_by_table(y.share**2), y.sum_by_table(y.share**3)
+        own = np.where(y.observed > 2, ratio(second - 2 * third + second**2, (1 - second) ** 2), 1)
         weights = self._stratum_variance
         return ratio(self._by_feature(each, weights * own), self._by_feature(each, weights))

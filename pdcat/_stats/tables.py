@@ -15,39 +15,39 @@ from pdcat._stats.tally import Cells, Tallied, Tally, sum_by
 
 @dataclass(frozen=True, eq=False)
 class Margin:
-    """The observed rows, or the observed columns, of all the tables."""
+    """The observed levels, or the observed classes, of all the tables. Either is called a level."""
 
-    of_cell: Array  # the number of each cell's line
+    of_cell: Array  # the number of each cell's level
     table: Array
     code: Array
     mass: Array
     tables: int
 
     def sum_cells(self, values: Array) -> Array:
-        """Sum a value of each cell along every line."""
+        """Sum a value of each cell along every level."""
         return np.bincount(self.of_cell, values, len(self.mass))
 
     def max_cells(self, values: Array) -> Array:
-        """The largest value of a cell along every line."""
+        """The largest value of a cell along every level."""
         return largest_by(self.of_cell, values, len(self.mass))
 
-    def sum_lines(self, values: Array) -> Array:
-        """Sum a value of each line within every table."""
+    def sum_by_table(self, values: Array) -> Array:
+        """Sum a value of each level within every table."""
         return np.bincount(self.table, values, self.tables)
 
     @cached_property
-    def lines(self) -> Array:
-        """The number of lines in every table."""
+    def observed(self) -> Array:
+        """The number of levels in every table."""
         return np.bincount(self.table, minlength=self.tables)
 
     @cached_property
     def total(self) -> Array:
         """The mass of every table."""
-        return self.sum_lines(self.mass)
+        return self.sum_by_table(self.mass)
 
     @cached_property
     def share(self) -> Array:
-        """Each line's share of its table."""
+        """Each level's share of its table."""
         return self.mass / self.total[self.table]
 
 
@@ -92,9 +92,9 @@ class Tables:
     def by_unit(cls, cells: Cells, count: int, classes: int, design: Design) -> Tables:
         """Add up tables that were counted unit by unit, and keep each unit's part."""
         unit, column = split(cells.column, classes)
-        line, table, row = cells.number_within_tables(cells.row)
-        cell, line, column = replace(cells, table=line).number_within_tables(column)
-        whole = Cells(cells.tally.sum_by(cell, len(line)), table[line], row[line], column)
+        level, table, row = cells.number_within_tables(cells.row)
+        cell, level, column = replace(cells, table=level).number_within_tables(column)
+        whole = Cells(cells.tally.sum_by(cell, len(level)), table[level], row[level], column)
         return cls(whole, count, Units(cells.tally, design, unit, cell))
 
     @cached_property
@@ -145,9 +145,9 @@ class Tables:
     def where(self, keep: Array) -> Tables:
         """The tables of the cells that a mask picks."""
         if (units := self.units) is not None:
-            own, place = keep[units.cell], keep.cumsum() - 1
+            own, position = keep[units.cell], keep.cumsum() - 1
             units = Units(
-                units.tally.at(own), units.design, units.unit[own], place[units.cell[own]]
+                units.tally.at(own), units.design, units.unit[own], position[units.cell[own]]
             )
         return Tables(self.cells.where(keep), self.count, units)
 
@@ -163,16 +163,16 @@ class Tables:
 
     def one_to_one(self) -> Array:
         """In which tables the feature and the target split the rows the same way."""
-        return (self.filled == self.x.lines) & (self.filled == self.y.lines)
+        return (self.filled == self.x.observed) & (self.filled == self.y.observed)
 
     def supported(self, least: int) -> Array:
         """Which tables have at least so many rows outside their commonest level."""
         if least == 0:
             return np.ones(self.count, bool)
         if least == 1:  # the default needs no sums: any second level will do
-            return self.x.lines > 1
+            return self.x.observed > 1
         rows = self.x.sum_cells(self.cells.rows)
-        return self.x.sum_lines(rows) - largest_by(self.x.table, rows, self.count) >= least
+        return self.x.sum_by_table(rows) - largest_by(self.x.table, rows, self.count) >= least
 
 
 def largest_by(groups: Array, values: Array, size: int) -> Array:

@@ -85,11 +85,11 @@ class Tally(dict[str, Array]):
         """Add up along the last axis within groups."""
         return self.map(lambda values: sum_by(groups, values, size))
 
-    def laid_out(self, places: Any, shape: tuple[int, ...]) -> Tally:
+    def laid_out(self, positions: Any, shape: tuple[int, ...]) -> Tally:
         """Dense arrays of this shape, with the sums at some distinct places and zero elsewhere."""
         dense = self.map(lambda _: np.zeros(shape))
         for name, values in self.items():
-            dense[name][places] = values
+            dense[name][positions] = values
         return dense
 
     def rescaled(self, factor: float) -> Tally:
@@ -152,10 +152,13 @@ class Cells(Tallied):
         """The cells that a mask picks."""
         return self.take(np.flatnonzero(keep))
 
-    def take(self, places: Array) -> Cells:
+    def take(self, positions: Array) -> Cells:
         """The cells at some positions."""
         return Cells(
-            self.tally.at(places), self.table[places], self.row[places], self.column[places]
+            self.tally.at(positions),
+            self.table[positions],
+            self.row[positions],
+            self.column[positions],
         )
 
     def number_within_tables(self, codes: Array) -> tuple[Array, Array, Array]:
@@ -173,5 +176,7 @@ class Cells(Tallied):
         cells = self if row is None else replace(self, row=row)
         column = self.column if column is None else column
         numbers, tables, rows = cells.number_within_tables(cells.row)
-        numbers, places, columns = replace(cells, table=numbers).number_within_tables(column)
-        return Cells(self.tally.sum_by(numbers, len(places)), tables[places], rows[places], columns)
+        numbers, positions, columns = replace(cells, table=numbers).number_within_tables(column)
+        return Cells(
+            self.tally.sum_by(numbers, len(positions)), tables[positions], rows[positions], columns
+        )

@@ -150,8 +150,8 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
             grouping = self._merge_fold(data.iloc[train], *(_take(v, train) for v in per_row))
             scored = model_input(grouping, data.iloc[test], "ignore", self.output)
             scores[test] = scored.iloc[:, self._written]
-        for place, column in zip(self._written, scores.T, strict=True):
-            merged.isetitem(place, column)
+        for position, column in zip(self._written, scores.T, strict=True):
+            merged.isetitem(position, column)
         return merged
 
     def transform(self, X: Any) -> Any:
@@ -222,11 +222,11 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
     @property
     def _written(self) -> list[int]:
         """The positions of the merged features in the output."""
-        places = {label: place for place, label in enumerate(self._columns.tolist())}
-        added = iter(range(len(places), len(places) + len(self.grouping_.features)))
+        positions = {label: position for position, label in enumerate(self._columns.tolist())}
+        added = iter(range(len(positions), len(positions) + len(self.grouping_.features)))
         is_added = self.suffix is not None
         return [
-            next(added) if is_added or f not in places else places[f]
+            next(added) if is_added or f not in positions else positions[f]
             for f in self.grouping_.features
         ]
 
@@ -249,9 +249,9 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
     def _numbered(self, merged: pd.DataFrame) -> pd.DataFrame:
         """The same with the groups' numbers for their labels, and NaN for no group."""
         numbered = merged.copy(deep=False)
-        for place in self._written if self.output == "group" else ():
-            codes = merged.iloc[:, place].cat.codes
-            numbered.isetitem(place, np.where(codes < 0, np.nan, codes))
+        for position in self._written if self.output == "group" else ():
+            codes = merged.iloc[:, position].cat.codes
+            numbered.isetitem(position, np.where(codes < 0, np.nan, codes))
         return numbered
 
 
@@ -271,7 +271,7 @@ def _in_polars(merged: pd.DataFrame, X: Any, written: list[int]) -> Any:
 
     kept = set(range(X.width)).difference(written) if is_polars(X, "DataFrame") else ()
     columns = {
-        str(label): X.to_series(place) if place in kept else converted(column)
-        for place, (label, column) in enumerate(merged.items())
+        str(label): X.to_series(position) if position in kept else converted(column)
+        for position, (label, column) in enumerate(merged.items())
     }
     return pl.DataFrame(columns)

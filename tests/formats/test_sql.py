@@ -171,7 +171,7 @@ def test_edits_reach_the_sql(engine):
 def test_a_condition_holds_of_its_codes_alone(engine):
     frame = pd.DataFrame({"x": [*range(40), -1, -9, np.nan, 999], "y": [0, 1] * 22})
     reader = frame[:-1].catassoc(missing=[-9], special=[-1, 999], bins={"x": 4})
-    book = reader.fit_merge(target="y", groups=4)._features[0].book
+    book = reader.fit_merge(target="y", groups=4)._features[0].codebook
     writer = Writer(engine.dialect)
     for codes in ([], [0], [3], [0, 2, 3], [4], [1, 5], range(6)):
         sql = writer.text(writer.case([(writer.condition(book, codes), 1)], 0))

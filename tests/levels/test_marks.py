@@ -11,8 +11,8 @@ import pytest
 import pdcat.dask
 from pdcat import DataWarning, joint
 from pdcat._formats.migrations import migrated
-from pdcat._levels import pooling
-from pdcat._levels.state import codebook_from, codebook_state
+from pdcat._levels import value_counts
+from pdcat._levels.codebook import codebook_from, codebook_state
 from pdcat._sources.request import EachOther
 from pdcat._sources.source import Context
 from tests.tools import opened, survey
@@ -95,10 +95,10 @@ def test_numbers_are_cut_once_the_text_among_them_is_marked(held):
 
 
 def test_special_values_stand_outside_the_bins(held, monkeypatch):
-    monkeypatch.setattr(pooling, "MOST_EXACT_VALUES", 50)
+    monkeypatch.setattr(value_counts, "MOST_EXACT_VALUES", 50)
     values = [*[-1] * 500, *np.linspace(-5, 5, 400), 999, None]
     book = book_of(values, held, special=[999, -1, -2, None], bins=4)
-    assert (book.in_sequence, book.apart.tolist(), book.missing_code) == (4, [4, 5, 6], 6)
+    assert (book.in_sequence, book.special_codes.tolist(), book.missing_code) == (4, [4, 5, 6], 6)
     assert book.cuts.tolist() == pytest.approx([-2.5, 0, 2.5], abs=0.3)
     assert codes(book, [-1.5, -1, 999, 1000, None, -2]) == [1, 4, 5, 3, 6, -1]
 
@@ -245,8 +245,8 @@ def test_features_against_each_other_and_beside_a_variable(held):
     data = held(survey(100))
     source = opened(data, ["job", "y"], EachOther)
     assert source.names(source.targets).tolist() == ["job", "y"]
-    source = opened(data, None, "y", exclude="noise", beside=["age"])
-    assert (source.feature_names.tolist(), source.names(source.beside)[0]) == (["job"], "age")
+    source = opened(data, None, "y", exclude="noise", conditioning=["age"])
+    assert (source.feature_names.tolist(), source.names(source.conditioning)[0]) == (["job"], "age")
 
 
 class TestDerivedTarget:

@@ -504,7 +504,7 @@ def test_an_empty_selection_has_every_table(engine):
 
 def test_a_selection_of_format_1_has_the_new_methods_or_asks_for_a_refit(engine):
     selection = load(Path(__file__).parents[1] / "saved" / "selection-1.json")
-    levels = [step.book.levels for step in selection._steps]
+    levels = [step.codebook.levels for step in selection._steps]
     df = pd.MultiIndex.from_product(levels, names=selection.selected).to_frame(index=False)
     df = df.map(lambda level: level.right if isinstance(level, pd.Interval) else level)
     predicted = selection.predict(df)

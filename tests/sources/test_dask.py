@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 
 import pdcat.dask
 from pdcat import joint
-from pdcat._levels import pooling
+from pdcat._levels import value_counts
 from tests.tools import survey
 
 FRAME = survey(3000).sort_values("job", ignore_index=True)  # so partitions have other levels
@@ -81,14 +81,14 @@ def test_partitions_piece_an_order_together():
 
 
 def test_many_measurements_get_nearly_even_bins(monkeypatch):
-    monkeypatch.setattr(pooling, "MOST_EXACT_VALUES", 400)
+    monkeypatch.setattr(value_counts, "MOST_EXACT_VALUES", 400)
     grouping = partitioned().catassoc(dropna=False).fit_merge("age", target="y", groups=20)
     assert grouping.table("age")["rows"].between(135, 165).all()
 
 
 def test_too_many_levels_are_refused(monkeypatch):
-    monkeypatch.setattr(pooling, "MOST_EXACT_VALUES", 400)
-    monkeypatch.setattr(pooling, "MOST_LEVELS", 1000)
+    monkeypatch.setattr(value_counts, "MOST_EXACT_VALUES", 400)
+    monkeypatch.setattr(value_counts, "MOST_LEVELS", 1000)
     with pytest.raises(ValueError, match="'age' has over 1,000 levels"):
         partitioned().catassoc(bins=None).tau(target="y")
 

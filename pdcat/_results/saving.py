@@ -10,7 +10,7 @@ import numpy as np
 
 from pdcat._formats import document
 from pdcat._formats.migrations import VERSION, check_version, migrated, migrated_json
-from pdcat._levels.state import State
+from pdcat._levels.codebook import State
 from pdcat._stats.tally import POWERS, Tally
 
 # The name of each sum in a file.

@@ -63,13 +63,15 @@ def tabulate(
         raise ValueError("features is empty. Name at least one question.")
     plain = named and ([each for each in named if not isinstance(each, Amount)] or by)
     source = open_source(data, plain, None, options, by, EVIDENCE)
-    groups = [_groups_of(source, variable) for variable in source.beside]
+    groups = [_groups_of(source, variable) for variable in source.conditioning]
     asked = source.features.tolist() if named else _readable(source)
-    found = _questions(source, source.beside, asked, groups, confidence)
+    found = _questions(source, source.conditioning, asked, groups, confidence)
     questions: list[Question] = []
     for feature in named or asked:
         if isinstance(feature, Amount):
-            needs = EVIDENCE.reading_as(book for book, _ in groups)  # whatever rows have an amount
+            needs = EVIDENCE.reading_as(
+                codebook for codebook, _ in groups
+            )  # whatever rows have an amount
             own = open_source(data, list(by), feature, options, needs=needs)
             [means] = _questions(own, own.features, [own.target], groups, confidence)
             questions.append(means._replace(per=_exposure_name(feature)))
@@ -78,7 +80,7 @@ def tabulate(
     designs = {"weights": options.weights, "strata": options.strata, "clusters": options.clusters}
     return Tabulation(
         [question for question in questions if question.levels],
-        [(book.name, book.levels[codes].tolist()) for book, codes in groups],
+        [(codebook.name, codebook.levels[codes].tolist()) for codebook, codes in groups],
         confidence,
         [name for name, given in designs.items() if given is not None],
         source.names(np.setdiff1d(source.features, asked)).tolist(),
@@ -94,26 +96,28 @@ def _exposure_name(amount: Amount) -> str:
     return "exposure" if name is None else level_text(name)
 
 
-def _answers(book: AnyCodebook, dropna: bool | str) -> Array:
+def _answers(codebook: AnyCodebook, dropna: bool | str) -> Array:
     """Whether each code is an answer. The gaps of a tick box are one."""
-    return (np.arange(len(book)) != book.missing_code) | (book.is_tick_box or dropna is False)
+    return (np.arange(len(codebook)) != codebook.missing_code) | (
+        codebook.is_tick_box or dropna is False
+    )
 
 
 def _groups_of(source: Source, variable: int) -> tuple[AnyCodebook, Array]:
     """A `by` column, and the codes of its values."""
-    book, cells = (
+    codebook, cells = (
         source.codebook(variable),
         replace(source, dropna=False).count_once([variable], Context()),
     )
-    codes = np.sort(cells.row[_answers(book, source.dropna)[cells.row]])
+    codes = np.sort(cells.row[_answers(codebook, source.dropna)[cells.row]])
     if not len(codes):
-        raise ValueError(f"by={book.name!r} is missing in every row.")
+        raise ValueError(f"by={codebook.name!r} is missing in every row.")
     if len(codes) > len(ascii_uppercase):
         raise ValueError(
-            f"by={book.name!r} has {len(codes):,} values, and a banner takes up to 26, a letter "
-            "for each. Group them first, or cut a number with bins=."
+            f"by={codebook.name!r} has {len(codes):,} values, and a banner takes up to 26, a "
+            "letter for each. Group them first, or cut a number with bins=."
         )
-    return book, codes
+    return codebook, codes
 
 
 def _readable(source: Source) -> list[int]:
@@ -134,20 +138,20 @@ def _questions(
     confidence: float,
 ) -> Iterator[Question]:
     """Count the questions as targets, in a pass for each `by` column."""
-    for book in map(source.codebook, asked):
-        if len(book) > MOST_ROWS_A_QUESTION:
+    for codebook in map(source.codebook, asked):
+        if len(codebook) > MOST_ROWS_A_QUESTION:
             raise ValueError(
-                f"{book.name!r} has {len(book):,} levels, and a banner shows up to "
+                f"{codebook.name!r} has {len(codebook):,} levels, and a banner shows up to "
                 f"{MOST_ROWS_A_QUESTION:,}. Pool the rare ones, or take it out of features."
             )
     parts = []
-    for variable, (book, codes) in zip(by, groups, strict=True) if asked else ():
+    for variable, (codebook, codes) in zip(by, groups, strict=True) if asked else ():
         alone = replace(source, features=np.array([variable]), dropna=False)
         [(_, counted)] = each_batch(alone, asked, by_unit=True)
-        place = np.full(len(book) + 1, len(codes))  # the last is for rows in no group
-        place[codes] = np.arange(len(codes))
-        place = place[book.codes_of(source.codebook(variable))]
-        in_groups = (tables.regrouped(place[tables.x.code]) for tables in counted)
+        position = np.full(len(codebook) + 1, len(codes))  # the last is for rows in no group
+        position[codes] = np.arange(len(codes))
+        position = position[codebook.codes_of(source.codebook(variable))]
+        in_groups = (tables.regrouped(position[tables.x.code]) for tables in counted)
         within = partial(_within_groups, source, len(codes), confidence)
         parts.append(list(map(within, asked, in_groups)))
     for first, *others in zip(*parts, strict=True):
@@ -164,16 +168,16 @@ def _within_groups(
     source: Source, groups: int, confidence: float, question: int, tables: Tables
 ) -> Question:
     """One question in all the rows, and in the groups of one `by` column."""
-    book, family = source.codebook(question), source.family
+    codebook, family = source.codebook(question), source.family
     is_mean = not family.has_classes
     if not is_mean:
-        tables = tables.where(_answers(book, source.dropna)[tables.cells.column])
+        tables = tables.where(_answers(codebook, source.dropna)[tables.cells.column])
     cells = tables.cells
     levels = cells.tally.laid_out(
         (cells.row, cells.column), (groups + 1, int(source.sizes[question]))
     )
     shown = np.flatnonzero(levels.rows.any(axis=0))
-    if is_mean or book.is_tick_box:
+    if is_mean or codebook.is_tick_box:
         shown = np.array([1 if is_mean else 0])
     columns = levels.map(lambda values: np.vstack([values.sum(axis=0), values[:-1]]))
     bases = np.rint(columns.rows.sum(axis=1)).astype(np.int64)
@@ -188,8 +192,14 @@ def _within_groups(
         letters[row, 1:] = ["".join(compress(ascii_uppercase, own)) for own in beats]
     if is_mean:
         return Question(
-            book.name, ["mean"], family.mean(columns.mass.T)[None], letters, bases, True
+            codebook.name, ["mean"], family.mean(columns.mass.T)[None], letters, bases, True
         )
     return Question(
-        book.name, book.levels[shown].tolist(), values, letters, bases, False, book.is_tick_box
+        codebook.name,
+        codebook.levels[shown].tolist(),
+        values,
+        letters,
+        bases,
+        False,
+        codebook.is_tick_box,
     )

@@ -70,7 +70,7 @@ class UnitLabels:
     def _labels(self) -> list[Any]:
         """The stratum and the cluster of every unit."""
         pairs = zip((self.strata, self.clusters), split(self.keys, self._width), strict=True)
-        return [None if labels is None else labels[places] for labels, places in pairs]
+        return [None if labels is None else labels[positions] for labels, positions in pairs]
 
     @cached_property
     def _key_index(self) -> pd.Index:
@@ -78,12 +78,12 @@ class UnitLabels:
 
     def encode(self, strata: pd.Series | None, clusters: pd.Series | None) -> Array:
         """The unit of every row of a partition, or UNSEEN."""
-        places = []
+        positions = []
         for known, column in ((self.strata, strata), (self.clusters, clusters)):
             codes, labels = _numbered(column)
             with _LOOKUP:
-                places.append(codes if known is None else known.get_indexer(labels)[codes])
-        stratum, cluster = places
+                positions.append(codes if known is None else known.get_indexer(labels)[codes])
+        stratum, cluster = positions
         keys = np.where((stratum < 0) | (cluster < 0), UNSEEN, stratum * self._width + cluster)
         if self.strata is None or self.clusters is None:
             return keys

@@ -28,7 +28,7 @@ from pdcat._levels.text import (
 )
 from pdcat._report.calls import Calls
 from pdcat._report.outcomes import MOST_COLOURS, Means, Shares, level_in, run_in
-from pdcat._report.parts import (
+from pdcat._report.page import (
     LONGEST_NAME,
     NAMED_IN_SENTENCE,
     Bar,
@@ -41,8 +41,8 @@ from pdcat._report.parts import (
     listed,
     say,
 )
+from pdcat._results.group_tables import members_of
 from pdcat._results.grouping import Grouping
-from pdcat._results.tables import members_of
 from pdcat._sources.source import Source
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Tally
@@ -116,22 +116,26 @@ class TargetEntries:
         unit = self.name(exposure.name) if is_column else say("exposure")
         return say("{} per unit of {}", self._subject, unit)
 
-    def is_sound(self, place: int) -> bool:
+    def is_sound(self, position: int) -> bool:
         """Whether a column is no likely leak, skipped question or misread code."""
-        return not (any(kind.suspect for kind in self._kinds[place]) or self.is_misread(place))
+        return not (
+            any(kind.suspect for kind in self._kinds[position]) or self.is_misread(position)
+        )
 
-    def may_add(self, place: int) -> bool:
+    def may_add(self, position: int) -> bool:
         """Whether a column is sound, and does not name customers or households either."""
-        return self.is_sound(place) and Kind.SMALL_LEVELS not in self._kinds[place]
+        return self.is_sound(position) and Kind.SMALL_LEVELS not in self._kinds[position]
 
-    def is_misread(self, place: int) -> bool:
+    def is_misread(self, position: int) -> bool:
         """Whether a column was cut into ranges though it may hold codes."""
-        is_binned = self.summary.table["kind"].iloc[place] == "binned"
-        return is_binned and any(kind.misbinned for kind in self._kinds[place])
+        is_binned = self.summary.table["kind"].iloc[position] == "binned"
+        return is_binned and any(kind.misbinned for kind in self._kinds[position])
 
-    def _aside(self, place: int) -> str:
-        aside = next((kind.aside for kind in Kind if kind.aside and kind in self._kinds[place]), "")
-        label = self.summary.table.index[place]
+    def _aside(self, position: int) -> str:
+        aside = next(
+            (kind.aside for kind in Kind if kind.aside and kind in self._kinds[position]), ""
+        )
+        label = self.summary.table.index[position]
         is_skip = label in self._fillers or self.skips.tie([label, self.target.name])
         return aside or WITH_SKIPS * is_skip
 
@@ -213,9 +217,9 @@ class TargetEntries:
             [f"{self.call('fit_effects', names)}.drivers"],
         )
 
-    def _scores(self, places: Array, caption: str) -> Picture:
+    def _scores(self, positions: Array, caption: str) -> Picture:
         scores, bars = self.summary.table["tau_held_out"].fillna(0).to_numpy(), []
-        for i in places:
+        for i in positions:
             is_chance = self._tested[i] and i not in self.significant
             aside = "may be chance" if is_chance else self._aside(i)
             label, length = self.name(self.summary.table.index[i]), scores[i] / (scores[0] or 1)
@@ -229,59 +233,61 @@ class TargetEntries:
         return Means(self._mean, self.target, crosstab, None, family, independent)
 
     def how(
-        self, place: int, book: AnyCodebook, crosstab: Crosstab, ranges: Grouping | None
+        self, position: int, codebook: AnyCodebook, crosstab: Crosstab, ranges: Grouping | None
     ) -> Entry:
         """Where the target is highest and lowest: among a column's levels, or its `ranges`."""
-        outcomes, lines = self._outcomes(crosstab), [self.call("crosstab", book.name)]
+        outcomes, lines = self._outcomes(crosstab), [self.call("crosstab", codebook.name)]
         tally, levels, sizes = crosstab.tally, crosstab.levels, crosstab.sizes
-        is_gap = crosstab.tables.x.code == book.missing_code
-        is_filler = np.array([value == self._fillers.get(book.name) for value in levels])
+        is_gap = crosstab.tables.x.code == codebook.missing_code
+        is_filler = np.array([value == self._fillers.get(codebook.name) for value in levels])
         ample = min(AMPLE_SHARE * sizes.sum(), AMPLE_ROWS)
         named = _extremes(outcomes, tally, sizes, is_gap | is_filler, ample)
-        labels = [level_in(book, value) for value in levels[named]]
+        labels = [level_in(codebook, value) for value in levels[named]]
         figures = [*map(outcomes.text, outcomes.values(tally)[named])]
-        groups = None if ranges is None else _Groups.of(ranges, book)
-        if Kind.GAPS in self._kinds[place] and is_gap.any():
+        groups = None if ranges is None else _Groups.of(ranges, codebook)
+        if Kind.GAPS in self._kinds[position] and is_gap.any():
             is_sure = ~is_gap & (sizes >= FEW_ROWS)
             answered = tally.at(is_sure if is_sure.any() else ~is_gap)
-            if book.binned:  # the span of twenty bins is no bound on finer ranges
+            if codebook.binned:  # the span of twenty bins is no bound on finer ranges
                 answered = _pooled(tally.at(~is_gap))
             values, labels = outcomes.values(answered), [say("missing"), say("not")]
             span = " to ".join(dict.fromkeys(map(outcomes.text, [values.min(), values.max()])))
             figures = [outcomes.text(outcomes.values(tally)[is_gap][0]), span]
-            picture = _of_levels(book, outcomes, np.flatnonzero(is_gap))
+            picture = _of_levels(codebook, outcomes, np.flatnonzero(is_gap))
         elif groups is not None and len(groups) > 1:
             two = _extremes(outcomes, groups.tally, groups.rows, groups.is_gap, FEW_ROWS)
             labels = [groups.labels[i] for i in two]
             figures = [*map(outcomes.text, outcomes.values(groups.tally)[two])]
             keywords = ", ".join(f"{name}={value}" for name, value in RANGES.items())
-            lines.insert(0, self._table_line(book, keywords))
-            picture = _of_ranges(book, outcomes, groups)
+            lines.insert(0, self._table_line(codebook, keywords))
+            picture = _of_ranges(codebook, outcomes, groups)
         else:
-            picture = _of_levels(book, outcomes, named)
+            picture = _of_levels(codebook, outcomes, named)
         sentence = say(
             "Where {} is {}, {}, against {} where it is {}.",
-            self.name(book.name),
+            self.name(codebook.name),
             labels[0],
             outcomes.statement(figures[0]),
             figures[1],
             labels[1],
         )
-        return Entry(sentence, [picture], lines, self._aside(place).capitalize())
+        return Entry(sentence, [picture], lines, self._aside(position).capitalize())
 
-    def _table_line(self, book: AnyCodebook, keywords: str = "") -> str:
-        label = self.call.literal(book.name, "features")
-        return f"{self.call(f'fit_merge({keywords}', book.name)}.table({label})"
+    def _table_line(self, codebook: AnyCodebook, keywords: str = "") -> str:
+        label = self.call.literal(codebook.name, "features")
+        return f"{self.call(f'fit_merge({keywords}', codebook.name)}.table({label})"
 
-    def alike(self, grouping: Grouping, book: AnyCodebook, crosstab: Crosstab) -> Entry | None:
+    def alike(self, grouping: Grouping, codebook: AnyCodebook, crosstab: Crosstab) -> Entry | None:
         """The groups into which a column's levels fall, unless that is all or nothing."""
-        groups, column = _Groups.of(grouping, book), self.name(book.name)
+        groups, column = _Groups.of(grouping, codebook), self.name(codebook.name)
         outcomes = self._outcomes(crosstab)
         if not 1 < len(groups) < len(crosstab.levels):
             return None
         order = np.arange(len(groups))
-        if book.ordered or book.is_number:
-            if book.in_sequence <= len(groups) - groups.is_gap.sum():  # only the gaps were merged
+        if codebook.ordered or codebook.is_number:
+            if (
+                codebook.in_sequence <= len(groups) - groups.is_gap.sum()
+            ):  # only the gaps were merged
                 return None
             pattern = "For guessing {}, the values of {} come down to {} groups: {}."
             named = listed(groups.labels, most=MOST_LEVEL_BARS)
@@ -290,7 +296,7 @@ class TargetEntries:
             order = _highest_first(outcomes.values(groups.tally))
             fewer = f"its {len(crosstab.levels):,} levels come down to {len(groups)} groups."
             sure, joined = _joined(groups, crosstab)
-            first, *others = (listed([level_in(book, v) for v in own]) for own in joined)
+            first, *others = (listed([level_in(codebook, v) for v in own]) for own in joined)
             if sure:
                 pattern = "In {}, {} are alike for guessing {}" + "; so are {}" * len(others)
                 sentence = say(f"{pattern}: {fewer}", column, first, self._subject, *others)
@@ -302,7 +308,7 @@ class TargetEntries:
         if len(crosstab.classes) > MOST_COLOURS:
             footnote = f"{picture.footnote} The other classes count too, but are not drawn."
             picture = replace(picture, footnote=footnote.strip())
-        return Entry(sentence, [picture], [self._table_line(book)])
+        return Entry(sentence, [picture], [self._table_line(codebook)])
 
     def overall(self, counted: Tables) -> tuple[Text, Picture | None]:
         """The target on its own: a sentence on an amount, or a picture of the class shares."""
@@ -341,30 +347,30 @@ class TargetEntries:
         return [Entry(say(pattern, self._subject), [], [self.call("summary")], "A heavy tail")]
 
 
-def _of_ranges(book: AnyCodebook, outcomes: Shares, groups: _Groups) -> Picture:
+def _of_ranges(codebook: AnyCodebook, outcomes: Shares, groups: _Groups) -> Picture:
     """The levels in order, drawn upright, above the ranges that the sentence speaks of."""
     crosstab = outcomes.crosstab
-    upright = int((crosstab.tables.x.code < book.in_sequence).sum())
+    upright = int((crosstab.tables.x.code < codebook.in_sequence).sum())
     upright *= 2 < upright <= MOST_IN_ORDER
     tally = Tally({n: np.vstack([crosstab.tally[n][:upright], v]) for n, v in groups.tally.items()})
     picture = outcomes.picture(
-        [*(level_in(book, v) for v in crosstab.levels[:upright]), *groups.labels], tally
+        [*(level_in(codebook, v) for v in crosstab.levels[:upright]), *groups.labels], tally
     )
     return replace(picture, profile=picture.bars[:upright], bars=picture.bars[upright:])
 
 
-def _of_levels(book: AnyCodebook, outcomes: Shares, named: Array) -> Picture:
+def _of_levels(codebook: AnyCodebook, outcomes: Shares, named: Array) -> Picture:
     """Every level; of very many, the `named` and the largest."""
-    crosstab, in_order = outcomes.crosstab, book.ordered or book.is_number
+    crosstab, in_order = outcomes.crosstab, codebook.ordered or codebook.is_number
     tally, levels = crosstab.tally, crosstab.levels
-    upright = int((crosstab.tables.x.code < book.in_sequence).sum())
+    upright = int((crosstab.tables.x.code < codebook.in_sequence).sum())
     upright *= in_order and MOST_LEVEL_BARS < upright <= MOST_IN_ORDER
     shown = np.arange(len(levels))
     if len(levels) > MOST_LEVEL_BARS + 1 and not upright:
         shown = np.union1d(np.argsort(-crosstab.sizes, kind="stable")[: MOST_LEVEL_BARS - 2], named)
     if not in_order:
         shown = shown[_highest_first(outcomes.values(tally)[shown])]
-    labels, parts = [level_in(book, value) for value in levels[shown]], [tally.at(shown)]
+    labels, parts = [level_in(codebook, value) for value in levels[shown]], [tally.at(shown)]
     if len(rest := np.setdiff1d(np.arange(len(levels)), shown)):
         labels.append(say(counted(len(rest), "other level")))
         parts.append(_pooled(tally.at(rest)))
@@ -385,11 +391,11 @@ class _Groups:
     tally: Tally
 
     @classmethod
-    def of(cls, grouping: Grouping, book: AnyCodebook) -> _Groups:
-        feature = grouping._feature(book.name)
+    def of(cls, grouping: Grouping, codebook: AnyCodebook) -> _Groups:
+        feature = grouping._feature(codebook.name)
         members = members_of(feature.groups, feature.levels.tolist(), len(feature.labels))
         labels = [
-            _members(book, own)
+            _members(codebook, own)
             if label.endswith(f"(+{len(own) - NAMED_LEVELS})") or len(label) > LONGEST_NAME
             else level(label)
             for label, own in zip(feature.labels, members, strict=True)
@@ -424,7 +430,7 @@ def _joined(groups: _Groups, crosstab: Crosstab) -> tuple[bool, list[list[Any]]]
     return bool(sure), sure or by_size[:1]
 
 
-def event_of(column: Text, book: AnyCodebook, crosstab: Crosstab) -> Text | None:
+def event_of(column: Text, codebook: AnyCodebook, crosstab: Crosstab) -> Text | None:
     """A target's second class in terms of the column it was derived from, if that settles it."""
     has, levels = crosstab.mass > 0, crosstab.levels
     if has.all(axis=1).any():
@@ -433,12 +439,13 @@ def event_of(column: Text, book: AnyCodebook, crosstab: Crosstab) -> Text | None
     verb = "is"
     if len(inside) > NAMED_IN_SENTENCE:
         is_run = (
-            np.ptp(inside) < len(inside) and crosstab.tables.x.code[inside[-1]] < book.in_sequence
+            np.ptp(inside) < len(inside)
+            and crosstab.tables.x.code[inside[-1]] < codebook.in_sequence
         )
-        if is_run and (book.ordered or book.is_number):
-            if pd.api.types.is_numeric_dtype(book.parts[0].values):
+        if is_run and (codebook.ordered or codebook.is_number):
+            if pd.api.types.is_numeric_dtype(codebook.parts[0].values):
                 return say("{} is {}", column, level(_range_of(levels, inside)))
-            return say("{} is {}", column, run_in(book, levels[inside]))
+            return say("{} is {}", column, run_in(codebook, levels[inside]))
         if np.median(crosstab.rows) < 2:  # values that do not repeat would settle any target
             return None
         if len(outside) < len(inside):
@@ -450,8 +457,8 @@ def event_of(column: Text, book: AnyCodebook, crosstab: Crosstab) -> Text | None
 def _range_of(numbers: pd.Index, run: Array) -> pd.Interval:
     """The range with the roundest ends that holds just a run of some sorted numbers."""
 
-    def cut(place: int) -> float:
-        low, high = numbers[place - 1 : place + 1]
+    def cut(position: int) -> float:
+        low, high = numbers[position - 1 : position + 1]
         middle = float(np.nextafter(low / 2 + high / 2, low))  # so that a half rounds down
         edges = (round(middle, digits) for digits in range(-EXACT_DIGITS, EXACT_DIGITS))
         return float(next((edge for edge in edges if low <= edge < high), low))
@@ -460,9 +467,9 @@ def _range_of(numbers: pd.Index, run: Array) -> pd.Interval:
     return pd.Interval(cut(run[0]) if run[0] else -np.inf, np.inf if is_last else cut(run[-1] + 1))
 
 
-def wants_ranges(book: AnyCodebook, crosstab: Crosstab) -> bool:
+def wants_ranges(codebook: AnyCodebook, crosstab: Crosstab) -> bool:
     """Whether to speak of ranges, since one level of many in order says little of a trend."""
-    return len(crosstab.levels) > MOST_UNRANGED and (book.ordered or book.is_number)
+    return len(crosstab.levels) > MOST_UNRANGED and (codebook.ordered or codebook.is_number)
 
 
 def _pooled(tally: Tally) -> Tally:
@@ -474,18 +481,18 @@ def _extremes(outcomes: Shares, tally: Tally, sizes: Array, is_gap: Array, ample
     """The lines whose number is most surely high, and most surely low."""
     is_sure = (sizes >= FEW_ROWS) & ~is_gap
     choices = is_sure & (sizes >= ample), is_sure, ~is_gap, np.ones(len(sizes), bool)
-    places = np.flatnonzero(next(choice for choice in choices if choice.sum() > 1))
+    positions = np.flatnonzero(next(choice for choice in choices if choice.sum() > 1))
     values, (lower, upper) = (
-        outcomes.values(tally)[places],
-        outcomes.bounds(tally, sizes)[:, places],
+        outcomes.values(tally)[positions],
+        outcomes.bounds(tally, sizes)[:, positions],
     )
     high = np.lexsort([-lower, values == values.min()])[0]
     others = np.flatnonzero((values <= values[high]) & (np.arange(len(values)) != high))
-    return places[[high, others[upper[others].argmin()]]]
+    return positions[[high, others[upper[others].argmin()]]]
 
 
-def _members(book: AnyCodebook, levels: Sequence[object]) -> Text:
+def _members(codebook: AnyCodebook, levels: Sequence[object]) -> Text:
     """More of a group's levels than its label names."""
-    shown = [level_in(book, value) for value in levels[:MOST_MEMBERS]]
+    shown = [level_in(codebook, value) for value in levels[:MOST_MEMBERS]]
     pattern = f"{' | '.join(['{}'] * len(shown))} {and_more(len(levels), len(shown))}"
     return say(pattern.strip(), *shown)

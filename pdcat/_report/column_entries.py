@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 
 from pdcat._explore.pairs import WITH_SKIPS, PairTable
-from pdcat._explore.profile import Profile
 from pdcat._explore.skips import Skips
-from pdcat._explore.summary import Summary
+from pdcat._explore.summary import Profile, Summary
 from pdcat._findings.catalogue import Finding, Kind, Meaning
 from pdcat._levels.codes import Array
 from pdcat._levels.text import MISSING, counted, level_text, percent, run_text
 from pdcat._report.calls import Calls
-from pdcat._report.parts import (
+from pdcat._report.page import (
     Bar,
     Entry,
     Names,
@@ -89,7 +88,7 @@ class ColumnEntries:
     def skipped(self, questions: Sequence[Profile]) -> Iterator[Entry]:
         """Answers after which other questions were not asked, for the first few skips."""
         for skip, asked in zip(self.skips.found, questions, strict=False):
-            levels = asked.book.levels[asked.codes].tolist()
+            levels = asked.codebook.levels[asked.codes].tolist()
             question, answer = self.name(skip.question), level(skip.answer, levels)
             line = replace(self.call, target=skip.columns[0])
             lines, ending = [line("crosstab(show='counts'", skip.question, dropna=False)], "."
@@ -120,7 +119,7 @@ class ColumnEntries:
         for note in target.notes():
             if note.values:
                 kind = note.kind.value._replace(sentence=f"The target {note.kind.sentence}")
-                yield on_its_own._caution(kind, {target.book.name: note}, target.rows.sum())
+                yield on_its_own._caution(kind, {target.codebook.name: note}, target.rows.sum())
 
     def _caution(self, kind: Meaning, noted: Mapping[Hashable, Finding], rows: float) -> Entry:
         bars = {label: self._caution_bar(label, note, rows) for label, note in noted.items()}
@@ -151,8 +150,8 @@ class ColumnEntries:
     def overview(self, summary: Summary, profiles: Sequence[Profile]) -> Entry:
         """A small picture of each column; the tick boxes of one question share one."""
         cards: dict[str | int, list[Profile]] = defaultdict(list)
-        for place, profile in enumerate(profiles):
-            cards[_question(profile) or place].append(profile)
+        for position, profile in enumerate(profiles):
+            cards[_question(profile) or position].append(profile)
         pictures = [
             self._ticks(key, members)
             if isinstance(key, str)
@@ -170,9 +169,9 @@ class ColumnEntries:
         return Entry(say(sentence), pictures, [self.call("summary")])
 
     def _card(self, profile: Profile, notes: Sequence[Finding]) -> Picture:
-        levels, shares = profile.book.levels[profile.codes], profile.shares
+        levels, shares = profile.codebook.levels[profile.codes], profile.shares
         if not all(note.kind.listed for note in notes):
-            distinct = profile.book.diagnosis.distinct
+            distinct = profile.codebook.diagnosis.distinct
             parts = [(counted(distinct, "different value"), np.flatnonzero(profile.ordinary))]
         else:
             parts = _few_parts(profile, levels)
@@ -182,14 +181,14 @@ class ColumnEntries:
             Bar(level(text, texts), [share], percent(share), faint=text == MISSING)
             for text, share in zip(texts, sums, strict=True)
         ]
-        return Picture(self.name(profile.book.name), bars)
+        return Picture(self.name(profile.codebook.name), bars)
 
     def _ticks(self, question: str, boxes: Sequence[Profile]) -> Picture:
         bars = [
             Bar(level(_tick(box), map(_tick, boxes)), [1 - box.gaps], percent(1 - box.gaps))
             for box in sorted(boxes, key=lambda box: round(box.gaps, 9))
         ]
-        caption = self.name(question if len(boxes) > 1 else boxes[0].book.name)
+        caption = self.name(question if len(boxes) > 1 else boxes[0].codebook.name)
         return Picture(caption, bars, footnote="Rows ticked")
 
     def repeats(self, pairs: PairTable, reading: Mapping[str, Any]) -> Iterator[Entry]:
@@ -200,26 +199,26 @@ class ColumnEntries:
             ("Twins", is_twin, "=", "and {} say the same"),
             ("One follows from another", is_exact & ~is_twin, "→", "determines {}"),
         ]:
-            if len(places := np.flatnonzero(chosen)):
-                rest = f" (one of {len(places):,} such pairs)" * (len(places) > 1)
+            if len(positions := np.flatnonzero(chosen)):
+                rest = f" (one of {len(positions):,} such pairs)" * (len(positions) > 1)
                 pattern = f"{{}} {verb} wherever both have a value{rest}"
-                yield self._pairs(pairs, places, tag, arrow, pattern, reading)
-        if len(places := np.flatnonzero(pairs.is_significant & ~is_exact)):
-            v = pairs.cramers_v[places[0]]
+                yield self._pairs(pairs, positions, tag, arrow, pattern, reading)
+        if len(positions := np.flatnonzero(pairs.is_significant & ~is_exact)):
+            v = pairs.cramers_v[positions[0]]
             pattern = "Of the other pairs, " * bool(is_exact.any()) + "{} and {} go together most"
             pattern += f", with a Cramér's V of {'only ' * bool(v < WEAK_V)}{v:.2f}"
-            yield self._pairs(pairs, places, "Strongest pairs", "↔", pattern, reading)
+            yield self._pairs(pairs, positions, "Strongest pairs", "↔", pattern, reading)
 
     def _pairs(
         self,
         pairs: PairTable,
-        places: Array,
+        positions: Array,
         tag: str,
         arrow: str,
         pattern: str,
         reading: Mapping[str, Any],
     ) -> Entry:
-        shown, bars, named = places[:MOST_BARS], [], []
+        shown, bars, named = positions[:MOST_BARS], [], []
         for i in shown:
             two = pairs.names.take([pairs.a[i], pairs.b[i]]).tolist()
             named.append(
@@ -230,7 +229,7 @@ class ColumnEntries:
             aside = WITH_SKIPS if is_skip else counted(pairs.rows[i], "row")
             bars.append(Bar(label, [v], f"{v:.2f}", aside, faint=is_skip))
         caption = say("Cramér's V, from 0 for unrelated columns to 1")
-        picture = Picture(caption, bars, footnote=and_more(len(places), len(shown)))
+        picture = Picture(caption, bars, footnote=and_more(len(positions), len(shown)))
         line = self.among(f"pairs(top={shown[-1] + 1}", reading)
         ending = self._because_skipped(named[0][0], named[0][1:])
         return Entry(say(pattern + "{}", *map(self.name, named[0]), ending), [picture], [line], tag)
@@ -294,26 +293,26 @@ def _shared(caption: Text, members: pd.DataFrame, labels: Iterable[Text]) -> Pic
 
 def _few_parts(profile: Profile, levels: pd.Index) -> list[tuple[str, Array]]:
     """The ordinary levels in a few named parts: ranges of about equal size, or the commonest."""
-    places, shares = np.flatnonzero(profile.ordinary), profile.shares[profile.ordinary]
-    in_order = profile.book.ordered or profile.book.is_number
-    is_long = len(places) > LEVELS_A_CARD + 1
+    positions, shares = np.flatnonzero(profile.ordinary), profile.shares[profile.ordinary]
+    in_order = profile.codebook.ordered or profile.codebook.is_number
+    is_long = len(positions) > LEVELS_A_CARD + 1
     if in_order and is_long:
         middles = np.round((shares.cumsum() - shares / 2) / shares.sum(), 9)
         starts = np.flatnonzero(np.diff(np.floor(middles * LEVELS_A_CARD))) + 1
-        return [(run_text(levels[run].tolist()), run) for run in np.split(places, starts)]
+        return [(run_text(levels[run].tolist()), run) for run in np.split(positions, starts)]
     if not in_order:
-        places = places[np.argsort(-np.round(shares, 9), kind="stable")]
-    named, rest = np.split(places, [LEVELS_A_CARD if is_long else len(places)])
-    parts = [(level_text(levels[place]), np.array([place])) for place in named]
+        positions = positions[np.argsort(-np.round(shares, 9), kind="stable")]
+    named, rest = np.split(positions, [LEVELS_A_CARD if is_long else len(positions)])
+    parts = [(level_text(levels[position]), np.array([position])) for position in named]
     return [*parts, (f"{len(rest):,} other levels", rest)] if is_long else parts
 
 
 def _tick(box: Profile) -> str:
-    return level_text(box.book.levels[0])
+    return level_text(box.codebook.levels[0])
 
 
 def _question(profile: Profile) -> str | None:
     """What the tick boxes of one question have in common: their name, up to the ticked value."""
-    if not profile.book.is_tick_box:
+    if not profile.codebook.is_tick_box:
         return None
-    return level_text(profile.book.name).removesuffix(_tick(profile)).rstrip(" -:_")
+    return level_text(profile.codebook.name).removesuffix(_tick(profile)).rstrip(" -:_")

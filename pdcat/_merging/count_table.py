@@ -67,33 +67,33 @@ class CountTable(Tallied):
     family: Family = CLASSES
 
     @classmethod
-    def of(cls, cells: Cells, book: AnyCodebook, family: Family) -> CountTable:
+    def of(cls, cells: Cells, codebook: AnyCodebook, family: Family) -> CountTable:
         """Lay out the cells of one feature."""
         if not len(cells.row):
             raise ValueError(
-                f"No row has a value for both {book.name!r} and the target. "
+                f"No row has a value for both {codebook.name!r} and the target. "
                 'With dropna="target", missing is a level.'
             )
         codes, row = np.unique(cells.row, return_inverse=True)
         classes, column = np.unique(cells.column, return_inverse=True)
-        check_table_size(len(codes), len(classes), book.name)
+        check_table_size(len(codes), len(classes), codebook.name)
         tally = cells.tally.laid_out((row, column), (len(codes), len(classes)))
-        return cls.by_book(tally, book, codes, classes, book.ordered, family)
+        return cls.by_codebook(tally, codebook, codes, classes, codebook.ordered, family)
 
     @classmethod
-    def by_book(
+    def by_codebook(
         cls,
         tally: Tally,
-        book: AnyCodebook,
+        codebook: AnyCodebook,
         codes: Array,
         classes: Array,
         ordered: bool,
         family: Family,
     ) -> CountTable:
         """The table of some of a codebook's codes, which must rise."""
-        missing = bool(codes[-1] == book.missing_code)
-        special = int((codes >= book.in_sequence).sum()) - missing
-        return cls(tally, book.name, codes, classes, ordered, missing, special, family)
+        missing = bool(codes[-1] == codebook.missing_code)
+        special = int((codes >= codebook.in_sequence).sum()) - missing
+        return cls(tally, codebook.name, codes, classes, ordered, missing, special, family)
 
     def __len__(self) -> int:
         return len(self.mass)
@@ -215,22 +215,24 @@ def check_varies(table: CountTable, target: AnyCodebook) -> None:
 def count_tables(source: Source) -> Iterator[tuple[AnyCodebook, CountTable]]:
     """Each feature's table against the target, from one pass."""
     cells = source.count_once(source.features, Context(source.target))
-    books = list(map(source.codebook, source.features))
-    return zip(books, each_table(cells, books, source.family), strict=True)
+    codebooks = list(map(source.codebook, source.features))
+    return zip(codebooks, each_table(cells, codebooks, source.family), strict=True)
 
 
-def each_table(cells: Cells, books: Sequence[AnyCodebook], family: Family) -> list[CountTable]:
+def each_table(cells: Cells, codebooks: Sequence[AnyCodebook], family: Family) -> list[CountTable]:
     """Lay out the cells of several features."""
     order = np.argsort(cells.table, kind="stable")
-    parts = np.split(order, np.searchsorted(cells.table[order], np.arange(1, len(books))))
-    return [CountTable.of(cells.take(own), b, family) for b, own in zip(books, parts, strict=True)]
+    parts = np.split(order, np.searchsorted(cells.table[order], np.arange(1, len(codebooks))))
+    return [
+        CountTable.of(cells.take(own), b, family) for b, own in zip(codebooks, parts, strict=True)
+    ]
 
 
 def phi_matrix(source: Source) -> tuple[pd.DataFrame, CountTable]:
     """The phi matrix of a source's one feature, and the table behind it."""
-    [(book, table)] = count_tables(source)
-    check_phi_size(len(table), repr(book.name))
-    levels = book.levels[table.codes]
+    [(codebook, table)] = count_tables(source)
+    check_phi_size(len(table), repr(codebook.name))
+    levels = codebook.levels[table.codes]
     return pd.DataFrame(phi(table.mass), levels, levels, copy=False), table
 
 

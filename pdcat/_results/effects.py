@@ -280,7 +280,7 @@ class Effects(Predicting, saved=True):
         """
         check_choice("unseen", unseen, get_args(Unseen))
         self._reading.family.check_classes("predict_proba", "Use predict, for the mean.")
-        return self._fitted.dataset(df).map(partial(self._predict_proba, unseen=unseen))
+        return self._fitted.map(df, partial(self._predict_proba, unseen=unseen))
 
     def predict(self, df: Any, unseen: Unseen = "warn") -> Any:
         """Predict each row's likeliest class, its mean, or its rate for one unit of exposure.
@@ -303,7 +303,7 @@ class Effects(Predicting, saved=True):
         ['p', 'q']
         """
         check_choice("unseen", unseen, get_args(Unseen))
-        return self._fitted.dataset(df).map(partial(self._predict, unseen=unseen))
+        return self._fitted.map(df, partial(self._predict, unseen=unseen))
 
     def transform(self, df: Any, unseen: Unseen = "warn") -> Any:
         """Return a copy of a frame with each kept column replaced by its effect.
@@ -330,7 +330,7 @@ class Effects(Predicting, saved=True):
         [-1.1, 1.1, 0.0]
         """
         check_choice("unseen", unseen, get_args(Unseen))
-        return self._fitted.dataset(df).map(partial(self._transform, unseen=unseen))
+        return self._fitted.map(df, partial(self._transform, unseen=unseen))
 
     def _transform(self, frame: pd.DataFrame, unseen: str) -> pd.DataFrame:
         new = dict(zip(self.features, self._effects_of(frame, unseen)[0], strict=True))

@@ -120,7 +120,7 @@ def _base_rates(
 
 
 def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, Any]:
-    """Those of the measures that one period of rows allows."""
+    """Those of the measures that the rows of one period allow."""
     found = {"unseen": rows.tally.weights @ rows.is_new / rows.tally.weights.sum()}
     if predictor.grouped_only:
         rows = rows.take(rows.group != UNSEEN)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.matrix import MatrixLayout
 from pdcat._sources.new_rows import Counted, Placer, count_population
-from pdcat._sources.opening import as_dataset
+from pdcat._sources.opening import as_dataset, as_rows
 from pdcat._stats.tally import Tally
 
 if TYPE_CHECKING:
@@ -55,6 +55,10 @@ class Fitted:
     def dataset(self, data: Any) -> Dataset:
         """New rows. Of a sparse matrix, they have the columns that the fit uses."""
         return as_dataset(data).laid_out(self.layout)
+
+    def map(self, data: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
+        """Apply a function to each piece of such rows."""
+        return as_rows(data).laid_out(self.layout).map(function)
 
     def state(self) -> State:
         """As plain values."""
@@ -134,7 +138,7 @@ class Predicting(Saveable):
         1  0.67  0.33
         """
         self._fitted.reading.family.check_classes("predict_proba", "Use predict, for the mean.")
-        return self._fitted.dataset(df).map(self._predict_proba)
+        return self._fitted.map(df, self._predict_proba)
 
     def _predict_proba(self, frame: pd.DataFrame, unseen: str | None = None) -> pd.DataFrame:
         return pd.DataFrame(
@@ -162,7 +166,7 @@ class Predicting(Saveable):
         >>> df.catassoc.forward_select(target="y").predict(df.head(3)).tolist()
         ['p', 'p', 'q']
         """
-        return self._fitted.dataset(df).map(self._predict)
+        return self._fitted.map(df, self._predict)
 
     def _predict(self, frame: pd.DataFrame, unseen: str | None = None) -> pd.Series:
         shares, classes = self._predicted_shares(frame, unseen).T, self._fitted.classes

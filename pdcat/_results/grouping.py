@@ -36,7 +36,7 @@ from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
 from pdcat._sources.new_rows import count_rows
-from pdcat._sources.opening import as_dataset
+from pdcat._sources.opening import as_dataset, as_rows
 from pdcat._sources.request import Options, name_of, names_one, read_features
 from pdcat._sources.source import Source
 from pdcat._stats.tally import Tally
@@ -151,7 +151,7 @@ class Grouping(Saveable, saved=True):
         """
         check_unseen(unseen, output)
         check_output(output)
-        return as_dataset(df).map(partial(self._transform, unseen=unseen, output=output))
+        return as_rows(df).map(partial(self._transform, unseen=unseen, output=output))
 
     def _transform(
         self,

@@ -80,7 +80,7 @@ class Segments(Predicting):
         1  b  p      S1
         2  c  q      S2
         """
-        return self._fitted.dataset(df).map(partial(self._transform, name=name))
+        return self._fitted.map(df, partial(self._transform, name=name))
 
     def _transform(self, frame: pd.DataFrame, name: Hashable) -> pd.DataFrame:
         placed, labels = self._place(frame), self._labels

@@ -85,7 +85,7 @@ class Matrix(Dataset):
 
     def laid_out(self, layout: MatrixLayout | None) -> Dataset:
         """As a frame of the layout's columns."""
-        return self if layout is None else Frame(layout.frame(self.values))
+        return self.reduce() if layout is None else Frame(layout.frame(self.values))
 
     def layout(self, labels: Sequence[Any]) -> MatrixLayout:
         """Where some of the columns are."""

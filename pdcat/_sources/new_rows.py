@@ -101,6 +101,7 @@ def count_rows(
     """
     if not placers:
         return [], pd.Index([False])
+    data = data.laid_out(None)
     data, targets = _targets_named(data, target, reading)
     data, by_columns = _columns_named(data, by, "by", 1)
     periods = {column: _periods(data, column) for column in by_columns}
@@ -113,10 +114,11 @@ def count_rows(
 
     counter = _PieceCounter(placers, reading, targets, periods, in_folders)
     found = data.reduce(columns, counter.count, _pooled)
-    if not found.moments[0]:
-        raise ValueError("There are no rows to count: the data is empty, or has no weight.")
-    record([*found.findings, *_row_findings(found, reading, targets)])
     has_weights = reading.weighting is not None and reading.weighting in labels
+    if not found.moments[0]:
+        reason = f", or none has {reading.weighting!r} above 0" * has_weights
+        raise ValueError(f"There are no rows to count: the data is empty{reason}.")
+    record([*found.findings, *_row_findings(found, reading, targets)])
     counted = [_in_cells(own, reading, found.moments, has_weights) for own in found.cells]
     _check_classes(reading, counted[0], needed=target_needed, given=bool(targets))
 
@@ -168,7 +170,9 @@ class _PieceCounter:
         for codebook in self.in_folders:
             piece[codebook.name] = as_fitted(piece[codebook.name], codebook)
         codes, weights, unexposed = self._outcomes(piece)
-        used = np.flatnonzero(np.ones(len(piece)) if weights.values is None else weights.values)
+        rows = np.ones(len(piece)) if weights.values is None else weights.values
+        rows = np.sign(rows) if weights.survey else rows  # that each stands for
+        used = np.flatnonzero(rows)
         weights, cells = weights.take(used), []
         contexts, context = combine([period[used], codes[used] - NO_CLASS])
         with gathering() as findings:
@@ -177,8 +181,7 @@ class _PieceCounter:
                 labels = np.column_stack([contexts[distinct[:, 0]], distinct[:, 1:]])
                 cells.append((labels, weights.tally(cell, len(distinct))[1]))
         moments = weights.moments() if weights.survey else np.full(2, len(used))
-        lost = np.bincount(unexposed[used], None if weights.survey else weights.values, 2)[1]
-        return _Found(cells, moments, int(lost), self._gaps(piece), findings)
+        return _Found(cells, moments, int(rows @ unexposed), self._gaps(piece, rows), findings)
 
     def _outcomes(self, piece: pd.DataFrame) -> tuple[Array, Weights, Array]:
         """Each row's class, what it adds to the sums, and whether it lacks only its exposure."""
@@ -195,12 +198,12 @@ class _PieceCounter:
             self.reading.options(name).read_weighting(piece[name], name), self.reading.survey
         )
 
-    def _gaps(self, piece: pd.DataFrame) -> Array:
+    def _gaps(self, piece: pd.DataFrame, rows: Array) -> Array:
         [given] = self.targets if len(self.targets) == 1 else [None]
         if not isinstance(given, Given) or given.name not in piece.columns:
             return np.zeros(5)
         marks = self.reading.target.parts[0].marks
-        return rows_by_gap(given.read(piece), _read(given.name, piece), marks)
+        return rows_by_gap(given.read(piece), _read(given.name, piece), marks, rows)
 
 
 def _pooled(*parts: _Found) -> _Found:

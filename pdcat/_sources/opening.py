@@ -57,6 +57,16 @@ def as_dataset(data: Any, columns: Any = None) -> Dataset:
     return ParquetTable.of(paths)
 
 
+def as_rows(data: Any) -> Dataset:
+    """The same, of a table whose rows are to come back recoded, as those of files cannot."""
+    is_path = isinstance(data, str | os.PathLike)
+    if not (hasattr(type(data), "dtypes") or is_sparse(data)) or getattr(data, "ndim", 2) != 2:
+        way_out = " Read the files first, as with dask.dataframe.read_parquet." * is_path
+        kind = type(data).__name__
+        raise TypeError(f"Only a pandas or Dask DataFrame can be recoded; got {kind}.{way_out}")
+    return as_dataset(data)
+
+
 def open_source(
     data: Dataset,
     features: Any,

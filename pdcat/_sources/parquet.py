@@ -126,10 +126,7 @@ class ParquetTable(Dataset):
 
     def map(self, function: Callable[[pd.DataFrame], Any]) -> Any:
         """Refuse."""
-        raise TypeError(
-            "Only a pandas or Dask DataFrame can be recoded; got a path. Read the files first, as "
-            "with dask.dataframe.read_parquet."
-        )
+        return self.rows_for("Recoding")
 
     def pieces(self, size: int) -> list[Piece]:
         """Gather small row groups, of one file or of many, into batches of up to `size` rows."""

@@ -180,7 +180,7 @@ def _encoder(found: _FirstPass, plan: Plan, observe: Callable[..., list[_Combina
     plan = plan.without([column for column, counts in found.value_counts.items() if counts is None])
     plan = _with_family(plan, found.extent)
     of_column = {c: _column_codebook(own, c, plan) for c, own in found.value_counts.items() if own}
-    of_column |= {column: presence_codebook(column) for column in found.sparse}
+    of_column |= {column: presence_codebook(name_of(column)) for column in found.sparse}
     of_column = found.checks.applied(of_column, plan)
     stops = list(accumulate(found.rows.values()))
     record(Kind.SPARSE_VALUES(name_of(column)) for column, lost in found.sparse.items() if lost)

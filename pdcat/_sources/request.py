@@ -214,10 +214,10 @@ def columns_of(variable: Column | Joint) -> tuple[Column, ...]:
     return variable.columns if isinstance(variable, Joint) else (variable,)
 
 
-def is_polars(data: Any, kind: str) -> bool:
+def is_polars(data: Any, *kinds: str) -> bool:
     """Whether `data` is a polars DataFrame or Series. Polars is not imported to find out."""
     module = sys.modules.get("polars")
-    return module is not None and isinstance(data, getattr(module, kind))
+    return module is not None and isinstance(data, tuple(getattr(module, k) for k in kinds))
 
 
 def is_label(argument: Any) -> bool:

@@ -81,11 +81,13 @@ class RowChecks(NamedTuple):
         return codebooks
 
 
-def rows_by_gap(target: pd.Series, origin: pd.Series, marks: Marks) -> Array:
+def rows_by_gap(
+    target: pd.Series, origin: pd.Series, marks: Marks, rows: Array | None = None
+) -> Array:
     """Count the rows of a yes/no target by what the column behind it holds.
 
     The five counts are no and yes where it has a value, the same where it has a gap, and any other
-    value of the target.
+    value of the target. `rows` says how many each row stands for.
     """
     codes = np.full(len(target), 4, np.int8)
     if target.dtype.kind in "biuf":
@@ -95,7 +97,7 @@ def rows_by_gap(target: pd.Series, origin: pd.Series, marks: Marks) -> Array:
                 is_answer = (target == target.dtype.type(answer)).to_numpy(bool, na_value=False)
                 np.copyto(codes, gaps + answer, where=is_answer)
             codes[target.isna().to_numpy()] = -1
-    return np.bincount(codes + 1, minlength=6)[1:]
+    return np.bincount(codes + 1, rows, 6)[1:]
 
 
 def _unmatched(series: Mapping[Column, pd.Series], plan: Plan) -> frozenset[tuple[Column, str]]:

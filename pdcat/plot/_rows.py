@@ -118,8 +118,8 @@ def draw_against(
     """
     rows, (estimate, low, high) = np.arange(len(intervals)), intervals.T
     ax.axvline(0, color=canvas.GREY, linewidth=0.8)
-    dots = draw_intervals(ax, rows, intervals, canvas.BLUE, 1.5, zorder=2.1)  # over the rings
     [rings] = ax.plot(reference, rows, "o", color=canvas.ORANGE, mfc="none", mew=1.3)
+    dots = draw_intervals(ax, rows, intervals, canvas.BLUE, 1.5)
     # The interval of an estimate that the rows hardly determine must not squeeze the others.
     marks = np.concatenate([[0], estimate, reference])
     reach = (np.nanmax(marks) - np.nanmin(marks)) / 2 or 1

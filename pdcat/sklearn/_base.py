@@ -117,7 +117,7 @@ class Adapter(BaseEstimator):
 
 def is_frame(X: Any) -> bool:
     """Whether X is a frame of pandas or of polars."""
-    return isinstance(X, pd.DataFrame) or is_polars(X, "DataFrame") or is_polars(X, "LazyFrame")
+    return isinstance(X, pd.DataFrame) or is_polars(X, "DataFrame", "LazyFrame")
 
 
 def _by_position(values: Any) -> Any:

@@ -120,3 +120,10 @@ def test_target_psi_is_the_index_of_the_classes_or_of_two_normal_distributions(m
     index = (MOVED["cost"].mean() - THEN["cost"].mean()) ** 2 / THEN["cost"].var(ddof=0)
     found = fitted(method, pdcat.amount("cost")).evaluate(MOVED)["target_psi"].item()
     assert found == pytest.approx(index)
+
+
+def test_rows_of_no_weight_hide_no_gaps():
+    df = THEN.assign(n=1, cost=THEN["cost"].mask(THEN.index % 5 == 0))
+    fit = df.dropna().catassoc(counts="n").fit_merge("x", target=lambda d: d["cost"] > 0)
+    new = df.assign(n=df["cost"].notna() * 1)
+    assert fit.evaluate(new, target=lambda d: d["cost"] > 0)["tau"].item() > 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -34,8 +35,9 @@ from pdcat._sources.source import Source
 class Reader:
     """Holds the data and the options, and learns nothing from them."""
 
-    def __init__(self, data: Any, options: Options | None = None):
+    def __init__(self, data: Any, options: Options | None = None, **needs: Any):
         self._data, self._options = as_dataset(data), options or Options()
+        self._needs = needs  # that hold for every method, as a transformer's do
 
     def _open(
         self,
@@ -44,12 +46,14 @@ class Reader:
         needs: Needs = NOTHING_MORE,
         conditioning: Sequence[Any] = (),
     ) -> Source:
-        return open_source(self._data, features, target, self._options, conditioning, needs)
+        return open_source(
+            self._data, features, target, self._options, conditioning, replace(needs, **self._needs)
+        )
 
-    def _open_labelled(self, features: Any, target: Any) -> Source:
+    def _open_labelled(self, features: Any, target: Any, needs: Needs) -> Source:
         """Open the features against a target, or several, that must be given."""
         _check_has_target(target)
-        return self._open(features, target)
+        return self._open(features, target, needs)
 
     def _open_against_one(
         self, features: Any, target: Any, needs: Needs, conditioning: Sequence[Any] = ()

@@ -15,7 +15,7 @@ from pdcat._explore.ranking import Aggregate
 from pdcat._explore.skips import Skips
 from pdcat._explore.tabulation import tabulate
 from pdcat._results.banner import Banner
-from pdcat._sources.request import ERRORS, is_label, is_one_target
+from pdcat._sources.request import CLASSES_ONLY, ERRORS, NOTHING_MORE, is_label, is_one_target
 from pdcat._stats.association import ASSOCIATIONS
 
 
@@ -127,7 +127,8 @@ class Exploring(Reader):
         """
         intervals.check_confidence(confidence)
         names = intervals.read_measures(measures)
-        source = self._open_against_one(features, target, ERRORS)
+        needs = ERRORS.refusing_amounts(names not in (None, ["tau"]))
+        source = self._open_against_one(features, target, needs)
         return intervals.inference(source, names, confidence, named=features is not None)
 
     def crosstab(
@@ -172,7 +173,8 @@ class Exploring(Reader):
         b -3.2  3.2
         """
         check_choice("show", show, VIEWS)
-        return crosstab(self._open_one(feature, target), show)
+        needs = NOTHING_MORE.refusing_amounts(show != "shares")
+        return crosstab(self._open_one(feature, target, needs), show)
 
     def compare(
         self,
@@ -220,7 +222,9 @@ class Exploring(Reader):
         intervals.check_confidence(confidence)
         if by is None or not is_label(by):
             raise TypeError("by must be one column label, or a pdcat.joint of several.")
-        source = self._open_against_one(features, target, ERRORS, conditioning=[by])
+        source = self._open_against_one(
+            features, target, ERRORS.refusing_amounts(measure != "tau"), [by]
+        )
         return intervals.compare(source, measure, confidence, named=features is not None)
 
     def pairs(
@@ -352,7 +356,7 @@ class Exploring(Reader):
         features: Any = None,
         *,
         target: Any,
-        by: str = "uc",
+        by: str | None = None,
         top: int | None = None,
         aggregate: Aggregate = None,
         min_support: int = 1,
@@ -361,7 +365,8 @@ class Exploring(Reader):
         """Rank features, best first.
 
         Scores equal to 12 decimals keep the order of their columns; under ``"cmim"`` the one
-        with more information of its own goes first. Identifiers come last, with a warning.
+        with more information of its own goes first. Nearly constant columns and identifiers
+        come last.
 
         Parameters
         ----------
@@ -370,9 +375,10 @@ class Exploring(Reader):
         target : label, Series, array or amount, or several yes/no columns
             Several labels come as a list of columns, a DataFrame, or a dense or sparse matrix. An
             amount needs ``by="tau"``.
-        by : {"uc", "mutual_info", "theils_u", "tau", "lam", "cramers_v", "cmim"}
-            ``"cmim"`` ranks each next feature by the least information, in bits, that it has on
-            the target alone or beside any one feature before it. It ranks up to 2,000.
+        by : {"uc", "mutual_info", "theils_u", "tau", "lam", "cramers_v", "cmim"}, optional
+            By default ``"uc"``, or ``"tau"`` for an amount. ``"cmim"`` ranks each next feature by
+            the least information, in bits, that it has on the target alone or beside any one
+            feature before it. It ranks up to 2,000.
         top : int, optional
             How many features to keep.
         aggregate : {"mean", "max", "weighted"} or callable, optional
@@ -400,7 +406,7 @@ class Exploring(Reader):
         """
         rule = ranking.RankRule(by, top, aggregate, min_support)
         return rule.apply(
-            self._open_labelled(features, target), multilabel=not is_one_target(target)
+            self._open_labelled(features, target, rule.needs), multilabel=not is_one_target(target)
         )
 
     def label_scores(
@@ -431,5 +437,5 @@ class Exploring(Reader):
         x        1.0  0.31  0.31
         """
         check_choice("by", by, ASSOCIATIONS)
-        source = self._open_labelled(features, target)
+        source = self._open_labelled(features, target, CLASSES_ONLY)
         return ranking.label_scores(source, by, multilabel=not is_one_target(target))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import pandas as pd
@@ -21,7 +22,6 @@ from pdcat._search.forward import forward_search
 from pdcat._search.step import SelectRule
 from pdcat._search.tree import SegmentRule, find_segments
 from pdcat._sources.fitted_target import FittedTarget
-from pdcat._sources.opening import open_reading_numbers
 from pdcat._sources.request import EVIDENCE, Needs, name_of, read_features
 
 
@@ -47,8 +47,9 @@ class Fitting(Reader):
         """Merge the levels that tell the same of the target, and return the recoded frame.
 
         With neither `threshold` nor `groups`, it keeps the groups that will hold on new rows.
-        Noise, identifiers and tiny frames then give one group, with a warning. The groups have seen
-        the target: for a model, fit them on the training rows alone with :meth:`fit_merge`.
+        Noise and tiny frames then give one group, with a warning if you named the column. An
+        identifier that you did not name stays as it is. The groups have seen the target: for a
+        model, fit them on the training rows alone with :meth:`fit_merge`.
 
         `groups`, `max_groups`, `min_size`, `ordered` and `trend` also take a dict by column.
 
@@ -214,7 +215,7 @@ class Fitting(Reader):
             given = GivenGrouping.of(grouping, features, rule)
             features, needs = given.variables, needs.reading_as(given.codebooks)
         check_not_target(features, target)
-        source, _ = open_reading_numbers(self._data, features, target, self._options, needs)
+        source = self._open(features, target, replace(needs, numbers="always amount"))
         if given is not None:
             rule = given.suited(rule, source, self._data.columns)
         groups = None if given is None else given.groups(source)
@@ -228,7 +229,7 @@ class Fitting(Reader):
         *,
         target: Any,
         thresholds: Iterable[float] | None = None,
-        method: Literal["threshold", "best"] = "threshold",
+        method: Literal["threshold", "best"] | None = None,
         progress: bool | None = None,
     ) -> pd.DataFrame:
         """See what each step of merging costs in association and gains in reliability.
@@ -237,12 +238,12 @@ class Fitting(Reader):
         ----------
         feature : label or joint
         target : label, joint, Series, array or amount
-            An amount needs ``method="best"``.
         thresholds : list of float, optional
             By default 0 and each value at which groups join; of more than 100, a selection.
-        method : {"threshold", "best"}
+        method : {"threshold", "best"}, optional
             The groups of ``merge(threshold=)``, or of ``merge(groups=k)`` for each k up to 40.
-            Neither is the path of the default merge.
+            Neither is the path of the default merge. By default the first, or for an amount the
+            second.
         progress
             As for :func:`pdcat.catassoc`.
 
@@ -262,7 +263,7 @@ class Fitting(Reader):
         1       0.06       2  0.56  0.67              0.17
         2       1.00       1  0.00  0.00              0.00
         """
-        check_choice("method", method, ["threshold", "best"])
+        check_choice("method", method, [None, "threshold", "best"])
         if thresholds is not None:
             if method == "best":
                 raise ValueError('thresholds= goes with method="threshold" only.')
@@ -271,8 +272,9 @@ class Fitting(Reader):
                 raise ValueError(f"thresholds must be a list of numbers; got {thresholds!r}.")
             for threshold in cuts:
                 check_number("Each of thresholds", threshold)
-            thresholds = cuts
-        return merge_path(self._open_one(feature, target, EVIDENCE), thresholds, method)
+            thresholds, method = cuts, "threshold"
+        source = self._open_one(feature, target, EVIDENCE.refusing_amounts(method == "threshold"))
+        return merge_path(source, thresholds, method)
 
     def forward_select(
         self,
@@ -346,7 +348,9 @@ class Fitting(Reader):
         )
         features, kept = self._with_kept(features, keep)
         self._check_shared_rows("forward_select")
-        needs = Needs(evidence=folds is not None)
+        needs = Needs(evidence=folds is not None).refusing_amounts(
+            measure != "tau" or threshold is not None or max_gini is not None
+        )
         needs = needs.with_fine_bins(features) if rule.is_default else needs
         source = self._open_to_fit(features, target, needs)
         search = forward_search(source, rule, [name_of(feature) for feature in kept])
@@ -406,6 +410,8 @@ class Fitting(Reader):
         if suffix is not None and not (isinstance(suffix, str) and suffix):
             raise ValueError(f'suffix must be None or some text, such as "_group"; got {suffix!r}.')
         source = self._open_to_fit(features, target, rule.needs(features))
+        if not self._needs.get("keeps_identifiers"):
+            source = source.with_features(~source.unmeasured[source.features])
         return fit_grouping(source, rule, self._data, self._options, suffix)
 
     def _with_kept(self, features: Any, keep: Any) -> tuple[Any, list[Any]]:

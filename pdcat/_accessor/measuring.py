@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pdcat._accessor.base import Reader
@@ -13,7 +14,14 @@ from pdcat._explore.conditional import measure_given
 from pdcat._levels.codes import Array
 from pdcat._merging.count_table import phi_matrix
 from pdcat._sources.batches import measure_all
-from pdcat._sources.request import Everything, Symmetric, is_one_target, names_one
+from pdcat._sources.request import (
+    CLASSES_ONLY,
+    NOTHING_MORE,
+    Everything,
+    Symmetric,
+    is_one_target,
+    names_one,
+)
 from pdcat._sources.source import Source
 from pdcat._stats import association as measures
 from pdcat._stats.association import Measure
@@ -385,7 +393,7 @@ class Measuring(Reader):
         b  0.25  0.00  0.25
         c  1.00  0.25  0.00
         """
-        source = self._open_one(feature, target)
+        source = self._open_one(feature, target, CLASSES_ONLY)
         source.family.check_classes("phi", "Use crosstab to see each level's mean.")
         return phi_matrix(source)[0]
 
@@ -398,9 +406,8 @@ class Measuring(Reader):
         given: Any = None,
     ) -> Any:
         conditioning = self._as_one(given)
-        source = self._open(
-            features, every if target is None else target, conditioning=conditioning
-        )
+        needs = NOTHING_MORE.refusing_amounts(measure is not measures.tau)
+        source = self._open(features, every if target is None else target, needs, conditioning)
         if measure is measures.tau:
             measure = source.family.measures["tau"]
         else:
@@ -411,6 +418,10 @@ class Measuring(Reader):
     @staticmethod
     def _labelled(source: Source, values: Array, features: Any, target: Any) -> Any:
         """Label features × targets, less the axes for which a single one was named."""
+        unmeasured = source.unmeasured
+        values = np.where(
+            unmeasured[source.features, None] | unmeasured[source.targets], np.nan, values
+        )
         if names_one(features) and is_one_target(target):
             return float(values[0, 0])
         targets = source.names(source.targets).rename("target")
@@ -427,7 +438,7 @@ class Measuring(Reader):
         return pd.Series(values, source.feature_names, name=measure.__name__)
 
     def _measure_ordinal(self, measure: str, features: Any, target: Any) -> Any:
-        source = self._open(features, Everything if target is None else target)
+        source = self._open(features, Everything if target is None else target, CLASSES_ONLY)
         source.family.check_classes(measure, "Use tau, or name the column itself as the target.")
         source = ordinal.only_ordered(
             source, named_features=features is not None, named_targets=target is not None

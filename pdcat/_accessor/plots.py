@@ -23,7 +23,7 @@ from pdcat._explore.cautions import (
 )
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.pairs import DEFAULT_THRESHOLD, Dendrogram, check_cut, open_pairs
-from pdcat._levels.text import level_text
+from pdcat._levels.text import derived_title, level_text
 from pdcat._merging.count_table import count_tables
 from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._merging.threshold import Linkage
@@ -31,11 +31,12 @@ from pdcat._results.group_tables import means_table, plotted_classes
 from pdcat._results.grouping import Grouping
 from pdcat._results.merged_feature import merge_features
 from pdcat._sources.batches import each_batch, measure_all
+from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.request import (
+    CLASSES_ONLY,
     ERRORS,
     EVIDENCE,
-    NOTHING_MORE,
     EachOther,
     Everything,
     is_label,
@@ -106,7 +107,7 @@ class Plots:
         >>> ax = df.catassoc.plot.phi("x", target="y", threshold=0.01)
         """
         check_number("threshold", threshold)
-        source = self._accessor._open_one(feature, target)
+        source = self._accessor._open_one(feature, target, CLASSES_ONLY)
         source.family.check_classes("plot.phi", "Use plot.groups to see each level's mean.")
         [(codebook, table)] = count_tables(source)
         _check_side(
@@ -115,7 +116,7 @@ class Plots:
         levels = codebook.levels[table.codes]
         matrix = pd.DataFrame(measures.phi(table.mass), levels, levels, copy=False)
         groups = None if threshold is None else Linkage.of(table).cut(threshold)
-        name = source.codebook(source.target).name
+        name = source.target_title
         return _plot().phi(
             matrix, groups=groups, threshold=threshold, ordered=table.ordered, target=name, ax=ax
         )
@@ -201,11 +202,13 @@ class Plots:
         rule, multilabel = ranking.RankRule(by), not is_one_target(target)
         if per_label:
             check_choice("by", by, measures.ASSOCIATIONS)
-        source = self._accessor._open_labelled(features, target)
+        source = self._accessor._open_labelled(
+            features, target, rule.needs.refusing_amounts(per_label)
+        )
         scores = ranking.label_scores(source, by, multilabel=multilabel) if per_label else None
         if scores is None or (scores.shape[1] == 2 and not multilabel):
             scores = replace(rule, top=top).apply(source, multilabel=multilabel)
-        name, notes = _target_name(target), plot_labels(source)
+        name, notes = _target_name(target, self._accessor._data), plot_labels(source)
         return _plot().uc(
             scores, cutoff=cutoff, top=top, target=name, measure=by, notes=notes, ax=ax
         )
@@ -244,10 +247,12 @@ class Plots:
         """
         check_choice("measure", measure, WITH_ERRORS)
         check_whole("top", top)
-        source = self._accessor._open_against_one(features, target, ERRORS)
+        source = self._accessor._open_against_one(
+            features, target, ERRORS.refusing_amounts(measure != "tau")
+        )
         estimates = intervals.inference(source, [measure], CONFIDENCE, named=False).droplevel(1)
         table = estimates.join(summary.summary(source)[["tau", "tau_held_out", "note"]])
-        name = source.codebook(source.target).name
+        name = source.target_title
         return _plot().ranking(table, measure=measure, target=name, top=top, ax=ax)
 
     def mosaic(self, feature: Any, *, target: Any, ax: Axes | None = None) -> Axes:
@@ -269,9 +274,9 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("aaaabbbb") * 5, "y": list("pppqpqqq") * 5})
         >>> ax = df.catassoc.plot.mosaic("x", target="y")
         """
-        source = self._accessor._open_one(feature, target, EVIDENCE)
+        source = self._accessor._open_one(feature, target, EVIDENCE.refusing_amounts())
         source.family.check_classes("A mosaic", "Use plot.groups to see each level's mean.")
-        table = Crosstab.of(source)
+        table = Crosstab.of(source).titled(source.target_title)
         return _plot().mosaic(table.frame("counts"), table.frame("residuals"), ax=ax)
 
     def map(
@@ -301,7 +306,7 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("aaabbbcccddd") * 9, "y": list("ppqqqrrrppqr") * 9})
         >>> ax = df.catassoc.plot.map("x", target="y")
         """
-        needs, merged = NOTHING_MORE, None
+        needs, merged = CLASSES_ONLY, None
         if grouping is not None:
             if not isinstance(grouping, Grouping):
                 raise TypeError(f"grouping must be a Grouping; got {type(grouping).__name__}.")
@@ -309,7 +314,7 @@ class Plots:
             needs = needs.reading_as([merged.codebook])
         source = self._accessor._open_one(feature, target, needs)
         source.family.check_classes("A map", "Use plot.groups to see each level's mean.")
-        table, groups = Crosstab.of(source), None
+        table, groups = Crosstab.of(source).titled(source.target_title), None
         if merged is not None:
             codes = merged.codebook.codes_of(source.codebook(source.features[0]))[
                 table.tables.x.code
@@ -347,11 +352,13 @@ class Plots:
         check_choice("measure", measure, intervals.WITH_INTERVALS)
         if by is None or not is_label(by):
             raise TypeError("by must be one column label, or a pdcat.joint of several.")
-        source = self._accessor._open_against_one(feature, target, ERRORS, conditioning=[by])
+        source = self._accessor._open_against_one(
+            feature, target, ERRORS.refusing_amounts(measure != "tau"), [by]
+        )
         table = intervals.compare(source, measure, CONFIDENCE, named=True).droplevel(0)
         if measure in WITH_ERRORS:  # chance inflates no signed measure
             table["doubtful"] = may_be_chance(source)[: len(table)]  # dropna may drop the last
-        [name], target = source.feature_names, source.codebook(source.target).name
+        [name], target = source.feature_names, source.target_title
         return _plot().compare(table, measure=measure, feature=name, target=target, ax=ax)
 
     def dendrogram(
@@ -486,7 +493,9 @@ class Plots:
             label = FittedTarget.of(source, self._accessor._data, self._options).mean_name
             overall = float(family.mean(table.prior))
             return _plot().means(means, label=label, overall=overall, ordered=table.ordered, ax=ax)
-        classes = plotted_classes(source.codebook(source.target), table.classes)
+        classes = plotted_classes(
+            source.codebook(source.target), table.classes, source.target_title
+        )
         counts = pd.DataFrame(table.mass, merged.levels, classes)
         labels, sizes = merged.categorical(merged.groups), effective_sizes(source, table)
         # Numbers and ordered levels keep their order; the alphabet's says nothing.
@@ -503,7 +512,7 @@ class Plots:
         target: Any,
         thresholds: Iterable[float] | None = None,
         ax: Axes | None = None,
-        method: str = "threshold",
+        method: str | None = None,
     ) -> Axes:
         """Draw association and reliability against the number of groups.
 
@@ -527,17 +536,22 @@ class Plots:
             feature, target=target, thresholds=thresholds, method=method
         )
         title = f"Merging {level_text(getattr(feature, 'name', feature))}"
-        name = _target_name(target)
+        name = _target_name(target, self._accessor._data)
         return _plot().merge_path(
             path, title=title if name is None else f"{title} for {level_text(name)}", ax=ax
         )
 
 
-def _target_name(target: Any) -> Any:
+def _target_name(target: Any, data: Dataset) -> Any:
     """A target's label or its own name; None for an array or for several."""
     if is_label(target):
         return name_of(target)
-    return getattr(target, "name", None) if is_one_target(target) else None
+    name = getattr(target, "name", None) if is_one_target(target) else None
+    return (
+        derived_title(name)
+        if name in data.columns.tolist() and not data.is_column(target)
+        else name
+    )
 
 
 def _score_of_each(order: Any, features: pd.Index) -> Any:

@@ -12,7 +12,7 @@ from pdcat._effects.model import Column
 from pdcat._errors import listing
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
-from pdcat._levels.bins import DEFAULT_BINS
+from pdcat._levels.bins import DEFAULT_BINS, BinRule
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.count_table import renumber
@@ -88,7 +88,8 @@ def _names_rating_cells(source: Source, codebook: AnyCodebook) -> bool:
     """Whether a column that never repeats labels a table of rates: a scale, or its only column."""
     found = codebook.diagnosis
     is_small_table = source.family.has_exposure and found.distinct <= RUN_BLOCKS
-    return is_small_table and not found.codes and (found.serial or len(source.features) == 1)
+    is_named = BinRule(codebook.name).is_named_as_code
+    return is_small_table and not is_named and (found.serial or len(source.features) == 1)
 
 
 def _tau_alone(evidence: Evidence) -> float:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,6 +61,12 @@ class Crosstab:
                 "ones, or use summary."
             )
         return cls(tables, codebook.levels[tables.x.code], target.levels[tables.y.code])
+
+    def titled(self, title: Hashable) -> Crosstab:
+        """The same, with another name for the target, unless that is a joint."""
+        return (
+            self if self.classes.nlevels > 1 else replace(self, classes=self.classes.rename(title))
+        )
 
     @property
     def rows(self) -> Array:

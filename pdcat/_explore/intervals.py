@@ -109,6 +109,7 @@ def _estimates(source: Source, features: Array, tables: Tables, measure: str) ->
     if measure not in ORDINAL:
         family = source.family
         estimate, se = family.measures[measure](tables), family.standard_error(tables, measure)
+        estimate, se = np.where(source.unmeasured[features], np.nan, [estimate, se])
         return np.array([tables.sum_cells(rows), estimate, se])
     [classes] = scale_lengths(source, source.targets)
     ordered = orderings(tables, scale_lengths(source, features), classes)

@@ -12,7 +12,6 @@ import pandas as pd
 from pdcat._errors import check_number, check_whole
 from pdcat._explore.summary import NOTE_ALPHA
 from pdcat._levels.codes import Array
-from pdcat._levels.diagnosis import Misread
 from pdcat._progress import stage
 from pdcat._sources.batches import each_batch
 from pdcat._sources.dataset import Dataset
@@ -24,7 +23,6 @@ from pdcat._stats.independence import p_value
 from pdcat._stats.tables import Tables, ratio
 
 WITH_SKIPS = "includes skips"
-STORED_AS_TEXT = Misread.TEXT_NUMBERS, Misread.TEXT_DATES
 MOST_PAIRED_COLUMNS = 3_000
 COLUMNS_A_PASS = 256
 FEW_ROWS = 30  # that have both columns
@@ -97,7 +95,7 @@ class PairTable:
     b_determines_a: Array
     doubt: Array  # the place in DOUBTS of the reason not to believe the measures
 
-    DOUBTS = ("", "few rows", "misread", "stored as text", "identifier", "constant")
+    DOUBTS = ("", "few rows", "misread", "identifier", "constant")
 
     @classmethod
     def of(cls, source: Source, top: int | None = None) -> PairTable:
@@ -110,16 +108,10 @@ class PairTable:
         is_identifier, all_rows = source.identifiers[source.features], total_rows(source)
         is_constant = (np.isnan(tau_ab) | np.isnan(tau_ba)) & (rows >= FEW_ROWS)
         misread = [source.codebook(feature).diagnosis.misread for feature in source.features]
-        reasons = [
-            "stored as text" if m in STORED_AS_TEXT else "misread" if m else "identifier"
-            for m in misread
-        ]
+        reasons = ["misread" if m else "identifier" for m in misread]
         reason = np.where(is_identifier, reasons, "")
         doubts = {
-            **{
-                r: (reason == r)[a] | (reason == r)[b]
-                for r in ("identifier", "stored as text", "misread")
-            },
+            **{r: (reason == r)[a] | (reason == r)[b] for r in ("identifier", "misread")},
             "constant": is_constant,
             "few rows": is_few > 0,
         }
@@ -127,6 +119,8 @@ class PairTable:
         order = np.lexsort([p, -np.round(strength, 12), doubt])[:top]
         is_pattern = (p < NOTE_ALPHA) & (doubt <= cls.DOUBTS.index("few rows"))
         determines = (is_pattern & (flag > 0) for flag in (a_determines_b, b_determines_a))
+        unmeasured = source.unmeasured[source.features]
+        tau_ab, tau_ba, v = np.where(unmeasured[a] | unmeasured[b], np.nan, [tau_ab, tau_ba, v])
         columns = (a, b, np.rint(rows).astype(np.int64), tau_ab, tau_ba, v, p, *determines, doubt)
         return cls(source.feature_names, all_rows, *(column[order] for column in columns))
 

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import check_choice, check_whole
+from pdcat._explore.summary import is_nearly_constant
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.checks import by_reason
 from pdcat._findings.log import record
 from pdcat._levels.codes import Array, code_type
 from pdcat._levels.values import in_order
 from pdcat._sources.batches import each_batch
+from pdcat._sources.request import Needs
 from pdcat._sources.source import Context, Source
 from pdcat._stats.association import ASSOCIATIONS, Measure, mutual_info
-from pdcat._stats.tables import Margin, Tables, ratio
+from pdcat._stats.tables import Margin, Tables, largest_by, ratio
 from pdcat._stats.tally import Cells, Tally
 
 Aggregate = str | Callable[[pd.Series], float] | None
@@ -52,17 +54,31 @@ class Labels:
         names = source.codebook(source.target).levels[levels.code[known]]
         return cls(source, names, levels.mass[known], levels.code[known])
 
-    def scores(self, measure: Measure, min_support: int = 0) -> tuple[Array, Array]:
-        """Return the scores, features × labels, and which features have support."""
-        scores, support = [], []
-        for _, each_target in each_batch(self.source, self.source.targets.tolist()):
+    def scores(self, measure: Measure, min_support: int = 0) -> tuple[Array, Array, Array]:
+        """The scores, features × labels; which features have support; which are nearly constant."""
+        scores, support, constant = [], [], []
+        for batch, each_target in each_batch(self.source, self.source.targets.tolist()):
             columns: list[Array] = []
             for tables in each_target:
                 if not columns:
                     support.append(tables.supported(min_support))
+                    constant.append(self._nearly_constant(batch, tables))
                 columns.extend(measure(label) for label in self._split(tables))
             scores.append(np.column_stack(columns))
-        return np.vstack(scores), np.concatenate(support)
+        scored = np.where(
+            self.source.unmeasured[self.source.features, None], np.nan, np.vstack(scores)
+        )
+        return scored, np.concatenate(support), np.concatenate(constant)
+
+    def _nearly_constant(self, features: Array, tables: Tables) -> Array:
+        """As `summary` has it, of neither a tick box nor a sparse column."""
+        found = ~self.source.sparse[features]
+        if found.any():
+            rows = tables.x.sum_cells(tables.cells.rows)
+            commonest = largest_by(tables.x.table, rows, tables.count)
+            found &= is_nearly_constant(commonest, tables.x.sum_by_table(rows))
+            found[found] = [not self.source.codebook(f).is_tick_box for f in features[found]]
+        return found
 
     def least_information(self, features: Array, given: Sequence[int]) -> Array:
         """The least that each feature tells of each label beside any one `given` feature."""
@@ -147,42 +163,52 @@ def check_aggregate(aggregate: Any) -> None:
 class RankRule:
     """The arguments of ``rank``, checked."""
 
-    by: str = "uc"
+    by: str | None = None
     top: int | None = None
     aggregate: Aggregate = None
     min_support: int = 1
 
     def __post_init__(self) -> None:
-        check_choice("by", self.by, [*ASSOCIATIONS, "cmim"])
+        check_choice("by", self.by, [None, *ASSOCIATIONS, "cmim"])
         check_whole("top", self.top)
         check_aggregate(self.aggregate)
         check_whole("min_support", self.min_support, least=0, optional=False)
 
+    @property
+    def needs(self) -> Needs:
+        """Only tau takes an amount."""
+        return Needs().refusing_amounts(self.by not in (None, "tau") or self.aggregate is not None)
+
     def apply(self, source: Source, *, multilabel: bool) -> pd.Series:
         """Rank the features of a source."""
-        if self.by != "tau":
-            source.family.check_classes(f"by={self.by!r}", 'Pass by="tau".')
+        by = self.by or ("uc" if "uc" in source.family.measures else "tau")
+        if by != "tau":
+            source.family.check_classes(f"by={by!r}", 'Pass by="tau".')
         if self.aggregate is not None:
             source.family.check_classes("aggregate=", "Leave it out.")
         labels = Labels.whole(source)
         if multilabel or self.aggregate is not None:
             labels = Labels.each(source, multilabel=multilabel)
-        measure = source.family.measures["mutual_info" if self.by == "cmim" else self.by]
-        per_label, is_supported = labels.scores(measure, self.min_support)
+        measure = source.family.measures["mutual_info" if by == "cmim" else by]
+        per_label, is_supported, is_constant = labels.scores(measure, self.min_support)
         is_identifier = source.identifiers[source.features]
         scores = labels.combine(per_label, self.aggregate)
         order = _best_first(scores)
         order = order[is_supported[order]]
-        order, last = order[~is_identifier[order]], order[is_identifier[order]]
-        if len(last):
-            reasons = by_reason(map(source.codebook, source.features[last]))
-            record(Kind.RANKED_LAST(name, reasons=reasons) for name in source.feature_names[last])
+        constant, identifiers = (
+            order[(is_constant & ~is_identifier)[order]],
+            order[is_identifier[order]],
+        )
+        order, last = order[~(is_identifier | is_constant)[order]], np.append(constant, identifiers)
+        if len(named := identifiers[~source.by_default[source.features[identifiers]]]):
+            reasons = by_reason(map(source.codebook, source.features[named]))
+            record(Kind.RANKED_LAST(name, reasons=reasons) for name in source.feature_names[named])
         if self.by == "cmim":
             picks, added = self._conditional(labels, source.features[order], per_label[order])
             order = order[picks]
             scores[order] = added
         order = np.append(order, last)[: self.top]
-        return pd.Series(scores[order], source.feature_names.take(order), name=self.by, copy=False)
+        return pd.Series(scores[order], source.feature_names.take(order), name=by, copy=False)
 
     def _conditional(self, labels: Labels, features: Array, bounds: Array) -> tuple[Array, Array]:
         """Fleuret's CMIM, on features sorted by `bounds`, their information about each label.

@@ -17,10 +17,13 @@ from pdcat._findings.catalogue import Finding, Kind
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.diagnosis import LEAST_IDENTIFIER_LEVELS, sentinels
+from pdcat._merging.count_table import CountTable
+from pdcat._merging.runs import has_false_order
 from pdcat._sources.batches import describe, each_batch, ordered_levels
 from pdcat._sources.source import Context, Source
 from pdcat._stats.association import Measure, concentration, entropy
 from pdcat._stats.tables import Tables
+from pdcat._stats.tally import Cells
 
 # Texts that stand for no answer. "None" and "other" are left out: they are usually real answers.
 _NO_ANSWER = (
@@ -42,6 +45,11 @@ NOTE_ALPHA = 0.01  # a pattern with a larger p-value gets no note
 MOST_DUPLICATE_SUSPECTS = 500
 GIVEAWAY = 0.8  # the held-out tau of a copy of a two-class target with one row in twenty wrong
 CLASS_MEASURES = ("lam", "gini_reliability", "uc", "theils_u", "cramers_v")
+
+
+def is_nearly_constant(commonest: Any, rows: Any) -> Any:
+    """Whether only a handful of the rows lie outside the commonest level."""
+    return rows - commonest < np.minimum(FEW_OTHERS, rows / 100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +79,6 @@ class Profile:
     def notes(self) -> Iterator[Finding]:
         """All that the column's own values show."""
         codebook, found = self.codebook, self.codebook.diagnosis
-        if found.header_rows:
-            yield Finding(Kind.HEADER)
         if found.misread:
             separator = json.dumps(found.separator)
             yield Kind[found.misread.name](distinct=found.distinct, separator=separator)
@@ -87,12 +93,11 @@ class Profile:
             if found.small_levels:
                 rows = self.rows[self.ordinary].sum() / found.distinct
                 yield Finding(Kind.SMALL_LEVELS, distinct=found.distinct, rows=rows)
-            if found.codes:
-                yield Finding(Kind.CODES, distinct=found.distinct)
             if found.spellings:
-                yield Finding(Kind.SPELLINGS)
-        others = self.rows.sum() - self.rows.max()
-        if others < min(FEW_OTHERS, self.rows.sum() / 100) and not codebook.is_tick_box:
+                yield Finding(Kind.CASE_KEPT_APART)
+        if codebook.text.spellings:
+            yield Finding(Kind.SPELLINGS)
+        if is_nearly_constant(self.rows.max(), self.rows.sum()) and not codebook.is_tick_box:
             yield Finding(Kind.NEARLY_CONSTANT, self.shares.max())
 
     def _is_free_text(self) -> bool:
@@ -198,7 +203,21 @@ def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     for position in np.flatnonzero(source.family.is_mostly_zero(tables) & is_real).tolist():
         if not any(note.kind is Kind.GIVEAWAY for note in columns["note"][position]):
             columns["note"][position].append(Finding(Kind.ZEROS, columns["tau"][position]))
+    for name in columns.keys() & {"tau", "tau_answered", *CLASS_MEASURES}:
+        columns[name] = np.where(source.unmeasured[features], np.nan, columns[name])
+    for position, codebook in enumerate(codebooks):
+        if codebook.ordered and not codebook.binned:
+            cells = tables.cells.where(tables.cells.table == position)
+            if _order_means_nothing(codebook, cells, source):
+                columns["kind"][position] = "nominal"
     return columns
+
+
+def _order_means_nothing(codebook: AnyCodebook, cells: Cells, source: Source) -> bool:
+    try:
+        return has_false_order(codebook, CountTable.of(cells, codebook, source.family))
+    except ValueError:  # no fit would take the table
+        return False
 
 
 def _tail_cure(least: float) -> str:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pdcat._errors import Verbatim, listing, quoted
 from pdcat._levels.text import percent
 
+LEFT_OUT = ", and are left out"
 _DISTINCT = "Distinct values, against the number of rows"
 
 
@@ -29,21 +30,12 @@ class Meaning(NamedTuple):
     suspect: bool = False  # its association is real, but likely to be misread
     misbinned: bool = False  # ranges of its numbers would mean nothing
     warning: str = ""  # one for all the columns in which a call finds it
+    decision: str = ""  # in the report's list of how columns were read; worded as `sentence` is
 
 
 class Kind(Meaning, Enum):
     """Every kind of finding. Those with a note come first, the gravest leading."""
 
-    HEADER = Meaning(
-        "the first rows may be a header: see skiprows=",
-        "Header rows as data",
-        "{} [starts|start] with text that no other row has, as an export's extra header rows do. "
-        "Those make unrelated columns look related, so skip them with skiprows= in pd.read_csv.",
-        aside="header rows?",
-        suspect=True,
-        warning="The first {first} texts that no other row has, in {columns}. If that is a header, "
-        "it makes columns look related. Skip it, as with pd.read_csv(..., skiprows={skipped}).",
-    )
     GIVEAWAY = Meaning(
         "all but gives the target away",
         "Possible leak",
@@ -70,34 +62,6 @@ class Kind(Meaning, Enum):
         "Tau",
         aside="possible leak",
         suspect=True,
-    )
-    TEXT_NUMBERS = Meaning(
-        "numbers stored as text: see pd.to_numeric",
-        "Numbers as text",
-        "{} [holds|hold] numbers stored as text, so each amount is a level of its own until you "
-        "convert it with pd.to_numeric.",
-        _DISTINCT,
-        aside="read as text",
-        label="numbers as text",
-        ranked=False,
-        listed=False,
-        warning="Numbers stored as text are read as unrelated levels: {cases}. Convert them with "
-        'pd.to_numeric(column, errors="coerce"), once units and thousands separators are gone; see '
-        'thousands= and decimal= in pd.read_csv. For codes, use .astype("category").',
-    )
-    TEXT_DATES = Meaning(
-        "dates stored as text: see pd.to_datetime",
-        "Dates as text",
-        "{} [holds|hold] dates stored as text, so each is a level of its own until you convert it "
-        "with pd.to_datetime.",
-        _DISTINCT,
-        aside="read as text",
-        label="dates as text",
-        ranked=False,
-        listed=False,
-        warning="Dates stored as text are read as unrelated levels: {columns}. Convert them with "
-        'pd.to_datetime(column, errors="coerce"), and dayfirst=True if the day leads. If they are '
-        'labels, use .astype("category").',
     )
     LABELLED_NUMBERS = Meaning(
         "numbers in a Categorical: see bins=",
@@ -148,16 +112,6 @@ class Kind(Meaning, Enum):
         "Rows with that text",
         cure="missing",
     )
-    CODES = Meaning(
-        "whole numbers cut into bins: if codes, see bins=",
-        "Codes or amounts?",
-        "{} [was|were] cut into ranges, which would mean nothing if the numbers are codes, as "
-        "[its name or its|their names or their] jagged counts suggest.",
-        _DISTINCT,
-        cure="bins",
-        aside="codes?",
-        misbinned=True,
-    )
     SMALL_LEVELS = Meaning(
         "many small levels ({rows:.2g} rows each)",
         "Many small levels",
@@ -170,13 +124,16 @@ class Kind(Meaning, Enum):
         "same ids. If they name customers or households, pass one as clusters=, or leave them out "
         "with exclude=.{cure}",
     )
-    SPELLINGS = Meaning(
+    CASE_KEPT_APART = Meaning(
         "one level may have several spellings",
         "Spellings",
         "{} [spells|spell] what looks like one level in several ways, counted apart.",
-        warning="Levels that differ only in case, spaces or the coding of accents are kept apart: "
-        "{cases}. If they mean the same, clean the column with "
-        '.str.normalize("NFC").str.casefold().str.split().str.join(" ").',
+        warning="Levels that differ only in case are kept apart: {cases}. If they mean the same, "
+        'use .str.lower(). If not, say so with .astype("category").',
+    )
+    SPELLINGS = Meaning(
+        "several spellings are read as one level",
+        decision="{} [spells|spell] some levels in several ways, which are read as one.",
     )
     IDENTIFIER = Meaning(
         "identifier",
@@ -235,15 +192,36 @@ class Kind(Meaning, Enum):
     DUPLICATE = Meaning("duplicate of {original}", aside="duplicate", ranked=False)
 
     # Of reading a table.
-    CUT_WHOLE_NUMBERS = Meaning(
-        warning="Whole numbers were cut into bins: {names}. Say which they are, as in "
-        "df.catassoc(bins={{{key}: None}}) for codes, or {{{key}: 'amount'}} for amounts. "
-        "bins='amount' says so of all.{cure}"
+    HEADER = Meaning(
+        warning="The first {first} texts that no other row has, so that is taken for a header and "
+        "left out. To say so yourself, use pd.read_csv(..., skiprows={skipped}). If it is data, "
+        "move it further down.",
+        decision="The first rows of the table are a header, and are left out.",
     )
-    NUMBER_AS_CLASSES = Meaning(
-        warning="To predict a number, pass target=pdcat.amount({key}), or to a transformer "
-        'target_type="continuous". As it is, {name} was {read} {distinct:,} classes. To confirm '
-        "that, use df.catassoc(bins={{{key}: {bins}}})."
+    TEXT_NUMBERS = Meaning(
+        warning="Numbers stored as text depend on the locale" + LEFT_OUT + ": {cases}. Convert "
+        "them with pd.to_numeric, once units and separators are gone; see thousands= and decimal= "
+        'in pd.read_csv. For codes, use .astype("category").',
+        decision="{} [holds|hold] numbers with units or separators, and [is|are] left out.",
+    )
+    TEXT_DATES = Meaning(
+        warning="Dates stored as text depend on the locale" + LEFT_OUT + ": {cases}. Convert them "
+        "with pd.to_datetime, and dayfirst=True if the day leads. If they are labels, use "
+        '.astype("category").',
+        decision="{} [holds|hold] dates in a local form, and [is|are] left out.",
+    )
+    AMOUNT_OR_CLASSES = Meaning(
+        warning="The whole numbers of {name} may be an amount or classes, and were read as "
+        "{reading}. To predict a number, pass target=pdcat.amount({key}), or to a transformer "
+        'target_type="continuous". For classes, use df.catassoc(bins={{{key}: None}}).'
+    )
+    READ_AS_AMOUNT = Meaning(decision="The target {} has many numbers, and is read as an amount.")
+    READ_AS_NUMBERS = Meaning(decision="{} [is|are] text, read as numbers.")
+    READ_AS_DATES = Meaning(decision="{} [is|are] text, read as dates.")
+    READ_AS_CODES = Meaning(decision="{} [holds|hold] whole numbers that are read as codes.")
+    FALSE_ORDER = Meaning(
+        decision="{} [is|are] marked as ordered, but neighbouring levels differ as much as any, so "
+        "the order is ignored."
     )
     MARK_OF_ANOTHER_TYPE = Meaning(
         warning="In missing= and special=, a number does not match its text, so some cells were "
@@ -304,11 +282,6 @@ class Kind(Meaning, Enum):
     NO_ANSWER_ON_A_SCALE = Meaning(
         warning="Values that may mean no answer are ranked as points of a scale: {cases}. Leave "
         "them out with df.catassoc(missing=[{cells}])."
-    )
-    FALSE_ORDER = Meaning(
-        warning="The order of {columns} seems to mean nothing: neighbouring levels differ as much "
-        "as any. Default fits ignore it; say so with .cat.as_unordered(). To keep it in a merge, "
-        "pass ordered=True."
     )
     ALPHABETICAL = Meaning(
         warning="The order of {columns} is alphabetical: {levels}. To give an order, use "

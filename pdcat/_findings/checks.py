@@ -7,7 +7,6 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from pdcat._errors import listing, quoted
 from pdcat._findings.catalogue import Finding, Kind, as_key
-from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.diagnosis import Misread
@@ -16,26 +15,15 @@ from pdcat._levels.marks import Marks, split_ranges
 
 def misreadings(codebooks: Sequence[Codebook]) -> Iterator[Finding]:
     """The doubts about how some columns were read."""
-    yield from _cut_whole_numbers([b for b in codebooks if b.diagnosis.assumed_amounts])
     unmatched = {b.diagnosis.unmatched for b in codebooks if not b.diagnosis.unmarked}
     options = " or ".join(f"{option}=" for option in sorted(unmatched - {""}))
     for codebook in codebooks:
         found, name = codebook.diagnosis, codebook.name
-        if count := found.header_rows:
-            first = "row holds" if count == 1 else f"{count} rows hold"
-            yield Kind.HEADER(name, first=first, skipped=list(range(1, count + 1)))
-            if found.misread:  # a header turns numbers into text, and has the same cure
-                continue
-        if found.may_be_amount:
-            read, bins = ("cut into", DEFAULT_BINS) if codebook.binned else ("read as", None)
-            yield Kind.NUMBER_AS_CLASSES(name, read=read, bins=bins, distinct=len(codebook.values))
-        if found.misread in (Misread.TEXT_NUMBERS, Misread.TEXT_DATES):
-            yield Kind[found.misread.name](name, values=tuple(found.in_the_way))
         # While it holds labels too, it may be codes that were made a Categorical on purpose.
         if found.misread is Misread.LABELLED_NUMBERS and not found.in_the_way:
             yield Kind.LABELLED_NUMBERS(name)
         if found.spellings:
-            yield Kind.SPELLINGS(name, values=tuple(found.spellings))
+            yield Kind.CASE_KEPT_APART(name, values=tuple(found.spellings))
         if found.unmarked:
             yield Kind.MARK_OF_ANOTHER_TYPE(name, values=tuple(found.unmarked))
         elif found.unmatched:
@@ -46,12 +34,22 @@ def misreadings(codebooks: Sequence[Codebook]) -> Iterator[Finding]:
             yield Kind.TICK_BOX(name)
 
 
-def _cut_whole_numbers(codebooks: Sequence[Codebook]) -> Iterator[Finding]:
-    keys = [codebook.name for codebook in codebooks if codebook.diagnosis.identifier]
-    names = listing((codebook.name for codebook in codebooks), 20, room=80 if keys else 150)
-    cure = f" Leave out identifiers, such as {quoted(keys[0])}, with exclude=." if keys else ""
-    for codebook in sorted(codebooks, key=lambda codebook: codebook.diagnosis.identifier):
-        yield Kind.CUT_WHOLE_NUMBERS(codebook.name, names=names, cure=cure)
+def local_text(codebook: Codebook) -> Finding | None:
+    """Numbers or dates in text that pdcat cannot read without guessing the locale."""
+    found = codebook.diagnosis
+    if found.misread not in (Misread.TEXT_NUMBERS, Misread.TEXT_DATES):
+        return None
+    return Kind[found.misread.name](codebook.name, values=tuple(found.in_the_way))
+
+
+def decisions(codebook: Codebook) -> Iterator[Finding]:
+    """How a column was read, where that differs from what its type says."""
+    if form := codebook.text.form:
+        yield (Kind.READ_AS_NUMBERS if form == "numbers" else Kind.READ_AS_DATES)(codebook.name)
+    if codebook.text.spellings:
+        yield Kind.SPELLINGS(codebook.name)
+    if codebook.diagnosis.codes:
+        yield Kind.READ_AS_CODES(codebook.name)
 
 
 def gaps_as_answers(derived: Iterable[tuple[Hashable, Marks, Array]]) -> Iterator[Finding]:

@@ -101,7 +101,7 @@ def _from_3(content: State) -> State:
         content = content | {"grouping": _from_3(content["grouping"])}
     reading = content["reading"]
     is_named = "features" not in content or any(f["event"] != 1 for f in content["features"])
-    added: State = {"event_named": is_named, "derived_exposure": False}
+    added: State = {"event_named": is_named, "derived_exposure": False, "had_header": False}
     if reading.get("family", {}).get("name") == "Poisson":
         added["family"] = reading["family"] | {"whole": False}
     notes = {"cap_note": ""} if "tree" in content else {}
@@ -129,7 +129,7 @@ _VARIABLE_FIELDS: dict[int, State] = {
         **{name: [] for name in ("missing_ranges", "special_ranges", "special_places")},
         **dict.fromkeys(("time_of_day", "from_folders"), False),
     },
-    3: {},
+    3: {"text_form": "", "padding": "", "spellings": []},
 }
 # Under each version: how each kind of result becomes that of the next.
 _STEPS: dict[int, dict[str, Callable[[State], State]]] = {

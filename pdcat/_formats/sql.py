@@ -40,6 +40,16 @@ _COPY_THE_OPERAND = {None, "duckdb"}
 _MOST_COPIES = 32
 _OPERAND = "pdcat_group_so_far"
 _REPLACE_VARIABLES = {"spark", "spark2", "databricks", "hive"}  # ${name}, even within quotes
+_TRY_CAST = {"duckdb", "spark", "databricks", "snowflake", "bigquery", "trino", "presto", "tsql"}
+_CAST_NAN = {"duckdb", "spark", "databricks", "snowflake"}  # and sort it above every number
+_MATCH_PATTERNS = {"postgres", "redshift", "mysql", "oracle"}
+_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
+_MOMENT = "^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ][0-9:.Z+-]+)?$"
+_NUMBER_IN_SQLITE = [
+    "GLOB '*[0-9]*'",
+    *(f"NOT GLOB '*{p}*'" for p in ("[^0-9.eE+-]", "[0-9][+-]", ".*.")),
+]
+_UTC_IN_SQLITE = " || '+00:00'"  # where moments are compared as text
 _LONGEST_ORACLE_LIST, _LARGEST_ORACLE_NUMBER = 1_000, 1e126
 _A_LEVEL: Any = object()
 
@@ -206,10 +216,10 @@ class Writer:
             bounds.append(self._compared(codebook, exp.GT, cuts[first - 1]))
         if last < len(cuts):
             bounds.append(self._compared(codebook, exp.LTE, cuts[last]))
-        return _all(bounds) if bounds else _column(codebook).is_(exp.null()).not_()
+        return _all(bounds) if bounds else self._column(codebook).is_(exp.null()).not_()
 
     def _compared(self, codebook: Codebook, comparison: Any, edge: Any) -> Expression:
-        column = _column(codebook)
+        column = self._column(codebook)
         if _is_float(edge):
             if edge == math.inf:
                 return _any([]) if comparison is exp.GT else column.is_(exp.null()).not_()
@@ -224,7 +234,7 @@ class Writer:
         values = [form for value in values for form in codebook.forms(value)]
         infinite = [value for value in values if _is_float(value) and math.isinf(value)]
         listed = [self._literal(value, codebook.name) for value in values if value not in infinite]
-        column = _column(codebook)
+        column = self._column(codebook)
         if all(isinstance(value, str) for value in values):  # usual collations are blind to case
             if self._name == "mysql":
                 column = exp.cast(exp.cast(column, "char"), "binary")
@@ -235,16 +245,25 @@ class Writer:
         tests = [exp.In(this=column.copy(), expressions=each) for each in lists]
         for value in infinite:
             # NaN may sort above infinity, but it alone stays there when its sign is turned.
-            high, low = (_column(codebook), _mirrored(codebook))[:: 1 if value > 0 else -1]
+            high, low = (self._column(codebook), self._mirrored(codebook))[
+                :: 1 if value > 0 else -1
+            ]
             tests.append(_all([high > self._literal(_NEARLY_INFINITE, codebook.name), low < 0]))
         return _any(tests)
 
     def _is_missing(self, codebook: Codebook) -> Expression:
         marked = self._is_marked(codebook, codebook.marks.missing)
-        return _any([_column(codebook).is_(exp.null()), *marked, *self._is_nan(codebook)])
+        marked += [self._is_blank(codebook)] if codebook.text.form else self._is_nan(codebook)
+        return _any([named(codebook.name).is_(exp.null()), *marked])
 
     def _is_marked(self, codebook: Codebook, values: Sequence[Any]) -> list[Expression]:
         """Tests for missing or special values. An option may list some of the wrong type."""
+        if codebook.text.form and (words := [v for v in values if isinstance(v, str)]):
+            others = [value for value in values if not isinstance(value, str)]
+            listed = [self._literal(word, codebook.name) for word in words if word.strip()]
+            return [named(codebook.name).isin(*listed)] * bool(listed) + self._is_marked(
+                codebook, others
+            )
         own = _kinds(codebook.values.right if codebook.binned else codebook.values) or _kinds(
             codebook.special
         )
@@ -259,7 +278,7 @@ class Writer:
         ]
         texts = [value for value in values if isinstance(value, str) and value not in fitting]
         if texts and self._name in _MIX_TYPES:
-            as_text = exp.cast(_column(codebook), f"char({max(map(len, texts)) + 1})")
+            as_text = exp.cast(self._column(codebook), f"char({max(map(len, texts)) + 1})")
             tests.append(as_text.isin(*(self._literal(text, codebook.name) for text in texts)))
         others = [v for v in values if v in codebook.special and v not in [*fitting, *texts]]
         return [*tests, self._is_among(codebook, others)] if others else tests
@@ -269,8 +288,8 @@ class Writer:
         for compare, bound in marked.bounds():
             if compare in (operator.ge, operator.lt):  # as text, a day sorts before its midnight
                 bound = date_forms(bound)[-1]
-            tests.append(compare(_column(codebook), self._literal(bound, codebook.name)))
-        return _all(tests) if tests else _column(codebook).is_(exp.null()).not_()
+            tests.append(compare(self._column(codebook), self._literal(bound, codebook.name)))
+        return _all(tests) if tests else self._column(codebook).is_(exp.null()).not_()
 
     def _guards(self, codebook: Codebook, codes: Array) -> list[Expression]:
         """Tests that keep out the stored values which these codes' ranges would take by mistake."""
@@ -286,21 +305,74 @@ class Writer:
         Engines either sort NaN above every number or make its comparisons false. Either way, it
         alone is on neither side of zero.
         """
-        if self._name in _NEVER_STORE_NAN or not _holds_numbers(codebook):
+        if self._name in _NEVER_STORE_NAN or codebook.text.form or not _holds_numbers(codebook):
             return []
-        has_side = exp.or_(_column(codebook) <= 0, _mirrored(codebook) <= 0)
+        has_side = exp.or_(self._column(codebook) <= 0, self._mirrored(codebook) <= 0)
         test = exp.paren(has_side) if negated else exp.not_(has_side)
         test.add_comments(["not NaN" if negated else "NaN"])
         return [test]
 
     def _is_absent(self, codebook: Codebook) -> Expression:
         """The test for zero, false or a gap, in a column of numbers or of booleans."""
-        column = _column(codebook)
+        column = self._column(codebook)
         if self._name not in _STRICT_BOOLEANS:
             return exp.Coalesce(this=column, expressions=[_number(0)]).eq(0)
         # A quoted zero takes the column's type. Text finds NaN, and zero in an untyped column.
         as_text = exp.cast(column, "char(8)").isin("0", "0.0", "NaN", "nan", "-nan")
         return _any([column.is_(exp.null()), column.eq("0"), as_text])
+
+    def _column(self, codebook: Codebook) -> Expression:
+        """A column's values: cast, if the fit read them from text."""
+        if not codebook.text.form:
+            return named(codebook.name)
+        return verbatim(self._cast(codebook))
+
+    def _mirrored(self, codebook: Codebook) -> Expression:
+        return _number("-1e0") * self._column(codebook)  # a minus sign can overflow an integer
+
+    def _trimmed(self, codebook: Codebook) -> Expression:
+        text = named(codebook.name)
+        for space in codebook.text.padding:
+            arguments = [text, self._literal(space, codebook.name), exp.Literal.string(" ")]
+            text = exp.Anonymous(this="REPLACE", expressions=arguments)
+        return exp.Trim(this=text)
+
+    def _cast(self, codebook: Codebook) -> str:
+        """Text as a number or a moment; NULL for a word, in the dialects that can tell."""
+        form, trimmed = codebook.text.form, self._trimmed(codebook)
+        if form == "months":
+            trimmed = exp.paren(exp.DPipe(this=trimmed, expression=exp.Literal.string("-01")))
+        kind = {"numbers": "double", "zoned dates": "timestamptz"}.get(form, "timestamp")
+        kind = "datetime2" if self._name == "tsql" and kind == "timestamp" else kind
+        text, cast = self.text(trimmed), self.text(exp.cast(trimmed, kind))
+        if self._name in _TRY_CAST:
+            cast = self.text(exp.TryCast(this=trimmed, to=exp.DataType.build(kind), safe=True))
+            return (
+                f"NULLIF({cast}, CAST('NaN' AS DOUBLE))"
+                if form == "numbers" and self._name in _CAST_NAN
+                else cast
+            )
+        if self._name == "sqlite" and form != "numbers":
+            return f"(DATETIME({text}){_UTC_IN_SQLITE * (form == 'zoned dates')})"
+        if self._name == "sqlite":
+            test = " AND ".join(f"{text} {test}" for test in _NUMBER_IN_SQLITE)
+        elif self._name in _MATCH_PATTERNS:
+            pattern = exp.Literal.string(_NUMBER if form == "numbers" else _MOMENT)
+            test = self.text(exp.RegexpLike(this=trimmed, expression=pattern))
+        else:
+            words = [v for v in (*codebook.marks.missing, *codebook.special) if isinstance(v, str)]
+            listed = [self._literal(word, codebook.name) for word in dict.fromkeys(["", *words])]
+            test = self.text(
+                exp.not_(_any([self._is_blank(codebook), named(codebook.name).isin(*listed)]))
+            )
+            cast = (
+                cast.replace(" AS DOUBLE)", " AS DOUBLE PRECISION)") if self._name is None else cast
+            )
+        return f"CASE WHEN {test} THEN {cast} END"
+
+    def _is_blank(self, codebook: Codebook) -> Expression:
+        trimmed = self._trimmed(codebook)
+        return trimmed.is_(exp.null()) if self._name == "oracle" else trimmed.eq("")
 
     def _result(self, value: Any) -> Expression:
         if hasattr(value, "sql"):
@@ -384,10 +456,6 @@ def _is_float(value: Any) -> bool:
     return isinstance(value, float | np.floating)
 
 
-def _column(codebook: Codebook) -> Expression:
-    return named(codebook.name)
-
-
 def named(column: Hashable) -> Expression:
     """A column, by its quoted name."""
     return exp.Column(this=_quoted(column))
@@ -400,10 +468,6 @@ def verbatim(text: str) -> Expression:
 
 def _quoted(name: Hashable) -> Expression:
     return exp.Identifier(this=str(name), quoted=True)
-
-
-def _mirrored(codebook: Codebook) -> Expression:
-    return _number("-1e0") * _column(codebook)  # a minus sign alone can overflow an integer
 
 
 def _number(value: Any) -> Expression:

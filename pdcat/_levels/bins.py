@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context, Decimal
@@ -27,6 +28,12 @@ SLIVER = 0.2  # of a bin's fair share: so few rows between two heaps are not wor
 SPARE_BINS = 2  # so many slivers hardly starve the other values, and keep their bins,
 HANDFUL = 5  # unless they have only this many rows
 DIGITS = 6  # of an edge in a label, unless it takes more to part two rows
+_CODE_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|nbr|nr|code|zip|zipcode|postcode)$|^(id[\W_]|p?id\d*$)"
+    r"|^(unnamed: \d+|index|row[\W_]?(names?|no|num|number)?)$"
+    r"|^(cust|customer|client|account|user|member|patient|person|subject|respondent|household|hh"
+    r"|employee|student|firm)[\W_]?(id|no|num|number)?$)|[a-z](ID|Id|Code)$"
+)
 LOWEST = float(np.finfo(float).min)
 FAR_INTEGER = np.iinfo(np.int64).max
 FAR_DATES = np.array(["1700-07-01", "2200-07-01"], "datetime64[us]")  # nanoseconds can hold these
@@ -62,6 +69,7 @@ class BinRule:
     assumed: bool = False  # and so is whether whole numbers are amounts
     is_target: bool = False
     may_be_derived: bool = False  # values that only share the column's name, as `age > 40` does
+    cuts_whole_target: bool = False  # the call takes no amount, so whole numbers are cut too
     fine: bool = False  # many bins with round edges, for a fit to choose among
 
     @classmethod
@@ -92,11 +100,24 @@ class BinRule:
                 f"bins names column {self.label!r}, which does not hold numbers or dates. "
                 "Convert it with pd.to_numeric or pd.to_datetime, or take it out of bins."
             )
-        if points is None or (self.assumed and self.is_target and are_whole(points)):
+        if points is None:
+            return None
+        is_whole_target = self.assumed and self.is_target and are_whole(points)
+        if is_whole_target and (not self.cuts_whole_target or self.may_be_classes(points)):
             return None
         if values.inferred_type == "integer" and np.abs(points).max() > EXACT_IN_FLOAT:
             return points if points.is_unique else None  # past int64, floats may join values
         return points
+
+    @property
+    def is_named_as_code(self) -> bool:
+        """Whether the column's name is like that of a key or a postcode."""
+        return bool(_CODE_NAME.search(str(self.label)))
+
+    def may_be_classes(self, points: pd.Index) -> bool:
+        """Whether a target's numbers are whole, and named like codes or 0…k or 1…k with no gap."""
+        is_full = points.min() in (0, 1) and points.max() - points.min() + 1 == len(points)
+        return are_whole(points) and (bool(is_full) or self.is_named_as_code)
 
     def cut(self, points: pd.Index, mass: Array, *, single: bool = False) -> pd.IntervalIndex:
         """Make the bins for distinct measurements with the given frequencies."""

@@ -15,6 +15,7 @@ from pdcat._levels.bins import midpoints, place_among, place_in_bins
 from pdcat._levels.codes import UNSEEN, Array, blocks, code_type, combine, translate
 from pdcat._levels.diagnosis import Diagnosis, of_level_sizes
 from pdcat._levels.marks import Marks, Range, among, date_forms, split_ranges
+from pdcat._levels.text_contents import TextReading, are_texts, read_cells
 from pdcat._levels.values import (
     as_measurements,
     as_single,
@@ -54,6 +55,7 @@ class Codebook:
     tick: bool = False  # a tick box as a target: `values` are NaN and the tick
     time_of_day: bool = False  # its bins and cuts are durations since midnight
     from_folders: bool = False  # read from the names of folders, so new values may be of any type
+    text: TextReading = field(default_factory=TextReading)
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
     @classmethod
@@ -119,14 +121,23 @@ class Codebook:
         return replace(self, values=pd.IntervalIndex.from_breaks(breaks), refinable=False)
 
     def forms(self, value: Any) -> list[Any]:
-        """The values that stand for a level: a float32 has two in double precision."""
+        """The values that stand for a level: its spellings, or a float32's two in doubles."""
         if self.single and isinstance(value, float | np.floating):
             return list(dict.fromkeys(readings(float(value))))
-        return [value]
+        return [value, *self._rarer_spellings.get(value, [])] if self.text.spellings else [value]
+
+    @cached_property
+    def _rarer_spellings(self) -> dict[str, list[str]]:
+        rarer: dict[str, list[str]] = {}
+        for spelling, level in self.text.spellings.items():
+            rarer.setdefault(level, []).append(spelling)
+        return rarer
 
     def is_missing(self, column: pd.Series) -> Array:
         """Which rows have no value. The gaps of a tick box are a class, and so do not count."""
-        return np.zeros(len(column), bool) if self.tick else self.marks.gaps(column)
+        if self.tick:
+            return np.zeros(len(column), bool)
+        return self.marks.gaps(read_cells(column, self.text) if self.text.form else column)
 
     def encode(self, column_of: ColumnGetter) -> Array:
         """The code of every row, or UNSEEN."""
@@ -168,6 +179,18 @@ class Codebook:
 
     def _look_up(self, values: pd.Index) -> Array:
         """The code of each of some values, none of which is NaN."""
+        if not self.text:
+            return self._look_up_levels(values)
+        read = self.text.read(values)
+        is_word = are_texts(read) & bool(self.text.form)
+        is_level = ~(is_word | read.isna())
+        codes = np.full(len(values), self._gap_code)
+        codes[is_level] = self._look_up_levels(without(read, ~is_level))
+        is_word &= ~among(read, self.marks.missing)
+        codes[is_word] = self._look_up_exactly(read[is_word])
+        return codes
+
+    def _look_up_levels(self, values: pd.Index) -> Array:
         if not (self.marks.missing or self.marks.special):
             return self._look_up_ordinary(values)
         is_gap = among(values, self.marks.missing)
@@ -312,6 +335,9 @@ def codebook_state(codebook: AnyCodebook) -> State:
         "special_levels": list(codebook.special),
         "special_places": list(codebook.special_places),
         "missing_apart": codebook.marks.missing_apart,
+        "text_form": codebook.text.form,
+        "padding": codebook.text.padding,
+        "spellings": [list(pair) for pair in codebook.text.spellings.items()],
         **{flag: getattr(codebook, flag) for flag in _FLAGS},
     }
     if codebook.binned:
@@ -333,6 +359,7 @@ def codebook_from(state: State) -> Any:
     fields = {flag: state[flag] for flag in _FLAGS}
     fields |= {
         "marks": Marks(gaps, apart, state["missing_apart"]),
+        "text": TextReading(state["text_form"], state["padding"], dict(state["spellings"])),
         "special": tuple(state["special_levels"]),
         "special_places": tuple(map(int, state["special_places"])),
     }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from enum import Enum
 from numbers import Real
@@ -13,27 +12,22 @@ import pandas as pd
 
 from pdcat._levels.bins import MOST_UNCUT_VALUES, are_whole
 from pdcat._levels.codes import Array
-from pdcat._levels.text_contents import near_duplicates, separator_of_answers, stored_as_text
-from pdcat._levels.value_counts import ValueCounts
+from pdcat._levels.text_contents import local_form, separator_of_answers
+from pdcat._levels.value_counts import MOST_EXACT_VALUES, ValueCounts
 from pdcat._levels.values import as_measurements
 
 # What makes an identifier, which fits leave out.
 LEAST_IDENTIFIER_LEVELS = 10
 CHANCE_REPEATS = 20  # amounts that should repeat this often, and never do, are serial numbers
-_CODE_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|nbr|nr|code|zip|zipcode|postcode)$|^(id[\W_]|p?id\d*$)"
-    r"|^(unnamed: \d+|index|row[\W_]?(names?|no|num|number)?)$"
-    r"|^(cust|customer|client|account|user|member|patient|person|subject|respondent|household|hh"
-    r"|employee|student|firm)[\W_]?(id|no|num|number)?$)|[a-z](ID|Id|Code)$"
-)
+# The share of rows with a value seen once estimates that of new rows with a new one (Good 1953).
+# Past this share, codes would leave too many rows with no prediction.
+MOST_NEW_CODES = 0.25
+SMALL_TABLE = 256  # rows, in which a measurement such as an age may well never repeat
 
 # The rest decide only notes and warnings.
 MANY_LEVELS, SMALL_LEVEL = 30, 20  # so many levels of up to so many rows may be customers
 EVEN_DISPERSION = 0.35  # variance over mean; values that repeat by chance have 0.6 or more
 MOST_EVEN_VALUES = 5_000  # thinned counts are even by construction, but have more values
-SPIKE_SHARE = 0.2  # of the rows, beyond those of the neighbouring values
-ROUND_STEPS = (5, 6, 7)  # people round amounts to fives, months to half years, and days to weeks
-ROUNDED_SHARE = 0.75
 # The codes that questionnaires and old systems use for "never", "refused" or "not known".
 LOW_CODES = (-1, -2, -3, -7, -8, -9, *(less - 10**n for n in range(2, 8) for less in (1, 2, 3)))
 HIGH_CODES = tuple(10**n - less for n in range(1, 10) for less in (1, 2, 3))
@@ -47,7 +41,7 @@ Sentinels: TypeAlias = tuple[tuple[int, float], ...]  # values such as -1 or 999
 class Misread(Enum):
     """What a column's levels really are."""
 
-    TEXT_NUMBERS = "numbers stored as text"
+    TEXT_NUMBERS = "numbers stored as text"  # in a form that depends on the locale
     TEXT_DATES = "dates stored as text"
     LABELLED_NUMBERS = "numbers in a Categorical"
     SEVERAL_ANSWERS = "several answers in a cell"
@@ -63,14 +57,12 @@ class Diagnosis(NamedTuple):
     misread: Misread | None = None
     in_the_way: Sequence[Any] = ()  # cells that keep it from being read so
     separator: str = ""  # of several answers in a cell
-    spellings: Sequence[str] = ()  # texts that are near duplicates
+    spellings: Sequence[str] = ()  # texts that differ only in a case that may matter
     unmarked: Sequence[Any] = ()  # cells that a mark misses by its type alone
-    assumed_amounts: bool = False  # whole numbers were cut, though nobody said what they are
-    codes: bool = False  # and they look like codes
-    may_be_amount: bool = False  # a target of many numbers, and nobody said that they are classes
+    may_be_codes: bool = False  # whole numbers that were cut, and repeat enough for a test of that
+    codes: bool = False  # many whole numbers, kept apart by that test or by their name
     sentinels: Sentinels = ()  # that bins hide
-    # These two take a look at whole rows, and are added by the source.
-    header_rows: int = 0
+    # This takes a look at whole rows, and is added by the source.
     unmatched: str = ""  # the option that names the column, with no mark that matches a cell
 
 
@@ -87,7 +79,7 @@ def diagnose(
         found = _of_levels(counts, levels, had_words=had_words)
     # The groups of a merge are a Categorical, whose labels may well read as numbers.
     unmarked = () if counts.categorical else counts.marks.near_misses(counts.values)
-    return found._replace(unmarked=unmarked, may_be_amount=_may_be_amount(counts))
+    return found._replace(unmarked=unmarked)
 
 
 def of_level_sizes(rows: Array, total: float) -> Diagnosis:
@@ -106,7 +98,9 @@ def _of_levels(counts: ValueCounts, values: pd.Index, *, had_words: bool) -> Dia
     found, rule = of_level_sizes(counts.rows, counts.total), counts.rule
     if not counts.categorical and (numbers := as_measurements(values)) is not None:
         serial = found.identifier and are_whole(numbers) and _is_serial(counts, numbers)
-        return found._replace(serial=serial)
+        # Past the few values that are never cut, it is the user who has asked for levels.
+        is_identifier = serial or (found.identifier and len(values) > MOST_UNCUT_VALUES)
+        return found._replace(identifier=is_identifier, serial=serial)
     if separator := separator_of_answers(values):
         return found._replace(misread=Misread.SEVERAL_ANSWERS, separator=separator)
     are_codes = rule.explicit and rule.bins is None
@@ -118,10 +112,10 @@ def _of_levels(counts: ValueCounts, values: pd.Index, *, had_words: bool) -> Dia
         if (words or had_words) and count > max(MOST_UNCUT_VALUES, len(words)):
             return found._replace(misread=Misread.LABELLED_NUMBERS, in_the_way=words)
     elif not (counts.categorical or are_codes):
-        kind, in_the_way = stored_as_text(values, had_words=had_words)
+        kind, examples = local_form(values)
         if kind:
-            return found._replace(misread=Misread(f"{kind} stored as text"), in_the_way=in_the_way)
-    return found._replace(spellings=near_duplicates(values))
+            return found._replace(misread=Misread(f"{kind} stored as text"), in_the_way=examples)
+    return found
 
 
 def _of_bins(counts: ValueCounts, points: pd.Index) -> Diagnosis:
@@ -132,41 +126,33 @@ def _of_bins(counts: ValueCounts, points: pd.Index) -> Diagnosis:
         return found
     order = np.argsort(points.to_numpy(), kind="stable")
     values, rows = points.to_numpy()[order], counts.rows[order]
-    is_named, serial = _is_named_as_code(counts), _is_serial(counts, points)
+    is_named, serial = counts.rule.is_named_as_code, _is_serial(counts, points)
+    is_counted = not (counts.thinned or counts.rule.is_target) and len(values) <= MOST_EXACT_VALUES
     # Amounts repeat too. Only evenness, or the name, tells the people of a panel from them.
     are_small = len(values) >= max(MANY_LEVELS, counts.total / SMALL_LEVEL)
     return found._replace(
         identifier=serial,
         serial=serial,
         small_levels=are_small and (is_named or _is_even(values, rows)),
-        assumed_amounts=True,
-        codes=is_named or _is_spiky(values, rows),
+        may_be_codes=is_counted and rows[rows <= 1].sum() < MOST_NEW_CODES * rows.sum(),
     )
-
-
-def _is_named_as_code(counts: ValueCounts) -> bool:
-    return bool(_CODE_NAME.search(str(counts.rule.label)))
 
 
 def _is_serial(counts: ValueCounts, numbers: pd.Index) -> bool:
     """Whether whole numbers are a key: most rows have one, and none repeats.
 
     Among n amounts spread over a span, about n² / (2 span) pairs are equal. Where that is few, as
-    for keys from a wide range, only the name can tell.
+    for keys from a wide range, only the name can tell. In a small table, it must count the rows.
     """
     known = float(counts.rows.sum())
     if counts.repeats or 2 * known <= counts.total:
         return False
     span = float(numbers.max()) - float(numbers.min()) + 1
-    return known**2 / (2 * span) > CHANCE_REPEATS or _is_named_as_code(counts)
-
-
-def _may_be_amount(counts: ValueCounts) -> bool:
-    rule = counts.rule
-    if not rule.is_target or rule.explicit or counts.categorical:
-        return False
-    numbers = as_measurements(counts.values) if len(counts.values) > MOST_UNCUT_VALUES else None
-    return numbers is not None and numbers.dtype.kind in "iuf"
+    if known <= SMALL_TABLE:
+        numbers_rows = numbers.min() in (0, 1) and span == known
+    else:
+        numbers_rows = known**2 / (2 * span) > CHANCE_REPEATS
+    return numbers_rows or counts.rule.is_named_as_code
 
 
 def sentinels(values: Array, rows: Array, mass: Array) -> Sentinels:
@@ -196,18 +182,6 @@ def sentinels(values: Array, rows: Array, mass: Array) -> Sentinels:
 
 def _all_among(values: Array, codes: tuple[int, ...]) -> bool:
     return 0 < len(values) <= len(codes) and bool(np.isin(values, codes).all())
-
-
-def _is_spiky(values: Array, rows: Array) -> bool:
-    """Whether many rows sit on values far commoner than both neighbours, and not round ones."""
-    inner, beside = rows[1:-1], np.maximum(rows[:-2], rows[2:])
-    excess = (inner - beside) * (inner - beside > 3 * np.sqrt(inner + beside))
-    if rows.mean() < 3 or excess.sum() <= SPIKE_SHARE * rows.sum():
-        return False
-    spikes, excess = values[1:-1][excess > 0], excess[excess > 0]
-    return all(
-        excess[spikes % step == 0].sum() < ROUNDED_SHARE * excess.sum() for step in ROUND_STEPS
-    )
 
 
 def _is_even(values: Array, rows: Array) -> bool:

@@ -5,15 +5,77 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
+from pdcat._levels.bins import MOST_UNCUT_VALUES
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.diagnosis import diagnose
 from pdcat._levels.marks import Marks, among
+from pdcat._levels.text_contents import (
+    TEXT_TYPES,
+    TextReading,
+    local_form,
+    parsed_form,
+    usual_spellings,
+)
 from pdcat._levels.value_counts import ValueCounts
 from pdcat._levels.values import as_measurements, identity, in_order, without
 
 
-def codebook_of(counts: ValueCounts) -> Codebook:
-    """Decide the levels of a column."""
+def codebook_of(
+    counts: ValueCounts, *, below_header: bool = False, fitted: Codebook | None = None
+) -> Codebook:
+    """Decide the levels of a column; or read its text as a `fitted` codebook does."""
+    text, case_may_matter = (fitted.text, []) if fitted else text_reading(counts, below_header)
+    codebook = _with_levels(counts.read_by(text))
+    diagnosis = codebook.diagnosis._replace(spellings=case_may_matter)
+    return replace(codebook, text=text, diagnosis=diagnosis)
+
+
+def text_reading(counts: ValueCounts, below_header: bool) -> tuple[TextReading, list[str]]:
+    """How a column's texts are read, and those of them that are kept apart by their case alone."""
+    rule = counts.rule
+    if counts.categorical or counts.values.inferred_type not in TEXT_TYPES:
+        return TextReading(), []
+    if not (rule.explicit and rule.bins is None):
+        ordinary = counts.ordinary()
+        # A header, or a marked word, is reason enough for digits to have been read as text.
+        has_words = below_header or counts.missing_words or ordinary is not counts
+        digits_are_codes = not has_words or (rule.is_named_as_code and not below_header)
+        parsed = parsed_form(ordinary.values, ordinary.rows, digits_are_codes=digits_are_codes)
+        if parsed and not local_form(ordinary.values)[0]:
+            return parsed, []
+    spellings, case_may_matter = usual_spellings(counts.values, counts.rows)
+    return TextReading(spellings=spellings), case_may_matter
+
+
+def numbers_of_target(counts: ValueCounts) -> pd.Index | None:
+    """A target's distinct values, if they are many numbers that the options leave to pdcat."""
+    rule = counts.rule
+    if rule.explicit or rule.bins is None or counts.categorical or not rule.is_target:
+        return None
+    values = counts.ordinary().values
+    numbers = as_measurements(values) if len(values) > MOST_UNCUT_VALUES else None
+    return numbers if numbers is not None and numbers.dtype.kind in "iuf" else None
+
+
+def as_codes(codebook: Codebook, counts: ValueCounts) -> Codebook:
+    """The codebook of whole numbers that were cut, with each a level that has no order."""
+    counts = counts.read_by(codebook.text)
+    levels = _with_levels(replace(counts, rule=replace(counts.rule, bins=None)))
+    diagnosis = levels.diagnosis._replace(codes=True)
+    return replace(
+        codebook,
+        values=levels.values,
+        special_places=levels.special_places,
+        ordered=False,
+        binned=False,
+        refinable=False,
+        diagnosis=diagnosis,
+    )
+
+
+def _with_levels(counts: ValueCounts) -> Codebook:
     rule = counts.rule
     if rule.is_target and len(counts.values) <= 2 and counts.marks.special:
         # Two classes have no scale to stand outside, and their order names the event.

@@ -153,3 +153,8 @@ def made_distinct(labels: Iterable[str]) -> list[str]:
             taken.add(label)
         distinct.append(label)
     return distinct
+
+
+def derived_title(name: Any) -> str:
+    """Name a target that only shares a column's name, as ``df["churn"] == "no"`` does."""
+    return f"target (from {level_text(name)})"

@@ -14,7 +14,16 @@ from pandas.api.types import is_hashable
 from pdcat._levels.bins import BinRule
 from pdcat._levels.codes import UNSEEN, Array, translate
 from pdcat._levels.marks import Marks, among
+from pdcat._levels.text_contents import (
+    TEXT_TYPES,
+    TextReading,
+    are_texts,
+    cleaned,
+    equal_texts,
+    starts_like_numbers,
+)
 from pdcat._levels.values import (
+    as_list,
     as_measurements,
     factorize,
     holds_plain_numbers,
@@ -29,6 +38,7 @@ from pdcat._levels.values import (
 PREVIEW_ROWS = 1_000  # enough to see that a column will be cut
 PREVIEW_CELLS = 50  # enough to see that most columns have two values
 COUNTED_ROWS_PER_VALUE = 100  # with more on average, no decision on labels needs exact counts
+SAMPLED_ROWS = 10_000  # from which the counts of such labels are estimated
 
 MOST_EXACT_VALUES = 100_000  # past this, a column to be cut is summed up by quantiles
 KEPT_QUANTILES = 10_000
@@ -42,7 +52,7 @@ class ValueCounts:
     rule: BinRule
     marks: Marks
     values: pd.Index  # all but the missing ones
-    rows: Array  # of each value; for labels that are common, only their average
+    rows: Array  # of each value; for labels that are common, an estimate
     mass: Array  # the same, or for measurements the sum of any survey weights
     total: float  # rows, the missing ones included
     missing: bool
@@ -51,6 +61,7 @@ class ValueCounts:
     categorical: bool = False
     ordered: bool = False
     missing_words: bool = False  # some texts were marked as missing
+    thinned: bool = False  # of its many measurements, only quantiles are kept
 
     @classmethod
     def of(
@@ -84,15 +95,47 @@ class ValueCounts:
                 is_measured
                 or frequencies is not None
                 or known <= COUNTED_ROWS_PER_VALUE * len(values)
+                or (not categorical and equal_texts(values))
             ):
                 rows = _tally(codes, frequencies, len(values))
             else:
-                rows = np.full(len(values), known / max(len(values), 1))
+                sample = _tally(codes[:: len(codes) // SAMPLED_ROWS + 1], None, len(values)) + 1
+                rows = sample * known / max(sample.sum(), 1)
             mass = _tally(codes, weights, len(values)) if is_measured and survey else rows
         repeats = bool(rows[~among(values, marks.special)].max(initial=0) > 1)
         counts = cls(rule, marks, values, rows, mass, total, missing, repeats, is_single(column))
         ordered = categorical and bool(column.dtype.ordered)
         return replace(counts, categorical=categorical, ordered=ordered, missing_words=words), codes
+
+    def read_by(self, text: TextReading) -> ValueCounts:
+        """The counts of the levels that the texts become. Among numbers, a word is special.
+
+        A mark holds for its other spellings too, and as a number where it is one.
+        """
+        if self.categorical or self.values.inferred_type not in TEXT_TYPES:
+            return self
+        if not (text or self.marks.missing or self.marks.special):
+            return self
+        read, marks = text.read(self.values), self.marks
+        missing, special = (
+            _in_any_form(own, self.values, text) for own in (marks.missing, marks.special)
+        )
+        is_gap = read.isna() | among(read, missing)
+        codes, values = factorize(pd.Series(without(read, is_gap)), self.rule.label)
+        words = values[are_texts(values)].tolist() if text.form else []
+        marks = marks.joined(Marks((*missing, *self.values[is_gap]), (*special, *words)))
+        rows, mass = (
+            np.bincount(codes, own[~is_gap], len(values)) for own in (self.rows, self.mass)
+        )
+        return replace(
+            self,
+            marks=marks,
+            values=values,
+            rows=rows,
+            mass=mass,
+            missing=self.missing or bool(is_gap.any()),
+            repeats=bool(rows[~among(values, marks.special)].max(initial=0) > 1),
+        )
 
     def ordinary(self) -> ValueCounts:
         """The counts of the values that are not special."""
@@ -109,14 +152,24 @@ class ValueCounts:
         return self.rule.measurements(self.ordinary().values, categorical=self.categorical)
 
 
+def _in_any_form(marks: Sequence[Any], values: pd.Index, text: TextReading) -> list[Any]:
+    """Some marks, with the values that spell them otherwise, and what those are read as."""
+    texts = [mark for mark in marks if isinstance(mark, str)]
+    keys = {cleaned(mark) for mark in texts if sum(map(str.isalpha, mark)) > 2}
+    texts += (
+        [v for v in as_list(values) if isinstance(v, str) and cleaned(v) in keys] if keys else []
+    )
+    return [*marks, *texts, *text.read(index_of(texts)).dropna().tolist()]
+
+
 def _tally(codes: Array, weights: Array | None, size: int) -> Array:
     return np.bincount(codes + np.intp(1), weights, size + 1)[1:]
 
 
 def _may_be_measured(values: pd.Index, marks: Marks) -> bool:
-    """Whether the first ordinary value is a number or a date."""
-    if isinstance(values.dtype, pd.StringDtype):
-        return False
+    """Whether the first ordinary value is a number or a date, or may be one as text."""
+    if values.inferred_type in TEXT_TYPES:
+        return starts_like_numbers(values)
     if (is_special := among(values, marks.special)).any():
         values = without(values, is_special)
     return as_measurements(values[:1]) is not None
@@ -164,6 +217,7 @@ class FirstValues(NamedTuple):
 
 def pooled(parts: Sequence[ValueCounts]) -> ValueCounts:
     """The counts of all the partitions together."""
+    is_thinned = any(part.thinned for part in parts)
     missing, total = any(part.missing for part in parts), sum(part.total for part in parts)
     words = any(part.missing_words for part in parts)
     marks = reduce(Marks.joined, (part.marks for part in parts))
@@ -180,7 +234,9 @@ def pooled(parts: Sequence[ValueCounts]) -> ValueCounts:
     counts = replace(first, marks=marks, values=values, rows=rows, mass=mass, missing_words=words)
     overlap = len(counts.ordinary().values) < sum(len(part.ordinary().values) for part in parts)
     repeats = overlap or any(part.repeats for part in parts)
-    return thinned(replace(counts, total=total, missing=missing, repeats=repeats))
+    return thinned(
+        replace(counts, total=total, missing=missing, repeats=repeats, thinned=is_thinned)
+    )
 
 
 def thinned(counts: ValueCounts) -> ValueCounts:
@@ -205,4 +261,6 @@ def thinned(counts: ValueCounts) -> ValueCounts:
         return np.append(np.diff(each[order].cumsum()[kept], prepend=0), each[is_special])
 
     values = counts.values[np.append(order[kept], np.flatnonzero(is_special))]
-    return replace(counts, values=values, rows=summed(counts.rows), mass=summed(counts.mass))
+    return replace(
+        counts, values=values, rows=summed(counts.rows), mass=summed(counts.mass), thinned=True
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date, datetime, timezone
 from functools import cache
@@ -76,9 +77,13 @@ def decoded(column: pd.Series) -> pd.Series:
     """An Arrow dictionary as its plain values, or if ordered as a Categorical; others as they are.
 
     Each chunk has a dictionary of its own, which pandas mixes up. Arrow's views of text, from
-    which it cannot take rows, become plain too.
+    which it cannot take rows, and its booleans of a byte become plain too.
     """
     arrow_type = getattr(column.dtype, "pyarrow_dtype", None)
+    if getattr(arrow_type, "extension_name", "") == "arrow.bool8":
+        flags = [chunk.storage.cast("bool") for chunk in column.array.__arrow_array__().chunks]
+        plain = pd.arrays.ArrowExtensionArray(sys.modules["pyarrow"].chunked_array(flags, "bool"))
+        return pd.Series(plain, column.index, name=column.name)
     is_dictionary = hasattr(arrow_type, "index_type")
     if arrow_type is None or not (is_dictionary or str(arrow_type) in _VIEWS):
         return column

@@ -32,8 +32,11 @@ BEST_PATH_GROUPS = 40  # each number of groups is a search of its own
 Cuts = tuple[Array, Iterable[Array]]
 
 
-def merge_path(source: Source, thresholds: Iterable[float] | None, method: str) -> pd.DataFrame:
+def merge_path(
+    source: Source, thresholds: Iterable[float] | None, method: str | None
+) -> pd.DataFrame:
     """A row for each cut of a source's one feature. Special values stay apart, uncounted."""
+    method = method or ("threshold" if source.family.has_classes else "best")
     if method == "threshold":
         source.family.check_classes("The path of threshold=", 'Pass method="best".')
     check_enough_clusters(source)

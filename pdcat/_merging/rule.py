@@ -113,12 +113,12 @@ class MergeRule:
     def needs(self, features: Any) -> Needs:
         """How to read the table: only the default merge cuts numbers finely."""
         if not self.is_default:
-            return NOTHING_MORE
+            return NOTHING_MORE.refusing_amounts(self.threshold is not None)
         coarse = [name for name, count in self.by_column("groups").items() if count is not None]
         coarse += [
             name for name, is_ordered in self.by_column("ordered").items() if is_ordered is False
         ]
-        needs = Needs(evidence=True, copies_later=True)
+        needs = Needs(evidence=True, copies_later=True).refusing_amounts(self.event is not None)
         return needs if self.ordered is False else needs.with_fine_bins(features, coarse)
 
     def limits(self, table: CountTable, event: int = 1) -> Limits:
@@ -175,6 +175,8 @@ def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
         event = rule.event_of(source.codebook(source.target).levels[evidence.table.classes])
         return Merged.of(evidence, *find_groups(evidence, own, event), event)
 
+    if not len(source.features):
+        return []
     results = tracked(weigh_features(source, rule), "Merging", "columns", merged)
     _check_results(
         [r for r in results if rule.of_feature(r.codebook.name).is_default], rule, source
@@ -193,11 +195,10 @@ def weigh_features(source: Source, rule: MergeRule) -> list[Evidence]:
     rules = [rule.of_feature(name) for name in source.feature_names]
     orders, adjust = [own.ordered for own in rules], rule.is_default or rule.trend is not None
     counted = list(gather_evidence(source, orders, adjust=adjust, test=rule.is_default))
-    results, false_orders = [], []
+    results = []
     for (codebook, table, adjusted, p), own in zip(counted, rules, strict=True):
         check_varies(table, source.codebook(source.target))
         if own.ordered is None and own.trend is None and has_false_order(codebook, adjusted):
-            false_orders.append(codebook.name)
             codebook = replace(codebook.parts[0], ordered=not own.is_default)
         codebook, ordered = _with_order(
             codebook, adjusted, own, named=isinstance(rule.trend, Mapping)
@@ -206,7 +207,6 @@ def weigh_features(source: Source, rule: MergeRule) -> list[Evidence]:
         results.append(Evidence(codebook, table, adjusted, p))
     if not all(_is_beyond_copies(each.table) for each in counted):
         record(source.copies())
-    record(map(Kind.FALSE_ORDER, false_orders))
     record(alphabetical(e.codebook for e in counted if rule.of_feature(e.codebook.name).ordered))
     return results
 
@@ -236,7 +236,7 @@ def _with_order(
     if named and rule.trend is not None and not ordered:
         raise ValueError(
             f"trend names {codebook.name!r}, whose levels have no order. Make it an ordered "
-            "Categorical, or take it out of trend."
+            "Categorical, name a number in bins=, or take it out of trend."
         )
     return codebook, ordered
 
@@ -278,7 +278,8 @@ def names_rows(codebook: AnyCodebook, table: CountTable, rule: MergeRule) -> boo
 
 
 def _check_results(results: Sequence[Merged], rule: MergeRule, source: Source) -> None:
-    if whole := [each for each in results if not each.groups.any()]:
+    named = set(source.feature_names[~source.by_default[source.features]].tolist())
+    if whole := [r for r in results if not r.groups.any() and r.codebook.name in named]:
         codebooks = [each.codebook for each in whole]
         untried = by_reason(
             r.codebook

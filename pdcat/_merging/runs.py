@@ -33,6 +33,7 @@ NOT_YET, HERE, EARLIER = range(3)
 _BEFORE = {NOT_YET: [NOT_YET], HERE: [NOT_YET], EARLIER: [HERE, EARLIER]}
 
 CODES_EVIDENCE = 5  # standard errors: numbers are read as codes only on clear evidence
+MOST_NEIGHBOURS_ERROR, LEAST_LOSS_OF_RUNS = 0.6, 0.1  # see `has_false_order`
 CODES_GAIN = 1.5  # or when many values predict this much better apart than in blocks
 
 
@@ -293,8 +294,31 @@ class _Search:
 
 
 def has_false_order(codebook: AnyCodebook, table: CountTable) -> bool:
-    """Whether a Categorical is marked as ordered, though its levels zigzag as codes do."""
-    return codebook.ordered and not codebook.binned and looks_like_codes(table)
+    """Whether a Categorical is marked as ordered, though its order means nothing.
+
+    That is so if its levels zigzag. It is also so if they predict held-out rows clearly better
+    apart than in three runs, and a level's neighbours say little more of it than all the others do.
+    """
+    if not codebook.ordered or codebook.binned or table.in_sequence < 4 or not table.variance:
+        return False
+    table = table.take(np.arange(table.in_sequence))
+    if looks_like_codes(table):
+        return True
+    if _error_of_neighbours(table) <= MOST_NEIGHBOURS_ERROR:
+        return False
+    runs = next(best_runs(table, range(3, 4)))
+    assert runs is not None
+    apart, cut = (table.family.held_out_saving(t.tables())[0] for t in (table, table.grouped(runs)))
+    return bool(apart - cut > max(LEAST_LOSS_OF_RUNS * apart, 2 * CODES_EVIDENCE * table.variance))
+
+
+def _error_of_neighbours(table: CountTable) -> float:
+    """The squared error of a level's two neighbours as its prediction, over that of all others."""
+    padded, shares = np.pad(table.mass, ((1, 1), (0, 0))), shares_of(table.mass)
+    neighbours, others = padded[:-2] + padded[2:], table.mass.sum(axis=0) - table.mass
+    weights = 1 / (1 / table.mass.sum(axis=1) + 1 / neighbours.sum(axis=1))
+    errors = [weights @ ((shares - shares_of(m)) ** 2).sum(axis=1) for m in (neighbours, others)]
+    return float(ratio(*errors))
 
 
 def looks_like_codes(table: CountTable) -> bool:

@@ -13,8 +13,10 @@ from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.pairs import Dendrogram, PairTable, open_pairs
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Profile, Summary
-from pdcat._findings.catalogue import warnings_of
+from pdcat._findings.catalogue import Finding, Kind, warnings_of
+from pdcat._findings.checks import decisions
 from pdcat._findings.log import gathering, record
+from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import counted
@@ -28,7 +30,7 @@ from pdcat._results.effects import Effects
 from pdcat._results.grouping import Grouping
 from pdcat._sources.batches import LEAST_CLUSTERS
 from pdcat._sources.dataset import Dataset
-from pdcat._sources.opening import open_reading_numbers, open_source
+from pdcat._sources.opening import open_source
 from pdcat._sources.request import Needs, Options, is_one_target
 from pdcat._sources.source import Context, Source
 from pdcat._stats.tables import Tables
@@ -55,14 +57,16 @@ def make_report(
         )
     # The first reading warns as any method does. What later steps would say is in the report.
     with gathering() as findings:
-        needs = Needs(evidence=target is not None, with_errors=True)
-        source, read_as = open_reading_numbers(data, None, target, options, needs)
+        needs = Needs(evidence=target is not None, with_errors=True, numbers="always amount")
+        source = open_source(data, None, target, options, needs=needs)
         summary = Summary.of(source)
     record(findings)
-    calls = replace(Calls.of(data, options, target), as_amount=read_as is not target)
+    is_read_as_amount = not (source.family.has_classes or isinstance(target, Amount))
+    read_as = Amount(target) if is_read_as_amount else target
+    calls = replace(Calls.of(data, options, target), as_amount=is_read_as_amount)
     merge = partial(fit_merge, target=read_as)
     fit = partial(fit_effects, target=read_as)
-    builder = _Builder(data, calls, merge, fit, source, summary, warnings_of(findings))
+    builder = _Builder(data, calls, merge, fit, source, summary, findings)
     sections, failures = [], []
     with gathering(), stage("Reporting", "sections") as advance:
         heading, steps = builder.heading(), builder.steps()
@@ -88,7 +92,7 @@ class _Builder:
     fit_effects: Callable[..., Effects]
     source: Source
     summary: Summary
-    warnings: list[str]  # the warnings of the first reading
+    doubts: list[Finding]  # of the first reading
 
     @cached_property
     def name(self) -> Names:
@@ -222,11 +226,30 @@ class _Builder:
             findings.insert(0, self._few_clusters())
         if not findings:
             nothing = "No column is an identifier, constant or mostly gaps, "
-            nothing += "but see the warnings." if self.warnings else "and none looks misread."
+            nothing += "but see the warnings." if self.doubts else "and none looks misread."
             findings = [Entry(say(nothing), [], [self.calls("summary")])]
         title, rest = say("What may be wrong with this table"), len(self._skips.found)
         footnote = not_shown(rest - MOST_SKIPS, "answer", "after which questions were skipped")
-        return Section("faults", title, [*failures, *findings], self.warnings, footnote)
+        return Section(
+            "faults",
+            title,
+            [*failures, *findings, *self._decisions()],
+            warnings_of(self.doubts),
+            footnote,
+        )
+
+    def _decisions(self) -> Iterator[Entry]:
+        """One entry that lists how columns were read, where their types do not say."""
+        found = [finding for finding in self.doubts if finding.kind.decision]
+        if self.calls.as_amount:
+            found.append(Kind.READ_AS_AMOUNT(self.source.codebook(self.source.target).name))
+        variables = [*self.source.targets, *self.summary.features[:MOST_SHOWN_COLUMNS]]
+        kinds = [None] * len(self.source.targets) + self.summary.table["kind"].tolist()
+        for codebook, kind in zip(map(self.source.codebook, variables), kinds, strict=False):
+            found += [each for part in codebook.parts for each in decisions(part)]
+            found += [Kind.FALSE_ORDER(codebook.name)] * (codebook.ordered and kind == "nominal")
+        if found:
+            yield self.columns.decisions(found)
 
     def _few_clusters(self) -> Entry:
         pattern = (

@@ -68,6 +68,21 @@ class ColumnEntries:
                 finding = self._caution(kind, noted, table["rows"].max())
                 yield self._with_answered(finding, table, noted) if kind is Kind.GAPS else finding
 
+    def decisions(self, found: Iterable[Finding]) -> Entry:
+        """A sentence for each way in which columns were read."""
+        labels: dict[Kind, list[Hashable]] = defaultdict(list)
+        for finding in found:
+            labels[finding.kind].append(finding.column)
+        sentences = [
+            self._worded(
+                Meaning(sentence=kind.decision),
+                own,
+            )
+            for kind, own in labels.items()
+        ]
+        text = say(" ".join(["{}"] * len(sentences)), *sentences)
+        return Entry(text, [], [self.call("summary")], "How the columns were read")
+
     def _with_answered(
         self, finding: Entry, table: pd.DataFrame, labels: Collection[Hashable]
     ) -> Entry:
@@ -137,7 +152,7 @@ class ColumnEntries:
 
     def _worded(self, kind: Meaning, labels: Sequence[Hashable]) -> Text:
         pattern = re.sub(r"\[(.*?)\|(.*?)]", r"\2" if len(labels) > 1 else r"\1", kind.sentence)
-        return say(pattern, self.name.all(labels))
+        return say(pattern, *[self.name.all(labels)] * ("{}" in pattern))
 
     def _caution_bar(self, label: Hashable, note: Finding, rows: float) -> Bar:
         if note.distinct:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,12 +62,12 @@ def means_table(tally: Tally, index: pd.Index, family: Family) -> pd.DataFrame:
     return outcome_table(tally, index, pd.Index([]), family).assign(low=low, high=high)
 
 
-def plotted_classes(target: AnyCodebook, codes: Array) -> pd.Index:
+def plotted_classes(target: AnyCodebook, codes: Array, title: Hashable) -> pd.Index:
     """The classes as a plot takes them: ordered categories, if the target is a scale."""
-    classes = index_of(target.levels[codes].tolist(), target.name)
+    classes = index_of(target.levels[codes].tolist(), title)
     if not target.ordered:
         return classes
-    return pd.CategoricalIndex(classes, classes.dropna(), ordered=True, name=target.name)
+    return pd.CategoricalIndex(classes, classes.dropna(), ordered=True, name=title)
 
 
 def weight_of_evidence(counts: Array, event: int) -> Array:

@@ -584,7 +584,7 @@ class Grouping(Saveable, saved=True):
             overall, label = float(family.mean(merged.table.prior)), self._reading.mean_name
             ax = plot.means(table, label=label, overall=overall, ordered=ordered, ax=ax)
         else:
-            classes = plotted_classes(target, merged.table.classes)
+            classes = plotted_classes(target, merged.table.classes, self._reading.title)
             counts, rows = pd.DataFrame(merged.merged.mass, groups, classes), merged.merged.sizes
             event = classes[merged.event] if len(classes) == 2 else None
             ax = plot.rates(counts, rows=rows, event=event, ordered=ordered, ax=ax)
@@ -665,11 +665,13 @@ def fit_grouping(
 
 def merged_frame(grouping: Grouping, data: Dataset) -> Any:
     """Recode the very rows that were fitted, where a level can be unseen for only one reason."""
-    return data.map(partial(grouping._transform, own_rows=True))
+    unseen = "ignore" if grouping._reading.had_header else "warn"  # which has had its warning
+    return data.map(partial(grouping._transform, unseen=unseen, own_rows=True))
 
 
 def model_input(
     grouping: Grouping, frame: pd.DataFrame, unseen: str, output: str, *, own_rows: bool = False
 ) -> pd.DataFrame:
     """Recode rows for a model, which may not take NaN: a row with no group gets a neutral score."""
+    unseen = "ignore" if own_rows and grouping._reading.had_header else unseen
     return grouping._transform(frame, unseen, output, neutral=True, own_rows=own_rows)

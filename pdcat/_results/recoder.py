@@ -73,7 +73,9 @@ class Recoded(NamedTuple):
         for part in self.stage.codebook.parts:
             if self.is_new.any() and not (part.binned or part.presence):
                 then = kinds_of(part.values)
-                now = kinds_of(factorize(self.column_of(part.name), part.name)[1])
+                now = kinds_of(
+                    part.text.read(factorize(self.column_of(part.name), part.name)[1]).dropna()
+                )
                 if then and now and then.isdisjoint(now):
                     changes.append(
                         f"{quoted(part.name)} holds {min(now)}, but the fit saw {min(then)}"

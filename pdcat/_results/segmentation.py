@@ -259,7 +259,8 @@ class Segmentation(Segments, saved=True):
             return plot.tree(nodes, table, title=self._title, ax=ax, means=label)
         shares = tally.mass / tally.mass.sum(axis=1, keepdims=True)
         table = pd.DataFrame(
-            shares, columns=plotted_classes(self._reading.target, self._fitted.codes)
+            shares,
+            columns=plotted_classes(self._reading.target, self._fitted.codes, self._reading.title),
         )
         return plot.tree(nodes, table, title=self._title, ax=ax)
 

@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from pdcat._findings.catalogue import Kind
 from pdcat._findings.checks import by_reason
 from pdcat._findings.log import record
 from pdcat._levels.bins import DEFAULT_BINS, last_of_each_bin
@@ -63,7 +62,7 @@ class Problem:
             check_enough_clusters(source)
         overall, starts = _starts(source, folds)
         corrected = source if folds is None else allowing_for_clusters(source)
-        varies, recoding, false_orders = [], {}, []
+        varies, recoding = [], {}
         for batch, [tables] in each_batch(corrected, [source.target]):
             for position, variable in enumerate(batch.tolist() if numbers != "as read" else ()):
                 codebook = source.codebook(variable)
@@ -73,13 +72,11 @@ class Problem:
                     if codebook.is_number or codebook.refinable:
                         recoding[variable] = _on_scale(codebook, table, numbers)
                     elif has_false_order(codebook, table):
-                        false_orders.append(codebook.name)
                         recoding[variable] = (
                             replace(codebook, ordered=False),
                             np.arange(len(codebook)),
                         )
             varies.append(tables.x.observed > 1)
-        record(map(Kind.FALSE_ORDER, false_orders))
         if recoding := {variable: new for variable, new in recoding.items() if new is not None}:
             # A design effect belongs to a level, so new levels need theirs worked out.
             corrected = allowing_for_clusters(source.recoded(recoding))

@@ -14,12 +14,24 @@ from pdcat._errors import listing, quoted
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
 from pdcat._levels.codes import Array
+from pdcat._levels.marks import Marks
+from pdcat._levels.text_contents import TextReading, dotted_thousands, read_cells
 from pdcat._stats.amounts import Amounts, Gaussian, Poisson
 from pdcat._stats.tally import Cells, Tally
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 MOST_RATE_RATIO = 1e9  # of one row's rate to the overall one; past it, rounding swamps the rest
 _HIGH = "high "  # names the part of a sum that belongs to the high column
+
+
+def parsed_amounts(column: pd.Series, marks: Marks) -> pd.Series:
+    """An amount's column with the numbers among its texts parsed, and blanks missing."""
+    if column.dtype.kind not in "OU":
+        return column
+    column = column.mask(marks.gaps(column))
+    texts = (cell.strip() for cell in column.unique() if isinstance(cell, str))
+    is_local = bool(dotted_thousands(texts))  # `read_numbers` will refuse it
+    return column if is_local else read_cells(column, TextReading("numbers"))
 
 
 def read_numbers(column: pd.Series, name: Hashable, *, signed: bool) -> Array:

@@ -97,16 +97,16 @@ class EarlyTables:
         return moved
 
     def renumbered(self, number: Mapping[int, int]) -> EarlyTables:
-        """The tables once unreadable columns, which have none, have left the plan."""
-        lookup = np.zeros(len(_sizes(self.values)), np.intp)
-        lookup[list(self.values)] = [number[v] for v in self.values]
-        return EarlyTables(
-            {number[v]: found for v, found in self.values.items()},
-            {
-                tuple(number[v] for v in across): replace(cells, table=lookup[cells.table])
-                for across, cells in self.tables.items()
-            },
-        )
+        """The tables of some of the variables, under new numbers."""
+        lookup = np.full(len(_sizes(self.values)), -1)
+        kept = [v for v in self.values if v in number]
+        lookup[kept] = [number[v] for v in kept]
+        tables = {}
+        for across, cells in self.tables.items():
+            if all(v in number for v in across):
+                cells = replace(cells, table=lookup[cells.table])
+                tables[tuple(number[v] for v in across)] = cells.where(cells.table >= 0)
+        return EarlyTables({number[v]: self.values[v] for v in kept}, tables)
 
     def coded(self, codebooks: Sequence[AnyCodebook], sizes: Array, scale: float) -> KnownTables:
         """The tables by level, with survey weights multiplied by `scale`."""

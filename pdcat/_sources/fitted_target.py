@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pdcat._levels.codebook import AnyCodebook, Codebook, State, codebook_from, codebook_state
-from pdcat._levels.text import level_text
+from pdcat._levels.text import derived_title, level_text
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.request import Options, is_label
 from pdcat._sources.source import Source
@@ -28,6 +28,7 @@ class FittedTarget:
     exposure: Codebook | None = None  # the column of a rate's exposure, unless that is 1
     derived_exposure: bool = False  # it was computed, and is no column
     event_named: bool = False  # the user said which of two classes is the event
+    had_header: bool = False  # so new rows may have one too
 
     @classmethod
     def of(cls, source: Source, data: Dataset, options: Options, event: Any = None) -> FittedTarget:
@@ -46,6 +47,7 @@ class FittedTarget:
             source.exposure,
             source.derived_exposure,
             event_named=event is not None,
+            had_header=bool(source.header_rows),
         )
 
     def options(self, weighting: Hashable | None) -> Options:
@@ -54,10 +56,15 @@ class FittedTarget:
         return Options(counts, weights, dropna=False, bins=None)
 
     @property
+    def title(self) -> Hashable:
+        """The target as a label names it."""
+        return derived_title(self.target.name) if self.derived else self.target.name
+
+    @property
     def name(self) -> str:
         """The target as a title names it."""
         if self.exposure is None:
-            return level_text(self.target.name)
+            return level_text(self.title)
         # An exposure such as `days / 365` has its column's name, but another unit.
         is_derived = self.derived or self.derived_exposure
         unit = "exposure" if is_derived else level_text(self.exposure.name)

@@ -165,6 +165,8 @@ def _open(matrix: Matrix, call: Call) -> Source:
         missing=np.append(base.missing, np.full(len(positions), -1)).astype(int),
         copies=list,
         identifiers=np.zeros(len(sizes), bool),
+        sparse=np.arange(len(sizes)) >= first,
+        by_default=np.full(len(sizes), chosen is None),
         features=first + np.arange(len(positions)),
     )
 

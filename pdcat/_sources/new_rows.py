@@ -18,13 +18,13 @@ from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array, combine
 from pdcat._levels.folders import as_fitted
 from pdcat._levels.marks import Marks
-from pdcat._sources.amount_rows import AmountRows, in_two_columns, read_numbers
+from pdcat._sources.amount_rows import AmountRows, in_two_columns, parsed_amounts, read_numbers
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
 from pdcat._sources.opening import attached, computed, open_source
 from pdcat._sources.request import Column, Given, Options, columns_of, name_of, read_targets
-from pdcat._sources.row_checks import rows_by_gap
+from pdcat._sources.row_checks import header_rows, rows_by_gap
 from pdcat._sources.source import Weights
 from pdcat._stats.amounts import Amounts
 from pdcat._stats.tally import Cells, Tallied, Tally
@@ -161,8 +161,10 @@ class _PieceCounter:
     periods: Mapping[Column, Codebook]
     in_folders: Sequence[Codebook]
 
-    def count(self, piece: pd.DataFrame, _: int) -> _Found:
+    def count(self, piece: pd.DataFrame, number: int) -> _Found:
         """Count the rows by period, class and each fit's keys."""
+        if self.reading.had_header and not number:
+            piece = piece.iloc[header_rows(piece, piece.columns) :]
         period = np.zeros(len(piece), np.int8)
         for column, codebook in self.periods.items():
             period = codebook.encode_column(_read(column, piece))
@@ -247,7 +249,8 @@ def _row_findings(found: _Found, reading: FittedTarget, targets: list[Any]) -> I
 def _periods(data: Dataset, by: Column) -> Codebook:
     """The values of `by`, in their order."""
     with gathering():  # it only labels the rows of the result
-        codebook = open_source(data, [by], None, Options(dropna=False, bins=None)).codebook(0)
+        options = Options(dropna=False, bins={name_of(by): None})
+        codebook = open_source(data, [by], None, options).codebook(0)
     if len(codebook) > MOST_PERIODS:
         raise ValueError(
             f"by has {len(codebook):,} values, and the limit is {MOST_PERIODS:,}. "
@@ -342,9 +345,10 @@ def _amounts(
             f"The rows have no column {columns[1]!r}, the fit's exposure. Add it, or pass "
             "target=pdcat.amount(..., per=...)."
         )
-    series = [_read(column, frame) for column in columns]
-    for values, codebook in zip(series, [reading.target, reading.exposure], strict=False):
+    series = []
+    for column, codebook in zip(columns, [reading.target, reading.exposure], strict=False):
         marks = Marks() if codebook is None else codebook.parts[0].marks
+        series.append(values := parsed_amounts(_read(column, frame), marks))
         is_known &= ~marks.suited_to(values).gaps(values)
     for own, values, column in zip(numbers, series, columns, strict=False):
         own[is_known] = read_numbers(

@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 
 from pdcat._errors import quoted, require
-from pdcat._findings.log import gathering, record
 from pdcat._levels.amount import ARGUMENTS, Amount, check_no_amount
 from pdcat._sources.dataset import Dataset, Frame, from_polars
 from pdcat._sources.labels import UnknownLabelError
@@ -96,18 +95,6 @@ def open_source(
     except UnknownLabelError as error:
         _check_header(data, error.label)
         raise
-
-
-def open_reading_numbers(
-    data: Dataset, features: Any, target: Any, options: Options, needs: Needs
-) -> tuple[Source, Any]:
-    """The same, but a plain target of many numbers is read as an amount. Returns the target too."""
-    with gathering() as findings:
-        source = open_source(data, features, target, options, needs=needs)
-    if any(source.codebook(each).diagnosis.may_be_amount for each in source.targets):
-        return open_source(data, features, Amount(target), options, needs=needs), Amount(target)
-    record(findings)
-    return source, target
 
 
 def computed(data: Dataset, values: Any, argument: str) -> Any:

@@ -92,11 +92,12 @@ def _files_in(path: Path, as_given: Any) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
-    if (path / "_delta_log").exists():
-        raise ValueError(
-            f"{str(path)!r} is a Delta table, whose folder keeps the files of old versions too. "
-            "Pass the list of its current files."
-        )
+    for kind, log in {"Delta": "_delta_log", "Hudi": ".hoodie"}.items():
+        if (path / log).exists():
+            raise ValueError(
+                f"{str(path)!r} is a {kind} table, whose folder keeps the files of old versions "
+                "too. Pass the list of its current files."
+            )
     for entry in sorted(path.iterdir()):
         if not entry.name.startswith(("_", ".")):  # as _SUCCESS, _metadata and checksums are
             yield from _files_in(entry, entry)

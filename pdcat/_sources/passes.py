@@ -47,6 +47,11 @@ class Pieces(Protocol):
         """All the rows of some columns, if they are small enough to keep between passes."""
 
 
+def below_header(piece: pd.DataFrame, number: int, plan: Plan) -> pd.DataFrame:
+    """A piece without any header rows, which only the first can have."""
+    return piece.iloc[plan.header_rows :] if plan.header_rows and not number else piece
+
+
 def columns_for(variables: Sequence[Column | Joint], plan: Plan) -> list[Column]:
     """The columns of some variables, and those that say which rows count."""
     weighting = [] if plan.weighting is None else [plan.weighting]
@@ -86,7 +91,8 @@ class Encoder:
 
     def _coded(self, over: _Pass, piece: pd.DataFrame, number: int) -> CodedRows:
         folds, variables, columns = over
-        rows, row_range = UsedRows.of(piece, columns, self.plan), self.row_ranges.get(number)
+        rows = UsedRows.of(below_header(piece, number, self.plan), columns, self.plan)
+        row_range = self.row_ranges.get(number)
         if folds is not None and (
             row_range is None or row_range.stop - row_range.start != rows.length
         ):

@@ -6,7 +6,7 @@ codebooks. A table of one piece is then encoded once and kept. Any other is read
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -19,19 +19,23 @@ from pdcat._findings.catalogue import Finding, Kind
 from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
 from pdcat._levels.codes import Array, combine
-from pdcat._levels.diagnosis import Diagnosis
 from pdcat._levels.joint import Joint
 from pdcat._levels.marks import Marks
-from pdcat._levels.reading import codebook_of
 from pdcat._levels.value_counts import FirstValues, ValueCounts, pooled, thinned
 from pdcat._levels.values import BOOLEANS, UnhashableCellsError, factorize, index_of
 from pdcat._sources.amount_rows import Extent
+from pdcat._sources.decisions import (
+    code_columns,
+    column_codebooks,
+    with_family,
+    with_settled_target,
+)
 from pdcat._sources.early import EarlyTables, are_few
 from pdcat._sources.folds import RowRange
-from pdcat._sources.passes import Encoder, PassCounter, Pieces, columns_for
+from pdcat._sources.passes import Encoder, PassCounter, Pieces, below_header, columns_for
 from pdcat._sources.presence import holds_values
 from pdcat._sources.request import Column, Plan, columns_of, name_of
-from pdcat._sources.row_checks import RowChecks, copied_rows
+from pdcat._sources.row_checks import RowChecks, copied_rows, header_rows
 from pdcat._sources.rows import UsedRows, first_values_of_targets, reads_as_presence
 from pdcat._sources.source import Counter, Source
 from pdcat._sources.units import UnitLabels
@@ -39,6 +43,7 @@ from pdcat._stats.families import CLASSES
 
 LEAST_EFFECTIVE_SHARE = 1 / 20
 
+_Codebooks = Mapping[Column, Codebook]
 _Combinations = tuple[Array, Array]  # those of a joint, and the rows of each
 
 
@@ -46,45 +51,96 @@ def read_table(pieces: Pieces, plan: Plan) -> Source:
     """Get ready to count the variables of a plan."""
     if (piece := pieces.only_piece(plan.all_columns)) is not None:
         return read_piece(piece, plan)[0]
-
-    def first_pass(plan: Plan) -> _FirstPass:
-        return pieces.reduce(plan.all_columns, partial(_look_at_piece, plan), _FirstPass.pooled)
-
-    def observe(codebooks: Mapping[Column, Codebook], joints: list[Joint]) -> list[_Combinations]:
-        read = partial(_combinations_in_piece, plan, codebooks, joints)
-        return pieces.reduce(columns_for(joints, plan), read, _pool_combinations)
-
-    found, plan = _settled(first_pass, plan)
-    encoder = _encoder(found, plan, observe)
-    number = {variable: i for i, variable in enumerate(encoder.plan.variables)}
-    kept = {i: number[v] for i, v in enumerate(plan.variables) if v in number}
-    record(found.copies)
-    return _source(encoder, PassCounter(pieces, encoder, found.early.renumbered(kept)), found)
+    return _read(_InPasses(pieces), plan)
 
 
 def read_piece(piece: pd.DataFrame, plan: Plan) -> tuple[Source, UsedRows]:
     """The same of a table in one piece. Also returns the rows that count."""
-    read: list[UsedRows] = []
-
-    def first_pass(plan: Plan) -> _FirstPass:
-        read[:] = [UsedRows.of(piece, plan.all_columns, plan)]
-        return _FirstPass.of(read[0], plan, 0)
-
-    found, plan = _settled(first_pass, plan)
-    [rows] = read
-    encoder = _encoder(found, plan, partial(_combinations, rows))
-    source = _source(encoder, encoder.coded(rows, range(len(encoder.sizes)), None), found)
+    source = _read(whole := _Whole(piece), plan)
     if plan.watches_for_copies and plan.needs.copies_later:
         source = replace(source, copies=partial(copied_rows, piece, plan.excluded))
     elif plan.watches_for_copies:
         record(copied_rows(piece, plan.excluded))
-    return source, rows
+    return source, whole.rows
+
+
+def _read(table: _Whole | _InPasses, plan: Plan) -> Source:
+    found = table.first_pass(plan)
+    plan = replace(plan, header_rows=found.header_rows)
+    if (settled := with_settled_target(plan, found.first_values, found.value_counts)) is not plan:
+        if (
+            settled.required != plan.required
+            or settled.targets != plan.targets
+            or settled.more_gaps
+        ):
+            found = table.first_pass(settled)  # other rows count, or they count otherwise
+        plan = settled
+    rows = sum(found.rows.values())
+    _check_some_rows(rows, plan)
+    record([*found.copies, *_uneven_weights(rows, found.moments, plan)])
+    record(Kind.SPARSE_VALUES(name_of(column)) for column, lost in found.sparse.items() if lost)
+
+    plan, codebooks = column_codebooks(with_family(plan, found.extent), found.value_counts)
+    codebooks |= {column: presence_codebook(name_of(column)) for column in found.sparse}
+
+    def source_of(plan: Plan, codebooks: _Codebooks) -> Source:
+        encoder = _encoder(table, found, plan, codebooks)
+        return _source(encoder, table.counter(encoder, found), found)
+
+    codebooks |= code_columns(plan, codebooks, found.value_counts, source_of)
+    return source_of(plan, found.checks.applied(codebooks, plan))
+
+
+class _Whole:
+    """A table of one piece, whose rows are kept."""
+
+    rows: UsedRows
+
+    def __init__(self, piece: pd.DataFrame):
+        self._piece = piece
+
+    def first_pass(self, plan: Plan) -> _FirstPass:
+        self.rows, found = _FirstPass.of(self._piece, plan, 0)
+        return found
+
+    def combinations(
+        self, plan: Plan, codebooks: _Codebooks, joints: list[Joint]
+    ) -> list[_Combinations]:
+        return _combinations(self.rows, codebooks, joints)
+
+    def counter(self, encoder: Encoder, found: _FirstPass) -> Counter:
+        return encoder.coded(self.rows, range(len(encoder.sizes)), None)
+
+
+class _InPasses:
+    """A table of several pieces, of which only small results are kept."""
+
+    def __init__(self, pieces: Pieces):
+        self._pieces = pieces
+
+    def first_pass(self, plan: Plan) -> _FirstPass:
+        self._variables = plan.variables
+        return self._pieces.reduce(
+            plan.all_columns, partial(_look_at_piece, plan), _FirstPass.pooled
+        )
+
+    def combinations(
+        self, plan: Plan, codebooks: _Codebooks, joints: list[Joint]
+    ) -> list[_Combinations]:
+        read = partial(_combinations_in_piece, plan, codebooks, joints)
+        return self._pieces.reduce(columns_for(joints, plan), read, _pool_combinations)
+
+    def counter(self, encoder: Encoder, found: _FirstPass) -> Counter:
+        number = {variable: i for i, variable in enumerate(encoder.plan.variables)}
+        kept = {i: number[v] for i, v in enumerate(self._variables) if v in number}
+        return PassCounter(self._pieces, encoder, found.early.renumbered(kept))
 
 
 class _FirstPass(NamedTuple):
     """What the pass that finds the levels learns of some pieces."""
 
     rows: dict[int, int]  # those that count, by piece
+    header_rows: int
     unlabelled: bool  # others were left out for want of a target
     moments: Array
     value_counts: dict[Column, ValueCounts | None]  # None for a column that cannot be read
@@ -98,8 +154,11 @@ class _FirstPass(NamedTuple):
     copies: Sequence[Finding] = ()  # in the first piece
 
     @classmethod
-    def of(cls, rows: UsedRows, plan: Plan, number: int) -> _FirstPass:
-        """Look at the rows of one piece."""
+    def of(cls, piece: pd.DataFrame, plan: Plan, number: int) -> tuple[UsedRows, _FirstPass]:
+        """Find the rows of one piece, and look at them."""
+        may_have_header = not number and plan.options.counts is None
+        header = header_rows(piece, plan.all_columns) if may_have_header else 0
+        rows = UsedRows.of(piece.iloc[header:] if header else piece, plan.all_columns, plan)
         value_counts: dict[Column, ValueCounts | None] = {}
         sparse = {}
         for column in plan.columns:
@@ -112,14 +171,15 @@ class _FirstPass(NamedTuple):
                 if column not in plan.optional:
                     raise
                 value_counts[column] = None
-        return cls(
+        return rows, cls(
             rows={number: rows.length},
+            header_rows=header,
             unlabelled=rows.unlabelled,
             moments=rows.weights.moments(),
             value_counts=value_counts,
             sparse=sparse,
             first_values=first_values_of_targets(rows.series, plan),
-            checks=RowChecks.of(rows.series, plan, is_first=not number),
+            checks=RowChecks.of(rows.series, plan),
             units=rows.units(plan) if plan.has_design else None,
             extent=rows.extent(plan),
         )
@@ -135,6 +195,7 @@ class _FirstPass(NamedTuple):
         units = [part.units for part in parts if part.units is not None]
         return cls(
             rows={number: rows for part in parts for number, rows in part.rows.items()},
+            header_rows=first.header_rows,
             unlabelled=any(part.unlabelled for part in parts),
             moments=np.sum([part.moments for part in parts], axis=0),
             value_counts=value_counts,
@@ -153,8 +214,7 @@ class _FirstPass(NamedTuple):
 
 def _look_at_piece(plan: Plan, piece: pd.DataFrame, number: int) -> _FirstPass:
     """The first pass over one piece of several, whose result must stay small."""
-    rows = UsedRows.of(piece, plan.all_columns, plan)
-    found, coded = _FirstPass.of(rows, plan, number), {}
+    (rows, found), coded = _FirstPass.of(piece, plan, number), {}
     for variable, column in enumerate(plan.variables):
         if (counts := found.value_counts.get(column)) and are_few(counts.values):
             coded[variable] = rows.factorized.get(column) or factorize(rows.column(column), column)
@@ -165,38 +225,24 @@ def _look_at_piece(plan: Plan, piece: pd.DataFrame, number: int) -> _FirstPass:
     )
 
 
-def _settled(first_pass: Callable[[Plan], _FirstPass], plan: Plan) -> tuple[_FirstPass, Plan]:
-    """Make the first pass, and again if what it finds changes which rows count."""
-    found = first_pass(plan)
-    required, plan = plan.required, _with_ticks(plan, found.first_values)
-    if plan.required != required:  # the rows that were left out are a tick box's first class
-        found = first_pass(plan)
-    _check_some_rows(sum(found.rows.values()), plan)
-    return found, plan
-
-
-def _encoder(found: _FirstPass, plan: Plan, observe: Callable[..., list[_Combinations]]) -> Encoder:
-    """Write the codebooks. For those of joints, `observe` finds the combinations of codes."""
-    plan = plan.without([column for column, counts in found.value_counts.items() if counts is None])
-    plan = _with_family(plan, found.extent)
-    of_column = {c: _column_codebook(own, c, plan) for c, own in found.value_counts.items() if own}
-    of_column |= {column: presence_codebook(name_of(column)) for column in found.sparse}
-    of_column = found.checks.applied(of_column, plan)
-    stops = list(accumulate(found.rows.values()))
-    record(Kind.SPARSE_VALUES(name_of(column)) for column, lost in found.sparse.items() if lost)
-    record(_uneven_weights(stops[-1], found.moments, plan))
-
-    codebook_by_variable: dict[Any, AnyCodebook] = dict(of_column)
+def _encoder(
+    table: _Whole | _InPasses, found: _FirstPass, plan: Plan, of_column: _Codebooks
+) -> Encoder:
+    """Write the variables' codebooks, given the columns'. Those of joints take a further pass."""
+    of_variable: dict[Any, AnyCodebook] = dict(of_column)
     if plan.amount is not None:
-        codebook_by_variable[plan.amount] = _amount_codebook(plan)
+        of_variable[plan.amount] = _amount_codebook(plan)
     if joints := [variable for variable in plan.variables if isinstance(variable, Joint)]:
-        for joint, observed in zip(joints, observe(of_column, joints), strict=True):
-            codebook_by_variable[joint] = _joint_codebook(joint, of_column, observed, plan)
-    codebooks = [codebook_by_variable[variable] for variable in plan.variables]
+        for joint, observed in zip(
+            joints, table.combinations(plan, of_column, joints), strict=True
+        ):
+            of_variable[joint] = _joint_codebook(joint, of_column, observed, plan)
+    codebooks = [of_variable[variable] for variable in plan.variables]
     design = None if found.units is None else found.units.design(unit=len(codebooks))
     sizes = [max(len(codebook), 1) for codebook in codebooks] + (
         [len(design.stratum)] if design else []
     )
+    stops = list(accumulate(found.rows.values()))
     row_ranges = {
         piece: RowRange(stop - rows, stop, stops[-1])
         for (piece, rows), stop in zip(found.rows.items(), stops, strict=True)
@@ -215,13 +261,18 @@ def _source(encoder: Encoder, counter: Counter, found: _FirstPass) -> Source:
         sizes=encoder.sizes,
         missing=np.array([codebook.missing_code for codebook in codebooks]),
         identifiers=np.array([codebook.diagnosis.identifier for codebook in codebooks]),
+        sparse=np.array([codebook.parts[0].presence for codebook in codebooks]),
+        by_default=np.array(
+            [v in plan.optional for v in plan.variables] + [False] * plan.has_design
+        ),
         features=np.array([number[feature] for feature in plan.features], np.intp),
         feature_names=index_of(map(name_of, plan.features), name="feature"),
         targets=np.array([number[target] for target in plan.targets], np.intp),
         dropna=plan.dropna,
         conditioning=np.array([number[variable] for variable in plan.conditioning], np.intp),
         design=encoder.design,
-        derived_target=bool(plan.derived),
+        derived_target=bool(plan.targets) and name_of(plan.targets[0]) in plan.derived,
+        header_rows=plan.header_rows,
         unlabelled=found.unlabelled,
         exposure=next(iter(_amount_columns(plan)[1:]), None),
         derived_exposure=plan.has_derived_exposure,
@@ -232,18 +283,19 @@ def _source(encoder: Encoder, counter: Counter, found: _FirstPass) -> Source:
 
 
 def _combinations(
-    rows: UsedRows, codebooks: Mapping[Column, Codebook], joints: Sequence[Joint]
+    rows: UsedRows, codebooks: _Codebooks, joints: Sequence[Joint]
 ) -> list[_Combinations]:
     return [rows.combinations([rows.encode(c, codebooks[c]) for c in j.columns]) for j in joints]
 
 
 def _combinations_in_piece(
     plan: Plan,
-    codebooks: Mapping[Column, Codebook],
+    codebooks: _Codebooks,
     joints: list[Joint],
     piece: pd.DataFrame,
-    _: int,
+    number: int,
 ) -> list[_Combinations]:
+    piece = below_header(piece, number, plan)
     return _combinations(UsedRows.of(piece, columns_for(joints, plan), plan), codebooks, joints)
 
 
@@ -254,35 +306,6 @@ def _pool_combinations(*found: list[_Combinations]) -> list[_Combinations]:
         distinct, positions = combine(list(combinations.T))
         pooled_combinations.append((distinct, np.bincount(positions, rows)))
     return pooled_combinations
-
-
-def _with_ticks(plan: Plan, first_values: Mapping[Column, FirstValues]) -> Plan:
-    """The plan, once it is known which targets are tick boxes."""
-    ticks = {column: first.values[0] for column, first in first_values.items() if first.is_tick_box}
-    return replace(plan, ticks=ticks) if ticks else plan
-
-
-def _column_codebook(counts: ValueCounts, column: Column, plan: Plan) -> Codebook:
-    """A column's levels, or a tick box's two classes."""
-    if column in plan.ticks:
-        codebook = Codebook.of_tick_box(name_of(column), plan.ticks[column], counts.marks)
-    else:
-        codebook = codebook_of(counts)
-    if (fitted := plan.needs.codebooks.get(column)) is not None:
-        values = fitted.values if fitted.binned else codebook.values
-        codebook = replace(codebook, values=values, binned=fitted.binned, diagnosis=Diagnosis())
-    return replace(codebook, single=counts.single, from_folders=column in plan.in_folders)
-
-
-def _with_family(plan: Plan, extent: Extent | None) -> Plan:
-    """The plan, once the scale of an amount is known."""
-    if plan.amount is None or extent is None:
-        return plan
-    names = [*map(name_of, columns_of(plan.amount))]
-    if plan.weighting is not None and name_of(plan.weighting) in names[1:]:
-        record([Kind.EXPOSURE_AS_WEIGHT(names[1])])
-    family = extent.family(names, is_rate=plan.amount.per is not None)
-    return replace(plan, family=family)
 
 
 def _amount_codebook(plan: Plan) -> Codebook:
@@ -324,7 +347,7 @@ def presence_codebook(name: Any) -> Codebook:
 
 
 def _joint_codebook(
-    joint: Joint, codebooks: Mapping[Column, Codebook], observed: _Combinations, plan: Plan
+    joint: Joint, codebooks: _Codebooks, observed: _Combinations, plan: Plan
 ) -> JointCodebook:
     """The codebook of a joint given its observed combinations and the rows of each."""
     dropna = plan.dropna

@@ -14,8 +14,6 @@ import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
 from pdcat._errors import check_choice, listing
-from pdcat._findings.catalogue import Kind
-from pdcat._findings.log import record
 from pdcat._levels.amount import ARGUMENTS, Amount, check_no_amount
 from pdcat._levels.bins import BinRule, Bins, check_bins
 from pdcat._levels.codebook import AnyCodebook, Codebook
@@ -121,6 +119,14 @@ class Needs:
     fine_bins: bool = False  # features get fine bins, where the bins are left to pdcat
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
     codebooks: Mapping[Hashable, Codebook] = field(default_factory=dict)  # a fit's bins and marks
+    # What a plain target of many numbers becomes. Whole numbers that may be classes stay classes,
+    # but under "always amount". "classes" cuts fractions and keeps whole numbers apart.
+    numbers: Literal["amount", "always amount", "bins", "classes"] = "amount"
+    keeps_identifiers: bool = False  # a merge gives them one group, even among default features
+
+    def refusing_amounts(self, refuses: bool = True) -> Needs:
+        """The same, for a call that may need classes."""
+        return replace(self, numbers="bins") if refuses else self
 
     def with_fine_bins(self, features: Any, coarse: Iterable[Hashable] = ()) -> Needs:
         """Cut numbers finely, but for `coarse` ones and those in a joint, where bins multiply."""
@@ -140,6 +146,7 @@ NOTHING_MORE, EVIDENCE, ERRORS = (
     Needs(evidence=True),
     Needs(evidence=True, with_errors=True),
 )
+CLASSES_ONLY = Needs(numbers="bins")
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +180,10 @@ class Given:
 
     def read(self, frame: pd.DataFrame) -> pd.Series:
         """The values for the rows of a frame or a partition."""
-        return frame[self.key] if self.values is None or self.key in frame else self.values
+        if self.values is None or self.key in frame:
+            return frame[self.key]
+        skipped = len(self.values) - len(frame)  # as a header
+        return self.values.iloc[skipped:] if skipped else self.values
 
 
 Column: TypeAlias = Hashable  # a label, or a Given
@@ -332,6 +342,8 @@ class Plan:
     excluded: Sequence[Hashable] = ()
     named_target: bool = True
     family: Amounts | None = None  # of an amount, once its scale is known
+    header_rows: int = 0  # at the top of the table, which are left out
+    more_gaps: Mapping[Column, Marks] = field(default_factory=dict)  # a target's blanks, once seen
     conditioning: Sequence[Column | Joint] = ()  # read as features are, to condition or split on
     symmetric: bool = False  # features follow the target's rule for gaps
     ticks: Mapping[Column, Any] = field(default_factory=dict)  # each tick box's one value
@@ -391,10 +403,9 @@ class Plan:
         return cls([], targets, weighting, strata, clusters, options, call.needs, call.derived)
 
     def without(self, unreadable: Sequence[Column]) -> Plan:
-        """Leave out, with a warning, the columns that cannot be read."""
+        """Leave out some columns that cannot be read."""
         if not unreadable:
             return self
-        record(map(Kind.UNREADABLE, unreadable))
         features = [feature for feature in self.features if feature not in unreadable]
         if not features:
             raise ValueError(f"There are no features besides {listing(unreadable)}.")
@@ -467,6 +478,11 @@ class Plan:
         return named.difference(self.features, self.conditioning)
 
     @property
+    def single_target(self) -> Column | Joint | None:
+        """The target, if the call names just one."""
+        return self.targets[0] if self.named_target and len(self.targets) == 1 else None
+
+    @property
     def required(self) -> tuple[Column, ...]:
         """The columns in which a gap leaves the whole row out."""
         single = self.named_target and len(self.targets) == 1
@@ -479,6 +495,8 @@ class Plan:
         """What the `missing` and `special` options say of a column."""
         if column in self.needs.codebooks:
             return self.needs.codebooks[column].marks
+        if column in self.more_gaps:
+            return self.more_gaps[column]
         options = [self.options.missing, self.options.special]
         if isinstance(column, Given) and column.name in self.derived:
             options = [None if isinstance(option, Mapping) else option for option in options]
@@ -491,4 +509,5 @@ class Plan:
             return BinRule(column, 2 if needs.codebooks[column].binned else None, explicit=True)
         fine = needs.fine_bins and column not in needs.unrefined
         rule = BinRule.of(self.options.bins, name_of(column), is_target=is_target, fine=fine)
-        return replace(rule, may_be_derived=isinstance(column, Given))
+        cuts = needs.numbers == "bins" and self.single_target is not None
+        return replace(rule, may_be_derived=isinstance(column, Given), cuts_whole_target=cuts)

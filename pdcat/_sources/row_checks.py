@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,9 +17,10 @@ from pdcat._findings.log import record
 from pdcat._levels.codebook import Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.marks import Marks, among
+from pdcat._levels.text_contents import TextReading, are_texts
 from pdcat._levels.value_counts import PREVIEW_CELLS, PREVIEW_ROWS
 from pdcat._levels.values import UnhashableCellsError, decoded, factorize
-from pdcat._sources.request import Column, Plan, name_of
+from pdcat._sources.request import Column, Given, Plan, name_of
 
 MOST_HEADER_ROWS = 4
 LEAST_ROWS, SEARCHED_ROWS = 20, 10_000  # to compare a header row with
@@ -39,26 +40,22 @@ LEAST_IN_SETS, SHARE_IN_SETS = 100, 0.95  # of the distinct rows; chance gives a
 class RowChecks(NamedTuple):
     """What was found in a frame, or in some partitions of one."""
 
-    header_rows: dict[Column, int]  # in each column that has any
     unmatched: frozenset[tuple[Column, str]]  # with the option whose marks match no cell of it
     derived: dict[Column, Array]  # the rows by `rows_by_gap`, of each target named after a column
 
     @classmethod
-    def of(cls, series: Mapping[Column, pd.Series], plan: Plan, *, is_first: bool) -> RowChecks:
-        """Check whole columns, of which only the first partition can hold a header."""
-        columns = {c: series[c] for c in [*plan.columns, *plan.origins.values()]}
+    def of(cls, series: Mapping[Column, pd.Series], plan: Plan) -> RowChecks:
+        """Check whole columns."""
         derived = {
             target: rows_by_gap(series[target], series[origin], plan.marks(origin))
             for target, origin in plan.origins.items()
         }
-        has_header = is_first and plan.options.counts is None
-        return cls(_header_rows(columns) if has_header else {}, _unmatched(series, plan), derived)
+        return cls(_unmatched(series, plan), derived)
 
     @classmethod
     def pooled(cls, parts: Sequence[RowChecks]) -> RowChecks:
         """Those of all the partitions together."""
         return cls(
-            parts[0].header_rows,
             frozenset.intersection(*(part.unmatched for part in parts)),
             {c: np.sum([part.derived[c] for part in parts], axis=0) for c in parts[0].derived},
         )
@@ -69,10 +66,8 @@ class RowChecks(NamedTuple):
             dict(codebooks),
             dict(sorted(self.unmatched, key=lambda pair: pair[1])),
         )
-        for column in codebooks.keys() & {*self.header_rows, *unmatched}:
-            diagnosis = codebooks[column].diagnosis._replace(
-                header_rows=self.header_rows.get(column, 0), unmatched=unmatched.get(column, "")
-            )
+        for column in codebooks.keys() & unmatched.keys():
+            diagnosis = codebooks[column].diagnosis._replace(unmatched=unmatched[column])
             codebooks[column] = replace(codebooks[column], diagnosis=diagnosis)
         record(misreadings(list(codebooks.values())))
         record(
@@ -115,42 +110,56 @@ def _unmatched(series: Mapping[Column, pd.Series], plan: Plan) -> frozenset[tupl
     return frozenset(found)
 
 
-def _header_rows(series: Mapping[Column, pd.Series]) -> dict[Column, int]:
-    """How many of the first rows are a header, for the columns in which they stand out.
+def header_rows(frame: pd.DataFrame, columns: Iterable[Column]) -> int:
+    """How many of the first rows are a header, to judge by all the columns if these show any sign.
 
     In most columns such a row holds text that no other row has. Names and remarks are like that in
     any row, so it must also hold more of it than nearly all the later rows do.
     """
-    texts = {c: cells for c, cells in series.items() if cells.dtype.kind in "OU"}
-    previewed = list(texts.values())[:: len(texts) // PREVIEW_CELLS + 1]
-    if sum(map(_starts_with_new_text, previewed)) < 2 or len(previewed[0]) < LEAST_ROWS:
-        return {}
-    is_unique, filled_cells = {}, np.zeros(MOST_HEADER_ROWS, int)
-    for column, cells in series.items():
-        if column not in texts:
-            filled_cells += cells.iloc[:MOST_HEADER_ROWS].notna().to_numpy(bool)
-            continue
+    if len(frame) < LEAST_ROWS:
+        return 0
+    wanted = {c.key if isinstance(c, Given) else c for c in columns}
+    own = [i for i, label in enumerate(frame.columns.tolist()) if label in wanted]
+    if not any(
+        _starts_like_header(frame.iloc[:, i]) for i in own[:: len(own) // PREVIEW_CELLS + 1]
+    ):
+        return 0
+    previewed = frame.iloc[:PREVIEW_CELLS, :: frame.shape[1] // PREVIEW_CELLS + 1]
+    if sum(_starts_with_new_text(cells) for _, cells in previewed.items()) < 2:
+        return 0
+    searched = frame.iloc[:SEARCHED_ROWS]
+    odd_cells, filled_cells = np.zeros(len(searched), int), np.zeros(MOST_HEADER_ROWS, int)
+    for _, cells in searched.items():
         with suppress(UnhashableCellsError):
-            is_unique[column], is_filled = _unique_and_filled(cells, column)
+            is_odd, is_filled = _odd_and_filled(cells)
+            odd_cells += is_odd
             filled_cells += is_filled[:MOST_HEADER_ROWS]
-    unique_cells, later = np.split(np.sum(list(is_unique.values()), axis=0), [MOST_HEADER_ROWS])
-    is_mostly_unique = (unique_cells >= 2) & (2 * unique_cells > filled_cells)
-    stands_out = (later[:, None] >= unique_cells).mean(axis=0) < HEADER_ALPHA
-    count = int(np.cumprod(is_mostly_unique & stands_out).sum())  # they must lead, with no break
-    return {column: count for column, own in is_unique.items() if own[:count].any()}
+    first, later = np.split(odd_cells, [MOST_HEADER_ROWS])
+    is_mostly_odd = (first >= 2) & (2 * first > filled_cells)
+    stands_out = (later[:, None] >= first).mean(axis=0) < HEADER_ALPHA
+    return int(np.cumprod(is_mostly_odd & stands_out).sum())  # they must lead, with no break
 
 
-def _unique_and_filled(cells: pd.Series, column: Column) -> tuple[Array, Array]:
-    """Which of the first rows have a value that no other has, and which have any that can tell."""
-    codes, values = factorize(cells.iloc[:SEARCHED_ROWS], column)
-    is_unique = np.append(np.bincount(codes[codes >= 0], minlength=len(values)) == 1, False)[codes]
+def _odd_and_filled(cells: pd.Series) -> tuple[Array, Array]:
+    """Which rows hold a word that no other row has, and which hold anything that can tell."""
+    if cells.dtype.kind not in "OU":
+        return np.zeros(len(cells), bool), cells.notna().to_numpy(bool)
+    codes, values = factorize(cells, cells.name)
+    is_word = are_texts(TextReading("numbers").read(values))
+    is_unique = np.bincount(codes[codes >= 0], minlength=len(values)) == 1
+    is_odd = np.append(is_word & is_unique, False)[codes]
     is_tick_box = np.count_nonzero(np.unique(codes[MOST_HEADER_ROWS:]) >= 0) < 2
-    return is_unique, is_unique if is_tick_box else codes >= 0  # its header may well be its tick
+    return is_odd, is_odd if is_tick_box else codes >= 0  # its header may well be its tick
+
+
+def _starts_like_header(column: pd.Series) -> bool:
+    """A header may leave a column blank, as a row of units does most."""
+    return _starts_with_new_text(column) or pd.isna(column.array[0]) is True
 
 
 def _starts_with_new_text(column: pd.Series) -> bool:
     """A quick look, which clears most columns."""
-    cells = column.array[:PREVIEW_CELLS].tolist()
+    cells = column.array[:PREVIEW_CELLS].tolist() if column.dtype.kind in "OU" else []
     later = {cell for cell in cells[MOST_HEADER_ROWS:] if isinstance(cell, str)}
     return bool(cells) and isinstance(cells[0], str) and cells[0] not in later
 

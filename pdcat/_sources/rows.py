@@ -15,7 +15,7 @@ from pdcat._levels.codes import Array, blocks, code_type, combine, translate
 from pdcat._levels.marks import among
 from pdcat._levels.value_counts import FirstValues, ValueCounts
 from pdcat._levels.values import UnhashableCellsError, decoded
-from pdcat._sources.amount_rows import AmountRows, Extent, read_numbers
+from pdcat._sources.amount_rows import AmountRows, Extent, parsed_amounts, read_numbers
 from pdcat._sources.presence import Presence
 from pdcat._sources.request import Column, Given, Plan, columns_of, name_of
 from pdcat._sources.source import Weights
@@ -42,6 +42,8 @@ class UsedRows:
         series = {label: column for label, column in piece.items() if label in wanted}
         series |= {column: column.read(piece) for column in wanted if isinstance(column, Given)}
         series = {column: decoded(values) for column, values in series.items()}
+        for column in columns_of(plan.amount) if plan.amount else ():
+            series[column] = parsed_amounts(series[column], plan.marks(column))
         used, weights = np.ones(length, bool), Weights()
         for column in plan.required:
             used &= ~plan.marks(column).suited_to(series[column]).gaps(series[column])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
@@ -13,6 +13,7 @@ import pandas as pd
 from pdcat._findings.catalogue import Finding
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, Link, compact, fits_dense
+from pdcat._levels.text import derived_title
 from pdcat._levels.values import index_of
 from pdcat._progress import counted
 from pdcat._sources.amount_rows import AmountRows
@@ -212,6 +213,8 @@ class Source:
     sizes: Array  # the number of codes of each variable
     missing: Array  # the code of its missing level, or -1
     identifiers: Array  # whether it names rows, and not kinds of rows
+    sparse: Array  # whether it is read as present or absent
+    by_default: Array  # whether it is read only because the user named no features
     features: Array
     feature_names: pd.Index
     targets: Array
@@ -221,6 +224,7 @@ class Source:
         default_factory=lambda: np.zeros(0, np.intp)
     )  # to condition or split on
     derived_target: bool = False  # the target is not the column whose name it has
+    header_rows: int = 0  # that were left out
     unlabelled: bool = False  # some rows were left out for want of a target
     copies: Callable[[], list[Finding]] = list  # looks for repeated rows, if left to the caller
     survey: bool = False  # the rows have survey weights
@@ -276,6 +280,21 @@ class Source:
             sizes=sizes,
             missing=missing,
         )
+
+    @property
+    def unmeasured(self) -> Array:
+        """Which variables are identifiers that nobody asked about, and so get no measure."""
+        return self.identifiers & self.by_default
+
+    @property
+    def target_title(self) -> Hashable:
+        """The target as a label names it."""
+        name = self.codebook(self.target).name
+        return derived_title(name) if self.derived_target else name
+
+    def with_features(self, kept: Array) -> Source:
+        """The source of the features that a mask picks."""
+        return replace(self, features=self.features[kept], feature_names=self.feature_names[kept])
 
     def names(self, variables: Iterable[int]) -> pd.Index:
         """The names of a few variables."""

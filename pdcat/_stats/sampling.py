@@ -34,6 +34,11 @@ class Design:
         """The design degrees of freedom: clusters less strata."""
         return float((self.per_stratum - 1).sum())
 
+    @property
+    def has_spread(self) -> bool:
+        """Whether every stratum has the two clusters, or rows, that a variance takes."""
+        return bool((self.per_stratum > 1).all())
+
     @cached_property
     def bessel(self) -> Array:
         """Bessel's correction n / (n - 1) of each stratum, which needs two clusters or more."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -10,16 +11,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils._set_output import _get_output_config
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, validate_data
 
-from pdcat._accessor.catassoc import CatAssoc, catassoc
+from pdcat._accessor.catassoc import CatAssoc
 from pdcat._errors import check_choice
 from pdcat._formats.migrations import migrated_estimator
 from pdcat._levels.amount import Amount, amount
 from pdcat._sources.dataset import from_polars
 from pdcat._sources.opening import is_sparse
-from pdcat._sources.request import is_polars
+from pdcat._sources.request import Options, is_polars
 
 _OPTIONS = ("dropna", "bins", "missing", "special", "exclude")  # the parameters that read the data
 TARGET_TYPES = ("multiclass", "binary", "continuous", "auto")
@@ -60,6 +60,8 @@ class Adapter(BaseEstimator):
         """X as a pandas frame, or a sparse matrix where the estimator takes one."""
         if is_frame(X):  # as pandas, since older scikit-learn finds no names in newer polars
             return validate_data(self, from_polars(X), reset=reset, skip_check_array=True)
+        if isinstance(X, getattr(sys.modules.get("pyarrow"), "Table", ())):
+            raise TypeError("X is a PyArrow Table. Convert it first, with X.to_pandas().")
         if isinstance(X, list | tuple):
             X = np.array(X, object)  # or one text among numbers would make text of them all
         takes_sparse = self.__sklearn_tags__().input_tags.sparse
@@ -92,18 +94,17 @@ class Adapter(BaseEstimator):
             raise ValueError("groups must hold a label for each row, such as its customer's.")
         return data, _by_position(y), weights, clusters
 
-    def _accessor(self, data: Any, weights: Any, clusters: Any) -> CatAssoc:
-        options = {name: getattr(self, name) for name in _OPTIONS}
-        return catassoc(data, weights=weights, clusters=clusters, progress=False, **options)
-
-    def _is_continuous(self, y: Any) -> bool:
+    def _accessor(self, data: Any, weights: Any, clusters: Any, **needs: Any) -> CatAssoc:
         check_choice("target_type", self.target_type, TARGET_TYPES)
-        kind = type_of_target(np.asarray(y)) if self.target_type == "auto" else self.target_type
-        return bool(kind == "continuous")
+        if self.target_type in ("multiclass", "binary"):
+            needs["numbers"] = "classes"
+        given = {name: getattr(self, name) for name in _OPTIONS}
+        options = Options(weights=weights, clusters=clusters, progress=False, **given)
+        return CatAssoc(data, options, **needs)
 
     def _target(self, y: Any) -> Any:
         """`y` as the accessor takes it."""
-        if not self._is_continuous(y):
+        if self.target_type != "continuous":
             return y
         if y.ndim != 1:
             raise ValueError(f"A continuous y must be one column; got the shape {y.shape}.")

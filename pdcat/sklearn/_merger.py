@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 from sklearn.utils.validation import check_is_fitted
 
 from pdcat._findings.log import gathering
+from pdcat._levels.amount import amount
 from pdcat._levels.bins import Bins
 from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint, joint
@@ -56,9 +57,9 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
     cv : int or splitter
         The folds of `fit_transform`, for numeric outputs. A number of folds is shuffled with
         `seed`, and stratified by any classes, or made of whole clusters if `groups` is given.
-    target_type : {"multiclass", "binary", "continuous", "auto"}
-        As in scikit-learn's ``TargetEncoder``. "continuous" reads y as a :func:`pdcat.amount`, and
-        the first two read it as classes.
+    target_type : {"auto", "continuous", "multiclass", "binary"}
+        "auto" reads y as the accessor reads a target, so many numbers are an amount. "continuous"
+        always reads it as a :func:`pdcat.amount`, and the last two as classes.
 
     Attributes
     ----------
@@ -98,7 +99,7 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         missing: Any = None,
         special: Any = None,
         exclude: Any = None,
-        target_type: str = "multiclass",
+        target_type: str = "auto",
     ):
         self.features = features
         self.threshold = threshold
@@ -190,15 +191,23 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         return read
 
     def _merge(self, data: pd.DataFrame, target: Any, weights: Any, clusters: Any) -> Grouping:
-        arguments = self._arguments("unseen", "output", "cv", "seed")
-        return self._accessor(data, weights, clusters).fit_merge(
-            target=self._target(target), **arguments
-        )
+        accessor = self._accessor(data, weights, clusters, keeps_identifiers=True)
+        return accessor.fit_merge(target=self._target(target), **self._merge_arguments())
 
-    def _merge_fold(self, data: pd.DataFrame, *per_row: Any) -> Grouping:
+    def _merge_arguments(self) -> dict[str, Any]:
+        return self._arguments("unseen", "output", "cv", "seed")
+
+    def _merge_fold(self, data: pd.DataFrame, y: Any, weights: Any, clusters: Any) -> Grouping:
+        """The same on some of the rows, with the target and the features of the whole fit."""
+        accessor = self._accessor(
+            data, weights, clusters, numbers="classes", keeps_identifiers=True
+        )
+        target, arguments = y if self._has_classes else amount(y), self._merge_arguments()
+        if self.features is None:
+            arguments["features"] = self.grouping_.features
         with gathering():  # the fit on all the rows has spoken
             try:
-                return self._merge(data, *per_row)
+                return accessor.fit_merge(target=target, **arguments)
             except ValueError as error:
                 raise ValueError(
                     f"fit_transform scores each fold of cv by a fit on the others, and one of "
@@ -208,7 +217,7 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
     def _folds(self, data: pd.DataFrame, target: Any, clusters: Any) -> list[tuple[Array, Array]]:
         splitter = check_cv(self.cv)
         if isinstance(self.cv, Integral):
-            kind = KFold if self._is_continuous(target) else StratifiedKFold
+            kind = StratifiedKFold if self._has_classes else KFold
             kind = kind if clusters is None else GroupKFold
             splitter = kind(self.cv, shuffle=True, random_state=self.seed)
         units = None if clusters is None else pd.Series(clusters).factorize(sort=True)[0]
@@ -218,6 +227,10 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
         ):
             raise ValueError("cv must hold out each row exactly once, as KFold does.")
         return folds
+
+    @property
+    def _has_classes(self) -> bool:
+        return self.grouping_._reading.family.has_classes
 
     @property
     def _written(self) -> list[int]:

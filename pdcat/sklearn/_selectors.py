@@ -98,7 +98,7 @@ class ForwardSelector(_Selector):
         special: Any = None,
         exclude: Any = None,
         min_size: float | None = None,
-        target_type: str = "multiclass",
+        target_type: str = "auto",
     ):
         self.features = features
         self.measure = measure
@@ -143,7 +143,7 @@ class RankSelector(_Selector):
     dropna, bins, missing, special, exclude
         As for :func:`pdcat.catassoc`.
     target_type : str
-        As for :class:`LevelMerger`. "continuous" needs ``by="tau"``.
+        As for :class:`LevelMerger`.
 
     Attributes
     ----------
@@ -164,7 +164,7 @@ class RankSelector(_Selector):
         self,
         features: Any = None,
         *,
-        by: str = "uc",
+        by: str | None = None,
         top: int | None = 10,
         aggregate: Aggregate = None,
         min_support: int = 1,
@@ -173,7 +173,7 @@ class RankSelector(_Selector):
         missing: Any = None,
         special: Any = None,
         exclude: Any = None,
-        target_type: str = "multiclass",
+        target_type: str = "auto",
     ):
         self.features = features
         self.by = by

@@ -5,7 +5,6 @@ Each job gets a new cluster on this machine, so that the peak memory is that job
 
 import os
 import re
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -97,7 +96,6 @@ def main() -> None:
     parser.add_argument("--memory-limit", type=parse_bytes, default="1GB", help="of each worker")
     harness.add_choice(parser, "--jobs", JOBS)
     args = parser.parse_args()
-    warnings.simplefilter("ignore", pdcat.DataWarning)  # noise columns merge into one group
     path = parquet_set(args.folder, args.rows)
 
     def row(job: str) -> dict[str, object]:

@@ -7,14 +7,12 @@ disk. Each run has a new process, whose peak memory is that run's own. Linux onl
 
 import itertools
 import multiprocessing
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
 
 import harness
-import pdcat
 from harness import duration, figure, size
 from out_of_core import JOBS, PARTITION_ROWS, parquet_set, peak_resident_bytes
 
@@ -23,7 +21,6 @@ SET_ROWS = 10_000_000
 
 def run(job: str, files: list[Path], threads: int) -> tuple[float, int]:
     """The seconds and the peak bytes."""
-    warnings.simplefilter("ignore", pdcat.DataWarning)  # noise columns merge into one group
     pa.set_cpu_count(threads)
     return harness.timed(JOBS[job], files)[1], peak_resident_bytes()
 

@@ -4,7 +4,6 @@ Peak memory is what a call allocates beyond its input, as tracemalloc sees it.
 """
 
 import tracemalloc
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -119,7 +118,6 @@ def main() -> None:
     parser = harness.command_line(__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="in the base frame")
     rows = parser.parse_args().rows
-    warnings.simplefilter("ignore", pdcat.DataWarning)  # noise columns merge into one group
     harness.print_setup("scipy")
     title = f"Growth from {rows:,} rows of {COLUMNS} columns with {LEVELS} levels each"
     harness.print_table(title, growth(rows), labels=2)

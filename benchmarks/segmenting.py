@@ -8,7 +8,6 @@ and also chooses its size on held-out rows. The tree starts from a ready float32
 category is its code, which is its fastest input, and grows just the one tree.
 """
 
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -83,7 +82,6 @@ def main() -> None:
     harness.add_choice(parser, "--cases", dict(selecting.CASES))
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the timed frame")
     args = parser.parse_args()
-    warnings.simplefilter("ignore", pdcat.DataWarning)  # ages and amounts are meant to be binned
     harness.print_setup("scikit-learn")
     if "quality" in args.jobs:
         print_quality(args.tables, args.cases)

@@ -7,7 +7,6 @@ boosted trees as the judge; those read every column as unordered levels. Figures
 three splits, each fitted on 70% of the rows.
 """
 
-import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -173,7 +172,6 @@ def main() -> None:
     parser = harness.command_line(__doc__, tables=True)
     harness.add_choice(parser, "--cases", dict(CASES))
     args = parser.parse_args()
-    warnings.simplefilter("ignore", pdcat.DataWarning)  # ages and amounts are meant to be binned
     harness.print_setup("scikit-learn")
     threadpool_limits(1)  # on tables this small, the boosting threads mostly wait for each other
     results = {}

@@ -63,7 +63,7 @@ class Exploring(Reader):
 
         Examples
         --------
-        An identifier fits any target, and predicts nothing.
+        An identifier would fit any target, so it gets no tau. It predicts nothing.
 
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("aaaabbbb") * 25, "y": list("pppqpqqq") * 25})
@@ -72,7 +72,7 @@ class Exploring(Reader):
                  levels   tau  tau_held_out        note
         feature
         x             2  0.25          0.23
-        id          200  1.00          0.00  identifier
+        id          200   NaN          0.00  identifier
         """
         conditioning = self._as_one(given)
         if target is None and conditioning:

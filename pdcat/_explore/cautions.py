@@ -71,7 +71,7 @@ def plot_labels(source: Source) -> dict[Any, str]:
     words = {}
     for column, notes in zip(found.table.itertuples(), found.notes, strict=True):
         for note in notes:
-            # A few numbers or dates that are stored as text do no harm as levels.
+            # A few numbers in a Categorical do no harm as levels.
             is_harmless = note.distinct and column.rows >= ROWS_A_LEVEL * column.levels
             if note.kind.label and not is_harmless:
                 words[column.Index] = (Kind.EMPTY if column.missing == 1 else note.kind).label

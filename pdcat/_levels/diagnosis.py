@@ -53,6 +53,7 @@ class Diagnosis(NamedTuple):
     distinct: int = 0  # ordinary values, before any bins
     identifier: bool = False  # its levels name rows, and not kinds of rows
     serial: bool = False  # an identifier of whole numbers, whose order is no scale either
+    categorical: bool = False  # the user declared its levels, so even an identifier is measured
     small_levels: bool = False  # its values may name customers, each in a few rows
     misread: Misread | None = None
     in_the_way: Sequence[Any] = ()  # cells that keep it from being read so
@@ -79,7 +80,7 @@ def diagnose(
         found = _of_levels(counts, levels, had_words=had_words)
     # The groups of a merge are a Categorical, whose labels may well read as numbers.
     unmarked = () if counts.categorical else counts.marks.near_misses(counts.values)
-    return found._replace(unmarked=unmarked)
+    return found._replace(unmarked=unmarked, categorical=counts.categorical)
 
 
 def of_level_sizes(rows: Array, total: float) -> Diagnosis:

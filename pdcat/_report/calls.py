@@ -73,11 +73,9 @@ class Calls:
         return f"df[~df[{label}].isin({values})]{self.reader().removeprefix('df')}"
 
     def extended(self, option: str, values: Mapping[Hashable, Sequence[Any]]) -> Any:
-        """`missing` or `special` with more values for some columns, or `bins` with those uncut."""
+        """`missing` or `special` with more values for some columns."""
         given = getattr(self.options, option)
         by_column = dict(given) if isinstance(given, Mapping) else {}
-        if option == "bins":
-            return by_column | dict.fromkeys(values)
         if given is None or isinstance(given, Mapping):
             return by_column | {c: [*by_column.get(c, []), *more] for c, more in values.items()}
         return list(dict.fromkeys(chain(given, *values.values())))

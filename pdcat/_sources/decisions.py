@@ -78,8 +78,11 @@ def column_codebooks(plan: Plan, counts: _Counts) -> tuple[Plan, dict[Column, Co
             left_out[column] = finding
         else:
             codebooks[column] = codebook
-    if named := [finding for column, finding in left_out.items() if column not in plan.optional]:
-        raise ValueError(warnings_of(named)[0].replace(LEFT_OUT, ""))
+    needed = [finding for column, finding in left_out.items() if column not in plan.optional]
+    if all(feature in left_out for feature in plan.features):
+        needed += [finding for finding in left_out.values() if finding.kind is not Kind.UNREADABLE]
+    if needed:
+        raise ValueError(warnings_of(needed)[0].replace(LEFT_OUT, ""))
     if plan.header_rows:
         first = "row holds" if plan.header_rows == 1 else f"{plan.header_rows} rows hold"
         record([Kind.HEADER(first=first, skipped=list(range(1, plan.header_rows + 1)))])

@@ -55,4 +55,6 @@ def _unknown(label: Any, columns: pd.Index, kind: str) -> str:
                 )
     if close := difflib.get_close_matches(str(label).lower(), by_text, n=1):
         return f"No {kind} {label!r}. Did you mean {by_text[close[0]]!r}?"
+    if columns.empty:
+        return f"No {kind} {label!r}. There are no {kind}s."
     return f"No {kind} {label!r}. The {kind}s are {listing(columns, 12)}."

@@ -43,7 +43,7 @@ INTERVAL_COLUMNS = ["estimate", "low", "high"]
 USUAL_TOP = 40
 MOST_WIDENING = 3
 # The notes of columns that fit any target.
-IDENTIFIER_NOTES = "identifier|stored as text|numbers in a Categorical|many small levels"
+IDENTIFIER_NOTES = "identifier|numbers in a Categorical|many small levels"
 LEAST_KEPT = 0.5  # a fitted τ is inflated if held-out rows keep less than this share of it,
 LEAST_LOST = 0.1  # and the loss is at least this share of the best held-out τ
 MEAN_COLUMNS = ["mean", "low", "high"]

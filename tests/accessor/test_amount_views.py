@@ -83,10 +83,9 @@ def test_a_heavy_tail_is_noted_and_a_normal_amount_is_not():
     assert "A few rows hold most" in str(df[["zone", "cost"]].catassoc.report("cost"))
 
 
-@pytest.mark.parametrize("values", [np.arange(1200) % 26, TRAIN["price"]], ids=["whole", "float"])
-def test_a_plain_number_as_the_target_leads_to_amount(values):
-    reader = TRAIN.assign(y=values).catassoc
-    with pytest.warns(pdcat.DataWarning, match=r"^To predict a number.*amount\('y'\)") as caught:
+def test_numbered_classes_as_the_target_lead_to_amount():
+    reader = TRAIN.assign(y=np.arange(1200) % 26).catassoc
+    with pytest.warns(pdcat.DataWarning, match=r"To predict a number.*amount\('y'\)") as caught:
         found = reader.tau("zone", target="y")
     cure = str(caught[0].message).partition("df.catassoc")[2].rstrip(".")
     assert eval(f"reader{cure}").tau("zone", target="y") == found
@@ -98,8 +97,11 @@ def test_a_plain_number_as_the_target_leads_to_amount(values):
         *(f"c.{name}('zone', target=y)" for name in ["lam", "uc", "theils_u", "mutual_info"]),
         *(f"c.{name}('zone', target=y)" for name in ["omega", "gini_reliability", "cramers_v"]),
         *(f"c.{name}('age', target=y)" for name in ["conditional_entropy", "gamma", "somers_d"]),
-        *(f"c.{name}('zone', target=y)" for name in ["phi", "rank", "label_scores", "merge_path"]),
-        *(f"c.plot.{name}('zone', target=y)" for name in ["phi", "mosaic", "uc", "merge_path"]),
+        *(f"c.{name}('zone', target=y)" for name in ["phi", "label_scores"]),
+        *(f"c.plot.{name}('zone', target=y)" for name in ["phi", "mosaic", "uc"]),
+        "c.rank('zone', target=y, by='uc')",
+        "c.merge_path('zone', target=y, method='threshold')",
+        "c.plot.merge_path('zone', target=y, method='threshold')",
         "c.crosstab('zone', target=y, show='counts')",
         "c.inference('zone', target=y, measures='lam')",
         "c.merge('zone', target=y, threshold=0.1)",
@@ -177,7 +179,7 @@ def test_the_transformers_take_a_continuous_target():
 def test_the_transformers_say_how_to_take_a_number():
     X = TRAIN[["zone"]]
     with pytest.warns(pdcat.DataWarning, match='target_type="continuous"'):
-        LevelMerger().fit(X, TRAIN["price"])
+        LevelMerger().fit(X, np.arange(len(X)) % 26)
     with pytest.raises(TypeError, match="take no exposure"):
         LevelMerger().fit(X, pdcat.amount(TRAIN["claims"], per=TRAIN["years"]))
     with pytest.raises(ValueError, match="must be one column"):

@@ -51,7 +51,10 @@ def test_identifier():
     assert (row["tau"], row["note"]) == (pytest.approx(1), "identifier")
     assert row["tau_held_out"] <= 0.01
     with pytest.warns(DataWarning, match="one group: 'x'.*identifier.*groups= or threshold="):
-        assert df.catassoc.merge(target="y")["x"].nunique() == 1
+        assert df.catassoc.merge("x", target="y")["x"].nunique() == 1
+    pd.testing.assert_frame_equal(df.catassoc.merge(target="y"), df)
+    with pytest.raises(KeyError, match="There are no merged features"):
+        df.catassoc.fit_merge(target="y").mapping("x")
     selection = df.catassoc.forward_select(target="y")
     assert selection.selected == []
     assert "identifiers: 'x'" in selection.stop_reason
@@ -59,10 +62,8 @@ def test_identifier():
 
 def test_a_row_number_in_a_sorted_file_is_an_identifier():
     df = frame(np.arange(400), np.repeat(["p", "q"], 200))
-    with pytest.warns(DataWarning, match="Whole numbers"):
-        assert described(df)["note"] == "identifier"
-    with pytest.warns(DataWarning, match="Whole numbers"):
-        assert df.catassoc.forward_select(target="y").selected == []
+    assert described(df)["note"] == "identifier"
+    assert df.catassoc.forward_select(target="y").selected == []
     assert df.catassoc(bins=20).forward_select(target="y").selected == ["x"]
 
 
@@ -140,9 +141,9 @@ def test_mixed_types(values):
 
 
 def test_near_duplicate_spellings():
-    df = frame(["Male", "male", "Male ", "Female"] * 3, list("pq") * 6)
-    with pytest.warns(DataWarning, match="'x' has 'Male', 'Male ', 'male'") as caught:
-        assert described(df)["levels"] == 4
+    df = frame(["M", "m", "M ", "F"] * 3, list("pq") * 6)
+    with pytest.warns(DataWarning, match="'x' has 'M', 'm'") as caught:
+        assert described(df)["levels"] == 3
     assert [warning.filename for warning in caught] == [__file__]
 
 

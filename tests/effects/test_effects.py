@@ -16,7 +16,7 @@ from pdcat import amount
 from pdcat._effects import shapley
 from pdcat._sources import parquet
 
-pytestmark = pytest.mark.filterwarnings("ignore:Whole (numbers|rows)")
+pytestmark = pytest.mark.filterwarnings("ignore:Whole rows")
 TARGETS = {"event": "event", "cost": amount("cost"), "claims": amount("claims", per="years")}
 FAMILIES = {
     "event": sm.families.Binomial(),

@@ -10,7 +10,7 @@ import pdcat
 from pdcat import amount
 from tests.effects.test_effects import DF, FEATURES, each_target, fit, predictions
 
-pytestmark = pytest.mark.filterwarnings("ignore:Whole (numbers|rows)")
+pytestmark = pytest.mark.filterwarnings("ignore:Whole rows")
 RATE = amount("claims", per="years")
 CELLS = pd.DataFrame({
     "zone": list("aabbcc"),

@@ -11,7 +11,7 @@ from scipy import stats
 
 import pdcat
 
-pytestmark = pytest.mark.filterwarnings("ignore:Whole (rows|numbers)")
+pytestmark = pytest.mark.filterwarnings("ignore:Whole rows")
 
 
 def poll(rows=1500):

@@ -242,13 +242,12 @@ def test_identifiers_and_tiny_tables_never_lead_pairs():
 
 
 @pytest.mark.filterwarnings("ignore::pdcat.DataWarning")
-def test_a_key_from_a_wide_range_and_amounts_as_text_come_last_in_pairs():
+def test_a_key_from_a_wide_range_comes_last_in_pairs():
     df = survey(600).sort_values("y")
     df["RespondentID"] = np.sort(np.random.default_rng(0).choice(10**9, 600, replace=False))
-    df["paid"] = [" ", *df["age"].iloc[1:].map("{:.3f}".format)]
     notes = df.catassoc.pairs().set_index(["a", "b"])["note"]
     assert notes.index[0] == ("job", "y")
-    assert (notes["y", "RespondentID"], notes["y", "paid"]) == ("identifier", "stored as text")
+    assert notes["y", "RespondentID"] == "identifier"
     clusters = df.catassoc.cluster_features()["cluster"]
     assert (clusters == clusters["RespondentID"]).sum() == 1
 

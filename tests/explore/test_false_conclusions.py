@@ -113,17 +113,18 @@ class TestHeaderRows:
     def test_the_cure(self, reader, rng, count):
         text = self.export(rng, ["Tea?,Coffee?,Milk?,Response", "QID1,QID2,QID3,_id"][:count])
         table = reader(pd.read_csv(io.StringIO(text)))
-        _, message = warned(lambda: table.cramers_v("q1", target="q2"), "'q1', 'q2'.*skiprows=")
+        found, message = warned(lambda: table.cramers_v("q1", target="q2"), "left out.*skiprows=")
         skipped = eval(re.search(r"skiprows=(\[.*\])", message)[1])
         cured = pd.read_csv(io.StringIO(text), skiprows=skipped)
         assert len(cured) == ROWS
-        assert reader(cured).cramers_v("q1", target="q2") < 0.05
+        assert reader(cured).cramers_v("q1", target="q2") == pytest.approx(found)
+        assert found < 0.05
 
     @pytest.mark.parametrize("target", [None, "q1"])
     def test_the_report_finds_them(self, rng, target):
         df = pd.read_csv(io.StringIO(self.export(rng, ["Tea?,Coffee?,Milk?,Response"])))
         report, _ = warned(lambda: df.catassoc.report(target=target), "skiprows=")
-        assert "Header rows as data" in report.to_html()
+        assert "are a header, and are left out" in report.to_html()
 
     def test_a_header_above_tick_boxes_may_be_their_tick(self, rng):
         df = pd.read_csv(io.StringIO(self.export(rng, ["Response,Response,Response,R_0"])))
@@ -133,7 +134,7 @@ class TestHeaderRows:
     def test_a_pilot_of_thirty_gets_one_warning_for_its_numbers_too(self, rng):
         answers = [f"{rng.choice(['Yes', 'No'])},{rng.choice([*'ab'])},{20 + i}" for i in range(30)]
         df = pd.read_csv(io.StringIO("\n".join(["q1,q2,age", "Tea?,Milk?,Age?", *answers])))
-        warned(lambda: df.catassoc.tau(target="q1"), r"'age'.*skiprows=\[1\]")
+        warned(lambda: df.catassoc.tau(target="q1"), r"left out.*skiprows=\[1\]")
 
     def test_the_first_group_of_a_sorted_table_is_no_header(self):
         senate = pd.DataFrame({"state": range(100), "name": range(100)}) // [2, 1]
@@ -163,14 +164,14 @@ class TestFalseOrder:
     )
     def test_the_fit_is_that_without_the_order(self, reader, rng, fit):
         df = self.regions(rng, lambda codes: 0.3 + 0.3 * (codes % 2))
-        found, _ = warned(lambda: fit(reader(df)), r"'region'.*as_unordered.*ordered=True")
+        found = fit(reader(df))
         unordered = df.assign(region=df["region"].cat.as_unordered())
         pd.testing.assert_frame_equal(found, fit(unordered.catassoc))
 
     def test_a_merge_keeps_it_on_request(self, rng):
         df = self.regions(rng, lambda codes: 0.3 + 0.3 * (codes % 2))
         assert df.catassoc.merge(target="y", ordered=True)["region"].nunique() > 6
-        fixed, _ = warned(lambda: df.catassoc.merge(target="y", groups=2), "as_unordered")
+        fixed = df.catassoc.merge(target="y", groups=2)
         assert fixed.equals(df.catassoc.merge(target="y", groups=2, ordered=True))
 
     def test_a_true_order_is_kept(self, rng):
@@ -261,13 +262,17 @@ class TestSeveralAnswers:
         "texts",
         [
             [f"{town}, {state}" for town in "abcdefgh" for state in "XYZ"],
-            [f"{i / 10:.1f}".replace(".", ",") for i in range(100)],
+            [f"{i / 10:.1f}".replace(".", ",") for i in range(25)],
             ["Yes, always", "Yes, often", "Yes, once", "No, never", "No, Yes"],
         ],
     )
-    @pytest.mark.filterwarnings("ignore:Numbers stored as text")
     def test_other_commas(self, texts):
         assert "answers" not in pd.DataFrame({"x": texts * 30}).catassoc.summary()["note"].item()
+
+    def test_decimal_commas_in_the_only_column_get_their_conversion(self):
+        df = pd.DataFrame({"x": [f"{i / 10:.1f}".replace(".", ",") for i in range(100)] * 30})
+        with pytest.raises(ValueError, match=r"locale: 'x' has.*decimal="):
+            df.catassoc.summary()
 
 
 class TestUnmatchedMarks:

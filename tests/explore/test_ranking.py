@@ -29,8 +29,9 @@ def test_ties_keep_the_order_of_the_columns():
 @pytest.mark.parametrize("by", ["uc", "tau", "cmim"])
 def test_identifiers_come_last(by):
     df = survey(500).assign(id=[f"row {i}" for i in range(500)])
+    assert df.catassoc.rank(target="y", by=by).index[-1] == "id"
     with pytest.warns(DataWarning, match="identifiers: 'id'"):
-        assert df.catassoc.rank(target="y", by=by).index[-1] == "id"
+        assert df.catassoc.rank(["id", "job"], target="y", by=by).index[-1] == "id"
 
 
 def test_min_support_leaves_out_rare_words():

@@ -48,8 +48,6 @@ def test_without_a_target_each_column_is_described():
     [
         (np.where(Y & (COIN < 0.5), None, RNG.choice(["a", "b"], ROWS)), "gaps carry most of tau"),
         (np.where(Y & (COIN < 0.5), "ticked", None), "tick box"),
-        ([" ", *(f"{v:.2f}" for v in COIN[1:] * 900)], "numbers stored as text"),
-        (pd.date_range("2020", periods=ROWS).strftime("%Y-%m-%d"), "dates stored as text"),
         ([f"p{i // 4}" for i in range(ROWS)], "many small levels (4 rows each)"),
         (np.arange(ROWS) // 4 * 7, "many small levels (4 rows each)"),
         (np.where(COIN < 0.5, -1, AMOUNTS), "-1 may be off the scale"),
@@ -57,8 +55,8 @@ def test_without_a_target_each_column_is_described():
         (np.where(COIN < 0.1, 9, RNG.integers(1, 6, ROWS)), "9 may be off the scale"),
         (RNG.choice(["a", "b", "?"], ROWS), "'?' may mean missing"),
         (RNG.choice(["yes", "no", "Don’t know"], ROWS), "'Don’t know' may mean missing"),
-        (RNG.permutation(5000)[RNG.zipf(1.5, ROWS) % 90], "whole numbers cut into bins"),
-        (RNG.choice(["York", "york ", "Leeds"], ROWS), "one level may have several spellings"),
+        (RNG.choice(["York", "york ", "Leeds"], ROWS), "several spellings are read as one level"),
+        (np.resize(["AA", "Aa", "aa"], ROWS), "one level may have several spellings"),
         (Y ^ (COIN < 0.02), "all but gives the target away"),
         (np.arange(ROWS) < 3, "nearly constant"),
         (np.where(COIN < 0.03, np.char.add("a", AMOUNTS.astype(str)), None), "few answers"),
@@ -92,8 +90,7 @@ def test_the_cure_ends_the_note():
     assert note(np.where(COIN < 0.5, -1, AMOUNTS), special=[-1]) == ""
     assert note(np.where(COIN < 0.5, "unknown", COIN < 0.7), missing=["unknown"]) == ""
     assert note(RNG.choice(10**9, ROWS, replace=False), "RespondentID") == "identifier"
-    assert "codes" in note(AMOUNTS // 10, "branch_id")
-    assert note(AMOUNTS // 10, "branch_id", bins=None) == note(AMOUNTS // 10, "paid") == ""
+    assert note(AMOUNTS // 10, "branch_id") == note(AMOUNTS // 10, "paid") == ""
 
 
 def test_the_ids_of_an_uneven_panel_are_known_by_their_name():

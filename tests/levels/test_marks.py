@@ -60,7 +60,7 @@ def test_a_mark_matches_its_own_type_alone():
 @pytest.mark.parametrize("option", ["missing", "special"])
 @pytest.mark.parametrize(
     ("values", "marks", "cell"),
-    [(["1", "-9", "refused"], ["refused", -9], "-9"), ([1.0, -9.0], ["-9"], -9.0)],
+    [(["a", "-9", "refused"], ["refused", -9], "-9"), ([1.0, -9.0], ["-9"], -9.0)],
 )
 def test_a_mark_that_misses_by_its_type_alone(held, option, values, marks, cell):
     with pytest.warns(DataWarning, match=f"does not match its text.*'x' has {cell!r}"):
@@ -68,10 +68,11 @@ def test_a_mark_that_misses_by_its_type_alone(held, option, values, marks, cell)
     assert book_of(values, held, **{option: [*marks, cell]}).in_sequence == 1
 
 
-def test_numbers_are_still_text_once_the_words_among_them_are_marked():
-    with pytest.warns(DataWarning, match="Numbers stored as text"):
-        book_of([*map(str, range(99)), "refused"], missing=["refused"])
-    book_of([*map(str, range(1000, 1099)), "refused"], missing=["refused"])  # postcodes
+def test_text_is_numbers_once_the_words_among_it_are_marked():
+    assert book_of([*map(str, range(99)), "refused"], missing=["refused"]).binned
+    assert book_of(["1", "-9", "refused"], missing=["refused", -9]).values.tolist() == [1]
+    postcodes = [f"{code:05}" for code in range(1000, 1099)]
+    assert book_of([*postcodes, "refused"], missing=["refused"]).values.tolist() == postcodes
 
 
 @pytest.mark.parametrize(

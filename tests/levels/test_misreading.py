@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdcat import DataWarning
+from pdcat import DataWarning, amount
 from pdcat._findings.checks import alphabetical
 from pdcat._findings.log import record
 from pdcat._levels.diagnosis import Misread
@@ -39,50 +39,63 @@ def one_warning(call, match):
 @pytest.mark.parametrize(
     ("texts", "in_the_way"),
     [
-        ([*map(str, AMOUNTS), " "], "' '"),
-        ([*AMOUNTS, "#DIV/0!"], "'#DIV/0!'"),
-        (["kg", *map(str, range(100))], "'kg'"),
-        ([f"{amount:,.2f}" for amount in AMOUNTS], "'1,004.50', '1,016.75', '1,029.00'."),
-        ([f"{amount:.2f}".replace(".", ",") for amount in AMOUNTS], "'1004,50'"),
-        ([f"${amount}" for amount in AMOUNTS], "'$1004.5'"),
+        ([f"{value:,.2f}" for value in AMOUNTS], "'1,004.50', '1,016.75', '1,029.00'."),
+        ([f"{value:.2f}".replace(".", ",") for value in AMOUNTS], "'1004,50'"),
+        ([f"${value}" for value in AMOUNTS], "'$1004.5'"),
         ([f"{share}%" for share in range(100)], "'0%'"),
-        (list(map(str, AMOUNTS)), ""),
-        ([*map(str, AMOUNTS), "007"], ""),
-        ([*map(str, range(200)), *"abcdefgh"], "'a', 'b', 'c'"),
-        ([*map(str, range(15)), "n/a"], "'n/a'"),
-        ([f"{share}%" for share in range(5, 100, 5)], "'10%'"),
-        ([f"{amount} kg" for amount in AMOUNTS], "'1004.5 kg'"),
-        ([f"EUR {amount}" for amount in AMOUNTS], "'EUR 1004.5'"),
-        ([f"{amount * 4:,.0f}".replace(",", " ") for amount in AMOUNTS], "'1 029'"),
-        ([f"{amount}-" for amount in AMOUNTS], "'1004.5-'"),
-        ([*range(50), *map(str, range(50, 99))], ""),
+        ([f"{value} kg" for value in AMOUNTS], "'1004.5 kg'"),
+        ([f"EUR {value}" for value in AMOUNTS], "'EUR 1004.5'"),
+        ([f"{value * 4:,.0f}".replace(",", " ") for value in AMOUNTS], "'1 029'"),
+        ([f"{value}-" for value in AMOUNTS], "'1004.5-'"),
     ],
 )
-def test_amounts_stored_as_text(texts, in_the_way):
+def test_amounts_in_a_local_form(texts, in_the_way):
     match = f"Numbers stored as text.*'x'.*{re.escape(in_the_way)}.*pd.to_numeric"
-    assert one_warning(lambda: book_of(texts), match).diagnosis.misread is Misread.TEXT_NUMBERS
+    with pytest.raises(ValueError, match=match):
+        book_of(texts)
     assert not book_of(pd.to_numeric(texts, errors="coerce"), bins=20).diagnosis.misread
     assert book_of(pd.Series(texts).astype("category")).diagnosis.misread != Misread.TEXT_NUMBERS
 
 
 @pytest.mark.parametrize(
+    ("texts", "words"),
+    [
+        ([*map(str, AMOUNTS), " "], ()),
+        ([*AMOUNTS, "#DIV/0!"], ("#DIV/0!",)),
+        (["kg", *map(str, range(100))], ("kg",)),
+        (list(map(str, AMOUNTS)), ()),
+        ([*map(str, range(15)), "n/a"], ("n/a",)),
+        ([*range(50), *map(str, range(50, 99))], ()),
+    ],
+)
+def test_amounts_stored_as_text(texts, words):
+    book, numbers = book_of(texts), book_of(pd.to_numeric(texts, errors="coerce"))
+    assert (book.values.tolist(), book.special) == (numbers.values.tolist(), words)
+    assert not book_of(pd.Series(texts).astype("category")).text
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m-%dT%H:%MZ"])
+def test_iso_dates_stored_as_text(form):
+    book = book_of([*DAYS.strftime(form), "unknown"])
+    assert (book.binned, book.special) == (True, ("unknown",))
+
+
+@pytest.mark.parametrize(
     "form",
     [
-        "%Y-%m-%d",
         "%d/%m/%Y",
         "%d.%m.%Y",
         "%b %d, %Y",
         "%d-%b-%y",
-        "%Y-%m-%dT%H:%MZ",
         "%d.%m.%y",
         "%d%b%Y",
         "%a %b %d %H:%M:%S %Y",
     ],
 )
-def test_dates_stored_as_text(form):
+def test_dates_in_a_local_form(form):
     texts = [*DAYS.strftime(form), "unknown"]
-    book = one_warning(lambda: book_of(texts), "Dates stored as text.*'x'.*pd.to_datetime")
-    assert book.diagnosis.misread is Misread.TEXT_DATES
+    with pytest.raises(ValueError, match=r"Dates stored as text.*'x'.*pd.to_datetime"):
+        book_of(texts)
     assert book_of(pd.to_datetime(texts, format=form, errors="coerce")).binned
 
 
@@ -101,10 +114,15 @@ def test_dates_stored_as_text(form):
         [f"{i}th" for i in range(4, 21)],
         [f"{i}{'ABC'[i % 3]}" for i in range(60)],
         [f"Market {i}" for i in range(10, 70)],
+        [*map(str, AMOUNTS), "007"],
+        [*map(str, range(200)), *"abcdefgh"],
+        [f"{share}%" for share in range(5, 100, 5)],
     ],
 )
 def test_codes_are_neither_numbers_nor_dates(texts):
-    assert not book_of(texts).diagnosis.misread
+    book = book_of(texts)
+    assert not book.diagnosis.misread
+    assert set(book.values) == set(texts)
 
 
 @pytest.mark.parametrize(
@@ -178,7 +196,10 @@ def test_huge_integers(start, bins):
 @pytest.mark.parametrize("loan", [np.arange(285) * 100 + 1100, np.arange(285.0)])
 def test_an_amount_as_target(loan):
     reader = pd.DataFrame({"x": list("abc") * 95, "loan": loan}).catassoc
-    one_warning(lambda: reader.tau(target="loan"), r"'loan' was read as 285 classes.*bins=")
+    if loan[0]:
+        assert reader.tau(target="loan").equals(reader.tau(target=amount("loan")))
+    else:
+        one_warning(lambda: reader.tau(target="loan"), r"'loan'.*read as 285 classes.*bins=")
     assert reader(bins={"loan": 4}).label_scores(target="loan").shape == (1, 4)
     assert reader(bins={"loan": None}).label_scores(target="loan").shape == (1, 285)
 
@@ -244,19 +265,15 @@ def test_text_in_sorted_order():
         ["STRASSE", "Straße"],
     ],
 )
-def test_spellings_and_their_cure(texts):
-    with pytest.warns(DataWarning, match="kept apart") as caught:
-        book_of(texts)
-    cure = str(caught[0].message).partition("clean the column with ")[2].removesuffix(".")
-    assert len(book_of(eval(f"column{cure}", {"column": pd.Series(texts)}))) == 1
+def test_spellings_are_one_level(texts):
+    assert len(book_of(texts)) == 1
+    assert len(book_of(pd.Categorical(texts))) == len(texts)
 
 
 def test_sparse_numbers_are_no_row_number():
     x = np.append(np.arange(120), [np.nan] * 1180)
-    assert not one_warning(lambda: book_of(x), "Whole numbers").diagnosis.identifier
-    assert one_warning(
-        lambda: book_of(x[:130]), "Whole numbers.*identifiers.*exclude="
-    ).diagnosis.identifier
+    assert not book_of(x).diagnosis.identifier
+    assert book_of(x[:130]).diagnosis.identifier
 
 
 @pytest.mark.parametrize(
@@ -266,7 +283,7 @@ def test_sparse_numbers_are_no_row_number():
 def test_bins_may_hide_the_ids_of_a_panel(name, even, ids):
     rows = 4 if even else np.random.default_rng(0).geometric(0.25, 500)
     df = frame(np.arange(500).repeat(rows)).rename(columns={"x": name})
-    source = one_warning(lambda: opened(df, name, "y"), "Whole numbers")
+    source = opened(df, name, "y")
     assert source.codebook(0).diagnosis.small_levels == ids
     as_amounts = opened(df, name, "y", bins=20).codebook(0)
     assert not as_amounts.diagnosis.small_levels
@@ -309,8 +326,7 @@ def test_confirming_amounts_gives_the_default_fit(bins):
         lambda reader: reader.segment(target="y").rules,
         lambda reader: reader.forward_select(target="y").transform(df),
     ):
-        default = one_warning(lambda f=fit: f(df.catassoc), "'x': 'amount'.*bins='amount'")
-        pd.testing.assert_frame_equal(fit(df.catassoc(bins=bins)), default)
+        pd.testing.assert_frame_equal(fit(df.catassoc(bins=bins)), fit(df.catassoc))
 
 
 def test_a_target_declared_an_amount_is_cut():
@@ -374,17 +390,17 @@ def test_chunks_with_different_dictionaries(ordered):
 @pytest.mark.parametrize("name", ["{}", "Which of these do you eat at home? " * 5 + "{}"])
 def test_one_short_warning_of_each_kind(name):
     kinds = [
-        np.arange(200) // 2,
-        [f"{amount:,}" for amount in AMOUNTS[3:]] + ["none" * 30, "gone" * 30, "lost" * 30],
-        DAYS.strftime("%Y-%m-%d"),
-        ["Yes, always" * 9, "yes, always" * 9] * 100,
+        [f"{value:,}" for value in AMOUNTS[3:]] + ["none" * 30, "gone" * 30, "lost" * 30],
+        DAYS.strftime("%d/%m/%Y"),
+        ["Aa" + "." * 99, "aa" + "." * 99] * 100,
         ["ticked", None] * 100,
         [[]] * 200,
     ]
-    df = pd.DataFrame({name.format(i): kinds[i % 6] for i in range(180)})
+    df = pd.DataFrame({name.format(i): kinds[i % 5] for i in range(180)})
+    df["y"] = np.arange(200) % 2
     with pytest.warns(DataWarning, match=r"and \d+ more") as caught:
-        df.catassoc.tau(name.format(0))
-    assert len(caught) == 6
+        df.catassoc.tau("y")
+    assert len(caught) == 5
     assert max(len(str(warning.message)) for warning in caught) < 400
 
 

@@ -79,12 +79,12 @@ def test_the_last_day_of_the_calendar_can_stand_for_no_end():
     assert bin_sizes(days[::-1], bins=None).iloc[-1] == 40
 
 
-def test_whole_numbers_warn_once_and_a_whole_target_is_not_cut():
+def test_a_target_of_numbered_classes_warns_once_and_is_not_cut():
     rng = np.random.default_rng(0)
     df = pd.DataFrame(rng.integers(0, 40, (500, 3)), columns=list("aby"))
-    with pytest.warns(DataWarning, match=r"'a', 'b'\. .*bins=\{'a': None\}|as 40 cl") as caught:
+    with pytest.warns(DataWarning, match="as 40 classes") as caught:
         assert df.catassoc.label_scores(target="y").shape == (2, 40)
-    assert len(caught) == 2
+    assert len(caught) == 1
     levels = df.catassoc(bins={"a": None, "b": 4, "y": None}).summary(target="y")["levels"]
     assert levels.to_dict() == {"a": 40, "b": 4}
 

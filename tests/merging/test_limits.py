@@ -103,7 +103,7 @@ class TestTrends:
         falling = reader.fit_merge(target="y", trend="falling", event=False)
         assert falling.summary.loc["x", ["groups", "trend"]].tolist() == [3, "falling"]
         with pytest.warns(DataWarning, match="No split within trend="):
-            assert reader.merge(target="y", trend="falling")["x"].nunique() == 1
+            assert reader.merge("x", target="y", trend="falling")["x"].nunique() == 1
 
     @pytest.mark.parametrize("rule", [{}, {"groups": 4}])
     def test_auto_turns_only_where_the_rates_clearly_do(self, rule):
@@ -159,7 +159,7 @@ class TestLimitsTogether:
     def test_a_column_that_cannot_fill_the_cap_gets_fewer(self):
         df = rates_by_value([0.1, 0.9], [970, 30]).assign(z=lambda df: df.y.astype(str))
         with pytest.warns(DataWarning, match="one group: 'x'"):
-            fit = df.catassoc.fit_merge(target="y", max_groups=5, min_size=0.05)
+            fit = df.catassoc.fit_merge(["x", "z"], target="y", max_groups=5, min_size=0.05)
         assert fit.summary["groups"].to_dict() == {"x": 1, "z": 2}
 
     def test_under_a_cap_a_column_of_too_few_rows_does_not_stop_the_others(self):

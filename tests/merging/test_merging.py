@@ -323,7 +323,7 @@ class TestDefault:
 
     def test_one_warning_names_every_column_left_whole(self):
         with pytest.warns(DataWarning, match="one group: 'x0', 'x1'") as caught:
-            noise(6, 2, seed=1, columns=2).catassoc.merge(target="y")
+            noise(6, 2, seed=1, columns=2).catassoc.merge(["x0", "x1"], target="y")
         assert len(caught) == 1
 
     def test_min_size_counts_rows_not_weights(self):

@@ -60,14 +60,13 @@ def test_the_report_answers_five_questions_in_order():
     df = messy()
     faults, telling, added, alike, repeats = str(df.catassoc.report("y")).split("\n\n")[1:]
     for start in [
-        "amount holds numbers",
+        "amount is text, read as numbers",
         "skipped tells",
         "days holds a number",
         "region has text",
     ]:
         assert f"- {start}" in faults
     for start in [
-        "shop_id was cut",
         "id has a different",
         "pie holds one",
         "empty has no",
@@ -308,8 +307,8 @@ def test_copies_dummies_and_chance_gaps_are_no_skips():
 
 
 def test_ranges_of_codes_are_not_explained():
-    df = noise(3000, 60, seed=0).astype(int).rename(columns={"x0": "shop_id"})
-    said = str(df.assign(y=df["y"] & (df["shop_id"] < 20)).catassoc.report("y"))
+    df = noise(3000, 300, seed=0).astype(int).rename(columns={"x0": "shop_id"})
+    said = str(df.assign(y=df["y"] & (df["shop_id"] < 100)).catassoc.report("y"))
     assert "shop_id tells more than chance would, but is flagged above" in said
     assert "Where shop_id" not in said
 
@@ -391,10 +390,11 @@ def test_a_wide_matrix_is_compared_among_its_best_columns():
 
 
 def test_a_report_warns_once_of_each_kind_and_shows_progress(capsys):
+    df = messy().assign(paid=lambda df: "$" + df["amount"], gene=["AA", "Aa", "aa"] * 300)
     with pytest.warns(pdcat.DataWarning) as caught:
-        report = messy().catassoc.report("y", progress=True)
+        report = df.catassoc.report("y", progress=True)
     starts = [str(warning.message)[:20] for warning in caught]
-    assert sorted(starts) == ["Numbers stored as te", "Whole numbers were c"]
+    assert sorted(starts) == ["Levels that differ o", "Numbers stored as te"]
     assert "Reporting" in capsys.readouterr().err
     assert pickle.loads(pickle.dumps(report)).to_html() == report.to_html()
 

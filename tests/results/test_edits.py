@@ -119,8 +119,7 @@ def test_a_split_between_a_row_and_an_edge_moves_the_edge():
 
 def test_a_split_of_huge_integers_is_exact():
     df = pd.DataFrame({"x": 2**60 + np.arange(100), "y": [0, 1] * 50})
-    with pytest.warns(UserWarning, match="Whole numbers"):
-        grouping = df.catassoc.fit_merge(target="y", groups=1)
+    grouping = df.catassoc.fit_merge(target="y", groups=1)
     assert grouping.split("x", 2**60 + 11, df).table("x")["rows"].tolist() == [12, 88]
 
 

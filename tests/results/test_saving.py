@@ -71,7 +71,6 @@ def saved(tmp_path):
     return path
 
 
-@pytest.mark.filterwarnings("ignore:To predict a number")
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_levels_keep_their_types(kind, round_trip):
     df = pd.DataFrame({"x": COLUMNS[kind]})
@@ -83,7 +82,8 @@ def test_levels_keep_their_types(kind, round_trip):
     ]
     assert levels[0] == levels[1]
     pd.testing.assert_frame_equal(loaded.transform(df, unseen="error"), grouping.transform(df))
-    selection = df.catassoc(dropna=False).forward_select(target="x")
+    bins = {"bins": {"x": 20}} if kind == "cut" else {}  # or it would be an amount
+    selection = df.catassoc(dropna=False, **bins).forward_select(target="x")
     assert str(round_trip(selection).predict_proba(df)) == str(selection.predict_proba(df))
 
 

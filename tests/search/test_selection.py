@@ -576,9 +576,9 @@ def test_repeated_rows_and_ids_draw_warnings():
 
 
 def test_amounts_stored_as_text_are_not_called_identifiers():
-    with pytest.warns(DataWarning, match="Numbers stored as text"):
-        selection = survey(300).astype({"age": str}).catassoc.forward_select(target="y")
-    assert selection.stop_reason.endswith("left out as numbers stored as text: 'age'")
+    df = survey(300)
+    as_text, plain = (d.catassoc.forward_select(target="y") for d in (df.astype({"age": str}), df))
+    assert (as_text.selected, as_text.stop_reason) == (plain.selected, plain.stop_reason)
 
 
 @pytest.mark.parametrize(

@@ -277,7 +277,8 @@ def test_old_pickles_get_the_defaults_of_new_parameters():
     estimators = pickle.loads(
         (Path(__file__).parents[1] / "saved/transformers-1.pickle").read_bytes()
     )
-    assert repr(estimators) == "[LevelMerger(groups=2), ForwardSelector(), RankSelector(top=1)]"
+    shown = "[LevelMerger(groups=2), ForwardSelector(), RankSelector(by='uc', top=1)]"
+    assert repr(estimators) == shown
     rows, y = np.array([list("ab"), list("bb"), list("cb")] * 20), list("ppq") * 20
     for estimator, expected in zip(estimators, [[0, 0, 1], list("abc"), list("abc")], strict=True):
         assert estimator.transform(rows)[:3, 0].tolist() == expected

@@ -69,7 +69,6 @@ def test_a_value_that_the_common_type_cannot_hold(tmp_path):
 @pytest.mark.parametrize("ordered", [False, True])
 @pytest.mark.parametrize("values", [range(27, 0, -1), [2, None, 1], np.arange(27) / 2, DAYS[:27]])
 @pytest.mark.parametrize("with_pandas_notes", [False, True])
-@pytest.mark.filterwarnings("ignore:The order of")  # true: every third level is a yes
 def test_categoricals_of_any_type(tmp_path, values, ordered, with_pandas_notes):
     frame = frame_of(pd.Categorical(values, ordered=ordered))
     table = pa.table(frame) if with_pandas_notes else pa.table(frame).replace_schema_metadata()

@@ -362,7 +362,7 @@ def test_a_special_value_in_an_amount_gets_a_warning():
 @pytest.mark.parametrize(
     ("column", "cell", "error", "message"),
     [
-        ("claims", "12", TypeError, "'claims' has '12'. Convert it"),
+        ("claims", "12+", TypeError, r"'claims' has '12\+'. Convert it"),
         ("years", pd.Timedelta(days=3), TypeError, "'years' has .*dt.days"),
         ("claims", np.inf, ValueError, "finite numbers, and 'claims' has inf"),
         ("claims", -2, ValueError, "'claims' has -2.* leave per= out"),

@@ -183,7 +183,7 @@ class TestIds:
         keys = np.sort(np.random.default_rng(0).choice(10**6, 800, replace=False)) + 4 * 10**9
         df = pd.DataFrame({"RespondentID": keys, "y": np.arange(800) < 300})
         with pytest.warns(DataWarning) as caught:
-            assert df.catassoc.merge(target="y")["RespondentID"].nunique() == 1
+            assert df.catassoc.merge("RespondentID", target="y")["RespondentID"].nunique() == 1
         assert any("identifiers: 'RespondentID'" in str(warning.message) for warning in caught)
 
     def test_rare_answers_to_a_mostly_skipped_question_are_not_ids(self):

@@ -12,7 +12,7 @@ from pdcat._accessor.base import Reader, as_list, check_not_target, check_one_ta
 from pdcat._effects.fit import fit_additive
 from pdcat._errors import check_choice, check_number
 from pdcat._merging.path import merge_path
-from pdcat._merging.rule import ALPHA, MergeRule
+from pdcat._merging.rule import ALPHA, MergeRule, without_identifiers
 from pdcat._results.effects import Effects, effects_of
 from pdcat._results.given_grouping import GivenGrouping
 from pdcat._results.grouping import Grouping, fit_grouping, merged_frame
@@ -411,7 +411,7 @@ class Fitting(Reader):
             raise ValueError(f'suffix must be None or some text, such as "_group"; got {suffix!r}.')
         source = self._open_to_fit(features, target, rule.needs(features))
         if not self._needs.get("keeps_identifiers"):
-            source = source.with_features(~source.unmeasured[source.features])
+            source = without_identifiers(source, rule)
         return fit_grouping(source, rule, self._data, self._options, suffix)
 
     def _with_kept(self, features: Any, keep: Any) -> tuple[Any, list[Any]]:

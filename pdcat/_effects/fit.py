@@ -137,7 +137,7 @@ def _model_of(
     source: Source, offered: Sequence[Offered], rule: MergeRule, on_pass: Callable[[], object]
 ) -> Model:
     table = offered[0].evidence.table
-    event = rule.event_of(source.codebook(source.target).levels[table.classes])
+    event = rule.event_of(source.codebook(source.target), table.classes)
     # The strongest first, so that the order of the frame's columns changes nothing.
     candidates = sorted(
         (each for each in offered if each.is_candidate),

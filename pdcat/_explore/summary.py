@@ -95,6 +95,8 @@ class Profile:
                 yield Finding(Kind.SMALL_LEVELS, distinct=found.distinct, rows=rows)
             if found.spellings:
                 yield Finding(Kind.CASE_KEPT_APART)
+        if found.codes:
+            yield Finding(Kind.READ_AS_CODES)
         if codebook.text.spellings:
             yield Finding(Kind.SPELLINGS)
         if is_nearly_constant(self.rows.max(), self.rows.sum()) and not codebook.is_tick_box:

@@ -218,7 +218,10 @@ class Kind(Meaning, Enum):
     READ_AS_AMOUNT = Meaning(decision="The target {} has many numbers, and is read as an amount.")
     READ_AS_NUMBERS = Meaning(decision="{} [is|are] text, read as numbers.")
     READ_AS_DATES = Meaning(decision="{} [is|are] text, read as dates.")
-    READ_AS_CODES = Meaning(decision="{} [holds|hold] whole numbers that are read as codes.")
+    READ_AS_CODES = Meaning(
+        "read as codes: for an amount, see bins=",
+        decision="{} [holds|hold] whole numbers that are read as codes.",
+    )
     FALSE_ORDER = Meaning(
         decision="{} [is|are] marked as ordered, but neighbouring levels differ as much as any, so "
         "the order is ignored."

@@ -34,6 +34,10 @@ _CODE_NAME = re.compile(
     r"|^(cust|customer|client|account|user|member|patient|person|subject|respondent|household|hh"
     r"|employee|student|firm)[\W_]?(id|no|num|number)?$)|[a-z](ID|Id|Code)$"
 )
+_MEASUREMENT_NAME = re.compile(
+    r"(?i)(^|[\W_])(age|amount|balance|cost|count|date|days?|income|pop|population|price|rank|salary"
+    r"|score|size|time|years?)($|[\W_\d])"
+)
 LOWEST = float(np.finfo(float).min)
 FAR_INTEGER = np.iinfo(np.int64).max
 FAR_DATES = np.array(["1700-07-01", "2200-07-01"], "datetime64[us]")  # nanoseconds can hold these
@@ -113,6 +117,11 @@ class BinRule:
     def is_named_as_code(self) -> bool:
         """Whether the column's name is like that of a key or a postcode."""
         return bool(_CODE_NAME.search(str(self.label)))
+
+    @property
+    def is_named_as_measurement(self) -> bool:
+        """Whether it is like that of an age or a price, whatever its values suggest."""
+        return not self.is_named_as_code and bool(_MEASUREMENT_NAME.search(str(self.label)))
 
     def may_be_classes(self, points: pd.Index) -> bool:
         """Whether a target's numbers are whole, and named like codes or 0…k or 1…k with no gap."""

@@ -53,7 +53,7 @@ class Diagnosis(NamedTuple):
     distinct: int = 0  # ordinary values, before any bins
     identifier: bool = False  # its levels name rows, and not kinds of rows
     serial: bool = False  # an identifier of whole numbers, whose order is no scale either
-    categorical: bool = False  # the user declared its levels, so even an identifier is measured
+    categorical: bool = False  # the user declared its levels
     small_levels: bool = False  # its values may name customers, each in a few rows
     misread: Misread | None = None
     in_the_way: Sequence[Any] = ()  # cells that keep it from being read so
@@ -128,7 +128,10 @@ def _of_bins(counts: ValueCounts, points: pd.Index) -> Diagnosis:
     order = np.argsort(points.to_numpy(), kind="stable")
     values, rows = points.to_numpy()[order], counts.rows[order]
     is_named, serial = counts.rule.is_named_as_code, _is_serial(counts, points)
-    is_counted = not (counts.thinned or counts.rule.is_target) and len(values) <= MOST_EXACT_VALUES
+    is_counted = (
+        not (counts.thinned or counts.rule.is_target or counts.rule.is_named_as_measurement)
+        and len(values) <= MOST_EXACT_VALUES
+    )
     # Amounts repeat too. Only evenness, or the name, tells the people of a panel from them.
     are_small = len(values) >= max(MANY_LEVELS, counts.total / SMALL_LEVEL)
     return found._replace(
@@ -146,7 +149,7 @@ def _is_serial(counts: ValueCounts, numbers: pd.Index) -> bool:
     for keys from a wide range, only the name can tell. In a small table, it must count the rows.
     """
     known = float(counts.rows.sum())
-    if counts.repeats or 2 * known <= counts.total:
+    if counts.repeats or 2 * known <= counts.total or counts.rule.is_named_as_measurement:
         return False
     span = float(numbers.max()) - float(numbers.min()) + 1
     if known <= SMALL_TABLE:

@@ -41,8 +41,13 @@ def text_reading(counts: ValueCounts, below_header: bool) -> tuple[TextReading, 
         ordinary = counts.ordinary()
         # A header, or a marked word, is reason enough for digits to have been read as text.
         has_words = below_header or counts.missing_words or ordinary is not counts
-        digits_are_codes = not has_words or (rule.is_named_as_code and not below_header)
-        parsed = parsed_form(ordinary.values, ordinary.rows, digits_are_codes=digits_are_codes)
+        parsed = parsed_form(ordinary.values, ordinary.rows, digits_are_codes=not has_words)
+        if (
+            parsed.form == "numbers"
+            and rule.is_named_as_code
+            and not (below_header or rule.explicit)
+        ):
+            parsed = TextReading()
         if parsed and not local_form(ordinary.values)[0]:
             return parsed, []
     spellings, case_may_matter = usual_spellings(counts.values, counts.rows)

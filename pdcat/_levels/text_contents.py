@@ -44,7 +44,8 @@ _ISO_FORMS = {
     "zoned dates": re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(Z|[+-]\d\d(:?\d\d)?)"),
     "months": re.compile(r"[12]\d{3}-\d\d"),
 }
-_LEADING_ZERO = re.compile(r"\+?0\d")
+_LIKE_A_CODE = re.compile(r"\+?0\d|[A-Z]\d+(\.\d+)?$")  # as 02134 and V57 are
+_GENOTYPE = re.compile(r"(([a-z])/?\2)+")
 _DOTTED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+")
 
 
@@ -107,7 +108,7 @@ def parsed_form(values: pd.Index, rows: Array, *, digits_are_codes: bool) -> Tex
         (n for t in filled[:SAMPLE] for n, iso in _ISO_FORMS.items() if iso.fullmatch(t)), "numbers"
     )
     are_digits = values.inferred_type == "string" and "".join(filled).replace("+", "").isdigit()
-    if form == "numbers" and any(map(_LEADING_ZERO.match, filled)):
+    if form == "numbers" and any(map(_LIKE_A_CODE.match, filled)):
         return TextReading()
     if are_digits and digits_are_codes and len(filled) == len(texts):
         return TextReading()
@@ -123,6 +124,8 @@ def parsed_form(values: pd.Index, rows: Array, *, digits_are_codes: bool) -> Tex
         and (len(filled) < len(texts) or not digits_are_codes)
     ):
         return reading
+    if form == "numbers" and len(parsed) == len(texts) and not parsed.is_unique:
+        return TextReading()  # as the sections 1.1 and 1.10
     least = MOST_ANSWERS if form == "numbers" else MOST_UNCUT_VALUES
     are_most = is_word.sum() <= MOST_OTHER_TEXTS and 2 * rows[is_word].sum() < rows.sum()
     return reading if are_most and parsed.nunique() > least else TextReading()
@@ -179,7 +182,7 @@ def _are_dates(texts: pd.Index) -> bool:
 def usual_spellings(values: pd.Index, rows: Array) -> tuple[dict[str, str], list[str]]:
     """The commonest spelling of each text that has several; and those whose case may matter.
 
-    Case may matter in single letters, and where no level has over two, as in genotypes.
+    Case may matter in single letters, where no level has over two, and in pairs such as AaBb.
     """
     if not (alike := equal_texts(values)):
         return {}, []
@@ -189,7 +192,7 @@ def usual_spellings(values: pd.Index, rows: Array) -> tuple[dict[str, str], list
     kept_apart = []
     for texts in alike:
         by_case = [texts]
-        if are_short or _letters(texts[0]) == 1:
+        if are_short or _letters(texts[0]) == 1 or _GENOTYPE.fullmatch(cleaned(texts[0])):
             by_case = _grouped(
                 texts, lambda text: " ".join(unicodedata.normalize("NFKC", text).split())
             )

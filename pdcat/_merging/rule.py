@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pdcat._errors import check_choice, check_number, check_whole, listing
 from pdcat._findings.catalogue import Kind
@@ -16,7 +15,7 @@ from pdcat._findings.checks import alphabetical, by_reason
 from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import UNSEEN, Array
-from pdcat._levels.values import identity
+from pdcat._levels.values import identity, index_of
 from pdcat._merging.constraints import (
     DEFAULT_GROUPS,
     Limits,
@@ -132,12 +131,13 @@ class MergeRule:
         most = self.groups or self.max_groups or DEFAULT_GROUPS
         return Limits(most, min_size, self.trend if table.ordered else None, event)
 
-    def event_of(self, classes: pd.Index) -> int:
-        """The event's place among the target's observed classes."""
+    def event_of(self, target: AnyCodebook, codes: Array) -> int:
+        """The event's position among the target's observed classes, given their codes."""
         if self.event is None:
             return 1
+        classes, [event] = target.levels[codes], target.parts[0].text.read(index_of([self.event]))
         positions = [
-            i for i, each in enumerate(classes.tolist()) if identity(each) == identity(self.event)
+            i for i, each in enumerate(classes.tolist()) if identity(each) == identity(event)
         ]
         if len(classes) != 2 or not positions:
             raise ValueError(
@@ -167,12 +167,22 @@ class Merged(NamedTuple):
         return cls(codebook, table, groups, pool, event)
 
 
+def without_identifiers(source: Source, rule: MergeRule) -> Source:
+    """Leave out those that nobody named. ``groups=`` and ``threshold=`` take any Categorical."""
+    left_out = source.unmeasured[source.features]
+    for position in np.flatnonzero(left_out).tolist():
+        codebook = source.codebook(source.features[position])
+        is_fixed = not rule.of_feature(codebook.name).is_default
+        left_out[position] = not (is_fixed and codebook.diagnosis.categorical)
+    return source.with_features(~left_out)
+
+
 def merge_levels(source: Source, rule: MergeRule) -> list[Merged]:
     """Merge each feature on its own, and give each kind of warning once."""
 
     def merged(evidence: Evidence) -> Merged:
         own = rule.of_feature(evidence.codebook.name)
-        event = rule.event_of(source.codebook(source.target).levels[evidence.table.classes])
+        event = rule.event_of(source.codebook(source.target), evidence.table.classes)
         return Merged.of(evidence, *find_groups(evidence, own, event), event)
 
     if not len(source.features):

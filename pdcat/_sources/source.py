@@ -283,11 +283,8 @@ class Source:
 
     @property
     def unmeasured(self) -> Array:
-        """Which identifiers get no measure: those that are neither named nor a Categorical."""
-        found = self.identifiers & self.by_default
-        codebooks = map(self.codebook, np.flatnonzero(found).tolist())
-        found[found] = [not codebook.diagnosis.categorical for codebook in codebooks]
-        return found
+        """Which variables are identifiers that nobody asked about, and so get no measure."""
+        return self.identifiers & self.by_default
 
     @property
     def target_title(self) -> Hashable:

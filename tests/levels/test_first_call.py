@@ -318,3 +318,40 @@ def test_a_hudi_table_is_refused(tmp_path):
     CLEAN.to_parquet(tmp_path / "old.parquet")
     with pytest.raises(ValueError, match="Hudi table"):
         pdcat.catassoc(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("x", [*map(str, range(250, 300)), "V57", "E909"]),
+        ("zip", [*map(str, range(90_000, 90_050)), "unknown"]),
+        ("x", [f"{chapter}.{section}" for chapter in (1, 2, 3) for section in range(1, 12)]),
+    ],
+)
+def test_codes_with_a_few_words_are_left_alone(name, cells):
+    df = CLEAN.assign(**{name: np.resize(cells, len(CLEAN))})
+    assert df.catassoc.summary(name, target="churn")["levels"].item() == len(cells)
+
+
+def test_genotypes_beside_a_word_stay_apart():
+    df = CLEAN.assign(x=np.resize(["AABB", "AaBb", "aabb", "unknown"], len(CLEAN)))
+    with pytest.warns(pdcat.DataWarning, match="kept apart"):
+        assert df.catassoc.summary("x", target="churn")["levels"].item() == 4
+
+
+def test_a_name_keeps_a_measurement_from_being_a_code_or_an_identifier():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"year": range(1700, 2900), "income": rng.permutation(100).repeat(12)})
+    df["y"] = rng.random(100).repeat(12) < 0.5
+    found = df.catassoc.summary(target="y")
+    assert (found["kind"] == "binned").all()
+    assert found["tau"].notna().all()
+
+
+def test_the_event_may_be_any_of_its_spellings():
+    df = CLEAN.assign(churn=CLEAN["churn"].mask(CLEAN.index % 9 == 0, CLEAN["churn"].str.upper()))
+    found, clean = df.catassoc.fit_merge, CLEAN.catassoc.fit_merge
+    pd.testing.assert_frame_equal(
+        found("plan", target="churn", event="NO").table(),
+        clean("plan", target="churn", event="no").table(),
+    )

@@ -138,6 +138,8 @@ def local_form(values: pd.Index) -> tuple[str, list[str]]:
     """
     if len(values) <= MOST_UNCUT_VALUES or values.inferred_type not in TEXT_TYPES:
         return "", []
+    if "".join(map(str, as_list(values))).isdigit():  # as most codes are
+        return "", []
     sample = _texts(values[:: max(len(values) // SAMPLE, 1)])
     has_digit = _found(_DIGIT.search, sample)
     if has_digit.sum() <= MOST_ANSWERS or not _are_few(~has_digit, MOST_WORD_SHARE):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, Literal
 
 import pandas as pd
@@ -15,13 +15,19 @@ from pdcat._accessor.exploring import Exploring
 from pdcat._accessor.fitting import Fitting
 from pdcat._accessor.measuring import Measuring
 from pdcat._accessor.plots import Plots
+from pdcat._explore.summary import summary
+from pdcat._findings.log import gathering
 from pdcat._levels.bins import Bins
+from pdcat._levels.values import index_of
 from pdcat._merging.rule import ALPHA, MergeRule
+from pdcat._merging.validation import held_out_taus_of_merge
 from pdcat._report.builder import make_report
 from pdcat._report.page import Report
-from pdcat._results.grouping import merged_frame
+from pdcat._results.grouping import merged_frame, suffixed
+from pdcat._sources.labels import locate
 from pdcat._sources.opening import as_dataset
-from pdcat._sources.request import Options
+from pdcat._sources.request import ERRORS, Options
+from pdcat._sources.source import PastMerge
 
 STARTS = """\
   .report(target)              a first look, as one page
@@ -95,7 +101,7 @@ class CatAssoc(Measuring, Exploring, Fitting):
         0.25
         """
         options = counts, weights, dropna, bins, missing, special, exclude, clusters, strata
-        return CatAssoc(self._data, Options(*options, progress))
+        return CatAssoc(self._data, Options(*options, progress, self._options.merges))
 
     def report(self, target: Any = None, *, progress: bool | None = None) -> Report:
         """A first look at the table, as one page of sentences, pictures and lines of code.
@@ -174,7 +180,20 @@ class CatAssoc(Measuring, Exploring, Fitting):
         grouping, missing = self._fit_merge(features, target, rule, suffix), self._options.missing
         if isinstance(missing, Mapping) and suffix is None:  # the groups have replaced those cells
             missing = {c: marks for c, marks in missing.items() if c not in grouping.features}
-        return CatAssoc(merged_frame(grouping, self._data), replace(self._options, missing=missing))
+        names = [suffixed(name, suffix) for name in grouping.features]
+
+        @cache
+        def evidence() -> pd.DataFrame:
+            with gathering():  # the merge has given its warnings
+                source = self._open_to_fit(features, target, rule.needs(features))
+                found = summary(self._open_to_fit(features, target, ERRORS))[["p_value"]]
+                taus = held_out_taus_of_merge(source, rule)
+            found["tau_held_out"] = pd.Series(taus, source.feature_names)
+            return found.iloc[locate(found.index, grouping.features)].set_axis(index_of(names))
+
+        merges = *self._options.merges, PastMerge(grouping._reading.target.name, names, evidence)
+        options = replace(self._options, missing=missing, merges=merges)
+        return CatAssoc(merged_frame(grouping, self._data), options)
 
     @property
     def frame(self) -> Any:

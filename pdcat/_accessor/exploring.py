@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import pandas as pd
@@ -16,6 +18,7 @@ from pdcat._explore.skips import Skips
 from pdcat._explore.tabulation import tabulate
 from pdcat._results.banner import Banner
 from pdcat._sources.request import CLASSES_ONLY, ERRORS, NOTHING_MORE, is_label, is_one_target
+from pdcat._sources.source import Source
 from pdcat._stats.association import ASSOCIATIONS
 
 
@@ -79,7 +82,12 @@ class Exploring(Reader):
             raise TypeError("given= needs a target, of which the features may tell more.")
         if target is None:
             return summary.summary(self._open(features, None))
-        return summary.summary(self._open_against_one(features, target, ERRORS, conditioning))
+
+        def open_with(bins: Mapping[Hashable, int]) -> Source:
+            needs = replace(ERRORS, bins=bins)
+            return self._open_against_one(features, target, needs, conditioning)
+
+        return summary.summary_given(open_with) if conditioning else summary.summary(open_with({}))
 
     def inference(
         self,

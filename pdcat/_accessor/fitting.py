@@ -23,6 +23,7 @@ from pdcat._search.step import SelectRule
 from pdcat._search.tree import SegmentRule, find_segments
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.request import EVIDENCE, Needs, name_of, read_features
+from pdcat._sources.source import Source
 
 
 class Fitting(Reader):
@@ -263,6 +264,11 @@ class Fitting(Reader):
         1       0.06       2  0.56  0.67              0.17
         2       1.00       1  0.00  0.00              0.00
         """
+        return self._merge_path(feature, target, thresholds, method)[0]
+
+    def _merge_path(
+        self, feature: Any, target: Any, thresholds: Any, method: str | None
+    ) -> tuple[pd.DataFrame, Source]:
         check_choice("method", method, [None, "threshold", "best"])
         if thresholds is not None:
             if method == "best":
@@ -274,7 +280,10 @@ class Fitting(Reader):
                 check_number("Each of thresholds", threshold)
             thresholds, method = cuts, "threshold"
         source = self._open_one(feature, target, EVIDENCE.refusing_amounts(method == "threshold"))
-        return merge_path(source, thresholds, method)
+        path = merge_path(source, thresholds, method)
+        if source.has_merged([source.codebook(source.features[0])]):
+            path["tau_held_out"] = float("nan")
+        return path, source
 
     def forward_select(
         self,

@@ -23,7 +23,7 @@ from pdcat._explore.cautions import (
 )
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.pairs import DEFAULT_THRESHOLD, Dendrogram, check_cut, open_pairs
-from pdcat._levels.text import derived_title, level_text
+from pdcat._levels.text import level_text
 from pdcat._merging.count_table import count_tables
 from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._merging.threshold import Linkage
@@ -31,7 +31,6 @@ from pdcat._results.group_tables import means_table, plotted_classes
 from pdcat._results.grouping import Grouping
 from pdcat._results.merged_feature import merge_features
 from pdcat._sources.batches import each_batch, measure_all
-from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.request import (
     CLASSES_ONLY,
@@ -41,7 +40,6 @@ from pdcat._sources.request import (
     Everything,
     is_label,
     is_one_target,
-    name_of,
     names_one,
 )
 from pdcat._stats import association as measures
@@ -208,7 +206,7 @@ class Plots:
         scores = ranking.label_scores(source, by, multilabel=multilabel) if per_label else None
         if scores is None or (scores.shape[1] == 2 and not multilabel):
             scores = replace(rule, top=top).apply(source, multilabel=multilabel)
-        name, notes = _target_name(target, self._accessor._data), plot_labels(source)
+        name, notes = None if multilabel else source.target_title, plot_labels(source)
         return _plot().uc(
             scores, cutoff=cutoff, top=top, target=name, measure=by, notes=notes, ax=ax
         )
@@ -486,8 +484,7 @@ class Plots:
         [merged] = merge_features(source, rule)
         table = merged.table
         if not (family := source.family).has_classes:
-            effects = table.effective_sizes / effective_sizes(source, table)
-            means = means_table(table.tally.inflated(effects[:, None]), merged.levels, family)
+            means = means_table(merged.clustered, merged.levels, family)
             means["group"] = merged.categorical(merged.groups)
             means["group_mean"] = merged.scores("mean")[merged.groups]
             label = FittedTarget.of(source, self._accessor._data, self._options).mean_name
@@ -532,26 +529,11 @@ class Plots:
         >>> df = pd.DataFrame({"x": list("aabbcccc") * 9, "y": list("ppqqpppq") * 9})
         >>> ax = df.catassoc.plot.merge_path("x", target="y")
         """
-        path = self._accessor.merge_path(
-            feature, target=target, thresholds=thresholds, method=method
-        )
-        title = f"Merging {level_text(getattr(feature, 'name', feature))}"
-        name = _target_name(target, self._accessor._data)
-        return _plot().merge_path(
-            path, title=title if name is None else f"{title} for {level_text(name)}", ax=ax
-        )
-
-
-def _target_name(target: Any, data: Dataset) -> Any:
-    """A target's label or its own name; None for an array or for several."""
-    if is_label(target):
-        return name_of(target)
-    name = getattr(target, "name", None) if is_one_target(target) else None
-    return (
-        derived_title(name)
-        if name in data.columns.tolist() and not data.is_column(target)
-        else name
-    )
+        path, source = self._accessor._merge_path(feature, target, thresholds, method)
+        title = f"Merging {level_text(source.feature_names[0])}"
+        if (name := source.target_title) is not None:
+            title += f" for {level_text(name)}"
+        return _plot().merge_path(path, title=title, ax=ax)
 
 
 def _score_of_each(order: Any, features: pd.Index) -> Any:

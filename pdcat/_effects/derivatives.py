@@ -125,15 +125,15 @@ class Derivatives(AtEffects):
         link, width = self.family.link, len(self.terms)
         design = indicators(rows.columns, width)
         means = link.mean(design @ self.effects)
-        residuals = rows.response - means
+        residuals, weights = rows.response - means, rows.mass * link.slope(means)
         noise = rows.squares * self.family.row_variance(rows.response, means, self.leverage)
         return {
             "gradient": design.T @ (rows.mass * residuals),
             "noise": design.T @ noise,
-            "hessian": _cross_tables(rows.columns, width, rows.mass * link.slope(means)),
-        } | self._further(rows, residuals)
+            "hessian": _cross_tables(rows.columns, width, weights),
+        } | self._further(rows, residuals, weights)
 
-    def _further(self, rows: Rows, residuals: Array) -> Sums:
+    def _further(self, rows: Rows, residuals: Array, weights: Array) -> Sums:
         return {}
 
 
@@ -142,18 +142,20 @@ class Sandwich(Derivatives):
     """The same, and what a design-based variance needs of the rows' gradients s = w (y - μ) x.
 
     That is `products`, Σ s sᵀ, and `units`, the sparse (units, terms) sums of s, if there are any.
+    `unit_weights` are those of w dμ/dη x.
     """
 
     units: int = 0
 
     by_unit = True
 
-    def _further(self, rows: Rows, residuals: Array) -> Sums:
+    def _further(self, rows: Rows, residuals: Array, weights: Array) -> Sums:
         width = len(self.terms)
         sums = {"products": _cross_tables(rows.columns, width, rows.squares * residuals**2)}
         if rows.unit is not None:
-            gradients = indicators(rows.columns, width, rows.mass * residuals)
-            sums["units"] = indicators(rows.unit[:, None], self.units).T.tocsr() @ gradients
+            members = indicators(rows.unit[:, None], self.units).T.tocsr()
+            for name, values in {"units": rows.mass * residuals, "unit_weights": weights}.items():
+                sums[name] = members @ indicators(rows.columns, width, values)
         return sums
 
 

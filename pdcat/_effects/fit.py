@@ -15,11 +15,12 @@ import pandas as pd
 from pdcat._effects.columns import GivenGroups, Offered, check_feature_count, check_size, offer
 from pdcat._effects.derivatives import Derivatives
 from pdcat._effects.few_rows import fit_all_columns, has_few_rows
-from pdcat._effects.held_out import held_out_taus
+from pdcat._effects.held_out import held_out_taus, refitted_losses
 from pdcat._effects.model import Model, Quadratic, solve
-from pdcat._effects.projection import balanced, merge_columns, project, standard_errors
+from pdcat._effects.projection import balanced, merge_columns, project
 from pdcat._effects.reference import fit_reference
 from pdcat._effects.shapley import shapley_shares
+from pdcat._effects.uncertainty import errors_and_margins
 from pdcat._findings.catalogue import Finding, Kind
 from pdcat._findings.log import record
 from pdcat._levels.codes import Array
@@ -37,8 +38,7 @@ class Kept(NamedTuple):
 
     evidence: Evidence
     groups: Array  # of the levels of its table
-    effects: Array  # of the groups, in the user's units
-    errors: Array
+    estimates: Array  # of the groups, in the user's units: effect, error, low and high
 
 
 class AdditiveFit(NamedTuple):
@@ -85,14 +85,12 @@ def fit_additive(
             Derivatives, reference.effects, reference.leverage, folds=folds
         )
         loss = Quadratic(reference.model, reference.effects, **added(by_fold))
-        final, effects, errors = _in_groups(
-            loss, reference.residuals, merge=given is None, shrink=shrink
-        )
+        final, estimates = _in_groups(loss, reference.residuals, merge=given is None, shrink=shrink)
         record(_dropped_by_limits(reference.model, final))
         tau, lost = held_out_taus(
             loss, by_fold, folds, final.terms.variables, merge=given is None, shrink=shrink
         )
-        drivers.loc[final.terms.variables, "added"] = lost
+        drivers.loc[final.terms.variables, "added"] = refitted_losses(loss, final, lost)
 
         alone = {column.variable: by_variable[column.variable].alone for column in model.columns}
         if joint is not None or not any(map(np.any, alone.values())):
@@ -109,7 +107,7 @@ def fit_additive(
     for column in in_order:
         evidence, span = by_variable[column.variable].evidence, spans[column.variable]
         groups = column.lookup[evidence.table.codes]
-        columns.append(Kept(evidence, groups, effects[span], errors[span]))
+        columns.append(Kept(evidence, groups, estimates[:, span]))
     used = [each.evidence for each in columns]
     record(
         possible_customers(
@@ -117,7 +115,7 @@ def fit_additive(
         )
     )
     drivers.index = source.feature_names
-    return AdditiveFit(model.overall, model.event, float(effects[0]), columns, drivers, tau)
+    return AdditiveFit(model.overall, model.event, float(estimates[0, 0]), columns, drivers, tau)
 
 
 def _check_two_classes(source: Source) -> None:
@@ -155,8 +153,8 @@ def _simes(p_values: Sequence[float]) -> float:
 
 def _in_groups(
     loss: Quadratic, residuals: Array, *, merge: bool, shrink: bool
-) -> tuple[Model, Array, Array]:
-    """The model of groups, given the loss at the reference model; its effects, and their errors."""
+) -> tuple[Model, Array]:
+    """The model of groups, given the loss at the reference model; and its `Kept.estimates`."""
     model = loss.model
     groups = merge_columns(loss, loss.at) if merge else model.ungrouped
     model, members = model.grouped(groups)
@@ -169,12 +167,13 @@ def _in_groups(
     model, effects, unshrunk, converged = project(model, start, left)
     if not converged:
         record([_divergence(model, effects, shrink)])
-    errors = standard_errors(model, unshrunk)
-    effects = model.terms.centred(effects, model.centring_mass)
+    errors, margins = errors_and_margins(model, unshrunk)
+    effects, unshrunk = (model.terms.centred(e, model.centring_mass) for e in (effects, unshrunk))
     effects = balanced(model, effects * (model.centring_mass > 0))  # a nuisance term predicts 0
     model, terms = model.take(model.varying)  # a trend may have left a column one group
     family = model.source.family
-    return model, family.in_own_units(effects)[terms], family.effect_unit * errors[terms]
+    others = family.effect_unit * np.array([errors, unshrunk - margins, unshrunk + margins])
+    return model, np.vstack([family.in_own_units(effects), others])[:, terms]
 
 
 def _dropped_by_limits(passed: Model, final: Model) -> Iterator[Finding]:

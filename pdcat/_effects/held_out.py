@@ -7,12 +7,14 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from pdcat._effects.derivatives import Losses
-from pdcat._effects.model import Quadratic, solve
+from pdcat._effects.model import Model, Quadratic, solve
 from pdcat._effects.projection import merge_columns, within_trends
-from pdcat._effects.reference import Posterior
+from pdcat._effects.reference import Posterior, fit_reference
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Folds, Sums, added
 from pdcat._stats.criteria import held_out_score
+
+RELIABLE_LOSS = 0.04  # of tau; no smaller loss can be overstated by more than this
 
 
 def held_out_taus(
@@ -68,3 +70,27 @@ def _refitted(loss: Quadratic, *, merge: bool, shrink: bool) -> Array:
         effects.append(whole - inverse[:, own] @ np.linalg.solve(inverse[own][:, own], whole[own]))
     effects.append(np.append(right[0] / hessian[0, 0], np.zeros(len(terms) - 1)))
     return members @ np.column_stack(effects)
+
+
+def refitted_losses(loss: Quadratic, final: Model, lost: Array) -> Array:
+    """What the final model loses without each column, given what one Newton step says.
+
+    Where that is much, the others may make up for more than one step shows. The reference model is
+    then fitted with and without the column, and both are judged by generalised cross-validation.
+    """
+    variables = loss.model.terms.variables
+    kept = [i for i, each in enumerate(variables) if each in final.terms.variables]
+
+    def error(positions: list[int]) -> float:
+        model = loss.model.take(positions)[0]
+        fit = fit_reference(model.expand(model.null_effects), any_signal=True)
+        both = np.column_stack([fit.effects, fit.model.null_effects])[None]
+        own, null = fit.model.add_up(Losses, both)[0]["loss"]
+        return float(own / null / (1 - fit.leverage) ** 2)
+
+    if len(kept) < 2 or lost.max() <= RELIABLE_LOSS:
+        return lost
+    whole, lost = error(kept), lost.copy()
+    for place in np.flatnonzero(lost > RELIABLE_LOSS).tolist():
+        lost[place] = np.clip(error(kept[:place] + kept[place + 1 :]) - whole, 0, lost[place])
+    return lost

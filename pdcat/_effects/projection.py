@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from pdcat._effects.derivatives import Sandwich, Total
-from pdcat._effects.model import JITTER, Column, Model, Quadratic, solve
+from pdcat._effects.derivatives import Total
+from pdcat._effects.model import Column, Model, Quadratic, solve
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
 from pdcat._merging.count_table import renumber
 from pdcat._merging.engine import best_cuts, best_shape, least_penalised
-from pdcat._sources.source import Sums
 from pdcat._stats.families import CLASSES
 from pdcat._stats.inference import ROUNDING
-from pdcat._stats.sampling import Design, cross_products
 from pdcat._stats.tally import Tally
 
 # A group's penalty is no less than the first share of what its column explains, and no more than
@@ -131,37 +128,3 @@ def within_trends(loss: Quadratic, effects: Array) -> list[Array]:
         else np.arange(len(column.table))
         for column, span in zip(loss.model.columns, loss.model.terms.spans, strict=True)
     ]
-
-
-def standard_errors(model: Model, effects: Array) -> Array:
-    """Those of the centred maximum-likelihood effects, from one pass.
-
-    The covariance is H⁻¹ V H⁻¹, with V the variance of the gradient: φ H for plain rows, and the
-    design-based one under weights, strata or clusters (Binder 1983). An effect that the rows do
-    not determine, as a twin's, gets a huge error.
-    """
-    terms, design = model.terms, model.source.design
-    leverage = (len(terms) - len(model.columns)) / model.rows
-    if leverage >= 1 and not model.source.family.has_classes and not model.known_dispersion:
-        return np.full(len(terms), np.nan)  # no residual is left to estimate the dispersion
-    units = 0 if design is None else len(design.stratum)
-    [sums] = model.add_up(Sandwich, effects, leverage if leverage < 1 else 0, units)
-    hessian, dispersion = sums["hessian"].toarray(), sums["noise"][0] / sums["hessian"][0, 0]
-    centring = terms.centred(np.eye(len(terms)), model.centring_mass)
-    influence = solve(hessian, centring.T)
-    variance = dispersion * hessian
-    if design is not None:
-        variance = _design_variance(sums, design)
-    elif model.source.survey and not model.known_dispersion:
-        variance = sums["products"].toarray() * model.rows / (model.rows - 1)
-    variance += np.diag(JITTER * dispersion * hessian.diagonal())
-    return np.sqrt(np.maximum((influence * (variance @ influence)).sum(axis=0), 0))
-
-
-def _design_variance(sums: Sums, design: Design) -> Array:
-    """The variance of the gradient under strata or clusters: (terms, terms)."""
-    if design.clustered:
-        return design.covariance(partial(cross_products, sums["units"]))
-    # There are so many rows that one Bessel's correction serves all the strata.
-    between = cross_products(sums["units"], design.stratum, 1 / design.per_stratum)
-    return (sums["products"].toarray() - between) * design.per_stratum.sum() / design.freedom

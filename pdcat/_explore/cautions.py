@@ -11,7 +11,7 @@ from pdcat._explore.summary import Summary
 from pdcat._findings.catalogue import Kind
 from pdcat._levels.codes import Array
 from pdcat._merging.count_table import CountTable, count_tables
-from pdcat._sources.batches import allowing_for_clusters, each_batch, ordered_levels
+from pdcat._sources.batches import allowing_for_clusters, each_batch, ordered_levels, p_values
 from pdcat._sources.source import Source
 from pdcat._stats.association import tau
 from pdcat._stats.tables import Tables
@@ -55,7 +55,7 @@ def may_be_chance(source: Source) -> Array:
     [(batch, [tables])] = each_batch(source, [source.target], by_unit=True, within=by)
     rows = tables.sum_cells(tables.cells.rows)
     in_sequence = ordered_levels(source, batch.repeat(tables.count))
-    is_real = source.family.p_value(tables, in_sequence) < 1 - CONFIDENCE
+    is_real = p_values(source, tables, in_sequence) < 1 - CONFIDENCE
     return (~is_real | (rows < ROWS_A_LEVEL * tables.x.observed))[rows > 0]
 
 

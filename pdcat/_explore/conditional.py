@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
+from pdcat._levels.bins import DEFAULT_BINS
 from pdcat._levels.codes import Array
 from pdcat._sources.batches import allowing_for_clusters, each_batch
 from pdcat._sources.source import Source
@@ -18,6 +20,7 @@ from pdcat._stats.strata import Stratified
 from pdcat._stats.tables import Tables, ratio
 
 LEAST_UNEXPLAINED = 1e-12  # with less, the known columns leave nothing to add
+STRATUM_ROWS, MOST_STRATA = 20, 5_000
 
 
 def measure_given(source: Source, measure: Measure) -> Array:
@@ -41,6 +44,18 @@ def evidence_given(source: Source) -> pd.DataFrame:
         found = {"tau": tau, "tau_held_out": held_out, "p_value": each.p_value(source.freedom)}
         parts.append(pd.DataFrame(found))
     return pd.concat(parts).set_axis(source.features)
+
+
+def finer_bins(source: Source, rows: float) -> dict[Hashable, int]:
+    """The bins of each known number, at which a stratum has few rows; none if they are no finer.
+
+    Within a wide bin the number still varies, so a mere proxy of it would seem to add something.
+    """
+    parts = source.codebook(source.conditioning[0]).parts
+    binned = [part for part in parts if part.binned]
+    others = math.prod(len(part) for part in parts if not part.binned)
+    count = int((min(rows / STRATUM_ROWS, MOST_STRATA) / others) ** (1 / max(len(binned), 1)))
+    return {part.name: count for part in binned if count > DEFAULT_BINS}
 
 
 def _stratified(source: Source) -> Iterator[Iterator[Stratified]]:

@@ -15,11 +15,14 @@ from pdcat._levels.codes import Array
 from pdcat._sources.batches import each_batch
 from pdcat._sources.source import Source
 from pdcat._stats.association import ORDINAL
+from pdcat._stats.bounds import noncentral_interval, student
+from pdcat._stats.design_effects import as_weighted, effective_clusters
 from pdcat._stats.inference import WITH_ERRORS, linearised_error
 from pdcat._stats.tables import Tables
 
 WITH_INTERVALS = (*WITH_ERRORS, *ORDINAL)
 MOST_COMPARED_GROUPS = 1_000
+COLUMNS = ("estimate", "se", "low", "high")
 
 
 def check_confidence(confidence: Any) -> None:
@@ -53,16 +56,17 @@ def inference(
         applies[:, is_ordinal] = with_order(source, source.features, named=named)[:, None]
         record(refusals(source, np.append(source.features, source.targets)))
     blocks = [
-        np.stack([_estimates(source, batch, tables, name) for name in measures], axis=-1)
+        np.stack(
+            [_estimates(source, batch, tables, name, confidence) for name in measures], axis=-1
+        )
         for batch, [tables] in each_batch(source, [source.target], by_unit=True)
     ]
-    _, estimate, se = np.concatenate(blocks, axis=1)[:, applies]
+    _, *columns = np.concatenate(blocks, axis=1)[:, applies]
     feature, measure = np.nonzero(applies)
     index = pd.MultiIndex(
         [source.feature_names, measures], [feature, measure], names=["feature", "measure"]
     )
-    columns = _with_bounds(source, estimate, se, confidence, signed=is_ordinal[measure])
-    return pd.DataFrame(columns, index)
+    return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), index)
 
 
 def compare(source: Source, measure: str, confidence: float, *, named: bool) -> pd.DataFrame:
@@ -78,14 +82,14 @@ def compare(source: Source, measure: str, confidence: float, *, named: bool) -> 
     if measure in ORDINAL:
         source = only_ordered(source, named_features=named, named_targets=True)
     blocks = [
-        _estimates(source, batch.repeat(groups), tables, measure)
+        _estimates(source, batch.repeat(groups), tables, measure, confidence)
         for batch, [tables] in each_batch(source, [source.target], by_unit=True, within=by)
     ]
-    rows, estimate, se = np.hstack(blocks).reshape(3, -1, groups)
-    shown = rows.any(axis=0)
+    found = np.hstack(blocks).reshape(1 + len(COLUMNS), -1, groups)
+    shown = found[0].any(axis=0)
     if source.dropna is True:
         shown &= np.arange(groups) != source.missing[by]
-    rows, estimate, se = (values[:, shown].ravel() for values in (rows, estimate, se))
+    rows, *columns = (values[:, shown].ravel() for values in found)
     values = codebook.levels[shown].to_flat_index()
     feature, value = np.divmod(np.arange(len(rows)), max(len(values), 1))
     index = pd.MultiIndex(
@@ -94,8 +98,8 @@ def compare(source: Source, measure: str, confidence: float, *, named: bool) -> 
         names=["feature", codebook.name],
         verify_integrity=False,  # pandas would take the levels 1 and True for one
     )
-    columns = _with_bounds(source, estimate, se, confidence, signed=np.array(measure in ORDINAL))
-    return pd.DataFrame({"rows": np.rint(rows).astype(np.int64), **columns}, index)
+    named_columns = dict(zip(COLUMNS, columns, strict=True))
+    return pd.DataFrame({"rows": np.rint(rows).astype(np.int64), **named_columns}, index)
 
 
 def _check_measure(source: Source, measure: str) -> None:
@@ -103,29 +107,31 @@ def _check_measure(source: Source, measure: str) -> None:
         source.family.check_classes(f"The measure {measure!r}", 'Use "tau".')
 
 
-def _estimates(source: Source, features: Array, tables: Tables, measure: str) -> Array:
-    """The rows that count, the estimate and its error, of each table."""
-    rows = tables.cells.rows
-    if measure not in ORDINAL:
-        family = source.family
+def _estimates(
+    source: Source, features: Array, tables: Tables, measure: str, confidence: float
+) -> Array:
+    """The rows that count, and then the COLUMNS, of each table."""
+    rows, family = tables.cells.rows, source.family
+    if measure in ORDINAL:
+        [classes] = scale_lengths(source, source.targets)
+        ordered = orderings(tables, scale_lengths(source, features), classes)
+        estimate, rows = ordered.estimate(measure), rows * ordered.on_scale
+        se = np.where(
+            np.isnan(estimate), np.nan, linearised_error(tables, ordered.gradient(measure))
+        )
+    else:
         estimate, se = family.measures[measure](tables), family.standard_error(tables, measure)
         estimate, se = np.where(source.unmeasured[features], np.nan, [estimate, se])
-        return np.array([tables.sum_cells(rows), estimate, se])
-    [classes] = scale_lengths(source, source.targets)
-    ordered = orderings(tables, scale_lengths(source, features), classes)
-    estimate, se = ordered.estimate(measure), linearised_error(tables, ordered.gradient(measure))
-    se = np.where(np.isnan(estimate), np.nan, se)
-    return np.array([tables.sum_cells(rows * ordered.on_scale), estimate, se])
-
-
-def _with_bounds(
-    source: Source, estimate: Array, se: Array, confidence: float, *, signed: Array
-) -> dict[str, Array]:
-    from scipy.special import ndtri, stdtrit
-
-    freedom, tail = source.freedom, (1 + confidence) / 2
-    quantile = ndtri(tail) if np.isinf(freedom) else stdtrit(freedom, tail)
     # An error of 0 means that the delta method has broken down, not that the estimate is certain.
-    margin = quantile * np.where(se > 0, se, np.nan)
-    low, high = np.clip([estimate - margin, estimate + margin], np.where(signed, -1, 0), 1)
-    return {"estimate": estimate, "se": se, "low": low, "high": high}
+    error = np.where(se > 0, se, np.nan)
+    if measure in ORDINAL:
+        z = student(confidence, source.freedom)
+        bounds = np.clip([estimate - z * error, estimate + z * error], -1, 1)
+        return np.array([tables.sum_cells(rows), estimate, se, *bounds])
+    z = student(confidence, np.clip(effective_clusters(tables) - 1, 1, source.freedom))
+    bias = family.bias(as_weighted(tables), measure)
+    if measure == "lam":
+        bounds = np.array([estimate - bias - z * error, estimate + z * error])
+    else:
+        bounds = noncentral_interval(estimate, error, bias, z)
+    return np.array([tables.sum_cells(rows), estimate, se, *bounds.clip(0, 1)])

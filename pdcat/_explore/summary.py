@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdcat._explore.conditional import evidence_given
+from pdcat._explore.conditional import evidence_given, finer_bins
 from pdcat._findings.catalogue import Finding, Kind
+from pdcat._findings.log import gathering
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.diagnosis import LEAST_IDENTIFIER_LEVELS, sentinels
 from pdcat._merging.count_table import CountTable
 from pdcat._merging.runs import has_false_order
-from pdcat._sources.batches import describe, each_batch, ordered_levels
+from pdcat._sources.batches import describe, each_batch, ordered_levels, p_values
 from pdcat._sources.source import Context, Source
 from pdcat._stats.association import Measure, concentration, entropy
 from pdcat._stats.tables import Tables
@@ -144,6 +145,7 @@ class Summary:
         """Against the source's target, best on held-out rows first; without one, in order."""
         if len(source.targets):
             table = describe(source, lambda *counted: _against(source, *counted), by_unit=True)
+            table = _allowing_for_merges(source, table)
             order = np.argsort(-table["tau_held_out"].round(12).to_numpy(), kind="stable")
             signature = [c for c in ("levels", "tau", "gini_reliability", "uc") if c in table]
         else:
@@ -164,12 +166,36 @@ class Summary:
         return cls(table.assign(note=texts), features, notes)
 
 
+def _allowing_for_merges(
+    source: Source, table: pd.DataFrame, *, known: bool = True
+) -> pd.DataFrame:
+    """A table of the features, with true evidence, or NaN, for those that saw the target."""
+    if not source.merges:
+        return table
+    table, columns = table.copy(), table.columns.get_indexer(["tau_held_out", "p_value"])
+    for row, codebook in enumerate(map(source.codebook, source.features)):
+        if source.has_merged([codebook]):
+            merges = [merge for merge in source.merges if known and codebook.name in merge.columns]
+            own = pd.DataFrame([m.evidence().iloc[m.columns.index(codebook.name)] for m in merges])
+            found = (own["tau_held_out"].min(), own["p_value"].max()) if merges else np.nan
+            table.iloc[row, columns] = found
+    return table
+
+
 def summary(source: Source) -> pd.DataFrame:
-    """A row for each feature; given the variable beside them, if the source has one."""
-    found = Summary.of(source)
-    if not len(source.conditioning):
-        return found.table
-    given = evidence_given(source).loc[found.features].set_axis(found.table.index)
+    """A row for each feature."""
+    return Summary.of(source).table
+
+
+def summary_given(open_with: Callable[[Mapping[Hashable, int]], Source]) -> pd.DataFrame:
+    """The same, given the variable beside them. `open_with` takes the bins of any columns."""
+    found = Summary.of(source := open_with({}))
+    given = evidence_given(source)
+    if bins := finer_bins(source, found.table["rows"].max()):
+        with gathering():  # the first reading has given the warnings
+            given = evidence_given(open_with(bins)).set_axis(given.index).assign(tau=given["tau"])
+    given = _allowing_for_merges(source, given, known=False)
+    given = given.loc[found.features].set_axis(found.table.index)
     given["tau_held_out"] *= [not source.codebook(v).diagnosis.serial for v in found.features]
     table = found.table[["rows", "levels", "kind", "note", "missing"]]
     table = pd.concat([table.iloc[:, :3], given, table.iloc[:, 3:]], axis=1)
@@ -188,7 +214,7 @@ def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
         "tau_held_out": source.family.tau_held_out(tables)
         * [not codebook.diagnosis.serial for codebook in codebooks],
         **{name: measures[name](tables) for name in CLASS_MEASURES if name in measures},
-        "p_value": source.family.p_value(tables, ordered_levels(source, features)),
+        "p_value": p_values(source, tables, ordered_levels(source, features)),
         "note": _own_notes(codebooks, tables),
         "missing": _gap_share(source, features, tables),
     }

@@ -336,8 +336,8 @@ class Kind(Meaning, Enum):
         "{columns}. Drop them first; evaluate gives their share."
     )
     OTHER_CLASSES = Meaning(
-        warning="Most rows have none of the classes that {name} had in the fit: {classes}. Code it "
-        "the same way, or pass target= as you did to fit."
+        warning="{name} has classes that the fit never saw: {new}. It had {classes}. If the coding "
+        "has changed, restore it, or pass target= as you did to fit."
     )
     UNDERIVED_TARGET = Meaning(
         warning="The fit's target was derived from {origins}, but the column itself is read here. "

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, combinations, islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pdcat._formats.tagged import as_floats, checksum, digest, from_json
@@ -98,7 +99,11 @@ def _segments_from_2(content: State) -> State:
 def _from_3(content: State) -> State:
     """The event of Effects counts as named, so that they give the points that they gave."""
     if "grouping" in content:
-        content = content | {"grouping": _from_3(content["grouping"])}
+        terms = [term | _usual_bounds(term) for term in content["terms"]]
+        content = content | {"grouping": _from_3(content["grouping"]), "terms": terms}
+    if "features" in content:
+        features = [feature | {"design_effects": None} for feature in content["features"]]
+        content = content | {"features": features}
     reading = content["reading"]
     is_named = "features" not in content or any(f["event"] != 1 for f in content["features"])
     added: State = {"event_named": is_named, "derived_exposure": False, "had_header": False}
@@ -106,6 +111,12 @@ def _from_3(content: State) -> State:
         added["family"] = reading["family"] | {"whole": False}
     notes = {"cap_note": ""} if "tree" in content else {}
     return notes | content | {"reading": {"family": None, "exposure": None} | reading | added}
+
+
+def _usual_bounds(term: State) -> State:
+    """The interval that was plotted: 1.96 errors on either side of the effect."""
+    effects, errors = np.array([term["effects"], term["errors"]], float)
+    return {"low": (effects - 1.96 * errors).tolist(), "high": (effects + 1.96 * errors).tolist()}
 
 
 def _with_fields(content: Any, added: State) -> Any:

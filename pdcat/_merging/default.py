@@ -21,7 +21,7 @@ from pdcat._merging.count_table import CountTable, each_table, shares_of, sum_ro
 from pdcat._merging.engine import best_cuts, best_groups, best_shape, clearly_best, least_penalised
 from pdcat._merging.runs import in_few_blocks
 from pdcat._merging.ward import reassign
-from pdcat._sources.batches import check_enough_clusters, each_batch, ordered_levels
+from pdcat._sources.batches import check_enough_clusters, each_batch, ordered_levels, p_values
 from pdcat._sources.source import Source
 from pdcat._stats.design_effects import as_weighted
 from pdcat._stats.inference import ROUNDING
@@ -181,7 +181,7 @@ def gather_evidence(
         plain = adjusted = each_table(tables.cells, codebooks, source.family)
         if tables.units is not None:
             adjusted = each_table(as_weighted(tables, in_sequence).cells, codebooks, source.family)
-        p_values = np.full(len(batch), np.nan)
+        found = np.full(len(batch), np.nan)
         if test:
             for position, feature in enumerate(batch):
                 if overrides[feature] is not None:
@@ -189,8 +189,8 @@ def gather_evidence(
                         overrides[feature]
                     )
             tested = tables.regrouped(np.concatenate([*map(_tested_codes, codebooks, plain)]))
-            p_values = source.family.p_value(tested, in_sequence)
-        yield from map(Evidence, codebooks, plain, adjusted, p_values)
+            found = p_values(source, tested, in_sequence)
+        yield from map(Evidence, codebooks, plain, adjusted, found)
 
 
 def _tested_codes(codebook: AnyCodebook, table: CountTable) -> Array:

@@ -20,8 +20,8 @@ from pdcat._levels.codes import Array
 from pdcat._levels.text import counted, digits_to_tell_apart, number_text, percent, run_text
 from pdcat._merging.count_table import shares_of
 from pdcat._report.page import Bar, Picture, Text, level, say
+from pdcat._stats.bounds import wilson_interval
 from pdcat._stats.families import Family
-from pdcat._stats.inference import wilson_interval
 from pdcat._stats.tally import Tally
 
 ZOOMED_SHARE = 0.3  # bars that all stay under this are drawn longer

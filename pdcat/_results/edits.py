@@ -210,9 +210,10 @@ def _with_edge(
     if population is not None:  # the rows without a target are shared out as the others are
         shared = population[place] * sides.weights.sum(axis=1) / sides.weights.sum()
         population = np.concatenate([population[:place], shared, population[place + 1 :]])
-    return replace(
-        feature, codebook=finer, table=table, groups=groups, population=population
-    ), place
+    if (effects := feature.design_effects) is not None:
+        feature = replace(feature, design_effects=np.insert(effects, place, effects[place]))
+    feature = replace(feature, codebook=finer, table=table, groups=groups, population=population)
+    return feature, place
 
 
 def _sides(feature: MergedFeature, counted: Tally, code: int) -> Tally:

@@ -22,7 +22,7 @@ from pdcat._levels.values import EXACT_IN_FLOAT, index_of
 from pdcat._merging.count_table import sum_rows
 from pdcat._merging.rule import Merged
 from pdcat._results.evaluation import Predictor
-from pdcat._results.fitted import Fitted, Predicting, warn_of_changes
+from pdcat._results.fitted import UNKNOWN_SCORE, Fitted, Predicting, warn_of_changes
 from pdcat._results.given_grouping import GivenGrouping
 from pdcat._results.group_tables import by_feature_and_group, members_of
 from pdcat._results.grouping import Grouping, suffixed
@@ -47,15 +47,18 @@ Unseen: TypeAlias = Literal["warn", "error", "ignore"]
 
 SCORE_STEPS = 2**20  # rows are counted by their score, rounded to one of so many values
 DECILES = 10
+ESTIMATES = ("effects", "errors", "low", "high")  # the fields of a term
 
 
 class Term(NamedTuple):
     """One column's part of the score. The arrays have an entry for each of its groups."""
 
     feature: MergedFeature
+    tally: Tally  # of the fitted rows: groups × classes
     effects: Array
     errors: Array
-    tally: Tally  # of the fitted rows: groups × classes
+    low: Array  # the bounds of the unshrunk effects
+    high: Array
 
 
 class Effects(Predicting, saved=True):
@@ -115,7 +118,8 @@ class Effects(Predicting, saved=True):
     def tau_held_out(self) -> float:
         """The share of the error removed on held-out rows, with the groups refitted in five folds.
 
-        The columns were chosen on all the rows, so keep test rows for a final figure.
+        The columns were chosen on all the rows, so keep test rows for a final figure. It is NaN
+        if the groups were given and came from these same rows, as after ``with_merged``.
         """
         return self._tau_held_out
 
@@ -130,9 +134,8 @@ class Effects(Predicting, saved=True):
 
         - `kept`, and the number of its `groups`, which is 1 for a dropped column.
         - `alone`: its held-out tau with no other column.
-        - `added`: the held-out tau that the model loses without it; 0 for a dropped column. The
-          other columns keep their groups, and their effects take one Newton step. So a new fit may
-          lose much less, where the classes are nearly separated or columns are nested.
+        - `added`: the held-out tau that a new fit without it would lose, to within a few
+          hundredths; 0 for a dropped column, and NaN where `tau_held_out` is.
         - `share`: its Shapley share of the explained variance, by least squares on the groups that
           each column has when merged alone. It is exact for up to 12 columns that have groups, and
           sampled beyond. A column that only goes with a driver has a share too, so read `added`
@@ -167,9 +170,10 @@ class Effects(Predicting, saved=True):
         -------
         DataFrame
             `levels` (a list), `rows`, any `exposure`, the observed `mean` or rate, `effect` and
-            `se`; and on a log scale `factor`, exp(effect). `se` is the standard error of the
-            centred, unshrunk effect, allowing for weights and clusters. It takes the groups as
-            given, so it understates the doubt about groups that these same rows chose.
+            `se`; on a log scale `factor`, exp(effect); and `low` and `high`, a 95% interval. The
+            error and the interval are those of the centred, unshrunk effect, and allow for unequal
+            variances, weights and clusters. They take the groups as given, so they understate the
+            doubt about groups that these same rows chose.
 
         Examples
         --------
@@ -186,7 +190,11 @@ class Effects(Predicting, saved=True):
         if names_one(feature):
             return tables[0]
         columns = ["levels", "rows", "mean", "effect", "se", *["factor"] * self._link.logarithmic]
-        return by_feature_and_group(tables) if tables else pd.DataFrame(columns=columns)
+        return (
+            by_feature_and_group(tables)
+            if tables
+            else pd.DataFrame(columns=[*columns, "low", "high"])
+        )
 
     def _table(self, term: Term) -> pd.DataFrame:
         merged, tally = term.feature, term.tally
@@ -198,6 +206,8 @@ class Effects(Predicting, saved=True):
             "effect": term.effects,
             "se": term.errors,
             **({"factor": np.exp(term.effects)} if self._link.logarithmic else {}),
+            "low": term.low,
+            "high": term.high,
         }
         return pd.DataFrame(columns, pd.Index(merged.labels, name=merged.codebook.name))
 
@@ -489,6 +499,7 @@ class Effects(Predicting, saved=True):
 
     def _overview(self) -> tuple[str, pd.DataFrame, str]:
         note = f"Held out, the kept columns remove {self._tau_held_out:.1%} of the error."
+        note = UNKNOWN_SCORE if np.isnan(self._tau_held_out) else note
         note = note if self._terms else "No column adds more than noise would, within any limits."
         return f"Effects on the {self._scale}", self.drivers, note
 
@@ -509,7 +520,7 @@ class Effects(Predicting, saved=True):
 
     def _state(self) -> State:
         terms = [
-            {"effects": t.effects.tolist(), "errors": t.errors.tolist(), **tally_state(t.tally)}
+            {name: getattr(t, name).tolist() for name in ESTIMATES} | tally_state(t.tally)
             for t in self._terms
         ]
         return self._fitted.state() | {
@@ -527,9 +538,7 @@ class Effects(Predicting, saved=True):
         self._fitted, self._grouping = Fitted.from_state(state), object.__new__(Grouping)
         self._grouping._restore(state["grouping"])
         self._terms = [
-            Term(
-                feature, np.array(t["effects"], float), np.array(t["errors"], float), tally_from(t)
-            )
+            Term(feature, tally_from(t), *(np.array(t[name], float) for name in ESTIMATES))
             for feature, t in zip(self._grouping._features, state["terms"], strict=True)
         ]
         self._event, self._baseline = state["event"], float(state["baseline"])
@@ -560,6 +569,12 @@ def effects_of(
         short = [t for t in terms if t.tally.rows.sum() < fit.overall.sizes[0] - 0.5]
         record(Kind.UNGROUPED_LEVELS(term.feature.codebook.name) for term in short)
         grouping = Grouping(given.features, given.grouping._reading, given.grouping._suffix)
+    has_seen_target = given is not None and any(
+        given.was_found_on(term.feature, term.tally, reading) for term in terms
+    )
+    if has_seen_target or source.has_merged(term.feature.codebook for term in terms):
+        added = fit.drivers["added"].mask(fit.drivers.index.isin(grouping.features))
+        fit = fit._replace(tau_held_out=np.nan, drivers=fit.drivers.assign(added=added))
     fitted = Fitted.of(reading, fit.overall, [term.feature.codebook for term in terms], data)
     effects = Effects(
         terms, grouping, fitted, fit.event, fit.baseline, fit.tau_held_out, fit.drivers
@@ -571,14 +586,14 @@ def effects_of(
 
 def _found_term(column: Kept, event: int) -> Term:
     feature = MergedFeature.of(Merged.of(column.evidence, column.groups, UNSEEN, event))
-    return Term(feature, column.effects, column.errors, feature.merged.tally)
+    return Term(feature, feature.merged.tally, *column.estimates)
 
 
 def _given_term(feature: MergedFeature, given: GivenGroups, column: Kept) -> Term:
     """A group with no rows has the effect 0. A spare last group takes the rows that have none."""
     table, count = column.evidence.table, len(feature.labels)
     groups = given.lookup[table.codes] % (count + 1)
-    effects, errors = np.zeros(count + 1), np.full(count + 1, np.nan)
-    effects[groups], errors[groups] = column.effects[column.groups], column.errors[column.groups]
+    estimates = np.full((len(ESTIMATES), count + 1), np.nan)
+    estimates[0], estimates[:, groups] = 0, column.estimates[:, column.groups]
     tally = table.tally.map(lambda values: sum_rows(values, groups, count + 1)[:-1])
-    return Term(feature, effects[:-1], errors[:-1], tally)
+    return Term(feature, tally, *estimates[:, :-1])

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from pdcat._formats.sql import Named, Writer
 
 
+UNKNOWN_SCORE = "The groups came from these same rows, so score the fit on others, with evaluate."
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """What a fit knows of its target, and of the form of its data."""

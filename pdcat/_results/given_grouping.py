@@ -17,8 +17,10 @@ from pdcat._levels.values import identity
 from pdcat._merging.rule import MergeRule
 from pdcat._results.grouping import Grouping
 from pdcat._results.merged_feature import MergedFeature
+from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.request import read_features
 from pdcat._sources.source import Source
+from pdcat._stats.tally import Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,16 @@ class GivenGrouping:
         levels = source.codebook(source.target).levels.tolist()
         is_alike = {*map(identity, classes)} <= {*map(identity, levels)}
         return classes[feature.event] if is_alike else None
+
+    def was_found_on(self, feature: MergedFeature, tally: Tally, reading: FittedTarget) -> bool:
+        """Whether a feature's levels were merged on the rows that give its groups this tally."""
+        then = feature.merged.tally
+        if not 1 < len(feature.labels) < len(feature.table) or then.mass.shape != tally.mass.shape:
+            return False
+        is_reweighted = reading.survey or self.grouping._reading.survey
+        return np.allclose(then.rows, tally.rows) and (
+            is_reweighted or np.allclose(then.mass, tally.mass)
+        )
 
     def groups(self, source: Source) -> list[GivenGroups]:
         """The group of every code of the source's features."""

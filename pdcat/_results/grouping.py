@@ -17,6 +17,7 @@ from pdcat._levels.codebook import State
 from pdcat._levels.codes import UNSEEN
 from pdcat._levels.text import level_text
 from pdcat._levels.values import index_of
+from pdcat._merging.count_table import sum_rows
 from pdcat._merging.rule import MergeRule
 from pdcat._results import edits
 from pdcat._results.evaluation import evaluate
@@ -580,7 +581,8 @@ class Grouping(Saveable, saved=True):
         merged, target = self._feature(feature), self._reading.target
         groups, ordered = index_of(_marked(merged), merged.codebook.name), merged.table.ordered
         if not (family := self._reading.family).has_classes:
-            table = means_table(merged.merged.tally, groups, family)
+            tally = merged.clustered.map(lambda sums: sum_rows(sums, merged.groups))
+            table = means_table(tally, groups, family)
             overall, label = float(family.mean(merged.table.prior)), self._reading.mean_name
             ax = plot.means(table, label=label, overall=overall, ordered=ordered, ax=ax)
         else:

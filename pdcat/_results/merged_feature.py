@@ -20,12 +20,13 @@ from pdcat._levels.text import (
     set_text,
     told_apart,
 )
-from pdcat._merging.count_table import CountTable, shares_of
+from pdcat._merging.count_table import CountTable, count_tables, shares_of
 from pdcat._merging.rule import Merged, MergeRule, merge_levels
 from pdcat._results.evaluation import Predictor
 from pdcat._results.group_tables import information, members_of, weight_of_evidence
 from pdcat._results.recoder import Recoded, Stage, recode
 from pdcat._results.saving import tally_from, tally_state
+from pdcat._sources.batches import allowing_for_clusters
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.new_rows import count_population
@@ -33,6 +34,7 @@ from pdcat._sources.source import Source
 from pdcat._stats.association import trade_off
 from pdcat._stats.families import Family
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
+from pdcat._stats.tally import Tally
 
 # By the directions in which the event's rate moves from group to group.
 _TRENDS = {(1,): "rising", (-1,): "falling", (1, -1): "peak", (-1, 1): "valley"}
@@ -52,6 +54,7 @@ class MergedFeature:
     renamed: tuple[str, ...] = ()  # the labels that the user gave, which outlast a move
     # Where some fitted rows had no target: the mass of all the rows in each level, then in none.
     population: Array | None = None
+    design_effects: Array | None = None  # of each level, for an amount under clusters
 
     @classmethod
     def of(cls, merged: Merged, skip_gaps: bool = False) -> MergedFeature:
@@ -83,6 +86,12 @@ class MergedFeature:
         """The feature as a recoder takes it."""
         link = Link(len(self.codebook), self.table.codes, self.groups)
         return Stage(self.codebook, link, self.pool, self.skip_gaps)
+
+    @property
+    def clustered(self) -> Tally:
+        """The sums of the levels, with the variances that any clusters give them."""
+        effects, tally = self.design_effects, self.table.tally
+        return tally if effects is None else tally.inflated(effects[:, None])
 
     def unseen_texts(self, recoded: Recoded) -> list[str]:
         """What to say of unseen levels. A pool takes them in silence, unless they are a mistake."""
@@ -189,6 +198,7 @@ class MergedFeature:
             "ordered": self.table.ordered,
             "skip_gaps": self.skip_gaps,
             "population": None if self.population is None else self.population.tolist(),
+            "design_effects": None if self.design_effects is None else self.design_effects.tolist(),
             "classes": self.table.classes.tolist(),
             **tally_state(self.table.tally),
         }
@@ -202,7 +212,8 @@ class MergedFeature:
             tally_from(state), codebook, codes, classes, state["ordered"], family
         )
         fields = {name: state[name] for name in ("labels", "pool", "skip_gaps", "event")}
-        fields["population"] = state["population"] and np.array(state["population"], float)
+        for name in ("population", "design_effects"):
+            fields[name] = state[name] and np.array(state[name], float)
         return cls(codebook, table, lookup[codes], **fields, renamed=tuple(state["renamed"]))
 
 
@@ -245,4 +256,16 @@ def with_populations(
 
 def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:
     """Merge each feature on its own, and name its groups."""
-    return [MergedFeature.of(each, source.dropna is True) for each in merge_levels(source, rule)]
+    features = [
+        MergedFeature.of(each, source.dropna is True) for each in merge_levels(source, rule)
+    ]
+    if source.family.has_classes or source.design is None or not source.design.clustered:
+        return features
+    return [
+        replace(
+            feature, design_effects=table.squares.sum(axis=1) / feature.table.squares.sum(axis=1)
+        )
+        for feature, (_, table) in zip(
+            features, count_tables(allowing_for_clusters(source)), strict=True
+        )
+    ]

@@ -14,7 +14,7 @@ from pdcat._errors import listing
 from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook, State, codebook_from, codebook_state
 from pdcat._levels.codes import Array, Link, translate
-from pdcat._results.fitted import Fitted
+from pdcat._results.fitted import UNKNOWN_SCORE, Fitted
 from pdcat._results.group_tables import means_table, plotted_classes
 from pdcat._results.recoder import Stage, recode
 from pdcat._results.rules import LEADING, Condition, as_in_rules, with_leading_classes
@@ -282,6 +282,7 @@ class Segmentation(Segments, saved=True):
     @property
     def _footnote(self) -> str:
         found = f"Held-out tau: {self.tau_held_out:.4f}"
+        found = UNKNOWN_SCORE if np.isnan(self.tau_held_out) else found
         if isinstance(self._root, int):
             found = "" if self._cap_note else "No split held on held-out rows"
         return f"{'; '.join(filter(None, [found, self._cap_note, self._note]))}."
@@ -398,7 +399,7 @@ def segmentation_of(grown: Grown, data: Dataset, options: Options) -> Segmentati
         np.array([leaf.shares for leaf in leaves]),
         tally.at(order),
         Fitted.of(FittedTarget.of(problem.source, data, options), problem.overall, codebooks, data),
-        grown.tau_held_out,
+        np.nan if problem.source.has_merged(codebooks) else grown.tau_held_out,
         problem.note_of_identifiers(),
         grown.cap_note,
     )

@@ -435,6 +435,8 @@ class Step:
 def selection_of(search: Search, data: Dataset, options: Options) -> Selection:
     """Keep what a finished search found on all the rows."""
     steps, taus = [], search.tau_held_out().tolist()
+    if search.source.has_merged(search.source.codebook(t.variable) for t in search.taken):
+        taus = [np.nan] * len(taus)
     for place, trial in enumerate(search.taken):
         codebook, chain = search.source.codebook(trial.variable), trial.chains[0]
         typical = typical_levels(search.review().by_group(place), codebook)

@@ -21,6 +21,7 @@ from pdcat._progress import stage
 from pdcat._search.halves import Levels, best_halves
 from pdcat._search.problem import Problem, critical_value, number_of_groups
 from pdcat._sources.source import FOLDS, Context, Folds, Source
+from pdcat._stats.bounds import student
 from pdcat._stats.criteria import held_out_score
 from pdcat._stats.families import Family
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
@@ -337,7 +338,7 @@ def grow_trees(problem: Problem, candidates: Array, rule: SegmentRule, width: in
                 break
             splitter.split(wanted, widths)
             advance()
-    size, tau = _cross_validate(problem.source.family, by_size[1:])
+    size, tau = _cross_validate(problem.source, by_size[1:])
     note = _cap_note(problem.source, roots[0], rule.max_segments)
     return Grown(problem, [trees[size - 1] for trees in by_size], tau, note)
 
@@ -380,9 +381,9 @@ def _beam_search(
     return best, list(wanted)
 
 
-def _cross_validate(family: Family, by_fold: Sequence[Sequence[Tree]]) -> tuple[int, float]:
+def _cross_validate(source: Source, by_fold: Sequence[Sequence[Tree]]) -> tuple[int, float]:
     """The number of leaves that does best on held-out rows, if any beats noise; and its tau."""
-    losses, evidence = [], []
+    family, losses, evidence = source.family, [], []
     for trees in zip(*by_fold, strict=True):
         leaves = [leaf for tree in trees for leaf in tree.leaves]
         before = np.column_stack([tree.root.shares for tree in trees for _ in tree.leaves])
@@ -391,6 +392,8 @@ def _cross_validate(family: Family, by_fold: Sequence[Sequence[Tree]]) -> tuple[
         losses.append(family.deviance(after, held_out).sum())
         evidence.append(family.evidence(before, after, held_out, np.zeros(len(leaves), np.intp))[0])
     size, saved = 1, losses[0] - np.array(losses)
-    if max(evidence) > critical_value(1):
+    # The evidence is a squared z-score, whose variance few clusters estimate poorly.
+    doubt = (student(0.95, source.freedom) / student(0.95, np.inf)) ** 2
+    if max(evidence) > critical_value(1) * doubt:
         size = number_of_groups(saved, losses[0], held_out.mass.sum())
     return size, float(held_out_score(saved[size - 1], losses[0]))

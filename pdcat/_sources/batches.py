@@ -79,6 +79,11 @@ def ordered_levels(source: Source, features: Array) -> Array:
     )
 
 
+def p_values(source: Source, tables: Tables, in_sequence: Array) -> Array:
+    """The test of independence of some tables against the source's target."""
+    return source.family.p_value(tables, in_sequence, ordered_levels(source, source.targets)[0])
+
+
 def allowing_for_clusters(source: Source) -> Source:
     """The source, with each level's design effect in the `squares` of all that it counts.
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pdcat._levels.codebook import AnyCodebook, Codebook, State, codebook_from, codebook_state
-from pdcat._levels.text import derived_title, level_text
+from pdcat._levels.text import level_text
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.request import Options, is_label
-from pdcat._sources.source import Source
+from pdcat._sources.source import Source, title_of_target
 from pdcat._stats.amounts import family_from
 from pdcat._stats.families import CLASSES, Family
 
@@ -58,17 +58,12 @@ class FittedTarget:
     @property
     def title(self) -> Hashable:
         """The target as a label names it."""
-        return derived_title(self.target.name) if self.derived else self.target.name
+        return title_of_target(self.target.name, self.derived, self.exposure, self.derived_exposure)
 
     @property
     def name(self) -> str:
         """The target as a title names it."""
-        if self.exposure is None:
-            return level_text(self.title)
-        # An exposure such as `days / 365` has its column's name, but another unit.
-        is_derived = self.derived or self.derived_exposure
-        unit = "exposure" if is_derived else level_text(self.exposure.name)
-        return f"{level_text(self.target.name)} per {unit}"
+        return level_text(self.title)
 
     @property
     def mean_name(self) -> str:

@@ -118,9 +118,9 @@ def count_rows(
     if not found.moments[0]:
         reason = f", or none has {reading.weighting!r} above 0" * has_weights
         raise ValueError(f"There are no rows to count: the data is empty{reason}.")
-    record([*found.findings, *_row_findings(found, reading, targets)])
     counted = [_in_cells(own, reading, found.moments, has_weights) for own in found.cells]
     _check_classes(reading, counted[0], needed=target_needed, given=bool(targets))
+    record([*found.findings, *_row_findings(found, reading, targets)])
 
     seen = np.unique(counted[0].period)
     values = periods[by_columns[0]].levels[seen] if periods else pd.Index([False])
@@ -182,8 +182,21 @@ class _PieceCounter:
                 distinct, cell = combine([context, is_new[used], *keys[used].T])
                 labels = np.column_stack([contexts[distinct[:, 0]], distinct[:, 1:]])
                 cells.append((labels, weights.tally(cell, len(distinct))[1]))
+        findings += self._new_classes(piece, used[codes[used] == UNSEEN])
         moments = weights.moments() if weights.survey else np.full(2, len(used))
         return _Found(cells, moments, int(rows @ unexposed), self._gaps(piece, rows), findings)
+
+    def _new_classes(self, piece: pd.DataFrame, rows: Array) -> list[Finding]:
+        """Name the classes of some rows, which the fit never saw."""
+        if not len(rows):
+            return []
+        target = self.reading.target
+        columns = [
+            _read(c, piece).iloc[rows] for c in self.targets or [p.name for p in target.parts]
+        ]
+        new = columns[0] if len(columns) == 1 else pd.Series(zip(*columns, strict=True))
+        facts = {"new": listing(new.drop_duplicates(), 4), "classes": listing(target.levels, 4)}
+        return [Kind.OTHER_CLASSES(target.name, **facts)]
 
     def _outcomes(self, piece: pd.DataFrame) -> tuple[Array, Weights, Array]:
         """Each row's class, what it adds to the sums, and whether it lacks only its exposure."""
@@ -362,8 +375,8 @@ def _amounts(
 
 
 def _check_classes(reading: FittedTarget, rows: Counted, *, needed: bool, given: bool) -> None:
-    """Refuse a target that cannot be the fit's, and doubt one that is mostly something else."""
-    name, mass = reading.target.name, rows.mass
+    """Refuse a target that cannot be the fit's, and doubt one that the fit derived."""
+    name = reading.target.name
     labelled, new = rows.code != NO_CLASS, rows.code == UNSEEN
     if needed and not labelled.any():
         raise ValueError(f"data has no values of the target {name!r}. Add them, or pass target=.")
@@ -373,8 +386,6 @@ def _check_classes(reading: FittedTarget, rows: Counted, *, needed: bool, given:
     )
     if new.any() and (new == labelled).all():
         raise ValueError(f"The target has none of {advice}")
-    if new.any() and mass[new].sum() > mass[labelled].sum() / 2:
-        record([Kind.OTHER_CLASSES(name, classes=listing(reading.target.levels, 4))])
-    elif reading.derived and not given and labelled.any():
+    if not new.any() and reading.derived and not given and labelled.any():
         columns = _amount_columns(reading, [])
         record([Kind.UNDERIVED_TARGET(origins=listing(columns, separator=" or "))])

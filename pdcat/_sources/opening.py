@@ -91,10 +91,16 @@ def open_source(
             data, values = attached(data, computed(data, given, name), name)
             options = replace(options, **{name: values})
     try:
-        return data.open(Call(features, target, options, conditioning, needs, derived))
+        source = data.open(
+            Call(features, target, replace(options, merges=()), conditioning, needs, derived)
+        )
     except UnknownLabelError as error:
         _check_header(data, error.label)
         raise
+    if not options.merges:
+        return source
+    names = [source.codebook(target).name for target in source.targets]
+    return replace(source, merges=[merge for merge in options.merges if merge.target in names])
 
 
 def computed(data: Dataset, values: Any, argument: str) -> Any:

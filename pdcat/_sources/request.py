@@ -21,6 +21,7 @@ from pdcat._levels.codes import Array
 from pdcat._levels.joint import Joint
 from pdcat._levels.marks import Marks, check_marks
 from pdcat._sources.labels import UnknownLabelError, locate
+from pdcat._sources.source import PastMerge
 from pdcat._stats.amounts import Amounts
 
 ROW_OPTIONS = ("counts", "weights", "strata", "clusters")  # each has a value for every row
@@ -40,6 +41,7 @@ class Options:
     clusters: Any = None
     strata: Any = None
     progress: bool | None = None
+    merges: tuple[PastMerge, ...] = ()
 
     def __post_init__(self) -> None:
         if self.counts is not None and self.weights is not None:
@@ -118,6 +120,7 @@ class Needs:
     with_errors: bool = False  # it needs the fourth moments of an amount
     fine_bins: bool = False  # features get fine bins, where the bins are left to pdcat
     unrefined: tuple[Hashable, ...] = ()  # columns that keep the usual bins all the same
+    bins: Mapping[Hashable, int] = field(default_factory=dict)  # where they are left to pdcat
     codebooks: Mapping[Hashable, Codebook] = field(default_factory=dict)  # a fit's bins and marks
     # What a plain target of many numbers becomes. Whole numbers that may be classes stay classes,
     # but under "always amount". "classes" cuts fractions and keeps whole numbers apart.
@@ -509,5 +512,7 @@ class Plan:
             return BinRule(column, 2 if needs.codebooks[column].binned else None, explicit=True)
         fine = needs.fine_bins and column not in needs.unrefined
         rule = BinRule.of(self.options.bins, name_of(column), is_target=is_target, fine=fine)
+        if rule.automatic and column in needs.bins:
+            rule = replace(rule, bins=needs.bins[column])
         cuts = needs.numbers == "bins" and self.single_target is not None
         return replace(rule, may_be_derived=isinstance(column, Given), cuts_whole_target=cuts)

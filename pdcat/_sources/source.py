@@ -13,7 +13,7 @@ import pandas as pd
 from pdcat._findings.catalogue import Finding
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array, Link, compact, fits_dense
-from pdcat._levels.text import derived_title
+from pdcat._levels.text import derived_title, level_text
 from pdcat._levels.values import index_of
 from pdcat._progress import counted
 from pdcat._sources.amount_rows import AmountRows
@@ -204,6 +204,14 @@ class Recodable(Protocol):
         """The same rows, with some variables in other codes."""
 
 
+class PastMerge(NamedTuple):
+    """Columns whose groups were found on these same rows, by ``with_merged``."""
+
+    target: Hashable
+    columns: list[Hashable]
+    evidence: Callable[[], pd.DataFrame]  # their true `tau_held_out` and `p_value`
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """Coded variables that can be counted. A variable is known by its number."""
@@ -232,6 +240,7 @@ class Source:
     family: Family = CLASSES
     exposure: Codebook | None = None  # names the column of a rate's exposure, and marks its gaps
     derived_exposure: bool = False  # it was computed, and is no column
+    merges: Sequence[PastMerge] = ()  # against this target
 
     def count(
         self, features: Array, contexts: Sequence[Context], folds: Folds | None = None
@@ -290,7 +299,12 @@ class Source:
     def target_title(self) -> Hashable:
         """The target as a label names it."""
         name = self.codebook(self.target).name
-        return derived_title(name) if self.derived_target else name
+        return title_of_target(name, self.derived_target, self.exposure, self.derived_exposure)
+
+    def has_merged(self, codebooks: Iterable[AnyCodebook]) -> bool:
+        """Whether any of these variables has seen the target, so that no row is truly held out."""
+        names = [part.name for codebook in codebooks for part in codebook.parts]
+        return any(name in merge.columns for merge in self.merges for name in names)
 
     def with_features(self, kept: Array) -> Source:
         """The source of the features that a mask picks."""
@@ -309,3 +323,14 @@ class Source:
     def target(self) -> int:
         """The target, for the methods that take only one."""
         return int(self.targets[0])
+
+
+def title_of_target(
+    name: Hashable, derived: bool, exposure: Codebook | None, derived_exposure: bool
+) -> Hashable:
+    """A target as a label names it: ``churn``, ``target (from churn)`` or ``claims per years``."""
+    if exposure is None:
+        return derived_title(name) if derived else name
+    # An exposure such as `days / 365` has its column's name, but another unit.
+    unit = "exposure" if derived or derived_exposure else level_text(exposure.name)
+    return f"{level_text(name)} per {unit}"

@@ -28,16 +28,22 @@ import numpy as np
 from pdcat._levels.codes import Array
 from pdcat._stats import independence, shrinkage
 from pdcat._stats.association import Measure
-from pdcat._stats.criteria import BRIER, LEAST_SHARE, Criterion, held_out_score
+from pdcat._stats.bounds import gamma_interval, student
+from pdcat._stats.criteria import BRIER, LEAST_SHARE, Criterion, beyond, held_out_score
 from pdcat._stats.design_effects import as_weighted, variance_of_sums
 from pdcat._stats.families import CLASSES, Family, Identity, Log
 from pdcat._stats.independence import anova_p
+from pdcat._stats.inference import level_variances
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
 
 # An amount has a heavy tail if its variance rests on under this share of the rows; or on under
 # this number of them, where that is under a tenth. For a normal amount it rests on a third.
 HEAVY_TAIL_SHARE, HEAVY_TAIL_ROWS = 0.01, 5
+# A sample of a skewed amount usually lacks its rarest values. A mean's upper bound allows for one
+# that is so many times the typical one: the least whole number at which lognormal amounts and
+# claim costs are covered in 94% of small samples.
+UNSEEN_VALUE = 5
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,13 @@ class Amounts(Family):
     def shares(self, mean: Array, event: int = 1) -> Array:
         """From the user's units."""
         return super().shares((mean - self.low) / self.span)
+
+    def scatter(self, shares: Array, tally: Tally) -> Array:
+        """From the smaller column, which keeps its digits beside one huge value."""
+        second, is_low = tally["scatter_mass"], shares[1] <= 0.5
+        share, own = np.where(is_low, shares[1], shares[0]), np.where(is_low, second[1], second[0])
+        error = 2 * (own * (1 - 2 * share) + share**2 * second.sum(axis=0))
+        return beyond(error, tally["scatter_saturated"])
 
     def scatter_along(self, axis: Array, shares: Array, tally: Tally) -> Array:
         """All of it."""
@@ -179,7 +192,41 @@ class Amounts(Family):
         error = ratio(np.sqrt(variance_of_sums(tables, influence)), self.null_deviance(tables))
         return np.where(np.isnan(tau), np.nan, error * (x.observed > 1))
 
-    def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
+    def bias(self, tables: Tables, measure: str) -> Array:
+        """That of tau: Σ (1 - p) m Var(mean) over the levels, of share p and mass m."""
+        x, (levels, overall) = tables.x, tables.in_two_columns()
+        squares, second = levels.squares.sum(axis=0), levels["scatter_mass"].sum(axis=0)
+        spread = ratio(x.sum_by_table(self.scatter(overall, levels)), x.sum_by_table(squares))
+        own = self.scatter(levels.mass / x.mass, levels)
+        variance = level_variances(x, own, squares, second, spread)
+        if self.variance_power:  # in a deviance, a level counts by its dispersion
+            variance = squares * ratio(x.sum_by_table(variance), x.sum_by_table(squares))[x.table]
+        return ratio(x.sum_by_table((1 - x.share) * variance / x.mass), self.null_deviance(tables))
+
+    def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
+        """A gamma interval from each level's own spread, above 0 or any lower least value.
+
+        A level's total is read as events of a typical size, its variance over its total. One with
+        no spread takes the median size of the others. Whole counts vary no less than Poisson's do,
+        and only the size beyond one count may have a heavy tail. A mean of one row has no interval.
+        """
+        mass, origin = tally.mass.sum(axis=0), max(self.low, 0) / self.span
+        total, variance = tally.mass[1] + origin * mass, self._within_variances(tally)[0]
+        own = ratio(variance, total)
+        count = (self.dispersion_of_counts or 0) * ratio(tally.squares.sum(axis=0), mass)
+        usual = np.median(own[own > 0]) if own.any() else 0 if count.any() else np.nan
+        event = np.maximum(np.where(own > 0, own, usual), count)
+        unseen = np.where(own > count, count + UNSEEN_VALUE * (own - count), event)
+        rows = ratio(mass**2, tally["scatter_mass"].sum(axis=0))
+        own_freedom = np.where(own > count, np.maximum(rows - 1, 1), np.inf)
+        if not self.has_exposure:
+            own_freedom[rows < 1 + 1e-9] = np.nan
+            event, unseen = np.nan_to_num([event, unseen]) * ((own > 0) | (total == 0))
+        z = student(confidence, np.minimum(own_freedom, freedom))
+        bounds = ratio(gamma_interval(total, total * event, unseen, z), mass, np.nan)
+        return min(self.low, 0) + self.span * np.where(np.isnan(event), np.nan, bounds)
+
+    def p_value(self, tables: Tables, in_sequence: Array | None = None, scale: int = 0) -> Array:
         """An analysis of variance that holds under heavy tails and unequal variances."""
         return independence.p_value(tables, in_sequence, anova_p)
 
@@ -238,17 +285,6 @@ class Gaussian(Amounts):
         return rows < np.maximum(
             HEAVY_TAIL_SHARE * x.total, np.minimum(HEAVY_TAIL_ROWS, x.total / 10)
         )
-
-    def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
-        """Student's interval, from each level's own spread; NaN for a level of one row."""
-        from scipy.special import stdtrit
-
-        mass, variance = tally.mass.sum(axis=0), self._within_variances(tally)[0]
-        own_freedom = ratio(mass**2, tally.squares.sum(axis=0)) - 1
-        own_freedom = np.where(own_freedom > 1e-9, np.maximum(own_freedom, 1), np.nan)
-        quantile = stdtrit(np.minimum(own_freedom, freedom), (1 + confidence) / 2)
-        margin = self.span * quantile * ratio(np.sqrt(variance), mass, np.nan)
-        return self.mean(tally.mass) + np.array([-margin, margin])
 
 
 @dataclass(frozen=True)
@@ -355,26 +391,6 @@ class Poisson(Amounts):
             saved = total * np.log(relative) - (predicted - x.mass * centre)
             best = np.maximum(best, np.bincount(x.table // strata, saved, len(best)))
         return 4 * self.rate * best
-
-    def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
-        """The gamma interval of Fay and Feuer (1997), which is Garwood's for Poisson counts.
-
-        A level's total is taken as so many equal events that it has its variance: the larger of
-        its own and the one that the pooled dispersion gives.
-        """
-        from scipy.special import gammainccinv, gammaincinv, ndtr, stdtrit
-
-        mass, total = tally.mass.sum(axis=0), tally.mass[1]
-        variance, dispersion = self._within_variances(tally)
-        pooled = dispersion * ratio(tally.squares.sum(axis=0), mass)
-        event = np.maximum(ratio(variance, total), pooled)
-        events, tail = ratio(total, event), (1 - confidence) / 2
-        tail = tail if np.isinf(freedom).all() else ndtr(stdtrit(freedom, tail))
-        low = np.where(events > 0, gammaincinv(events, tail), 0 * tail)
-        bounds = low, gammainccinv(events + 1, tail)
-        return (
-            self.span * np.array(bounds) * np.where(event > 0, ratio(event, mass, np.nan), np.nan)
-        )
 
 
 def family_from(state: dict[str, Any] | None) -> Family:

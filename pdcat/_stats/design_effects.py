@@ -180,6 +180,13 @@ def has_few_clusters(tables: Tables) -> Array:
     return has_few
 
 
+def effective_clusters(tables: Tables) -> Array:
+    """The number of equal clusters that each table's are worth, 1 / Σ h²; infinite with none."""
+    if tables.units is None or not tables.units.design.clustered:
+        return np.full(tables.count, np.inf)
+    return ratio(1, _leverage(tables, tables.cells.table, np.arange(tables.count))[1], np.inf)
+
+
 def has_dominant_cluster(tables: Tables) -> Array:
     """Which tables have a cluster that would have a large leverage in a level of average size."""
     largest, _ = _leverage(tables, tables.cells.table, np.arange(tables.count))

@@ -19,9 +19,9 @@ import numpy as np
 from pdcat._levels.codes import Array, combine
 from pdcat._stats import criteria, independence, inference, shrinkage
 from pdcat._stats.association import MEASURES, Measure, squared_distances
+from pdcat._stats.bounds import wilson_interval
 from pdcat._stats.criteria import BRIER, LOG_LOSS, Criterion, stability_index, ward_cost
 from pdcat._stats.design_effects import variance_of_sums
-from pdcat._stats.inference import wilson_interval
 from pdcat._stats.tables import Tables, ratio
 from pdcat._stats.tally import Tally
 
@@ -189,6 +189,10 @@ class Family(ABC):
         """That of one of the `measures`, for each table."""
 
     @abstractmethod
+    def bias(self, tables: Tables, measure: str) -> Array:
+        """How much chance adds to one of the `measures`, for each table."""
+
+    @abstractmethod
     def scatter_along(self, axis: Array, shares: Array, tally: Tally) -> Array:
         """The part of `scatter` along unit vectors (columns, ...). With two columns, all of it."""
 
@@ -211,8 +215,11 @@ class Family(ABC):
         """
 
     @abstractmethod
-    def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
-        """The test of each table that the levels all predict alike."""
+    def p_value(self, tables: Tables, in_sequence: Array | None = None, scale: int = 0) -> Array:
+        """The test of each table that the levels all predict alike.
+
+        `in_sequence` is how many of each table's codes are in order, and `scale` of the target's.
+        """
 
     @abstractmethod
     def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
@@ -362,6 +369,10 @@ class Classes(Family):
         """By the delta method."""
         return inference.standard_error(tables, measure)
 
+    def bias(self, tables: Tables, measure: str) -> Array:
+        """By the measure's own formula."""
+        return inference.bias(tables, measure)
+
     def scatter_along(self, axis: Array, shares: Array, tally: Tally) -> Array:
         """Σ w² Var(axis · y), for y drawn with these shares."""
         centred = axis - (shares * axis).sum(axis=0)
@@ -403,9 +414,9 @@ class Classes(Family):
         """By leave-one-out, in closed form."""
         return shrinkage.held_out_saving(tables, strata)
 
-    def p_value(self, tables: Tables, in_sequence: Array | None = None) -> Array:
+    def p_value(self, tables: Tables, in_sequence: Array | None = None, scale: int = 0) -> Array:
         """Pearson's chi-square, against its permutation distribution."""
-        return independence.p_value(tables, in_sequence)
+        return independence.p_value_of_classes(tables, in_sequence, scale)
 
 
 CLASSES = Classes()

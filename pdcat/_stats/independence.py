@@ -317,6 +317,28 @@ def p_value(
     return np.where(varies, p, np.nan)
 
 
+def p_value_of_classes(tables: Tables, in_sequence: Array | None, scale: int) -> Array:
+    """The same, also with fewer classes, and with Bonferroni's correction: 2 min(p, p').
+
+    The target's first `scale` codes are in order, and are cut at their quantiles. Of any other
+    target the rare classes are pooled, since they add far more noise than signal. As for levels,
+    that must at least halve them.
+    """
+    p, y = p_value(tables, in_sequence), tables.y
+    if y.observed.max(initial=0) < 4:
+        return p
+    turned = tables.transposed()
+    rows = y.sum_cells(tables.cells.rows)
+    codes = np.where(rows < RARE_LEVEL, 0, y.code + 1)
+    if scale:
+        codes = turned.quantile_blocks(np.full(tables.count, scale), TREND_BLOCKS)
+    fewer = turned.regrouped(codes).transposed()
+    is_used = (fewer.y.observed > 1) & (2 * fewer.y.observed <= y.observed)
+    if not is_used.any():
+        return p
+    return np.where(is_used, np.minimum(2 * np.minimum(p, p_value(fewer, in_sequence)), 1), p)
+
+
 def _few_clusters_p(
     tables: Tables, freedom: float, of_rows: Callable[[Tables, float], Array]
 ) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from pdcat._levels.codes import Array, combine
 from pdcat._stats.association import ASSOCIATIONS, margin_entropy
 from pdcat._stats.design_effects import variance_of_total
-from pdcat._stats.sampling import cross_products
+from pdcat._stats.sampling import MOST_LEVERAGE, cross_products
 from pdcat._stats.tables import Margin, Tables, Units, largest_by, ratio
 from pdcat._stats.tally import Tally
 
@@ -74,19 +73,56 @@ def _first_largest(groups: Array, values: Array, size: int) -> Array:
     return marks
 
 
-def wilson_interval(
-    shares: Array, rows: Array, confidence: float, freedom: float | Array = np.inf
-) -> Array:
-    """The score interval of shares p of n rows: (n p + z²/2 ± z √(n p (1 - p) + z²/4)) / (n + z²).
+def bias(tables: Tables, measure: str) -> Array:
+    """How much chance adds to a measure of classes, for each table.
 
-    The arguments broadcast together, and the result is (2, ...).
+    To tau it adds Σ (1 - p) m Var(shares) over the levels, of share p and mass m. For the mutual
+    information it is the jackknife's estimate. For lambda it is what a level gains by choosing its
+    modal class from its own rows, scaled to be right where classes tie.
     """
-    from scipy.special import stdtrit
+    x, y, cells = tables.x, tables.y, tables.cells
+    shares = cells.mass / x.mass[x.of_cell]
+    if measure == "tau":
+        own = x.sum_cells(cells.squares * (1 - 2 * shares + x.sum_cells(shares**2)[x.of_cell]))
+        squares, impurity = x.sum_cells(cells.squares), 1 - y.sum_by_table(y.share**2)
+        variance = level_variances(x, own, squares, squares, impurity)
+        return ratio(x.sum_by_table((1 - x.share) * variance / x.mass), x.total * impurity)
+    if measure == "lam":
+        from scipy.special import ndtr
 
-    z = stdtrit(freedom, (1 + confidence) / 2)
-    middle = rows * shares + z**2 / 2
-    reach = z * np.sqrt(rows * (shares * (1 - shares)).clip(0) + z**2 / 4)
-    return np.array([middle - reach, middle + reach]) / (rows + z**2)
+        is_top = _first_largest(x.of_cell, cells.mass, len(x.mass))
+        spread = np.sqrt(cells.squares + x.sum_cells(cells.squares * is_top)[x.of_cell])
+        gap = (x.max_cells(cells.mass)[x.of_cell] - cells.mass) / spread
+        gain = spread * (np.exp(-(gap**2) / 2) / np.sqrt(2 * np.pi) - gap * ndtr(-gap))
+        misses = x.total - largest_by(y.table, y.mass, tables.count)
+        return ratio(tables.sum_cells(gain * (1 - is_top)) / (np.sqrt(2) - 1), misses)
+    nats = tables.sum_cells(_entropy_lost(cells.mass, cells.squares))
+    nats += _entropy_lost(x.total, tables.sum_cells(cells.squares))
+    for margin in (x, y):
+        nats -= margin.sum_by_table(_entropy_lost(margin.mass, margin.sum_cells(cells.squares)))
+    return ratio(
+        np.maximum(nats, 0) / np.log(2), x.total * margin_entropy(x if measure == "uc" else y)
+    )
+
+
+def _entropy_lost(mass: Array, squares: Array) -> Array:
+    """A count's part in the jackknife of an entropy: n - n (n - 1) log(n / (n - 1)), in weight."""
+    from scipy.special import xlog1py
+
+    n = np.clip(ratio(mass**2, squares), 1, 1e6)  # it has reached 1/2, and rounding would grow
+    return np.minimum(ratio(squares, mass), mass) * (n + xlog1py(n * (n - 1), -1 / n))
+
+
+def level_variances(x: Margin, own: Array, squares: Array, second: Array, overall: Array) -> Array:
+    """The variance of each level's sum: (levels,).
+
+    It is the level's `own` scatter over 1 - leverage. A level of one row takes the variance pooled
+    within the others, or else its table's `overall` one, times its `squares`. `second` is Σ ω².
+    """
+    free = np.maximum(1 - second / x.mass**2, 0).round(9)
+    within = x.sum_by_table(squares * free)
+    pooled = np.where(within > 0, ratio(x.sum_by_table(own * (free > 0)), within), overall)
+    return np.where(free > 0, ratio(own, free), pooled[x.table] * squares)
 
 
 def pairwise_p_values(tables: Tables, levels: Tally, column: int, *, of_classes: bool) -> Array:
@@ -131,7 +167,9 @@ def _covariance_of_shares(
 ) -> tuple[Array, Array]:
     """The covariance of the shares under strata or clusters, and each one's degrees of freedom.
 
-    A unit's score in a level is z = Σ w (y - share) / the level's weight.
+    A unit's score in a level is z = Σ w (y - share) / the level's weight. It is too small by
+    √(1 - h), for the unit's share h of the level, and the level has as many degrees of freedom as
+    1 / Σ h² equal clusters have (Bell and McCaffrey 2002).
     """
     from scipy import sparse
 
@@ -142,11 +180,17 @@ def _covariance_of_shares(
     if not design.clustered:  # so many rows that Bessel's correction is left out
         between = cross_products(scores, design.stratum, 1 / design.per_stratum)
         return independent - between, np.full(len(mass), design.freedom)
-    covariance = design.covariance(partial(cross_products, scores))
-    clusters = np.bincount(
-        np.unique(units.unit * len(mass) + level) % len(mass), minlength=len(mass)
+    entries = units.mass / mass[level], (units.unit, level)
+    h = sparse.csr_array(entries, shape=scores.shape)
+    excess = (
+        1
+        / (1 - np.minimum(h.data, MOST_LEVERAGE))
+        / design.bessel[design.stratum].repeat(np.diff(h.indptr))
     )
-    return covariance, np.minimum(clusters - 1, design.freedom)
+    scaled = sparse.csr_array((np.sqrt(np.maximum(excess, 1)), h.indices, h.indptr), h.shape)
+    covariance = design.covariance(partial(cross_products, scores.multiply(scaled).tocsr()))
+    freedom = ratio(1, np.bincount(h.indices, h.data**2, len(mass))) - 1
+    return covariance, np.where(freedom > ROUNDING, np.clip(freedom, 1, design.freedom), 0)
 
 
 def residuals(tables: Tables) -> Array:
@@ -183,8 +227,7 @@ def _residual_variances(tables: Tables, units: Units) -> tuple[Array, Array]:
     """
     x, y, cells, design = tables.x, tables.y, tables.cells, units.design
     if len(y.mass) > len(x.mass):  # loop over the shorter side
-        transposed = Tables(replace(cells, row=cells.column, column=cells.row), 1)
-        independent, clustered = _residual_variances(transposed, units)
+        independent, clustered = _residual_variances(tables.transposed(), units)
         return independent.T, clustered.T
 
     def squared_totals(

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+MOST_LEVERAGE = 0.9  # a level that is one cluster has 1, and no residual to scale
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """How the rows were sampled. A unit is a cluster, or with strata alone a stratum."""

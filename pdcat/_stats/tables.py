@@ -142,6 +142,12 @@ class Tables:
         parts = parts.where(parts.row >= 0).summed()
         return Tables.by_unit(parts, self.count, classes, units.design)
 
+    def transposed(self) -> Tables:
+        """The tables with the classes down."""
+        return replace(
+            self, cells=replace(self.cells, row=self.cells.column, column=self.cells.row)
+        )
+
     def where(self, keep: Array) -> Tables:
         """The tables of the cells that a mask picks."""
         if (units := self.units) is not None:

@@ -33,6 +33,7 @@ from pdcat.plot._rows import (
     draw_against,
     draw_intervals,
     draw_level_intervals,
+    mark_cuts,
     mark_overall,
     name_bands,
     row_axes,
@@ -317,6 +318,7 @@ def draw_means(
     draw_level_intervals(
         ax, rows, *(np.where(is_pale, np.nan, v)[:, None] for v in (mean, low, high))
     )
+    cut = mark_cuts(ax, rows.centres[~is_pale], values[~is_pale, 1:], start, stop)
     ax.plot(mean[is_pale], rows.centres[is_pale], "o", color=canvas.BLUE, mfc="none", alpha=0.6)
 
     edge, digits = start + span * (1.2 if numbered else 1.04), digits_to_tell_apart(marks)
@@ -335,8 +337,8 @@ def draw_means(
     add_size_column(ax, rows, sizes, edge, span, dict(zip(ticks, labels, strict=True)), gap)
     ax.spines["bottom"].set_bounds(start - 0.04 * span, start + 1.02 * span)
     if overall is None:
-        return []
-    return [mark_overall(ax, overall, number_text(overall, digits), zorder=1)]
+        return cut
+    return [mark_overall(ax, overall, number_text(overall, digits), zorder=1), *cut]
 
 
 def drivers(table: pd.DataFrame, *, target: Hashable = None, ax: Axes | None = None) -> Axes:
@@ -377,7 +379,11 @@ def drivers(table: pd.DataFrame, *, target: Hashable = None, ax: Axes | None = N
     ax.xaxis.set_major_formatter("{x:.0%}")
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     texts = [
-        f"adds {round(own, 3) + 0.0:.3f}" if is_kept else "adds nothing"
+        "adds nothing"
+        if not is_kept
+        else "unknown"
+        if np.isnan(own)
+        else f"adds {round(own, 3) + 0.0:.3f}"
         for own, is_kept in zip(added, kept, strict=True)
     ]
     write_on_right(ax, texts, "held-out τ lost without it")
@@ -423,7 +429,9 @@ def effects(
     effect, error, unadjusted, sizes = floats("table", table[columns]).T
     ax = row_axes(ax, table.index, 56, margin=11)
     intervals = np.c_[effect, effect - Z * error, effect + Z * error]
-    dots, rings = draw_against(ax, intervals, unadjusted, sizes)
-    legend = [(dots, "given the other columns, with 95% interval"), (rings, "unadjusted")]
+    if {"low", "high"} <= set(table):
+        intervals[:, 1:] = floats("table", table[["low", "high"]])
+    labels = "given the other columns, with 95% interval", "unadjusted"
+    legend = draw_against(ax, intervals, unadjusted, sizes, labels)
     title = f"Effects of {feature_name(table.index)}"
     return canvas.finish(ax, title, f"effect on the {label}", "", legend)

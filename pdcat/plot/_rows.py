@@ -110,11 +110,15 @@ def draw_intervals(
 
 
 def draw_against(
-    ax: Axes, intervals: np.ndarray, reference: np.ndarray, sizes: np.ndarray
-) -> tuple[Line2D, Line2D]:
+    ax: Axes,
+    intervals: np.ndarray,
+    reference: np.ndarray,
+    sizes: np.ndarray,
+    labels: tuple[str, str],
+) -> list[canvas.Entry]:
     """Fill `row_axes` with (estimate, low, high), a ring at a reference value, and the size.
 
-    The scale includes 0. Return the dots and the rings, for a legend.
+    The scale includes 0. Return a legend, which has the `labels` of the dots and the rings.
     """
     rows, (estimate, low, high) = np.arange(len(intervals)), intervals.T
     ax.axvline(0, color=canvas.GREY, linewidth=0.8)
@@ -126,7 +130,27 @@ def draw_against(
     ends = np.r_[marks, np.maximum(low, estimate - reach), np.minimum(high, estimate + reach)]
     ax.set_xlim(np.nanmin(ends) - reach / 10, np.nanmax(ends) + reach / 10)
     write_on_right(ax, [counted(size, "row") for size in sizes])
-    return dots, rings
+    return [
+        (dots, labels[0]),
+        (rings, labels[1]),
+        *mark_cuts(ax, rows, intervals[:, 1:], *ax.get_xlim()),
+    ]
+
+
+def mark_cuts(
+    ax: Axes, centres: np.ndarray, bounds: np.ndarray, start: float, stop: float
+) -> list[canvas.Entry]:
+    """End in an arrow each interval that runs past the scale. Return any entry for a legend."""
+    legend: list[canvas.Entry] = []
+    for is_cut, end, arrow in [
+        (bounds[:, 0] < start, start, "<"),
+        (bounds[:, 1] > stop, stop, ">"),
+    ]:
+        if is_cut.any():
+            ends = np.full(is_cut.sum(), end)
+            [marks] = ax.plot(ends, centres[is_cut], arrow, color=canvas.BLUE, ms=4, clip_on=False)
+            legend = [(marks, "the interval is cut here")]
+    return legend
 
 
 def draw_level_intervals(

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from pdcat._errors import listing
 from pdcat._levels.text import MISSING, counted, level_text, percent, run_text
-from pdcat._stats.inference import wilson_interval
+from pdcat._stats.bounds import wilson_interval
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._inputs import (
     check_one_per_level,

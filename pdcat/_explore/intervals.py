@@ -18,7 +18,7 @@ from pdcat._stats.association import ORDINAL
 from pdcat._stats.bounds import noncentral_interval, student
 from pdcat._stats.design_effects import as_weighted, effective_clusters
 from pdcat._stats.inference import WITH_ERRORS, linearised_error
-from pdcat._stats.tables import Tables
+from pdcat._stats.tables import Tables, ratio
 
 WITH_INTERVALS = (*WITH_ERRORS, *ORDINAL)
 MOST_COMPARED_GROUPS = 1_000
@@ -133,5 +133,7 @@ def _estimates(
     if measure == "lam":
         bounds = np.array([estimate - bias - z * error, estimate + z * error])
     else:
-        bounds = noncentral_interval(estimate, error, bias, z)
+        # The bias is right to the first order in cells / rows, so the next order widens the bounds.
+        doubt = bias * np.minimum(ratio(tables.filled, tables.sum_cells(rows)), 1)
+        bounds = noncentral_interval(estimate, error, bias, z) + np.array([-doubt, doubt])
     return np.array([tables.sum_cells(rows), estimate, se, *bounds.clip(0, 1)])

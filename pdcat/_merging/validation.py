@@ -10,18 +10,21 @@ from pdcat._levels.codes import UNSEEN, Array
 from pdcat._merging.count_table import sum_rows
 from pdcat._merging.default import Evidence
 from pdcat._merging.rule import MergeRule, find_groups, weigh_features
-from pdcat._sources.source import Context, Folds, Source
+from pdcat._sources.source import FOLDS, Context, Folds, Source
 from pdcat._stats.criteria import held_out_score
 from pdcat._stats.shrinkage import PRIOR_ROWS, shrink
 from pdcat._stats.tally import Tally
 
-FOLDS = 10  # with fewer, a column of many small levels would be judged on far too few rows
+MOST_FOLDS = 40
+MOST_PESSIMISM = 0.0025  # to fit without one of k folds costs about levels / (rows × k) of tau
 
 
 def held_out_taus_of_merge(source: Source, rule: MergeRule) -> Array:
     """Each feature's tau on held-out rows, when it is merged again without them: (features,)."""
     features, design = weigh_features(source, rule), source.design
-    count = min(FOLDS, int(design.used.sum())) if design and design.clustered else FOLDS
+    sparsity = max(len(each.table) / each.table.sizes.sum() for each in features)
+    most = min(MOST_FOLDS, design.used.sum()) if design and design.clustered else MOST_FOLDS
+    count = int(np.clip(sparsity / MOST_PESSIMISM, FOLDS, most))
     contexts = [Context(source.target, fold=fold) for fold in range(count)]
     losses = np.zeros((2, len(features)))
     for cells in source.count(source.features, contexts, Folds(count, 0)):

@@ -5,29 +5,24 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, Literal
 
 import pandas as pd
 
-from pdcat._accessor.base import as_public_calls, spell_out_parameters
+from pdcat._accessor.base import Reader, as_public_calls, spell_out_parameters
 from pdcat._accessor.exploring import Exploring
 from pdcat._accessor.fitting import Fitting
 from pdcat._accessor.measuring import Measuring
+from pdcat._accessor.past_merge import RememberedMerge
 from pdcat._accessor.plots import Plots
-from pdcat._explore.summary import summary
-from pdcat._findings.log import gathering
 from pdcat._levels.bins import Bins
-from pdcat._levels.values import index_of
 from pdcat._merging.rule import ALPHA, MergeRule
-from pdcat._merging.validation import held_out_taus_of_merge
 from pdcat._report.builder import make_report
 from pdcat._report.page import Report
-from pdcat._results.grouping import merged_frame, suffixed
-from pdcat._sources.labels import locate
+from pdcat._results.grouping import merged_frame
 from pdcat._sources.opening import as_dataset
-from pdcat._sources.request import ERRORS, Options
-from pdcat._sources.source import PastMerge
+from pdcat._sources.request import Options, read_features
 
 STARTS = """\
   .report(target)              a first look, as one page
@@ -152,6 +147,13 @@ class CatAssoc(Measuring, Exploring, Fitting):
     ) -> CatAssoc:
         """Merge, and return the accessor on the merged frame, with the same options.
 
+        The groups have seen the target, and the new accessor remembers that. Against the same
+        target, :meth:`summary` gives a merged column the `p_value` of its original levels, and a
+        `tau_held_out` for which the merge is repeated without the held-out rows. Both are NaN for
+        a joint that has such a column, and with `given`. The held-out tau of a merge path,
+        selection, segmentation or effects that use one is NaN too, so evaluate those on new rows.
+        :attr:`frame` does not carry this memory.
+
         Parameters
         ----------
         features, target, threshold, groups, ordered, min_size, suffix
@@ -177,21 +179,12 @@ class CatAssoc(Measuring, Exploring, Fitting):
         """
         rule = MergeRule.of(locals())
         self._data.rows_for("with_merged")
+        features = None if features is None else read_features(features)
         grouping, missing = self._fit_merge(features, target, rule, suffix), self._options.missing
         if isinstance(missing, Mapping) and suffix is None:  # the groups have replaced those cells
             missing = {c: marks for c, marks in missing.items() if c not in grouping.features}
-        names = [suffixed(name, suffix) for name in grouping.features]
-
-        @cache
-        def evidence() -> pd.DataFrame:
-            with gathering():  # the merge has given its warnings
-                source = self._open_to_fit(features, target, rule.needs(features))
-                found = summary(self._open_to_fit(features, target, ERRORS))[["p_value"]]
-                taus = held_out_taus_of_merge(source, rule)
-            found["tau_held_out"] = pd.Series(taus, source.feature_names)
-            return found.iloc[locate(found.index, grouping.features)].set_axis(index_of(names))
-
-        merges = *self._options.merges, PastMerge(grouping._reading.target.name, names, evidence)
+        before = Reader(self.frame.copy(deep=False), self._options)  # the caller's may yet change
+        merges = *self._options.merges, RememberedMerge(before, features, target, rule, grouping)
         options = replace(self._options, missing=missing, merges=merges)
         return CatAssoc(merged_frame(grouping, self._data), options)
 

@@ -56,7 +56,12 @@ class Exploring(Reader):
 
             With `given`: `rows`, `levels`, `kind`, `note` and `missing` as above; `tau` and
             `tau_held_out` as shares of the error that those columns leave; and the `p_value` of
-            independence within their levels.
+            independence within their levels. For the last two, a number in `given` is cut more
+            finely where the rows allow, so that a mere proxy of it does not seem to add
+            something. Bins that you set with ``bins=`` are kept.
+
+            After :meth:`with_merged`, `tau_held_out` and `p_value` allow for the merge, or are
+            NaN, as that method describes.
 
             Without a target: `rows`, `levels`, `kind`, `missing`, `top` (the commonest value),
             `top_share`, `entropy`, `concentration` and `note`.
@@ -98,10 +103,12 @@ class Exploring(Reader):
         measures: Any = None,
         progress: bool | None = None,
     ) -> pd.DataFrame:
-        """Standard errors and intervals, by the delta method, allowing for weights and clusters.
+        """Standard errors and intervals, allowing for weights and clusters.
 
-        The intervals need a real association and well-filled cells; near zero, use the
-        `p_value` of :meth:`summary`.
+        The errors come from the delta method. Chance inflates "tau", "lam", "uc" and "theils_u",
+        so their intervals allow for that bias. They are not centred on the estimate, and with
+        many levels may lie wholly below it. The signed measures have symmetric intervals, cut at
+        ±1. To test for any association, use the `p_value` of :meth:`summary`.
 
         Parameters
         ----------
@@ -128,10 +135,10 @@ class Exploring(Reader):
         >>> df.catassoc(counts="n").inference(target="y").round(3)
                           estimate     se    low   high
         feature measure
-        x       tau          0.242  0.061  0.123  0.362
+        x       tau          0.242  0.061  0.138  0.377
                 lam          0.444  0.074  0.299  0.590
-                uc           0.187  0.049  0.091  0.283
-                theils_u     0.183  0.048  0.088  0.277
+                uc           0.187  0.049  0.103  0.295
+                theils_u     0.183  0.048  0.100  0.289
         """
         intervals.check_confidence(confidence)
         names = intervals.read_measures(measures)
@@ -163,7 +170,9 @@ class Exploring(Reader):
             The observed levels down and the observed classes across, each in their order.
 
             For an amount, leave `show` out. Each level then has its `rows`, any `exposure`, its
-            `mean` or rate, and the `low` and `high` bounds of a 95% interval.
+            `mean` or rate, and the `low` and `high` bounds of a 95% interval. It is a gamma
+            interval from the level's own spread, so it allows for skew, and does not go below 0
+            unless the amount does. The mean of a single row has NaN bounds.
 
         Examples
         --------
@@ -213,7 +222,8 @@ class Exploring(Reader):
         -------
         DataFrame
             `rows`, `estimate`, `se`, `low` and `high`, by (feature, value of `by`). The intervals
-            are those of :meth:`inference`. Bins are cut once, on all the rows.
+            are those of :meth:`inference`, and allow for the bias of the estimate, which is
+            larger in a small group. Bins are cut once, on all the rows.
 
         Examples
         --------
@@ -223,8 +233,8 @@ class Exploring(Reader):
         >>> df.catassoc(counts="n").compare("x", target="y", by="year").round(2)
                       rows  estimate    se   low  high
         feature year
-        x       1      200      0.64  0.07  0.51  0.77
-                2      200      0.16  0.05  0.06  0.26
+        x       1      200      0.64  0.07  0.51  0.78
+                2      200      0.16  0.05  0.07  0.28
         """
         check_choice("measure", measure, intervals.WITH_INTERVALS)
         intervals.check_confidence(confidence)

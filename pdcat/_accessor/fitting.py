@@ -253,6 +253,7 @@ class Fitting(Reader):
         DataFrame
             A row for each cut: any `threshold`, `groups` (special values aside), `tau`, `lam`,
             `gini_reliability`, and `tau_held_out` from merging again in each of five folds.
+            That is NaN for a column that :meth:`with_merged` merged against this target.
 
         Examples
         --------

@@ -123,7 +123,13 @@ def _estimates(
         estimate, se = family.measures[measure](tables), family.standard_error(tables, measure)
         estimate, se = np.where(source.unmeasured[features], np.nan, [estimate, se])
     # An error of 0 means that the delta method has broken down, not that the estimate is certain.
-    error = np.where(se > 0, se, np.nan)
+    # Nor does the method hold where every row is a level, or the levels were chosen on these rows.
+    holds = (se > 0) & (
+        tables.x.observed < tables.sum_cells(rows) if measure not in ORDINAL else True
+    )
+    if source.merges:
+        holds &= [not source.has_merged([source.codebook(feature)]) for feature in features]
+    error = np.where(holds, se, np.nan)
     if measure in ORDINAL:
         z = student(confidence, source.freedom)
         bounds = np.clip([estimate - z * error, estimate + z * error], -1, 1)

@@ -175,10 +175,12 @@ def _allowing_for_merges(
     table, columns = table.copy(), table.columns.get_indexer(["tau_held_out", "p_value"])
     for row, codebook in enumerate(map(source.codebook, source.features)):
         if source.has_merged([codebook]):
-            merges = [merge for merge in source.merges if known and codebook.name in merge.columns]
-            own = pd.DataFrame([m.evidence().iloc[m.columns.index(codebook.name)] for m in merges])
-            found = (own["tau_held_out"].min(), own["p_value"].max()) if merges else np.nan
-            table.iloc[row, columns] = found
+            table.iloc[row, columns] = np.nan
+            merges = [merge for merge in source.merges if codebook.name in merge.columns]
+            if known and len(merges) == 1:
+                table.iloc[row, columns] = merges[0].evidence(
+                    codebook.name, table["tau"].iloc[row], source
+                )
     return table
 
 

@@ -23,7 +23,7 @@ from pdcat._merging.count_table import sum_rows
 from pdcat._merging.rule import Merged
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import UNKNOWN_SCORE, Fitted, Predicting, warn_of_changes
-from pdcat._results.given_grouping import GivenGrouping
+from pdcat._results.given_grouping import GivenGrouping, was_found_on
 from pdcat._results.group_tables import by_feature_and_group, members_of
 from pdcat._results.grouping import Grouping, suffixed
 from pdcat._results.merged_feature import MergedFeature, with_populations
@@ -569,16 +569,19 @@ def effects_of(
         short = [t for t in terms if t.tally.rows.sum() < fit.overall.sizes[0] - 0.5]
         record(Kind.UNGROUPED_LEVELS(term.feature.codebook.name) for term in short)
         grouping = Grouping(given.features, given.grouping._reading, given.grouping._suffix)
-    has_seen_target = given is not None and any(
-        given.was_found_on(term.feature, term.tally, reading) for term in terms
+    has_seen_target = is_merged = np.array(
+        [source.has_merged([source.codebook(v)]) for v in source.features]
     )
-    if has_seen_target or source.has_merged(term.feature.codebook for term in terms):
-        added = fit.drivers["added"].mask(fit.drivers.index.isin(grouping.features))
-        fit = fit._replace(tau_held_out=np.nan, drivers=fit.drivers.assign(added=added))
+    if given is not None:
+        has_seen_target = is_merged | list(
+            map(was_found_on, given.features, (c.evidence for c in fit.columns))
+        )
+    drivers, is_kept = fit.drivers.copy(), fit.drivers.index.isin(grouping.features)
+    drivers.loc[is_merged, "alone"] = np.nan
+    if (has_seen_target & is_kept).any():
+        fit, drivers.loc[is_kept, "added"] = fit._replace(tau_held_out=np.nan), np.nan
     fitted = Fitted.of(reading, fit.overall, [term.feature.codebook for term in terms], data)
-    effects = Effects(
-        terms, grouping, fitted, fit.event, fit.baseline, fit.tau_held_out, fit.drivers
-    )
+    effects = Effects(terms, grouping, fitted, fit.event, fit.baseline, fit.tau_held_out, drivers)
     if terms:
         effects._count_deciles(data)
     return effects

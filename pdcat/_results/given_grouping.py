@@ -14,13 +14,16 @@ from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import UNSEEN
 from pdcat._levels.joint import Joint
 from pdcat._levels.values import identity
+from pdcat._merging.count_table import shares_of
+from pdcat._merging.default import Evidence
 from pdcat._merging.rule import MergeRule
 from pdcat._results.grouping import Grouping
 from pdcat._results.merged_feature import MergedFeature
-from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.request import read_features
 from pdcat._sources.source import Source
-from pdcat._stats.tally import Tally
+from pdcat._stats.tables import ratio
+
+OVERLAP_ALPHA = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +81,6 @@ class GivenGrouping:
         is_alike = {*map(identity, classes)} <= {*map(identity, levels)}
         return classes[feature.event] if is_alike else None
 
-    def was_found_on(self, feature: MergedFeature, tally: Tally, reading: FittedTarget) -> bool:
-        """Whether a feature's levels were merged on the rows that give its groups this tally."""
-        then = feature.merged.tally
-        if not 1 < len(feature.labels) < len(feature.table) or then.mass.shape != tally.mass.shape:
-            return False
-        is_reweighted = reading.survey or self.grouping._reading.survey
-        return np.allclose(then.rows, tally.rows) and (
-            is_reweighted or np.allclose(then.mass, tally.mass)
-        )
-
     def groups(self, source: Source) -> list[GivenGroups]:
         """The group of every code of the source's features."""
         return [
@@ -96,3 +89,27 @@ class GivenGrouping:
             )
             for f, v in zip(self.features, source.features, strict=True)
         ]
+
+
+def was_found_on(feature: MergedFeature, evidence: Evidence) -> bool:
+    """Whether a feature's levels were merged on these rows, or on much the same ones.
+
+    In two independent samples, Σ (difference of a level's shares)² / its variance is about χ².
+    Shared rows make it far smaller.
+    """
+    from scipy.special import chdtr
+
+    then, now = feature.table, evidence.table
+    is_alike = len(then.classes) == len(now.classes) and type(then.family) is type(now.family)
+    if not (is_alike and 1 < len(feature.labels) < len(then)):
+        return False
+    codes = feature.codebook.codes_of(evidence.codebook)[now.codes]
+    _, old, new = np.intersect1d(then.codes, codes, return_indices=True)
+    before, after = shares_of(then.mass[old]), shares_of(now.mass[new])
+    if not now.family.has_classes:  # each has its own scale
+        before = now.family.shares(then.family.mean(then.mass[old].T)).T
+    within = now.variance * (1 - now.family.measures["tau"](now.tables())[0])
+    variance = within * (1 / then.effective_sizes[old] + 1 / now.effective_sizes[new])
+    statistic = ratio(((before - after) ** 2).sum(axis=1), variance, np.inf).sum()
+    is_same = now.family.has_classes and np.array_equal(then.rows, now.rows)  # under any weights
+    return bool(chdtr(len(old), statistic) < OVERLAP_ALPHA or is_same)

@@ -88,7 +88,8 @@ class Segmentation(Segments, saved=True):
     Attributes
     ----------
     tau_held_out : float
-        How well greedy trees of this size did on the folds.
+        How well greedy trees of this size did on the folds. It is NaN if the tree uses a column
+        that ``with_merged`` merged against this target.
 
     Examples
     --------
@@ -282,7 +283,7 @@ class Segmentation(Segments, saved=True):
     @property
     def _footnote(self) -> str:
         found = f"Held-out tau: {self.tau_held_out:.4f}"
-        found = UNKNOWN_SCORE if np.isnan(self.tau_held_out) else found
+        found = UNKNOWN_SCORE.rstrip(".") if np.isnan(self.tau_held_out) else found
         if isinstance(self._root, int):
             found = "" if self._cap_note else "No split held on held-out rows"
         return f"{'; '.join(filter(None, [found, self._cap_note, self._note]))}."

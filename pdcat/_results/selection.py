@@ -73,7 +73,8 @@ class Selection(Segments, saved=True):
         `levels` counts the joint of the segments so far with the `feature`, and `groups` the
         segments that it was merged into. `tau`, `lam` and `gini_reliability` are theirs on the
         fitted rows, and so is the search's measure, which comes last if it is another.
-        `tau_held_out` is NaN with ``folds=None``. Of the measures, an amount has only tau.
+        `tau_held_out` is NaN with ``folds=None``, and if ``with_merged`` merged a chosen column
+        against this target. Of the measures, an amount has only tau.
         """
         index = pd.RangeIndex(1, len(self._steps) + 1, name="step")
         measures = self._fitted.reading.family.measures

@@ -100,7 +100,9 @@ def open_source(
     if not options.merges:
         return source
     names = [source.codebook(target).name for target in source.targets]
-    return replace(source, merges=[merge for merge in options.merges if merge.target in names])
+    if not all(name in data.columns.tolist() for name in names):  # values may be any column's
+        return replace(source, merges=options.merges)
+    return replace(source, merges=[m for m in options.merges if m.target in [None, *names]])
 
 
 def computed(data: Dataset, values: Any, argument: str) -> Any:

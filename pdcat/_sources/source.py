@@ -204,12 +204,19 @@ class Recodable(Protocol):
         """The same rows, with some variables in other codes."""
 
 
-class PastMerge(NamedTuple):
+class PastMerge(Protocol):
     """Columns whose groups were found on these same rows, by ``with_merged``."""
 
-    target: Hashable
-    columns: list[Hashable]
-    evidence: Callable[[], pd.DataFrame]  # their true `tau_held_out` and `p_value`
+    @property
+    def target(self) -> Hashable:
+        """The label of the target's column, or None if it was given as values."""
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """The labels of the merged columns."""
+
+    def evidence(self, column: Hashable, tau: float, source: Source) -> tuple[float, float]:
+        """A column's true held-out tau and p-value; NaN unless it is read as it was merged."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -206,8 +206,8 @@ class Amounts(Family):
     def interval(self, tally: Tally, confidence: float, freedom: float | Array = np.inf) -> Array:
         """A gamma interval from each level's own spread, above 0 or any lower least value.
 
-        A level's total is read as events of a typical size, its variance over its total. One with
-        no spread takes the median size of the others. Whole counts vary no less than Poisson's do,
+        A level's total is read as events of a typical size, its variance over its total. One of
+        zeros takes the median size of the others. Whole counts vary no less than Poisson's do,
         and only the size beyond one count may have a heavy tail. A mean of one row has no interval.
         """
         mass, origin = tally.mass.sum(axis=0), max(self.low, 0) / self.span

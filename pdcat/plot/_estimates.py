@@ -402,7 +402,8 @@ def effects(
     ----------
     table : DataFrame
         By group: ``rows``, ``effect``, ``se`` and ``unadjusted``, the effect with no other column.
-        The name of the index names the feature.
+        If it has both ``low`` and ``high``, they are the 95% interval; otherwise that is 1.96
+        errors on either side of the effect. The name of the index names the feature.
     label : str, default "score"
         What the effects add up to, such as "log-odds of default".
     ordered : bool, default False

@@ -150,9 +150,10 @@ class CatAssoc(Measuring, Exploring, Fitting):
         The groups have seen the target, and the new accessor remembers that. Against the same
         target, :meth:`summary` gives a merged column the `p_value` of its original levels, and a
         `tau_held_out` for which the merge is repeated without the held-out rows. Both are NaN for
-        a joint that has such a column, and with `given`. The held-out tau of a merge path,
-        selection, segmentation or effects that use one is NaN too, so evaluate those on new rows.
-        :attr:`frame` does not carry this memory.
+        a joint that has such a column, with `given`, after a second merge of it, or under other
+        weights or newly set clusters. So are its bounds in :meth:`inference` and :meth:`compare`,
+        and the held-out tau of a merge path, selection, segmentation or effects that use it:
+        evaluate those on new rows. :attr:`frame` does not carry this memory.
 
         Parameters
         ----------

@@ -125,8 +125,9 @@ class Exploring(Reader):
         Returns
         -------
         DataFrame
-            `estimate`, `se`, `low` and `high`, by (feature, measure). Where the error is 0 the
-            method does not apply, and the bounds are NaN.
+            `estimate`, `se`, `low` and `high`, by (feature, measure). The bounds are NaN where
+            the method does not apply: if the error is 0, if every row is a level of its own, or
+            if :meth:`with_merged` chose the feature's groups against this target.
 
         Examples
         --------

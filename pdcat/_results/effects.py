@@ -180,10 +180,10 @@ class Effects(Predicting, saved=True):
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
         >>> df.catassoc.fit_effects(target="y", shrink=False).table("x").round(2)
-          levels  rows  mean  effect    se  factor
+          levels  rows  mean  effect    se  factor   low  high
         x
-        a    [a]   200  0.25    -1.1  0.12    0.33
-        b    [b]   200  0.75     1.1  0.12    3.00
+        a    [a]   200  0.25    -1.1  0.12    0.33 -1.32 -0.87
+        b    [b]   200  0.75     1.1  0.12    3.00  0.87  1.32
         """
         terms = self._terms if feature is None else self._terms_of(read_features(feature))
         tables = [self._table(term) for term in terms]

@@ -28,11 +28,12 @@ def _close_figures():
     plt.close("all")
 
 
-def test_the_interval_of_a_mean_is_students():
+def test_the_interval_of_a_mean_without_skew_is_close_to_students():
     table = READER.crosstab("zone", target=PRICE)
     for zone, prices in TRAIN.groupby("zone")["price"]:
         expected = stats.ttest_1samp(prices, 0).confidence_interval()
-        assert table.loc[zone, ["low", "high"]].tolist() == pytest.approx(list(expected))
+        close = pytest.approx(list(expected), abs=0.05 * (expected.high - expected.low))
+        assert table.loc[zone, ["low", "high"]].tolist() == close
 
 
 @TARGETS

@@ -111,6 +111,10 @@ def test_unshrunk_effects_and_errors_are_those_of_statsmodels(name):
     if name == "claims":  # whose dispersion is estimated
         fitted = effects.predict(DF) * DF["years"]
         errors = errors * np.sqrt(((DF["claims"] - fitted) ** 2).sum() / fitted.sum())
+    if name != "event":  # groups may differ in their spread, so HC1 counts where it is larger
+        parameters = 1 + len(effects.table()) - len(effects.features)
+        sandwich = glm(effects, name, cov_type="HC0")[1] / np.sqrt(1 - parameters / len(DF))
+        errors = np.maximum(errors, sandwich)
     np.testing.assert_allclose(effects.table()["se"], errors, 0.005 if name == "claims" else 1e-4)
 
 
@@ -318,7 +322,10 @@ def test_the_held_out_tau_is_that_of_the_fit_within_its_trend(given):
     x = rng.random(5000)
     df = pd.DataFrame({"x": x, "z": rng.random(5000) < x})
     df["cost"] = 4 * x + df["z"] + rng.normal(size=5000) / 2
-    grouping = fit("cost", df, ["x", "z"]).grouping if given else None
+    earlier = pd.DataFrame({"x": rng.random(5000)})  # groups from the same rows get no score
+    earlier["z"] = rng.random(5000) < earlier["x"]
+    earlier["cost"] = 4 * earlier["x"] + earlier["z"] + rng.normal(size=5000) / 2
+    grouping = fit("cost", earlier, ["x", "z"]).grouping if given else None
     effects = fit("cost", df, ["x", "z"], trend={"x": "falling"}, grouping=grouping)
     np.testing.assert_allclose(effects.predict(df).groupby(df["z"]).std(), 0, atol=1e-9)
     fitted = effects.evaluate(df)["tau_held_out"].item()

@@ -245,7 +245,7 @@ def test_bad_input_is_named(arguments, error, message):
 def test_letters_among_few_clusters_follow_students_t(statistic, letter):
     # Six clusters a side leave five degrees of freedom, at which 95% takes 2.57, and not 1.96.
     spread = np.tile([-1.0, 1.0], 6)
-    error = np.sqrt(12 / 11 * 2 * 6 / 36)
+    error = np.sqrt(2 * spread[:6].var(ddof=1) / 6)  # Welch's, on the means of the clusters
     means = spread + np.repeat([0, statistic * error], 6)
     df = pd.DataFrame({"village": np.arange(12).repeat(40), "spend": means.repeat(40)})
     df = df.assign(side=df["village"] // 6, spend=df["spend"] + np.tile([-9, 9], 240))

@@ -200,14 +200,15 @@ def test_compare_is_inference_within_each_group(measure):
     assert len(df.catassoc(dropna=True).compare("age", target="y", by="noise")) == 5
 
 
-def test_intervals_under_a_design_use_t_on_all_its_clusters():
+def test_intervals_under_a_design_use_t_on_the_clusters_of_each_table():
     df = survey(600).assign(school=np.arange(600) % 6)
     df["part"] = df["school"] < 4
     reader = df.catassoc(clusters="school")
-    whole, parts = reader.inference("job", target="y"), reader.compare("job", target="y", by="part")
-    for table in (whole, parts):
-        widths = (table["high"] - table["estimate"]) / table["se"]
-        assert np.allclose(widths, stats.t.ppf(0.975, 5))
+    whole = reader.inference("job", target="y", measures="lam")  # its upper bound is Student's
+    parts = reader.compare("job", target="y", by="part", measure="lam")
+    for table, freedom in [(whole, 5), (parts, [1, 3])]:
+        high = table["estimate"] + stats.t.ppf(0.975, freedom) * table["se"]
+        assert np.allclose(table["high"], high.clip(upper=1))
 
 
 def test_pairs_measure_each_pair_on_the_rows_that_have_both(monkeypatch):

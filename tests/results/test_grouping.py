@@ -280,7 +280,7 @@ def test_evaluate_by_gives_what_each_slice_gives(partitions):
 def test_evaluate_refuses_or_doubts_what_it_cannot_mean():
     df = survey(6000).assign(days=np.arange(6000) % 9)
     grouping = df.catassoc.fit_merge("job", target=lambda d: (d["days"] > 4) * 1, groups=2)
-    with pytest.warns(DataWarning, match="Most rows have none of the classes that 'days'"):
+    with pytest.warns(DataWarning, match="'days' has classes that the fit never saw"):
         grouping.evaluate(df)
     with pytest.raises(ValueError, match="by has 6,000 values"):
         grouping.evaluate(df, by="age")

@@ -63,7 +63,13 @@ def test_errors_are_linearised_and_intervals_use_t(design, measure):
     shares, covariance, freedom = slow_covariance(df, design)
     row = read(df, design).inference("x", target="y").loc["x", measure]
     assert row["se"] == pytest.approx(slow_error(shares, covariance, measure), rel=1e-4)
-    assert row["high"] - row["estimate"] == pytest.approx(stats.t.ppf(0.975, freedom) * row["se"])
+    lam = read(df.assign(y=df["y"].where(df.index % 2 == 0, df["x"])), design)
+    lam = lam.inference("x", target="y").loc["x", "lam"]  # its upper bound is Student's
+    quantile = (lam["high"] - lam["estimate"]) / lam["se"]
+    if "clusters" in design:  # uneven clusters are worth fewer equal ones
+        shares = df.groupby(list(design))["w"].sum() / df["w"].sum()
+        freedom = min(freedom, 1 / (shares**2).sum() - 1)
+    assert quantile == pytest.approx(stats.t.ppf(0.975, freedom))
 
 
 def test_a_cluster_with_no_target_still_counts():

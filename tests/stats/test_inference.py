@@ -54,8 +54,13 @@ def test_intervals_cover_as_stated(design):
 
 def test_confidence_sets_the_width():
     reader = survey(500).catassoc
-    row = reader.inference("job", target="y", confidence=0.8).loc["job", "tau"]
+    narrow, wide = (reader.inference("job", target="y", confidence=c) for c in (0.8, 0.95))
+    row = narrow.loc["job", "lam"]
     assert row["high"] - row["estimate"] == pytest.approx(stats.norm.ppf(0.9) * row["se"])
+    widths = (narrow["high"] - narrow["low"]) / (wide["high"] - wide["low"])
+    assert np.allclose(
+        widths["job"].drop("lam"), stats.norm.ppf(0.9) / stats.norm.ppf(0.975), rtol=0.02
+    )
     for confidence in (0, 1, 95, None):
         with pytest.raises(ValueError, match="confidence"):
             reader.inference(target="y", confidence=confidence)

@@ -136,8 +136,8 @@ def test_all_pairs_equal_the_single_pairs(dropna, weights):
 def test_all_pairs_take_two_identifiers_of_100_000_levels():
     rows = np.arange(100_000)
     frame = pd.DataFrame({"a": rows, "b": rows[::-1], "y": rows % 2}).astype("category")
-    assert peak_megabytes(frame.catassoc.tau) < 60
-    assert frame.catassoc.tau().loc["a"].tolist() == pytest.approx([1, 1, 1])
+    assert peak_megabytes(lambda: frame.catassoc.tau(list(frame))) < 60
+    assert frame.catassoc.tau(list(frame)).loc["a"].tolist() == pytest.approx([1, 1, 1])
 
 
 def test_memory_stays_under_twice_the_codes():

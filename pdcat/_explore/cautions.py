@@ -27,9 +27,7 @@ def effective_sizes(source: Source, table: CountTable) -> Array:
     if (clustered := allowing_for_clusters(source)) is source:
         return table.effective_sizes
     [(_, fine)] = count_tables(clustered)
-    # The merge may have joined fine bins into runs, which their running totals tell apart.
-    level = np.cumsum(table.sizes).searchsorted(np.cumsum(fine.sizes) - fine.sizes / 2)
-    return table.mass.sum(axis=1) ** 2 / np.bincount(level, fine.squares.sum(axis=1))
+    return table.effective_sizes / table.design_effects(fine)
 
 
 def owes_most_to_gaps(tables: Tables, missing: Array) -> Array:

@@ -108,6 +108,14 @@ class CountTable(Tallied):
         """The number of equally weighted rows that each level is worth."""
         return np.round(ratio(self.mass.sum(axis=1) ** 2, self.squares.sum(axis=1)), 6)
 
+    def design_effects(self, clustered: CountTable) -> Array:
+        """Those of the levels, given the same rows with the variances of their clusters.
+
+        That table may have finer bins, whose running totals tell which level they lie in.
+        """
+        level = self.sizes.cumsum().searchsorted(clustered.sizes.cumsum() - clustered.sizes / 2)
+        return np.bincount(level, clustered.squares.sum(axis=1)) / self.squares.sum(axis=1)
+
     @property
     def prior(self) -> Array:
         """The overall class shares."""

@@ -492,7 +492,7 @@ class Effects(Predicting, saved=True):
 
     def _repr_html_(self) -> str:
         details = [
-            (f"Effects of {level_text(name)}", self.table(name))
+            (f"Effects of {level_text(name)}", self.table(name).drop(columns="se"))
             for name in self.drivers.index[: min(len(self._terms), views.MOST_DETAILS)]
         ]
         return views.as_html(*self._overview(), details=details)

@@ -261,11 +261,8 @@ def merge_features(source: Source, rule: MergeRule) -> list[MergedFeature]:
     ]
     if source.family.has_classes or source.design is None or not source.design.clustered:
         return features
+    tables = count_tables(allowing_for_clusters(source))
     return [
-        replace(
-            feature, design_effects=table.squares.sum(axis=1) / feature.table.squares.sum(axis=1)
-        )
-        for feature, (_, table) in zip(
-            features, count_tables(allowing_for_clusters(source)), strict=True
-        )
+        replace(feature, design_effects=feature.table.design_effects(clustered))
+        for feature, (_, clustered) in zip(features, tables, strict=True)
     ]

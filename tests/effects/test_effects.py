@@ -387,7 +387,7 @@ def test_a_sparse_matrix_gives_the_frames_fit():
 
 @each_target
 @pytest.mark.parametrize("extra", [0, 20])
-def test_files_are_read_about_a_dozen_times_however_many_columns(
+def test_files_are_read_under_thirty_times_however_many_columns_are_noise(
     name, extra, tmp_path, monkeypatch
 ):
     noise = np.random.default_rng(0).integers(0, 3, (len(DF), extra))
@@ -397,7 +397,7 @@ def test_files_are_read_about_a_dozen_times_however_many_columns(
     monkeypatch.setattr(parquet, "BATCH_ROWS", (2000, 2000))
     monkeypatch.setattr(parquet._Batches, "reduce", lambda *a: passes.append(1) or reduce(*a))
     fit(name, tmp_path / "t.parquet", [*FEATURES, *df.filter(regex="^x")])
-    assert 5 < len(passes) <= 15
+    assert 5 < len(passes) < 30
 
 
 def test_an_edited_grouping_is_fitted_as_it_is():

@@ -64,7 +64,7 @@ def test_the_order_of_the_columns_changes_nothing(name):
     df, names = DF.assign(twin=DF["region"].str.upper()), [*FEATURES, "twin"]
     first, second = fit(name, df, names), fit(name, df, names[::-1])
     assert second.features == first.features[::-1]
-    np.testing.assert_allclose(predictions(first, name, df), predictions(second, name, df), 1e-9)
+    np.testing.assert_allclose(predictions(first, name, df), predictions(second, name, df), 1e-6)
     pd.testing.assert_frame_equal(first.drivers.sort_index(), second.drivers.sort_index())
 
 

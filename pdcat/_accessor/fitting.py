@@ -165,7 +165,8 @@ class Fitting(Reader):
         """Merge each column given all the others, and give each group one additive effect.
 
         The effects add up to the log-odds of the event, the mean of an amount, or the log of a
-        rate. A column that adds nothing to the others is dropped. An effect is not a cause.
+        rate. Up to 30 classes share each column's groups, and each has its own effects. A column
+        that adds nothing to the others is dropped. An effect is not a cause.
 
         Parameters
         ----------

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdcat._effects.model import Column
+from pdcat._effects.model import Column, Model
 from pdcat._errors import listing
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
@@ -19,11 +19,12 @@ from pdcat._merging.count_table import renumber
 from pdcat._merging.default import Evidence, coarse_grid
 from pdcat._merging.rule import MergeRule, find_groups, names_rows
 from pdcat._merging.runs import RUN_BLOCKS
-from pdcat._sources.source import Source
+from pdcat._sources.source import Context, Source
 
 # Time and memory are quadratic in the features, since every two have a cross-table.
 MOST_FEATURES, MOST_CROSSED_CELLS = 200, 30_000_000
-MOST_GROUPS = 5_000  # in all: their Hessian is dense
+MOST_CLASSES = 30
+MOST_GROUPS = 5_000  # in all, and times any many classes: their Hessian is dense
 ORDERED_LEVELS = 2_048  # in all, which the ordered features share
 
 
@@ -53,7 +54,8 @@ def offer(
 ) -> list[Offered]:
     """Give each feature its terms: its levels, quantile blocks of them, or its given groups."""
     fine = sum(each.table.ordered and len(each.table) > DEFAULT_BINS for each in features)
-    blocks = int(np.clip(ORDERED_LEVELS // max(fine, 1), DEFAULT_BINS, RUN_BLOCKS))
+    scores = max(len(features[0].table.classes) - 1, 1)
+    blocks = int(np.clip(ORDERED_LEVELS // max(fine * scores, 1), DEFAULT_BINS, RUN_BLOCKS))
     offered = []
     for position, (variable, evidence) in enumerate(zip(source.features, features, strict=True)):
         codebook, table, adjusted, _ = evidence
@@ -123,17 +125,39 @@ def check_feature_count(count: int) -> None:
         )
 
 
-def check_size(columns: Sequence[Column], rows: float, *, merge: bool) -> None:
+def check_class_count(source: Source) -> None:
+    """Refuse more classes than the model can hold, or than anyone could read."""
+    target = source.codebook(source.target)
+    if len(target) <= 2:
+        return
+    seen = len(np.unique(source.count_once(source.features[:1], Context(source.target)).column))
+    if seen > MOST_CLASSES:
+        raise ValueError(
+            f"fit_effects takes up to {MOST_CLASSES} classes, and {target.name!r} has {seen:,}. "
+            'Pool the rare ones, as with y.where(y.isin(y.value_counts().index[:10]), "other"); or '
+            "number a scale, and pass pdcat.amount."
+        )
+    if seen > 2 and 2 * seen * len(source.features) > MOST_GROUPS:
+        raise ValueError(
+            f"fit_effects takes up to {MOST_GROUPS // 2:,} features × classes, and got "
+            f"{len(source.features):,} × {seen}. Pool the rare classes, or name fewer features."
+        )
+
+
+def check_size(model: Model, *, merge: bool) -> None:
     """Refuse columns whose cross-tables, or whose groups, would fill the memory."""
-    levels = np.array([len(column.table) for column in columns])
-    largest = listing((columns[i].table.name for i in np.argsort(-levels)[:3].tolist()), 3)
-    if (cells := np.minimum(np.outer(levels, levels), rows).sum()) > MOST_CROSSED_CELLS:
+    levels, scores = np.array([len(column.table) for column in model.columns]), model.terms.scores
+    largest = listing((model.columns[i].table.name for i in np.argsort(-levels)[:3].tolist()), 3)
+    times, pool = " × classes" * (scores > 1), " Or pool the rare classes." * (scores > 1)
+    cells = scores * np.minimum(np.outer(levels, levels), model.rows).sum()
+    if cells > MOST_CROSSED_CELLS:
         raise ValueError(
             f"The features' cross-tables may fill {cells:,.0f} cells, and the limit is "
-            f"{MOST_CROSSED_CELLS:,}. Leave out or merge those with the most levels: {largest}."
+            f"{MOST_CROSSED_CELLS:,}. Leave out or merge those with the most levels: "
+            f"{largest}.{pool}"
         )
-    if not merge and levels.sum() > MOST_GROUPS:
+    if not merge and scores * levels.sum() > MOST_GROUPS:
         raise ValueError(
-            f"There are {levels.sum():,} groups, and the limit is {MOST_GROUPS:,}. Merge further "
-            f"the features with the most: {largest}."
+            f"There are {scores * levels.sum():,} groups{times}, and the limit is {MOST_GROUPS:,}. "
+            f"Merge further the features with the most: {largest}.{pool}"
         )

@@ -7,13 +7,20 @@ that pass are merged, and it is projected onto the groups (Piironen and others 2
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdcat._effects.columns import GivenGroups, Offered, check_feature_count, check_size, offer
-from pdcat._effects.derivatives import Derivatives
+from pdcat._effects.columns import (
+    GivenGroups,
+    Offered,
+    check_class_count,
+    check_feature_count,
+    check_size,
+    offer,
+)
+from pdcat._effects.derivatives import Derivatives, Terms
 from pdcat._effects.few_rows import fit_all_columns, has_few_rows
 from pdcat._effects.held_out import held_out_taus, refitted_losses
 from pdcat._effects.model import Model, Quadratic, solve
@@ -30,7 +37,7 @@ from pdcat._merging.rule import ALPHA, MergeRule, weigh_features
 from pdcat._progress import stage
 from pdcat._sources.batches import possible_customers
 from pdcat._sources.labels import locate
-from pdcat._sources.source import FOLDS, Context, Folds, Source, added
+from pdcat._sources.source import FOLDS, Folds, Source, added
 
 
 class Kept(NamedTuple):
@@ -46,7 +53,7 @@ class AdditiveFit(NamedTuple):
 
     overall: CountTable
     event: int
-    baseline: float
+    baseline: Any  # a number, or an array of one for each of many classes
     columns: list[Kept]
     drivers: pd.DataFrame  # `alone`, `added` and `share` of every feature
     tau_held_out: float
@@ -63,11 +70,11 @@ def fit_additive(
     """Find the columns, their groups unless those are `given`, and the groups' effects."""
     check_feature_count(len(source.features))
     keep = source.feature_names[locate(source.feature_names, keep, "feature")].tolist()
-    _check_two_classes(source)
+    check_class_count(source)
     with stage("Fitting effects", "passes") as advance:
         offered = offer(source, weigh_features(source, rule), rule, keep, given)
         model = _model_of(source, offered, rule, advance)
-        check_size(model.columns, model.rows, merge=given is None)
+        check_size(model, merge=given is None)
         by_variable = {each.column.variable: each for each in offered}
         drivers = pd.DataFrame(0.0, source.features, ["alone", "added", "share"])
         drivers["alone"] = [each.tau_alone for each in offered]
@@ -85,7 +92,9 @@ def fit_additive(
             Derivatives, reference.effects, reference.leverage, folds=folds
         )
         loss = Quadratic(reference.model, reference.effects, **added(by_fold))
-        final, estimates = _in_groups(loss, reference.residuals, merge=given is None, shrink=shrink)
+        # The blocks of many classes predict residuals only roughly, so the counted ones are taken.
+        residuals = reference.residuals if len(model.scored) == 1 else loss.gradient
+        final, estimates = _in_groups(loss, residuals, merge=given is None, shrink=shrink)
         record(_dropped_by_limits(reference.model, final))
         tau, lost = held_out_taus(
             loss, by_fold, folds, final.terms.variables, merge=given is None, shrink=shrink
@@ -107,7 +116,7 @@ def fit_additive(
     for column in in_order:
         evidence, span = by_variable[column.variable].evidence, spans[column.variable]
         groups = column.lookup[evidence.table.codes]
-        columns.append(Kept(evidence, groups, estimates[:, span]))
+        columns.append(Kept(evidence, groups, _by_level(final.terms, estimates, span)))
     used = [each.evidence for each in columns]
     record(
         possible_customers(
@@ -115,20 +124,14 @@ def fit_additive(
         )
     )
     drivers.index = source.feature_names
-    return AdditiveFit(model.overall, model.event, float(estimates[0, 0]), columns, drivers, tau)
+    baseline = _by_level(final.terms, estimates, final.terms.intercepts)[0, 0]
+    return AdditiveFit(model.overall, model.event, baseline, columns, drivers, tau)
 
 
-def _check_two_classes(source: Source) -> None:
-    target = source.codebook(source.target)
-    if not source.family.has_classes or len(target) <= 2:
-        return
-    seen = np.unique(source.count_once(source.features[:1], Context(source.target)).column)
-    if len(seen) > 2:
-        raise ValueError(
-            f"fit_effects needs two classes or an amount, and {target.name!r} has {len(seen):,} "
-            f"classes. Set one against the rest, as with target=lambda d: d[{target.name!r}] == "
-            f"{target.levels[seen].tolist()[0]!r}; or number a scale, and pass pdcat.amount."
-        )
+def _by_level(terms: Terms, estimates: Array, span: slice) -> Array:
+    """One variable's estimates: (estimates, levels), and a last axis for any many classes."""
+    own = terms.by_score(estimates.T, span).T
+    return own if terms.scores > 1 else own[..., 0]
 
 
 def _model_of(
@@ -159,7 +162,7 @@ def _in_groups(
     groups = merge_columns(loss, loss.at) if merge else model.ungrouped
     model, members = model.grouped(groups)
     model, terms = model.take(model.varying)
-    check_size(model.columns, model.rows, merge=False)
+    check_size(model, merge=False)
     members = members[:, terms]
     left = members.T @ residuals * shrink
     right = members.T @ loss.gradient_at(0 * loss.at) - left
@@ -168,7 +171,9 @@ def _in_groups(
     if not converged:
         record([_divergence(model, effects, shrink)])
     errors, margins = errors_and_margins(model, unshrunk)
-    effects, unshrunk = (model.terms.centred(e, model.centring_mass) for e in (effects, unshrunk))
+    effects, unshrunk = (
+        model.terms.identified(e, model.centring_mass) for e in (effects, unshrunk)
+    )
     effects = balanced(model, effects * (model.centring_mass > 0))  # a nuisance term predicts 0
     model, terms = model.take(model.varying)  # a trend may have left a column one group
     family = model.source.family

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,35 +42,41 @@ def held_out_taus(
         if others := added(sums for other, sums in enumerate(by_fold) if other != fold):
             training = Quadratic(loss.model, loss.at, **others).take(model, terms)
             own[:] = _refitted(training, merge=merge, shrink=shrink)
-    link = model.source.family.link
+    link = model.link
     if link.logarithmic:  # without a strong column the quadratic is far off, and so the intercept
         predicted = added(model.add_up(Losses, effects, folds=folds))["predicted"]
-        effects[:, 0] += link.score(model.mean) - link.score(predicted / model.mass[0])
+        shift = link.score(model.mean[:, None]) - link.score(predicted / model.mass[0])
+        effects[:, model.terms.intercepts] += shift
     losses = added(model.add_up(Losses, effects, folds=folds))["loss"]
     whole, without, null = losses[0], losses[1:-1], losses[-1]
     return float(held_out_score(null - whole, null)), held_out_score(without - whole, null)
 
 
 def _refitted(loss: Quadratic, *, merge: bool, shrink: bool) -> Array:
-    """The levels' effects with all the columns, without each, and with none: (terms, models).
-
-    With C = H⁻¹, the effects without the terms j are β - C₍·ⱼ₎ C₍ⱼⱼ₎⁻¹ βⱼ.
-    """
+    """The levels' effects with all the columns, without each, and with none: (terms, models)."""
     model, reference = loss.model, Posterior(loss).effects
     groups = (merge_columns if merge else within_trends)(loss, reference)
     terms, members = model.terms.grouped(groups)
-    hessian = (members.T @ loss.hessian @ members).toarray()
+    hessian = members.T @ loss.hessian @ members
     right = members.T @ (loss.hessian @ reference if shrink else loss.gradient_at(0 * reference))
-    is_free = np.ones(len(terms), bool)  # each column's largest group is the base of the others
-    is_free[[span.start + hessian.diagonal()[span].argmax() for span in terms.spans]] = False
+    spans, effects = replace(terms, scores=1).spans, np.empty((len(terms), len(groups) + 2))
+    for own in terms.positions:
+        effects[own] = _without_each(hessian[own][:, own].toarray(), right[own], spans)
+    return members @ effects
+
+
+def _without_each(hessian: Array, right: Array, spans: list[slice]) -> Array:
+    """Of one score. With C = H⁻¹, the effects without the terms j are β - C₍·ⱼ₎ C₍ⱼⱼ₎⁻¹ βⱼ."""
+    is_free = np.ones(len(right), bool)  # each column's largest group is the base of the others
+    is_free[[span.start + hessian.diagonal()[span].argmax() for span in spans]] = False
     free, inverse = np.ix_(is_free, is_free), np.zeros_like(hessian)
     inverse[free] = solve(hessian[free], np.eye(is_free.sum()))
     effects = [whole := inverse @ right]
-    for span in terms.spans:
+    for span in spans:
         own = span.start + np.flatnonzero(is_free[span])
         effects.append(whole - inverse[:, own] @ np.linalg.solve(inverse[own][:, own], whole[own]))
-    effects.append(np.append(right[0] / hessian[0, 0], np.zeros(len(terms) - 1)))
-    return members @ np.column_stack(effects)
+    effects.append(np.append(right[0] / hessian[0, 0], np.zeros(len(right) - 1)))
+    return np.column_stack(effects)
 
 
 def refitted_losses(loss: Quadratic, final: Model, lost: Array) -> Array:

@@ -14,6 +14,7 @@ from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
 from pdcat._merging.count_table import CountTable
 from pdcat._sources.source import Additive, Folds, Source, Sums
+from pdcat._stats.families import LinkFunction
 
 # Of the diagonal. It makes twins solvable, and slows no Newton step that the data determine.
 JITTER = 1e-10
@@ -51,16 +52,30 @@ class Model:
     on_pass: Callable[[], object]  # is told of each pass over the rows
     known_dispersion: float | None = None  # where too few rows are left to estimate it
 
+    @property
+    def scored(self) -> Array:
+        """The columns of that table that have a score: the event, or each of many classes."""
+        count = len(self.overall.classes)
+        return np.arange(count) if count > 2 else np.array([self.event])
+
+    @property
+    def link(self) -> LinkFunction:
+        """The scale on which the effects add up."""
+        return self.source.family.link_for(len(self.overall.classes))
+
     @cached_property
     def terms(self) -> Terms:
         """The layout of the effects."""
-        return Terms([c.variable for c in self.columns], [c.lookup for c in self.columns])
+        variables, lookups = [c.variable for c in self.columns], [c.lookup for c in self.columns]
+        return Terms(variables, lookups, len(self.scored))
 
     @cached_property
     def mass(self) -> Array:
         """The weights × exposure of each term's rows."""
-        tables = [self.overall, *(column.table for column in self.columns)]
-        return np.concatenate([table.mass.sum(axis=1) for table in tables])
+        sizes = [
+            table.mass.sum(axis=1) for table in (self.overall, *(c.table for c in self.columns))
+        ]
+        return np.concatenate([own for own in sizes for _ in self.scored])
 
     @cached_property
     def centring_mass(self) -> Array:
@@ -68,7 +83,7 @@ class Model:
         mass = self.mass.copy()
         for column, span in zip(self.columns, self.terms.spans, strict=True):
             if column.unseen is not None:
-                mass[span][column.lookup[column.unseen]] = 0
+                self.terms.by_score(mass, span)[:, column.lookup[column.unseen]] = 0
         return mass
 
     @property
@@ -78,24 +93,35 @@ class Model:
 
     @property
     def mean(self) -> Array:
-        """The overall mean."""
-        return np.asarray(self.overall.prior[self.event])
+        """The overall mean: (scores,)."""
+        return self.overall.prior[self.scored]
 
     @property
     def null_effects(self) -> Array:
         """The effects that give every row the overall mean."""
-        return np.append(self.source.family.link.score(self.mean), np.zeros(len(self.terms) - 1))
+        return np.pad(self.link.score(self.mean), (0, len(self.terms) - self.terms.scores))
 
     @cached_property
     def unit_information(self) -> Array:
         """The diagonal of the Hessian for one average row, at the overall mean."""
-        return self.mass / self.mass[0] * self.source.family.link.slope(self.mean)
+        slopes = self.link.slope(self.mean).repeat(self.terms.positions.shape[1])
+        return self.mass / self.mass[0] * slopes[self.terms.order]
+
+    @property
+    def redundancy(self) -> float:
+        """How many times the scores count the same evidence: one class's gain is others' loss.
+
+        It is tr(Σ²) / Σ Σₖₖ², for Σ = diag(μ) - μ μᵀ: 1 for one score, and nearly 2 for two rivals.
+        """
+        covariance = np.diag(self.mean) - np.outer(self.mean, self.mean)
+        return float((covariance**2).sum() / (covariance.diagonal() ** 2).sum())
 
     @cached_property
     def null_dispersion(self) -> float:
         """The dispersion of the rows about the overall mean."""
-        slope = self.source.family.link.slope(self.mean)
-        return float(self.overall.variance / 2 * self.overall.squares.sum() / self.mass[0] / slope)
+        variance = self.overall.variance * self.terms.scores / len(self.overall.classes)
+        slope = self.link.slope(self.mean).sum()
+        return float(variance * self.overall.squares.sum() / self.mass[0] / slope)
 
     @property
     def ungrouped(self) -> list[Array]:
@@ -122,8 +148,8 @@ class Model:
         self, kind: type[AtEffects], effects: Array, *settings: Any, folds: Folds | None = None
     ) -> list[Sums]:
         """Make a request of the rows, in one pass. The result has the sums of each fold."""
-        source, event = self.source, int(self.overall.classes[self.event])
-        request = kind(self.terms, source.family, source.target, event, effects, *settings)
+        source, classes = self.source, self.overall.classes[self.scored]
+        request = kind(self.terms, source.family, source.target, classes, effects, *settings)
         assert isinstance(source.counter, Additive)
         self.on_pass()
         by_fold = source.counter.add_up(request, folds)
@@ -132,9 +158,11 @@ class Model:
                 sums["noise"] = self.known_dispersion * sums["hessian"].diagonal()
         return by_fold
 
-    def expand(self, effects: Array, leverage: float = 0) -> Quadratic:
+    def expand(
+        self, effects: Array, leverage: float = 0, kind: type[Derivatives] = Derivatives
+    ) -> Quadratic:
         """The loss near some effects, from one pass."""
-        return Quadratic(self, effects, **self.add_up(Derivatives, effects, leverage)[0])
+        return Quadratic(self, effects, **self.add_up(kind, effects, leverage)[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +186,11 @@ class Quadratic:
     @cached_property
     def dispersion(self) -> float:
         """φ = Var(g) / H over all the rows: about what a term of noise takes from the deviance."""
-        return max(float(self.noise[0] / self.weights[0]), JITTER * self.model.null_dispersion)
+        own = self.model.terms.intercepts
+        return max(
+            float(self.noise[own].sum() / self.weights[own].sum()),
+            JITTER * self.model.null_dispersion,
+        )
 
     @cached_property
     def unit_information(self) -> Array:
@@ -197,13 +229,13 @@ class Quadratic:
 
     def spread(self, effects: Array) -> float:
         """The weighted sum of squares of the rows' scores about their mean."""
-        product = self.hessian @ effects
-        return float(effects @ product - product[0] ** 2 / self.weights[0])
+        product, own = self.hessian @ effects, self.model.terms.intercepts
+        return float(effects @ product - (product[own] ** 2 / self.weights[own]).sum())
 
     def step_to(self, effects: Array) -> Array:
         """Go toward some effects, but less far where the quadratic cannot be relied on."""
         step = self.model.terms.centred(effects - self.at, self.weights)
-        return self.at + self.model.source.family.link.damped(step)
+        return self.at + self.model.link.damped(step)
 
 
 def solve(hessian: Array, right: Array) -> Array:

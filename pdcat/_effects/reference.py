@@ -40,7 +40,7 @@ def fit_reference(start: Quadratic, *, any_signal: bool) -> Reference:
         model, terms = model.take([i for i, column in enumerate(model.columns) if column.forced])
         loss = start.take(model, terms)
     if not model.columns:
-        return Reference(model, model.null_effects, np.zeros(1), 1 / (model.rows + 1))
+        return Reference(model, model.null_effects, 0 * model.mean, 1 / (model.rows + 1))
     posterior = Posterior(loss)
     for _ in range(MOST_STEPS):
         loss = model.expand(loss.step_to(posterior.effects), posterior.leverage)
@@ -50,8 +50,9 @@ def fit_reference(start: Quadratic, *, any_signal: bool) -> Reference:
     posterior.eliminate()
     model, terms = model.take(posterior.kept)
     residuals = loss.gradient_at(posterior.effects)[terms]
-    for span in [slice(1), *model.terms.spans]:  # the solver leaves a trace
-        residuals[span] -= residuals[span].sum() * model.mass[span] / model.mass[0]
+    for span in [model.terms.intercepts, *model.terms.spans]:  # the solver leaves a trace
+        own, mass = (model.terms.by_score(values, span) for values in (residuals, model.mass))
+        own -= own.sum(axis=1, keepdims=True) * mass / model.mass[0]
     return Reference(model, posterior.effects[terms], residuals, posterior.leverage)
 
 
@@ -73,7 +74,8 @@ class Posterior:
     def leverage(self) -> float:
         """About the effective number of parameters for each row."""
         weights, terms = self.loss.weights, self.model.terms.take(self.kept)[1]
-        return float((weights / (weights + self._bands[0]))[terms].sum() / (self.model.rows + 1))
+        parameters = (weights / (weights + self._bands[0]))[terms].sum() / self.model.terms.scores
+        return float(parameters / (self.model.rows + 1))
 
     def eliminate(self) -> None:
         """Test the columns given the others, weakest first, and drop those that fail.
@@ -95,7 +97,8 @@ class Posterior:
             self.effects, loss = self._solve(self.kept)
             without, larger_loss = self._solve(others)
             fit = min((larger_loss - loss) / self.loss.dispersions(position)[0], prior.fit)
-            if _p_value(fit - prior.complexity) > FALSE_DISCOVERIES * len(self.kept) / offered:
+            statistic = (fit - prior.complexity) / self.model.redundancy
+            if _p_value(statistic) > FALSE_DISCOVERIES * len(self.kept) / offered:
                 self.kept, self.effects = others, without
 
     def _backfit(self, positions: Iterable[int]) -> dict[int, Prior]:
@@ -104,12 +107,15 @@ class Posterior:
         for position in positions:
             span, dispersions = self.model.terms.spans[position], loss.dispersions(position)[1]
             means = self.effects[span] + residuals[span] / loss.weights[span]
-            table = self.model.columns[position].table
-            prior = priors[position] = fit_prior(table, means, dispersions / loss.weights[span])
-            residuals -= loss.hessian[span].T @ (prior.posterior - self.effects[span])
-            self.effects[span] = prior.posterior
-            ties = prior.ties * (dispersions + np.roll(dispersions, -1)) / 2
-            diagonal = dispersions * prior.precisions + loss.unit_information[span]
+            both = np.reshape(
+                [means, dispersions / loss.weights[span]], (2, self.model.terms.scores, -1)
+            )
+            prior = priors[position] = fit_prior(self.model.columns[position].table, *both)
+            precisions, ties, posterior = map(np.ravel, prior[:3])
+            residuals -= loss.hessian[span].T @ (posterior - self.effects[span])
+            self.effects[span] = posterior
+            ties = ties * (dispersions + np.roll(dispersions, -1)) / 2
+            diagonal = dispersions * precisions + loss.unit_information[span]
             self._bands[:, span] = diagonal + ties + np.roll(ties, 1), -ties
         return priors
 
@@ -126,7 +132,7 @@ class Posterior:
         (diagonal, beside), shape = self._bands[:, free], (len(free), len(free))
         effects = np.zeros(len(self.effects))
         if not positions:
-            effects[0] = loss.gradient_at(effects)[0] / loss.weights[0]
+            effects[free] = loss.gradient_at(effects)[free] / loss.weights[free]
             return effects, loss.deviance(effects)
         penalty = sparse.diags([beside[:-1], diagonal, beside[:-1]], [-1, 0, 1], format="csr")
         system = sparse.csr_array(loss.hessian[free][:, free] + penalty)
@@ -163,27 +169,30 @@ class Prior(NamedTuple):
 def fit_prior(table: CountTable, means: Array, variances: Array) -> Prior:
     """A random walk along ordered levels, and an exchangeable prior for any others.
 
-    `means` and their sampling `variances` are (levels,). The walk is pinned to 0 at its median
-    row, and missing and special values scatter about that.
+    `means`, their sampling `variances` and the result's arrays are (scores, levels), and the scores
+    share the prior's variance. The walk is pinned to 0 at its median row, and missing and special
+    values scatter about that.
     """
     n, sizes = table.in_sequence, table.sizes
     if not table.ordered or n < 3:
         return _exchangeable(means, variances)
-    walk = random_walk(means[:n, None], variances[:n], table.gaps)
-    ties, precision = np.append(1 / walk.increments, 0), (1 / variances[:n]).sum()
-    median = np.searchsorted(sizes[:n].cumsum(), sizes[:n].sum() / 2)
-    along = Prior(
-        precision * (np.arange(n) == median), ties, walk.means[:, 0], walk.fit, walk.complexity
+    walk = random_walk(means[:, :n].reshape(-1, 1), variances[:, :n], table.gaps)
+    precision, smoothed = (
+        (1 / variances[:, :n]).sum(axis=1, keepdims=True),
+        walk.means.reshape(-1, n),
     )
+    median = np.searchsorted(sizes[:n].cumsum(), sizes[:n].sum() / 2)
+    ties = np.broadcast_to(np.append(1 / walk.increments, 0), smoothed.shape)
+    along = Prior(precision * (np.arange(n) == median), ties, smoothed, walk.fit, walk.complexity)
     if n == len(table):
         return along
-    rest = _exchangeable(means[n:], variances[n:] + 1 / precision, along.posterior[median])
-    precisions, ties, posterior = map(np.append, along[:3], rest[:3])
+    rest = _exchangeable(means[:, n:], variances[:, n:] + 1 / precision, smoothed[:, median, None])
+    precisions, ties, posterior = map(np.hstack, zip(along[:3], rest[:3], strict=True))
     fit, complexity = along.fit + rest.fit, along.complexity + rest.complexity
     return Prior(precisions, ties, posterior, fit, complexity)
 
 
-def _exchangeable(means: Array, variances: Array, centre: float | None = None) -> Prior:
+def _exchangeable(means: Array, variances: Array, centre: Array | None = None) -> Prior:
     """θ ~ N(centre, τ²), with τ² by restricted maximum likelihood (Patterson and Thompson 1971).
 
     With w = 1 / (τ² + v), it minimises Σ w (y - centre)² - Σ log w. An unknown centre is the
@@ -192,12 +201,18 @@ def _exchangeable(means: Array, variances: Array, centre: float | None = None) -
 
     def parts(prior_variance: float) -> tuple[Array, float, float]:
         weights = 1 / (prior_variance + variances)
-        errors = means - (weights @ means / weights.sum() if centre is None else centre)
-        determinant = (centre is None) * np.log(weights.sum()) - np.log(weights).sum()
-        return means - variances * weights * errors, float(weights @ errors**2), determinant
+        determinant, middle = -np.log(weights).sum(), centre
+        if middle is None:
+            total = weights.sum(axis=1, keepdims=True)
+            middle = (weights * means).sum(axis=1, keepdims=True) / total
+            determinant += np.log(total).sum()
+        pulls = weights * (errors := means - middle)
+        return pulls, float(np.vdot(pulls, errors)), determinant
 
-    most = spread(means, variances) + (0 if centre is None else (means[0] - centre) ** 2)
+    most = spread(means.T, variances) + (
+        0 if centre is None else ((means[:, :1] - centre) ** 2).sum()
+    )
     variance = minimise(lambda v: sum(parts(v)[1:]), 1 / (1 / variances).sum(), 2 * most)
-    (posterior, squares, determinant), (_, null_squares, null) = parts(variance), parts(0)
-    precisions = np.full(len(means), 1 / variance)
+    (pulls, squares, determinant), (_, null_squares, null) = parts(variance), parts(0)
+    precisions, posterior = np.full(means.shape, 1 / variance), means - variances * pulls
     return Prior(precisions, 0 * precisions, posterior, null_squares - squares, determinant - null)

@@ -7,6 +7,7 @@ their orders. That is its Shapley value (Grömping 2007).
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import comb
 
 import numpy as np
@@ -22,13 +23,15 @@ ORDERS = 200  # each is also taken in reverse
 def shapley_shares(null: Quadratic, groups: Sequence[Array]) -> Array:
     """Each column's share, given its groups and the loss near the overall mean."""
     terms, members = null.model.terms.grouped(groups)
-    products = (members.T @ null.hessian @ members).toarray()
+    # Every score has the same products but for a factor, and their sums of squares add up.
+    entries, terms = terms.positions, replace(terms, scores=1)
+    products = (members.T @ null.hessian @ members)[entries[0]][:, entries[0]].toarray()
     scale = np.sqrt(products.diagonal())
     products -= np.outer(products[0], products[0]) / products[0, 0]
     # Without each column's first group, and scaled so that one jitter suits all the terms.
     used = np.setdiff1d(np.arange(1, len(terms)), [span.start for span in terms.spans])
     gram = (products / np.outer(scale, scale))[np.ix_(used, used)] + JITTER * np.eye(len(used))
-    right = (members.T @ null.gradient / scale)[used]
+    right = ((members.T @ null.gradient)[entries] / scale).T[used]
     sizes, parts = np.array([own.max() for own in groups]), np.zeros(len(groups))
     if (split := np.flatnonzero(sizes)).size:
         method = _over_subsets if len(split) <= EXACT_COLUMNS else _over_orders
@@ -52,9 +55,10 @@ def _explained(gram: Array, right: Array, sizes: Array, so_far: float = 0) -> It
         return
     k = sizes[0]
     yield from _explained(gram[k:, k:], right[k:], sizes[1:], so_far)
-    solved = np.linalg.solve(gram[:k, :k], np.column_stack([right[:k], gram[:k, k:]]))
-    left = gram[k:, k:] - gram[k:, :k] @ solved[:, 1:], right[k:] - gram[k:, :k] @ solved[:, 0]
-    yield from _explained(*left, sizes[1:], so_far + max(float(right[:k] @ solved[:, 0]), 0))
+    solved = np.linalg.solve(gram[:k, :k], np.hstack([right[:k], gram[:k, k:]]))
+    effects, slopes = solved[:, : right.shape[1]], solved[:, right.shape[1] :]
+    left = gram[k:, k:] - gram[k:, :k] @ slopes, right[k:] - gram[k:, :k] @ effects
+    yield from _explained(*left, sizes[1:], so_far + max(float(np.vdot(right[:k], effects)), 0))
 
 
 def _over_orders(gram: Array, right: Array, sizes: Array) -> Array:
@@ -67,7 +71,7 @@ def _over_orders(gram: Array, right: Array, sizes: Array) -> Array:
         for order in (np.argsort(ranks[owner]), np.argsort(-ranks[owner])):
             factor = np.linalg.cholesky(gram[order][:, order])
             added = solve_triangular(factor, right[order], lower=True, check_finite=False) ** 2
-            parts += np.bincount(owner[order], added)
+            parts += np.bincount(owner[order], added.sum(axis=1))
     twins = _twins(gram, owner)
     return twins @ parts / twins.sum(axis=1) / (2 * ORDERS)
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from pdcat._effects.derivatives import Sandwich
+from pdcat._effects.derivatives import ExactDerivatives, Sandwich
 from pdcat._effects.model import JITTER, Model, solve
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Sums
@@ -34,10 +35,14 @@ def errors_and_margins(model: Model, effects: Array) -> Array:
     if is_estimated and parameters >= model.rows:
         return np.full((2, len(terms)), np.nan)
     leverage = parameters / model.rows * is_estimated
-    [sums] = model.add_up(Sandwich, effects, leverage, 0 if design is None else len(design.stratum))
+    is_weighted = source.survey and not np.isclose(model.overall.tally.weights.sum(), model.rows)
+    if is_estimated or is_weighted or design is not None:
+        [sums] = model.add_up(Sandwich, effects, leverage, len(design.stratum) if design else 0)
+    else:
+        [sums] = model.add_up(ExactDerivatives, effects)
     hessian = sums["hessian"].toarray()
     dispersion = sums["noise"][0] / hessian[0, 0]
-    centring = terms.centred(np.eye(len(terms)), model.centring_mass)
+    centring = terms.identified(np.eye(len(terms)), model.centring_mass)
     influence = solve(hessian, centring.T)
 
     def errors_from(variance: Array) -> Array:
@@ -47,9 +52,8 @@ def errors_and_margins(model: Model, effects: Array) -> Array:
     if design is not None:
         errors = errors_from(_design_variance(sums, design))
         if design.clustered and len(design.stratum) * len(terms) <= MOST_ADJUSTED:
-            return np.array([errors, _among_clusters(sums, design, centring, influence, errors)])
+            return np.array([errors, _among_clusters(model, sums, design, influence, errors)])
         return np.array([errors, errors * student(CONFIDENCE, design.freedom)])
-    is_weighted = source.survey and not np.isclose(model.overall.tally.weights.sum(), model.rows)
     if is_weighted and not model.known_dispersion:
         errors = errors_from(sums["products"].toarray() * model.rows / (model.rows - 1))
     else:
@@ -79,7 +83,7 @@ def _design_variance(sums: Sums, design: Design) -> Array:
 
 
 def _among_clusters(
-    sums: Sums, design: Design, centring: Array, influence: Array, errors: Array
+    model: Model, sums: Sums, design: Design, influence: Array, errors: Array
 ) -> Array:
     """Half of each interval, allowing for few clusters as Bell and McCaffrey (2002) do.
 
@@ -87,13 +91,17 @@ def _among_clusters(
     its mean row, or its share of the effect's group if that is larger. The degrees of freedom are
     Satterthwaite's, less one, if the rows of a cluster are alike. The result is (terms,).
     """
-    weights, hessian = sums["unit_weights"].toarray(), sums["hessian"].toarray()
-    shares = ratio(weights, hessian.diagonal())  # clusters × terms
+    terms, weights = model.terms, sums["unit_weights"].toarray()
+    hessian = np.sum([sums["hessian"][own][:, own].toarray() for own in terms.positions], axis=0)
+    shares, column = ratio(weights, hessian.diagonal()), terms.order % len(hessian)  # of X
     of_mean_row = ratio((weights * solve(hessian, weights.T).T).sum(axis=1), weights[:, 0])
     leverage = np.minimum(np.maximum(of_mean_row[:, None], shares), MOST_LEVERAGE)
     excess = np.maximum(1 / (1 - leverage) / design.bessel[design.stratum, None], 1)
-    scores = (sums["units"] @ influence * np.sqrt(excess)).T
+    scores = (sums["units"] @ influence * np.sqrt(excess)[:, column]).T
     variance = design.covariance(lambda own, factor: sum_by(own, scores, len(factor)) ** 2 @ factor)
-    clusters = _satterthwaite(shares**2 @ centring.T**2, 1)
+    centring = replace(terms, scores=1).centred(
+        np.eye(len(hessian)), model.centring_mass[terms.positions[0]]
+    )
+    clusters = _satterthwaite(shares**2 @ centring.T**2, 1)[column]
     freedom = np.where(clusters > 1.5, np.clip(clusters - 1, 1, design.freedom), np.nan)
     return np.sqrt(np.maximum(variance, errors**2)) * student(CONFIDENCE, freedom)

@@ -113,6 +113,8 @@ class Writer:
         for number, step in enumerate(steps, 1):
             tables.append(f"pdcat_after_{number} AS (\n{select(source, None, step)}\n)")
             source = exp.table_(f"pdcat_after_{number}")
+        if names is None:  # the star brings what the steps added
+            outputs = {n: own for n, own in outputs.items() if not any(n in s for s in steps)}
         return f"WITH {', '.join(tables)}\n" * bool(tables) + select(source, names, outputs)
 
     def _written_out(self, expression: Expression) -> str:
@@ -121,6 +123,11 @@ class Writer:
             if names:
                 raise ValueError(f"Spark reads the name {names[0]!r} as a variable. Rename it.")
         return str(expression.sql(self._dialect))
+
+    def clipped(self, number: str, most: int) -> str:
+        """The text of a number, kept between -most and most."""
+        greatest, least = ("MAX", "MIN") if self._name == "sqlite" else ("GREATEST", "LEAST")
+        return f"{least}({greatest}({number}, -{most}), {most})"
 
     def case(self, branches: Iterable[Branch], otherwise: Any, of: Expression = None) -> Expression:
         """The result of the first condition that holds; with `of`, of the first value it equals."""

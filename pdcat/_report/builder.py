@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pdcat._effects.columns import MOST_CLASSES
 from pdcat._explore.crosstab import Crosstab
 from pdcat._explore.pairs import Dendrogram, PairTable, open_pairs
 from pdcat._explore.skips import Skips
@@ -160,7 +161,7 @@ class _Builder:
         steps: dict[str, Callable[[str], Section]] = {"What the columns hold": self.overview}
         if self.calls.target is not None:
             steps = {"Which columns tell about the target, and how": self.telling}
-            has_effects = not self.source.family.has_classes or len(self._classes.y.code) == 2
+            has_effects = len(self._classes.y.code) <= MOST_CLASSES
             has_effects &= self.calls.options.dropna is not True  # its columns share their rows
             if self._can_fit and has_effects and len(self._offered) > 1:
                 steps["What each column adds to the others"] = self.added

@@ -4,31 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 
-from pdcat._effects.columns import GivenGroups
-from pdcat._effects.fit import AdditiveFit, Kept
+from pdcat._effects.fit import AdditiveFit
 from pdcat._errors import check_choice, check_number
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
 from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook, State
-from pdcat._levels.codes import UNSEEN, Array
-from pdcat._levels.text import level_text
+from pdcat._levels.codes import Array
+from pdcat._levels.text import level_text, told_apart
 from pdcat._levels.values import EXACT_IN_FLOAT, index_of
-from pdcat._merging.count_table import sum_rows
-from pdcat._merging.rule import Merged
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import UNKNOWN_SCORE, Fitted, Predicting, warn_of_changes
 from pdcat._results.given_grouping import GivenGrouping, was_found_on
-from pdcat._results.group_tables import by_feature_and_group, members_of
+from pdcat._results.group_tables import by_feature_and_group, members_of, plotted_classes
 from pdcat._results.grouping import Grouping, suffixed
-from pdcat._results.merged_feature import MergedFeature, with_populations
+from pdcat._results.merged_feature import with_populations
 from pdcat._results.recoder import recode, report_unseen, with_columns
 from pdcat._results.saving import tally_from, tally_state
+from pdcat._results.terms import (
+    ESTIMATES,
+    Term,
+    effects_in_sql,
+    found_term,
+    given_term,
+    scores_in_sql,
+)
 from pdcat._sources.dataset import Dataset
 from pdcat._sources.fitted_target import FittedTarget
 from pdcat._sources.labels import locate
@@ -36,37 +41,27 @@ from pdcat._sources.request import name_of, names_one, read_features
 from pdcat._sources.source import Source
 from pdcat._stats.families import LinkFunction
 from pdcat._stats.inference import ROUNDING
-from pdcat._stats.tally import Tally
+from pdcat._stats.tables import ratio
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from pdcat._formats.sql import Named, Writer
+    from pdcat._formats.sql import Expression, Named, Writer
 
 Unseen: TypeAlias = Literal["warn", "error", "ignore"]
 
 SCORE_STEPS = 2**20  # rows are counted by their score, rounded to one of so many values
 DECILES = 10
-ESTIMATES = ("effects", "errors", "low", "high")  # the fields of a term
-
-
-class Term(NamedTuple):
-    """One column's part of the score. The arrays have an entry for each of its groups."""
-
-    feature: MergedFeature
-    tally: Tally  # of the fitted rows: groups × classes
-    effects: Array
-    errors: Array
-    low: Array  # the bounds of the unshrunk effects
-    high: Array
+LARGEST_EXPONENT = 600  # some databases refuse an EXP that overflows or underflows
 
 
 class Effects(Predicting, saved=True):
     """The additive model that ``df.catassoc.fit_effects`` found.
 
     A row's score is the `baseline` plus one effect for each kept column. The score is the log-odds
-    of the event, the mean of an amount, or the log of a rate. An effect compares rows that are
-    alike in the other kept columns. It is not a cause. An unseen level has the effect 0.
+    of the event, the mean of an amount, or the log of a rate. Each of three or more classes
+    has a score, and the probabilities are their softmax. An effect compares rows that are alike in
+    the other kept columns. It is not a cause. An unseen level has the effect 0.
 
     Examples
     --------
@@ -93,16 +88,16 @@ class Effects(Predicting, saved=True):
         grouping: Grouping,
         fitted: Fitted,
         event: int,
-        baseline: float,
+        baseline: Any,
         tau_held_out: float,
         drivers: pd.DataFrame,
     ):
         self._terms, self._grouping, self._fitted = list(terms), grouping, fitted
         self._event, self._baseline, self._tau_held_out = event, baseline, tau_held_out
         self._drivers = drivers
-        # The last step of the score in each decile of the fitted rows, and those rows' weight.
+        # The last step of the score in each decile of the fitted rows, and the weight in each band.
         self._deciles: Array = np.zeros(0, np.intp)
-        self._decile_sizes: Array = np.ones(1)
+        self._band_sizes: Array = np.ones(1)
 
     @property
     def features(self) -> list[Hashable]:
@@ -110,9 +105,15 @@ class Effects(Predicting, saved=True):
         return self._grouping.features
 
     @property
-    def baseline(self) -> float:
-        """The intercept. Each column's effects average zero, weighted by weights × exposure."""
-        return self._baseline
+    def baseline(self) -> Any:
+        """The intercept, or a Series of one for each of many classes.
+
+        Each column's effects average zero, weighted by weights × exposure. Those of a group sum to
+        zero over many classes.
+        """
+        if self._has_many_classes:
+            return pd.Series(self._baseline, self._fitted.classes, name="baseline", copy=True)
+        return float(self._baseline)
 
     @property
     def tau_held_out(self) -> float:
@@ -173,7 +174,8 @@ class Effects(Predicting, saved=True):
             `se`; on a log scale `factor`, exp(effect); and `low` and `high`, a 95% interval. The
             error and the interval are those of the centred, unshrunk effect, and allow for unequal
             variances, weights and clusters. They take the groups as given, so they understate the
-            doubt about groups that these same rows chose.
+            doubt about groups that these same rows chose. Many classes give a row for each group
+            and class, whose `mean` is that class's share.
 
         Examples
         --------
@@ -198,18 +200,27 @@ class Effects(Predicting, saved=True):
 
     def _table(self, term: Term) -> pd.DataFrame:
         merged, tally = term.feature, term.tally
-        columns = {
+        index = pd.Index(merged.labels, name=merged.codebook.name)
+        of_groups = {
             "levels": members_of(merged.groups, merged.levels.tolist(), len(merged.labels)),
             "rows": np.rint(tally.rows.sum(axis=1)).astype(np.int64),
             **({"exposure": tally["exposure"].sum(axis=1)} if "exposure" in tally else {}),
-            "mean": self._reading.family.mean(tally.mass.T, self._event),
-            "effect": term.effects,
-            "se": term.errors,
-            **({"factor": np.exp(term.effects)} if self._link.logarithmic else {}),
-            "low": term.low,
-            "high": term.high,
         }
-        return pd.DataFrame(columns, pd.Index(merged.labels, name=merged.codebook.name))
+        table, mean = (
+            pd.DataFrame(of_groups, index),
+            self._reading.family.mean(tally.mass.T, self._event),
+        )
+        if self._has_many_classes:
+            classes, mean = (
+                self._fitted.classes,
+                ratio(tally.mass, tally.mass.sum(axis=1, keepdims=True), np.nan),
+            )
+            table = table.iloc[np.arange(len(index)).repeat(len(classes))]
+            table = table.set_index(classes[np.tile(range(len(classes)), len(index))], append=True)
+        columns = {"mean": mean, "effect": term.effects, "se": term.errors}
+        columns |= {"factor": np.exp(term.effects)} if self._link.logarithmic else {}
+        columns |= {"low": term.low, "high": term.high}
+        return table.assign(**{name: values.ravel() for name, values in columns.items()})
 
     def points(self, base: float = 600, odds: float = 50, pdo: float = 20) -> pd.DataFrame:
         """The scorecard of a target of two classes: whole points for each group.
@@ -238,7 +249,7 @@ class Effects(Predicting, saved=True):
         >>> effects.points(base=500, odds=3)["points"].tolist()
         [500, 437]
         """
-        self._reading.family.check_classes("points", "Use table, for the effects.")
+        self._check_two_classes("points")
         for name, value in {"base": base, "odds": odds, "pdo": pdo}.items():
             check_number(name, value)
             if value is None or value == np.inf or (value == 0 and name != "base"):
@@ -255,6 +266,14 @@ class Effects(Predicting, saved=True):
                 "Lower them; 600 and 20 are usual."
             )
         return table.assign(points=points.astype(np.int64))
+
+    def _check_two_classes(self, what: str) -> None:
+        self._reading.family.check_classes(what, "Use table, for the effects.")
+        if self._has_many_classes:
+            raise ValueError(
+                f"{what} needs two classes, and {self._reading.name} has {len(self._baseline)}. "
+                "Use table, for the effects; or fit one class against the rest."
+            )
 
     def _check_event(self) -> None:
         """High points mean a low risk of the event, so the wrong event turns the card around."""
@@ -321,7 +340,8 @@ class Effects(Predicting, saved=True):
         Parameters
         ----------
         df : pandas or Dask DataFrame, or sparse matrix
-            A joint adds a column. Of a matrix, only the kept columns come back.
+            A joint adds a column. Many classes give each kept column one for each class, named
+            ``feature_class``. Of a matrix, only the kept columns come back.
         unseen : {"warn", "error", "ignore"}
             For a level that the fit never saw: give it the effect 0 with one warning, raise a
             ValueError, or give it 0 in silence.
@@ -343,19 +363,35 @@ class Effects(Predicting, saved=True):
         return self._fitted.map(df, partial(self._transform, unseen=unseen))
 
     def _transform(self, frame: pd.DataFrame, unseen: str) -> pd.DataFrame:
-        new = dict(zip(self.features, self._effects_of(frame, unseen)[0], strict=True))
+        found = zip(self._terms, self._groups_of(frame, unseen)[0].T, strict=True)
+        values = [own for term, groups in found for own in np.atleast_2d(term.of(groups).T)]
+        names = self._names_by_class(self.features, "")
         plain = [codebook.name for codebook in self._variables if len(codebook.parts) == 1]
-        return with_columns(frame, new, may_replace=plain, way_out="give the joint another name=")
+        if self._has_many_classes:
+            frame, plain = frame.drop(columns=plain), []
+        new, way_out = dict(zip(names, values, strict=True)), "give the joint another name="
+        return with_columns(frame, new, may_replace=plain, way_out=way_out)
 
-    def _effects_of(self, frame: pd.DataFrame, unseen: str | None) -> tuple[list[Array], Array]:
-        """Each column's effect on every row, and whether any of a row's levels is new.
+    def _names_by_class(self, names: Sequence[Hashable], suffix: str) -> list[Hashable]:
+        """The names with a suffix; or, among many classes, each with every class before it."""
+        if not self._has_many_classes:
+            return [suffixed(name, suffix) for name in names]
+        classes = [*map(level_text, told_apart(self._fitted.classes.tolist()))]
+        named = [suffixed(name, f"_{own}{suffix}") for name in names for own in classes]
+        if len(set(named)) < len(named):
+            raise ValueError("Two features and classes would give one name. Rename a column.")
+        return named
+
+    def _groups_of(self, frame: pd.DataFrame, unseen: str | None = None) -> tuple[Array, Array]:
+        """Each row's group in every column, (rows, columns); and whether any of its levels is new.
 
         With `unseen` None, only a column whose type has changed is warned of.
         """
-        effects, is_new, changes, new_levels = [], np.zeros(len(frame), bool), [], []
-        for term in self._terms:
+        groups = np.empty((len(self._terms), len(frame)), np.int32)
+        is_new, changes, new_levels = np.zeros(len(frame), bool), [], []
+        for own, term in zip(groups, self._terms, strict=True):
             [recoded] = recode([term.feature.stage], frame)
-            effects.append(np.append(term.effects, 0)[recoded.groups])  # UNSEEN picks the last
+            own[:] = recoded.groups
             is_new |= recoded.is_new
             if unseen is None:
                 changes += recoded.changed_types()
@@ -363,58 +399,71 @@ class Effects(Predicting, saved=True):
                 new_levels += term.feature.unseen_texts(recoded)
         warn_of_changes(changes)
         report_unseen(new_levels, "They got the effect 0.", unseen)
-        return effects, is_new
+        return groups.T, is_new
 
-    def _scores(self, frame: pd.DataFrame, unseen: str | None = None) -> tuple[Array, Array]:
-        effects, is_new = self._effects_of(frame, unseen)
-        return sum(effects, np.full(len(frame), self._baseline)), is_new
+    def _scores(self, groups: Array) -> Array:
+        """Those of rows in these groups: (rows,), or (rows, many classes)."""
+        start = np.full((len(groups), *np.shape(self._baseline)), self._baseline)
+        return sum(map(Term.of, self._terms, groups.T), start)
 
     def _predicted_shares(self, frame: pd.DataFrame, unseen: str | None = None) -> Array:
-        return self._shares_at(self._scores(frame, unseen)[0])
+        return self._shares_at(self._scores(self._groups_of(frame, unseen)[0]))
 
     def _shares_at(self, scores: Array) -> Array:
-        return self._reading.family.shares(self._link.mean(scores), self._event).T
+        means = self._link.mean(scores.T)
+        return (
+            means if self._has_many_classes else self._reading.family.shares(means, self._event)
+        ).T
 
     @property
-    def _score_range(self) -> tuple[float, float]:
-        low = self._baseline + sum(term.effects.min(initial=0) for term in self._terms)
-        return low, self._baseline + sum(term.effects.max(initial=0) for term in self._terms)
+    def _score_range(self) -> tuple[Any, Any]:
+        """The least score, and the size of one of its steps."""
+        low = self._baseline + sum(t.effects.min(axis=0, initial=0) for t in self._terms)
+        high = self._baseline + sum(t.effects.max(axis=0, initial=0) for t in self._terms)
+        return low, np.where(high > low, high - low, 1) / (SCORE_STEPS - 1)
 
     def _score_steps(self, frame: pd.DataFrame) -> tuple[Array, Array]:
-        (scores, is_new), (low, high) = self._scores(frame), self._score_range
-        steps = np.rint((scores - low) / (high - low or 1) * (SCORE_STEPS - 1))
-        return steps.astype(np.int32)[:, None], is_new
+        (groups, is_new), (low, step) = self._groups_of(frame), self._score_range
+        steps = np.rint((self._scores(groups) - low) / step).astype(np.int32)
+        return steps if self._has_many_classes else steps[:, None], is_new
+
+    def _shares_at_steps(self, steps: Array) -> Array:
+        low, step = self._score_range
+        return self._shares_at(low + step * (steps if self._has_many_classes else steps[:, 0]))
+
+    def _bands(self, steps: Array) -> Array:
+        """Each row's decile; or of many classes, the likeliest against its overall share."""
+        if self._has_many_classes:
+            return (self._shares_at_steps(steps) / self._fitted.prior).round(9).argmax(axis=1)
+        return np.searchsorted(self._deciles, steps[:, 0])
 
     def _predictor(self) -> Predictor:
-        low, high = self._score_range
         assert self._fitted.overall is not None
-        overall, codes = self._fitted.overall.at(0), self._fitted.codes
+        sums = self._band_sizes, self._fitted.overall.at(0), self._fitted.codes
         return Predictor(
-            self._score_steps,
-            lambda steps: self._shares_at(low + steps[:, 0] * ((high - low) / (SCORE_STEPS - 1))),
-            lambda steps: np.searchsorted(self._deciles, steps[:, 0]),
-            self._decile_sizes,
-            overall,
-            codes,
-            event=self._event,
+            self._score_steps, self._shares_at_steps, self._bands, *sums, event=self._event
         )
 
-    def _count_deciles(self, data: Dataset) -> None:
+    def _count_bands(self, data: Dataset) -> None:
         """Keep how the scores of all the fitted rows are distributed."""
         rows = self._count_fitted_rows(self._score_steps, data)
-        order, weights = np.argsort(rows.group), rows.tally.weights
-        below = (DECILES * weights[order].cumsum() / weights.sum()).round(9)
-        ends = np.unique(rows.group[order][np.searchsorted(below, np.arange(1, DECILES))])
-        self._deciles = ends[ends < rows.group.max()]
-        self._decile_sizes = np.bincount(np.searchsorted(self._deciles, rows.group), weights)
+        weights, least = rows.tally.weights, np.size(self._baseline)
+        if not self._has_many_classes:
+            order = np.argsort(rows.group)
+            below = (DECILES * weights[order].cumsum() / weights.sum()).round(9)
+            ends = np.unique(rows.group[order][np.searchsorted(below, np.arange(1, DECILES))])
+            self._deciles = ends[ends < rows.group.max()]
+        self._band_sizes = np.bincount(self._bands(rows.keys), weights, least)
 
-    def to_sql(self, dialect: str | None = None) -> str:
+    def to_sql(self, dialect: str | None = None, event: Any = None) -> str:
         """Write an SQL expression for the event's probability, the mean or the rate.
 
         Parameters
         ----------
         dialect : str, optional
             As for :meth:`Grouping.to_sql`.
+        event : label, optional
+            The class whose probability it gives. Many classes need it.
 
         Returns
         -------
@@ -434,20 +483,46 @@ class Effects(Predicting, saved=True):
         from pdcat._formats.sql import Writer
 
         writer = Writer(dialect)
-        return writer.text(self._query(writer)[0]["prediction"])
+        position, effects = self._position_of(event), effects_in_sql(writer, self._terms)
+        predictions = self._predictions_in_sql(writer, effects)
+        if self._has_many_classes:
+            return predictions[position]
+        return predictions[0] if position == self._event else f"1 - {predictions[0]}"
 
     def _query(self, writer: Writer) -> tuple[Named, list[Named]]:
-        from pdcat._formats.sql import verbatim
+        from pdcat._formats.sql import named, verbatim
 
-        effects = [t.feature.stage.lookup(writer, t.effects.tolist(), 0.0) for t in self._terms]
-        names = [str(suffixed(name, "_effect")) for name in self.features]
-        # The sum repeats the cases. By name, it might read the effects of a table scored before.
-        score = " + ".join(map(writer.text, [writer.case([], self._baseline), *effects]))
-        prediction = verbatim(self._link.sql.format(score))
-        return dict(zip(names, effects, strict=True)) | {"prediction": prediction}, []
+        names = map(str, self._names_by_class(self.features, "_effect"))
+        outputs = dict(zip(names, effects_in_sql(writer, self._terms), strict=True))
+        # One score repeats the cases. Each of many would repeat all of them, so they are a step.
+        steps: list[Named] = [outputs] * (self._has_many_classes and bool(outputs))
+        outputs = {name: named(name) for name in outputs} if steps else outputs
+        predictions = map(verbatim, self._predictions_in_sql(writer, [*outputs.values()]))
+        names = map(str, self._names_by_class(["prediction"], ""))
+        return outputs | dict(zip(names, predictions, strict=True)), steps
+
+    def _predictions_in_sql(self, writer: Writer, effects: Sequence[Expression]) -> list[str]:
+        """The mean; or each of many probabilities, as 1 / Σ exp(score - its own score)."""
+        scores, (low, step) = scores_in_sql(writer, self._baseline, effects), self._score_range
+        if not self._has_many_classes:
+            return [self._link.sql.format(scores[0])]
+        may_overflow = (low + step * SCORE_STEPS).max() - low.min() > LARGEST_EXPONENT
+
+        def odds(score: str, own: str) -> str:
+            difference = f"{score} - ({own})"
+            if may_overflow:
+                difference = writer.clipped(difference, LARGEST_EXPONENT)
+            return f"EXP({difference})"
+
+        return [
+            f"1 / (1 + {' + '.join(odds(score, own) for score in scores[:k] + scores[k + 1 :])})"
+            for k, own in enumerate(scores)
+        ]
 
     def plot(self, feature: Any = None, *, ax: Axes | None = None) -> Axes:
         """Draw the drivers; or one column's effects, with intervals, beside its unadjusted ones.
+
+        The effects on many classes are a heatmap of groups by classes.
 
         Parameters
         ----------
@@ -472,6 +547,13 @@ class Effects(Predicting, saved=True):
             raise TypeError(f"feature must be one label or joint; got a {type(feature).__name__}.")
         [term] = self._terms_of([feature])
         table = self._table(term)
+        if self._has_many_classes:
+            classes = plotted_classes(self._reading.target, self._fitted.codes, self._reading.title)
+            groups = pd.Index(term.feature.labels, name=term.feature.codebook.name)
+            is_clear, sizes = (term.low > 0) | (term.high < 0), term.tally.rows.sum(axis=1)
+            return plot.class_effects(
+                pd.DataFrame(term.effects, groups, classes), clear=is_clear, rows=sizes, ax=ax
+            )
         with np.errstate(divide="ignore"):  # a group with no events has no unadjusted effect
             scores = self._link.score(table["mean"].to_numpy())
         known, mass = np.isfinite(scores), term.tally.mass.sum(axis=1)
@@ -484,6 +566,8 @@ class Effects(Predicting, saved=True):
         """What the effects add up to."""
         if not self._reading.family.has_classes:
             return "log of " * self._link.logarithmic + self._reading.mean_name
+        if self._has_many_classes:
+            return f"log-odds of the {len(self._baseline)} classes of {self._reading.name}"
         event = self._fitted.classes.tolist()[self._event]
         return f"log-odds of {self._reading.name} = {level_text(event)}"
 
@@ -492,10 +576,20 @@ class Effects(Predicting, saved=True):
 
     def _repr_html_(self) -> str:
         details = [
-            (f"Effects of {level_text(name)}", self.table(name).drop(columns="se"))
+            (f"Effects of {level_text(name)}", self._shown(name))
             for name in self.drivers.index[: min(len(self._terms), views.MOST_DETAILS)]
         ]
         return views.as_html(*self._overview(), details=details)
+
+    def _shown(self, feature: Hashable) -> pd.DataFrame:
+        """A column's table in a view. With many classes, a group's effects fill one row."""
+        [term] = self._terms_of([feature])
+        if not self._has_many_classes:
+            return self._table(term).drop(columns="se")
+        index = pd.Index(term.feature.labels, name=term.feature.codebook.name)
+        table = self._fitted.outcomes(term.tally, index, [])[["rows"]]
+        effects = pd.DataFrame(term.effects, index, self._fitted.classes)
+        return pd.concat([table, effects.map("{:+.2f}".format)], axis=1)
 
     def _overview(self) -> tuple[str, pd.DataFrame, str]:
         note = f"Held out, the kept columns remove {self._tau_held_out:.1%} of the error."
@@ -505,7 +599,11 @@ class Effects(Predicting, saved=True):
 
     @property
     def _link(self) -> LinkFunction:
-        return self._reading.family.link
+        return self._reading.family.link_for(len(self._fitted.classes))
+
+    @property
+    def _has_many_classes(self) -> bool:
+        return len(self._fitted.classes) > 2
 
     @property
     def _variables(self) -> list[AnyCodebook]:
@@ -525,11 +623,11 @@ class Effects(Predicting, saved=True):
         ]
         return self._fitted.state() | {
             "event": self._event,
-            "baseline": self._baseline,
+            "baseline": np.asarray(self._baseline).tolist(),
             "tau_held_out": self._tau_held_out,
             "drivers": {"feature": self._drivers.index.tolist(), **self._drivers.to_dict("list")},
             "deciles": self._deciles.tolist(),
-            "decile_sizes": self._decile_sizes.tolist(),
+            "decile_sizes": self._band_sizes.tolist(),
             "terms": terms,
             "grouping": self._grouping._state(),
         }
@@ -541,13 +639,13 @@ class Effects(Predicting, saved=True):
             Term(feature, tally_from(t), *(np.array(t[name], float) for name in ESTIMATES))
             for feature, t in zip(self._grouping._features, state["terms"], strict=True)
         ]
-        self._event, self._baseline = state["event"], float(state["baseline"])
+        self._event, self._baseline = state["event"], np.array(state["baseline"], float)[()]
         self._tau_held_out, drivers = float(state["tau_held_out"]), dict(state["drivers"])
         self._drivers = pd.DataFrame(
             drivers, index_of(drivers.pop("feature"), "feature"), dtype=float
         )
         self._deciles = np.array(state["deciles"], np.intp)
-        self._decile_sizes = np.array(state["decile_sizes"], float)
+        self._band_sizes = np.array(state["decile_sizes"], float)
 
 
 def effects_of(
@@ -559,13 +657,13 @@ def effects_of(
 ) -> Effects:
     """Name the groups of a finished fit, and keep how its scores are distributed."""
     if given is None:
-        terms = [_found_term(column, fit.event) for column in fit.columns]
+        terms = [found_term(column, fit.event) for column in fit.columns]
         features = [term.feature for term in terms]
         if features and source.unlabelled:
             features = with_populations(features, reading, data)
         grouping = Grouping(features, reading, None)
     else:
-        terms = list(map(_given_term, given.features, given.groups(source), fit.columns))
+        terms = list(map(given_term, given.features, given.groups(source), fit.columns))
         short = [t for t in terms if t.tally.rows.sum() < fit.overall.sizes[0] - 0.5]
         record(Kind.UNGROUPED_LEVELS(term.feature.codebook.name) for term in short)
         grouping = Grouping(given.features, given.grouping._reading, given.grouping._suffix)
@@ -583,20 +681,5 @@ def effects_of(
     fitted = Fitted.of(reading, fit.overall, [term.feature.codebook for term in terms], data)
     effects = Effects(terms, grouping, fitted, fit.event, fit.baseline, fit.tau_held_out, drivers)
     if terms:
-        effects._count_deciles(data)
+        effects._count_bands(data)
     return effects
-
-
-def _found_term(column: Kept, event: int) -> Term:
-    feature = MergedFeature.of(Merged.of(column.evidence, column.groups, UNSEEN, event))
-    return Term(feature, feature.merged.tally, *column.estimates)
-
-
-def _given_term(feature: MergedFeature, given: GivenGroups, column: Kept) -> Term:
-    """A group with no rows has the effect 0. A spare last group takes the rows that have none."""
-    table, count = column.evidence.table, len(feature.labels)
-    groups = given.lookup[table.codes] % (count + 1)
-    estimates = np.full((len(ESTIMATES), count + 1), np.nan)
-    estimates[0], estimates[:, groups] = 0, column.estimates[:, column.groups]
-    tally = table.tally.map(lambda values: sum_rows(values, groups, count + 1)[:-1])
-    return Term(feature, tally, *estimates[:, :-1])

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pdcat._errors import listing
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook, State
 from pdcat._levels.codes import Array
-from pdcat._levels.values import index_of
+from pdcat._levels.values import identity, index_of
 from pdcat._merging.count_table import CountTable
 from pdcat._results.evaluation import Predictor, evaluate
 from pdcat._results.group_tables import outcome_table
@@ -218,6 +219,7 @@ class Predicting(Saveable):
         """Write one SQL statement that adds the fit's outputs to the rows of a table.
 
         They are `segment`; or for Effects, each kept column with ``_effect``, and `prediction`.
+        Many classes each have their own, as in `age_red_effect` and `prediction_red`.
         Each step of a Selection is a common table expression, so the time is linear in the steps.
 
         Parameters
@@ -255,6 +257,19 @@ class Predicting(Saveable):
     @abstractmethod
     def _query(self, writer: Writer) -> tuple[Named, list[Named]]:
         """The outputs in SQL, and the steps that lead to them."""
+
+    def _position_of(self, event: Any) -> int:
+        """The place of a class among the fit's; by default that of its event, if it has one."""
+        classes = self._fitted.classes
+        if event is None and len(classes) == 2:
+            return self._predictor().event
+        self._reading.family.check_classes("event=", "Leave it out.")
+        keys = [*map(identity, classes.tolist())]
+        if event is None or identity(event) not in keys:
+            raise ValueError(
+                f"event must name one of the classes: {listing(classes)}; got {event!r}."
+            )
+        return keys.index(identity(event))
 
     def _count_fitted_rows(self, place: Placer, data: Dataset) -> Counted:
         """Count the keys of all the fitted rows, those without a target included."""

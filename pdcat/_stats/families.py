@@ -110,6 +110,27 @@ class Logit(LinkFunction):
         return mean * (1 - mean)
 
 
+class Softmax(LinkFunction):
+    """Each of many classes has a score, along the first axis: its log-share, up to a constant."""
+
+    def score(self, mean: Array) -> Array:
+        """Log μ."""
+        return np.log(mean)
+
+    def mean(self, score: Array) -> Array:
+        """Exp η, scaled to add up to 1."""
+        from scipy.special import softmax
+
+        return softmax(score, axis=0)
+
+    def slope(self, mean: Array) -> Array:
+        """min(μ, 2 μ (1 - μ)), with which all the classes can take their own steps at once.
+
+        With μ (1 - μ) each of two rival classes would go the whole way, and so both overshoot.
+        """
+        return mean * np.minimum(1, 2 * (1 - mean))
+
+
 class Family(ABC):
     """A kind of target: its loss, noise variance, shrinkage, cost of joining groups, and test."""
 
@@ -138,6 +159,10 @@ class Family(ABC):
     @abstractmethod
     def check_classes(self, what: str, instead: str) -> None:
         """Refuse to do `what` unless the target has classes, and say what to do `instead`."""
+
+    def link_for(self, classes: int) -> LinkFunction:
+        """The link of an additive model, for a target of so many columns."""
+        return Softmax() if classes > 2 else self.link
 
     def has_event(self, classes: int) -> bool:
         """Whether one of so many classes is an event, which has odds and weights of evidence."""

@@ -9,6 +9,7 @@ class shares. Then vᵢ and A are summed over its columns, and every column is s
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -146,23 +147,26 @@ def random_walk(means: Array, variances: Array, gaps: Array) -> Walk:
     with a scale each, and an EM step sets that to (gᵢ + E|θᵢ₊₁ - θᵢ|² / A) / 2, where gᵢ is the
     gap (Lange, Little and Taylor 1989).
 
-    `means` is (levels, columns), `variances` (levels,) and `gaps` (levels - 1,).
+    Several chains of the same levels may have their own variances, and then share the prior.
+    `means` is (chains × levels, columns), `variances` ([chains,] levels) and `gaps` (levels - 1,).
     """
-    if len(means) < 2:
+    if not len(gaps):
         return Walk(means, gaps, 0, 0)
-    centre = np.average(means, axis=0, weights=1 / variances)
-    gaps = gaps / gaps.mean()
-    walk = normal = _local_level(means - centre, variances, gaps)
-    scales = gaps
+    precisions = 1 / np.atleast_2d(variances)
+    weights = (precisions / precisions.sum(axis=1, keepdims=True))[:, None]
+    centre = (weights @ means.reshape(*precisions.shape, -1))[:, 0].repeat(len(gaps) + 1, axis=0)
+    scales = gaps = gaps / gaps.mean()
+    walk = normal = _local_level(means - centre, precisions, gaps)
     for _ in range(REWEIGHTINGS):
         squares = (np.diff(walk.means, axis=0) ** 2).sum(axis=1)
-        squares += _posterior_increments(variances, walk.increments)
+        squares += _posterior_increments(precisions, walk.increments)
+        squares = np.append(squares, 0).reshape(precisions.shape).mean(axis=0)[:-1]
         scales = (gaps + squares * scales / walk.increments) / 2
-        walk = _local_level(means - centre, variances, scales)
+        walk = _local_level(means - centre, precisions, scales)
     return normal._replace(means=centre + walk.means, increments=walk.increments)
 
 
-def _local_level(means: Array, variances: Array, scales: Array) -> Walk:
+def _local_level(means: Array, precisions: Array, scales: Array) -> Walk:
     """The walk of normal increments with the variances A scales, for centred means.
 
     With D the first differences, the posterior means θ have the tridiagonal precision
@@ -171,39 +175,40 @@ def _local_level(means: Array, variances: Array, scales: Array) -> Walk:
     """
     from scipy.linalg.lapack import dptsv
 
-    precisions = 1 / variances
-    weighted, null = means * precisions[:, None], np.log(precisions.sum())
+    chains, flat = len(precisions), precisions.ravel()
+    weighted, (diagonal, ties) = means * flat[:, None], _ties(scales, chains)
+    constant = chains * np.log(scales).sum() - np.log(precisions.sum(axis=1)).sum()
 
-    def walk(prior_variance: float) -> Walk:
-        ties = 1 / (prior_variance * scales)
-        pivots, _, posterior, _ = dptsv(_diagonal(precisions, ties), -ties, weighted)
-        complexity = np.log(pivots).sum() - np.log(ties).sum() - null
-        return Walk(posterior, 1 / ties, (weighted * posterior).sum(), complexity)
+    def solved(variance: float) -> tuple[Array, float, float]:
+        pivots, _, posterior, _ = dptsv(flat + diagonal / variance, ties / -variance, weighted)
+        complexity = np.log(pivots).sum() + chains * len(scales) * math.log(variance) + constant
+        return posterior, float(np.vdot(weighted, posterior)), complexity
 
-    def deviance(prior_variance: float) -> float:
-        fitted = walk(prior_variance)
-        return fitted.complexity - fitted.fit
+    def deviance(variance: float) -> float:
+        _, fit, complexity = solved(variance)
+        return complexity - fit
 
-    least = 1 / (precisions.sum() * scales.sum())
-    return walk(minimise(deviance, least, spread(means, variances) / scales.min()))
+    least = 1 / (flat.sum() * scales.sum())
+    variance = minimise(deviance, least, spread(means, 1 / flat) / scales.min())
+    posterior, fit, complexity = solved(variance)
+    return Walk(posterior, variance * scales, fit, complexity)
 
 
-def _posterior_increments(variances: Array, increments: Array) -> Array:
+def _posterior_increments(precisions: Array, increments: Array) -> Array:
     """The posterior variance of each increment, from what the levels on either side know."""
     from scipy.linalg.lapack import dpttrf
 
-    ties = 1 / increments
-    diagonal = _diagonal(1 / variances, ties)
+    diagonal, ties = _ties(increments, len(precisions))
+    diagonal += precisions.ravel()
     left = dpttrf(diagonal, -ties)[0][:-1] - ties
     right = dpttrf(diagonal[::-1], -ties[::-1])[0][-2::-1] - ties
     return 1 / (ties + left * right / (left + right))
 
 
-def _diagonal(precisions: Array, ties: Array) -> Array:
-    diagonal = precisions.copy()
-    diagonal[1:] += ties
-    diagonal[:-1] += ties
-    return diagonal
+def _ties(increments: Array, chains: int) -> tuple[Array, Array]:
+    """Of Dᵀ diag(1 / increments) D, chain after chain: the diagonal, and minus the next one."""
+    ties = np.concatenate([[0], *[1 / increments, [0]] * chains])
+    return ties[:-1] + ties[1:], ties[1:-1]
 
 
 def spread(means: Array, variances: Array) -> float:

@@ -34,7 +34,9 @@ from pdcat.plot._inputs import (
     decimals,
     feature_name,
     floats,
+    level_sizes,
     noted,
+    short_labels,
     short_name,
 )
 
@@ -187,6 +189,59 @@ def association(
     return canvas.finish(ax, title, "target (is predicted)", "feature (predicts)", legend)
 
 
+def class_effects(
+    effects: pd.DataFrame,
+    *,
+    clear: ArrayLike | None = None,
+    rows: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the effects of a column's groups on many classes, on a diverging scale.
+
+    Parameters
+    ----------
+    effects : DataFrame
+        Groups by classes. The index and the columns are named after the feature and the target.
+    clear : array-like of bool, optional
+        Which effects are clearly not 0. The others are hatched.
+    rows : array-like, optional
+        The number of rows in each group.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import pandas as pd, pdcat
+    >>> effects = pd.DataFrame({"bus": [1, -1], "car": [-1, 1], "bike": 0}, ["town", "farm"])
+    >>> ax = pdcat.plot.class_effects(effects)
+    """
+    check_type("effects", effects, pd.DataFrame)
+    values, groups = floats("effects", effects), list(effects.index)
+    if rows is not None:
+        sizes = level_sizes("rows", rows, values)
+        groups = [
+            f"{short_labels([g], 32)[0]} ({n:,.0f})" for g, n in zip(groups, sizes, strict=True)
+        ]
+    ax, top = heatmap_axes(ax, groups, effects.columns), np.nanmax(np.abs(values), initial=0) or 1
+    style: dict = {"rooted": False, "form": "+.1f" if top >= 1 else "+.2f", "cmap": "vlag"}
+    block = draw_heatmap(
+        ax, values, groups, effects.columns, top, "effect on the log-odds", bottom=-top, **style
+    )
+    doubtful = (
+        np.zeros(values.shape, bool) if clear is None else ~_flags("clear", clear, values.shape)
+    )
+    legend = (
+        [(_hatch(ax, doubtful, block)[0], "the 95% interval includes 0")] if doubtful.any() else []
+    )
+    title = f"Effects of {feature_name(effects.index)}, given the other columns"
+    ylabel = "" if rows is None else "group (rows)"
+    return canvas.finish(ax, title, feature_name(effects.columns, "class"), ylabel, legend)
+
+
 def _flags(name: str, cells: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray:
     flags = np.zeros(shape, bool) if cells is None else np.array(cells, bool)
     check_shape(name, flags, shape)
@@ -308,11 +363,12 @@ def draw_heatmap(
     threshold: float | None = None,
     form: str | None = None,
     cmap: str = "mako_r",
+    bottom: float = 0,
 ) -> int:
     """Draw and name the cells, and return how many rows each one averages.
 
-    Colour runs from 0 to `top`, by the square root if `rooted`. Numbers have the format `form`, or
-    else two decimals, and more if `top` needs them for two digits.
+    Colour runs from `bottom` to `top`, by the square root if `rooted`. Numbers have the format
+    `form`, or else two decimals, and more if `top` needs them for two digits.
     """
     form = form or f".{max(2, decimals(top) - 1)}f"
     size = max(values.shape)
@@ -320,7 +376,7 @@ def draw_heatmap(
     mesh = ax.pcolormesh(
         _block_means(values, block),
         cmap=sns.color_palette(cmap, as_cmap=True).with_extremes(bad=to_rgba(canvas.GREY, 0.3)),
-        norm=PowerNorm(0.5, 0, top) if rooted else Normalize(0, top),
+        norm=PowerNorm(0.5, 0, top) if rooted else Normalize(bottom, top),
         rasterized=size > 50,
     )
     ax.set(xlim=(0, len(across) / block), ylim=(len(down) / block, 0), frame_on=False)

@@ -37,7 +37,10 @@ def merge_columns(loss: Quadratic, reference: Array) -> list[Array]:
         explained = _rounding_error(effects, weights, np.zeros(len(column.table), np.intp))
         # A normal prior never makes unordered levels equal, so their groups pay Schwarz's log n.
         cost = dispersion * (1 if column.table.ordered else max(np.log(loss.model.rows), 1))
-        penalty = min(max(cost * max(terms.scores - 1, 1), LEAST_OF_COLUMN * explained), most)
+        # Of many classes, a group has a free effect for each that a row or more leaves in doubt.
+        parameters = max(np.minimum(weights, 1).sum(axis=0).mean() - 1, 1)
+        cost += dispersion * (parameters - 1)
+        penalty = min(max(cost, LEAST_OF_COLUMN * explained), most * parameters)
         found.append(groups := merge_effects(column, effects, weights, penalty, dispersion))
         rounded = _rounded(effects, weights, groups).ravel()
         residuals += loss.hessian[span].T @ (reference[span] - rounded)

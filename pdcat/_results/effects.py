@@ -550,9 +550,8 @@ class Effects(Predicting, saved=True):
         if self._has_many_classes:
             classes = plotted_classes(self._reading.target, self._fitted.codes, self._reading.title)
             groups = pd.Index(term.feature.labels, name=term.feature.codebook.name)
-            is_clear, sizes = (term.low > 0) | (term.high < 0), term.tally.rows.sum(axis=1)
             return plot.class_effects(
-                pd.DataFrame(term.effects, groups, classes), clear=is_clear, rows=sizes, ax=ax
+                pd.DataFrame(term.effects, groups, classes), rows=term.tally.rows.sum(axis=1), ax=ax
             )
         with np.errstate(divide="ignore"):  # a group with no events has no unadjusted effect
             scores = self._link.score(table["mean"].to_numpy())
@@ -589,7 +588,7 @@ class Effects(Predicting, saved=True):
         index = pd.Index(term.feature.labels, name=term.feature.codebook.name)
         table = self._fitted.outcomes(term.tally, index, [])[["rows"]]
         effects = pd.DataFrame(term.effects, index, self._fitted.classes)
-        return pd.concat([table, effects.map("{:+.2f}".format)], axis=1)
+        return pd.concat([table, (effects.round(2) + 0.0).map("{:+.2f}".format)], axis=1)
 
     def _overview(self) -> tuple[str, pd.DataFrame, str]:
         note = f"Held out, the kept columns remove {self._tau_held_out:.1%} of the error."

@@ -36,7 +36,7 @@ from pdcat.plot._inputs import (
     floats,
     level_sizes,
     noted,
-    short_labels,
+    short_group,
     short_name,
 )
 
@@ -192,7 +192,6 @@ def association(
 def class_effects(
     effects: pd.DataFrame,
     *,
-    clear: ArrayLike | None = None,
     rows: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -202,8 +201,6 @@ def class_effects(
     ----------
     effects : DataFrame
         Groups by classes. The index and the columns are named after the feature and the target.
-    clear : array-like of bool, optional
-        Which effects are clearly not 0. The others are hatched.
     rows : array-like, optional
         The number of rows in each group.
     ax : Axes, optional
@@ -223,23 +220,16 @@ def class_effects(
     values, groups = floats("effects", effects), list(effects.index)
     if rows is not None:
         sizes = level_sizes("rows", rows, values)
-        groups = [
-            f"{short_labels([g], 32)[0]} ({n:,.0f})" for g, n in zip(groups, sizes, strict=True)
-        ]
+        groups = [f"{short_group(g, 36, 1)} ({n:,.0f})" for g, n in zip(groups, sizes, strict=True)]
     ax, top = heatmap_axes(ax, groups, effects.columns), np.nanmax(np.abs(values), initial=0) or 1
     style: dict = {"rooted": False, "form": "+.1f" if top >= 1 else "+.2f", "cmap": "vlag"}
-    block = draw_heatmap(
-        ax, values, groups, effects.columns, top, "effect on the log-odds", bottom=-top, **style
-    )
-    doubtful = (
-        np.zeros(values.shape, bool) if clear is None else ~_flags("clear", clear, values.shape)
-    )
-    legend = (
-        [(_hatch(ax, doubtful, block)[0], "the 95% interval includes 0")] if doubtful.any() else []
+    shown = values.round(1 if top >= 1 else 2) + 0.0  # never -0
+    draw_heatmap(
+        ax, shown, groups, effects.columns, top, "effect on the log-odds", bottom=-top, **style
     )
     title = f"Effects of {feature_name(effects.index)}, given the other columns"
     ylabel = "" if rows is None else "group (rows)"
-    return canvas.finish(ax, title, feature_name(effects.columns, "class"), ylabel, legend)
+    return canvas.finish(ax, title, feature_name(effects.columns, "class"), ylabel, [])
 
 
 def _flags(name: str, cells: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray:

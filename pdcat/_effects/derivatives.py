@@ -257,8 +257,10 @@ class Total(AtEffects):
 
     def _sums(self, rows: Rows, fold: int) -> Sums:
         means = self._means(rows, self.effects)
-        slope = -(means * rows.mass) @ means.T
-        np.fill_diagonal(slope, self.family.link.slope(means) @ rows.mass)
+        slope = np.atleast_2d(self.link.slope(means[0]) @ rows.mass)
+        if len(means) > 1:
+            slope = -(means * rows.mass) @ means.T * (1 - np.eye(len(means)))
+            slope -= np.diag(slope.sum(axis=1))
         return {"residual": (rows.response - means) @ rows.mass, "slope": slope}
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdcat._effects.derivatives import ExactDerivatives, Total
-from pdcat._effects.model import Column, Model, Quadratic, solve
+from pdcat._effects.model import JITTER, Column, Model, Quadratic, solve
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
 from pdcat._merging.count_table import renumber
@@ -124,7 +124,8 @@ def balanced(model: Model, effects: Array) -> Array:
     effects, own = effects.copy(), model.terms.intercepts
     for _ in range(MOST_STEPS):
         [sums] = model.add_up(Total, effects)
-        effects[own] += (step := model.link.damped(solve(sums["slope"], sums["residual"])))
+        slope = sums["slope"] + JITTER * np.diag(model.unit_information[own])  # if all is certain
+        effects[own] += (step := model.link.damped(solve(slope, sums["residual"])))
         if np.abs(step).max() < LAST_STEP**2:
             break
     return effects

@@ -46,6 +46,12 @@ def errors_and_margins(model: Model, effects: Array) -> Array:
     influence = solve(hessian, centring.T)
 
     def errors_from(variance: Array) -> Array:
+        if terms.scores > 1 and any((column.table.rows == 0).any() for column in model.columns):
+            # The residuals of a class that a group lacks are all but 0, and show none of its doubt.
+            return np.maximum(through(variance), through(dispersion * hessian))
+        return through(variance)
+
+    def through(variance: Array) -> Array:
         variance = variance + np.diag(JITTER * dispersion * hessian.diagonal())
         return np.sqrt(np.maximum((influence * (variance @ influence)).sum(axis=0), 0))
 
@@ -57,7 +63,7 @@ def errors_and_margins(model: Model, effects: Array) -> Array:
     if is_weighted and not model.known_dispersion:
         errors = errors_from(sums["products"].toarray() * model.rows / (model.rows - 1))
     else:
-        errors = errors_from(dispersion * hessian)
+        errors = through(dispersion * hessian)
     if not is_estimated:
         return np.array([errors, errors * student(CONFIDENCE, np.inf)])
     own = errors if is_weighted else errors_from(sums["products"].toarray() / (1 - leverage))

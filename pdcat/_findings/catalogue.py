@@ -309,7 +309,7 @@ class Kind(Meaning, Enum):
     )
     DIVERGED = Meaning(
         warning="The fit did not converge, so its largest effects mean nothing. A group of {name} "
-        "may have no events, or only events. {cure}, or merge it further."
+        "may lack a class, or have no events. {cure}, or merge it further."
     )
     UNGROUPED_LEVELS = Meaning(
         warning="Some rows have levels that the grouping never saw, in {columns}. Those levels "

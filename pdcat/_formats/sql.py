@@ -51,6 +51,7 @@ _NUMBER_IN_SQLITE = [
 ]
 _UTC_IN_SQLITE = " || '+00:00'"  # where moments are compared as text
 _LONGEST_ORACLE_LIST, _LARGEST_ORACLE_NUMBER = 1_000, 1e126
+_LONGEST_POSTGRES_NAME = 63  # bytes; it cuts a longer one in silence
 _A_LEVEL: Any = object()
 
 
@@ -101,6 +102,14 @@ class Writer:
         if taken := [name for name in outputs if name in (names or ())]:
             raise ValueError(f"The query adds {listing(taken)} itself. Take it out of columns=.")
 
+        cut = _LONGEST_POSTGRES_NAME if self._name == "postgres" else None
+        keys = pd.Index([name.casefold().encode(errors="replace")[:cut] for name in outputs])
+        if keys.has_duplicates:
+            raise ValueError(
+                f"A database cannot tell {listing(pd.Index(outputs)[keys.duplicated(False)])} apart. "
+                "Shorten or rename the columns or classes behind them, and fit again."
+            )
+
         def select(source: Expression, kept: Sequence[str] | None, added: Named) -> str:
             star = exp.Column(this=exp.Star(), table=source.this.copy())  # as Oracle needs it
             items = [star] if kept is None else [*map(named, kept)]
@@ -111,7 +120,8 @@ class Writer:
         # SQLGlot writes each part. Its own layout would also indent a line break within a level.
         source, tables = exp.table_(*map(_quoted, reversed(parts))), []
         for number, step in enumerate(steps, 1):
-            tables.append(f"pdcat_after_{number} AS (\n{select(source, None, step)}\n)")
+            kept = names if number == len(steps) else None  # or an old column may hide a new one
+            tables.append(f"pdcat_after_{number} AS (\n{select(source, kept, step)}\n)")
             source = exp.table_(f"pdcat_after_{number}")
         if names is None:  # the star brings what the steps added
             outputs = {n: own for n, own in outputs.items() if not any(n in s for s in steps)}

@@ -369,7 +369,7 @@ class Effects(Predicting, saved=True):
         plain = [codebook.name for codebook in self._variables if len(codebook.parts) == 1]
         if self._has_many_classes:
             frame, plain = frame.drop(columns=plain), []
-        new, way_out = dict(zip(names, values, strict=True)), "give the joint another name="
+        new, way_out = dict(zip(names, values, strict=True)), "rename it first"
         return with_columns(frame, new, may_replace=plain, way_out=way_out)
 
     def _names_by_class(self, names: Sequence[Hashable], suffix: str) -> list[Hashable]:

@@ -36,7 +36,7 @@ def group_table(
 
 def by_feature_and_group(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Stack the tables of several features, each of which names its index."""
-    together, names = pd.concat(tables), index_of([t.index.name for t in tables], "feature")
+    together, names = pd.concat(tables), index_of([t.index.names[0] for t in tables], "feature")
     groups, *classes = map(together.index.get_level_values, range(together.index.nlevels))
     return together.set_index([names.repeat([*map(len, tables)]), groups.rename("group"), *classes])
 

@@ -558,8 +558,7 @@ class Grouping(Saveable, saved=True):
     def plot(self, feature: Any, *, ax: Axes | None = None) -> Axes:
         """Draw the rows of each group, and its rate of the event, class shares or mean.
 
-        A star marks the group that new levels join, if there is one. The interval of a mean allows
-        for weights, but not for clusters.
+        A star marks the group that new levels join, if there is one.
 
         Parameters
         ----------

@@ -33,7 +33,7 @@ class Term(NamedTuple):
 
     def of(self, groups: Array) -> Array:
         """The effects of rows in these groups; 0 for one that is UNSEEN."""
-        return np.concatenate([self.effects, 0 * self.effects[:1]])[groups]
+        return np.concatenate([self.effects, np.zeros_like(self.effects[:1])])[groups]
 
 
 def found_term(column: Kept, event: int) -> Term:

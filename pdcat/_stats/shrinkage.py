@@ -147,7 +147,7 @@ def random_walk(means: Array, variances: Array, gaps: Array) -> Walk:
     with a scale each, and an EM step sets that to (gᵢ + E|θᵢ₊₁ - θᵢ|² / A) / 2, where gᵢ is the
     gap (Lange, Little and Taylor 1989).
 
-    Several chains of the same levels may have their own variances, and then share the prior.
+    Several chains of the same levels may have their own variances, and then share their scales.
     `means` is (chains × levels, columns), `variances` ([chains,] levels) and `gaps` (levels - 1,).
     """
     if not len(gaps):
@@ -160,8 +160,8 @@ def random_walk(means: Array, variances: Array, gaps: Array) -> Walk:
     for _ in range(REWEIGHTINGS):
         squares = (np.diff(walk.means, axis=0) ** 2).sum(axis=1)
         squares += _posterior_increments(precisions, walk.increments)
-        squares = np.append(squares, 0).reshape(precisions.shape).mean(axis=0)[:-1]
-        scales = (gaps + squares * scales / walk.increments) / 2
+        squares = np.append(squares, 0).reshape(precisions.shape).sum(axis=0)[:-1]
+        scales = (gaps + squares * scales / walk.increments) / (1 + len(precisions))
         walk = _local_level(means - centre, precisions, scales)
     return normal._replace(means=centre + walk.means, increments=walk.increments)
 

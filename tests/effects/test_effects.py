@@ -508,7 +508,6 @@ def test_a_group_without_events_has_no_unadjusted_effect(share):
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: DF.catassoc.fit_effects("age", target="region"), ValueError, "against the rest"),
         (lambda: fit("event", features=["event"]), ValueError, "is the target"),
         (
             lambda: DF.catassoc.fit_effects(target="age", grouping=fit("event").grouping),

@@ -1,6 +1,7 @@
 """Effects on three or more classes."""
 
 import sqlite3
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -52,7 +53,8 @@ def test_the_true_groups_are_found_and_noise_is_dropped():
     fit = voters(20_000).catassoc.fit_effects(target="party")
     assert fit.features == FEATURES
     assert sorted(fit.grouping.table("town")["levels"]) == [["a", "b"], list("cdef")]
-    assert fit.drivers.loc["age", "groups"] <= 4
+    by_age = fit.transform(pd.DataFrame({"age": [20, 49, 51, 79], "town": "a"}))["age_P"]
+    np.testing.assert_allclose(by_age, [-0.5, -0.5, 0.5, 0.5], atol=0.12)
     new = fit.evaluate(voters(30_000, 1)).iloc[0]
     assert fit.tau_held_out == pytest.approx(new["tau_held_out"], abs=0.015)
     assert new["psi"] < 0.01
@@ -83,6 +85,7 @@ def test_effects_add_up_and_are_centred_both_ways(fit):
     )
     np.testing.assert_allclose(fit.predict_proba(DF).sum(), DF["party"].value_counts().sort_index())
     assert fit.table().index.names == ["feature", "group", "party"]
+    pd.testing.assert_frame_equal(fit.table().loc["age"], fit.table("age"), check_names=False)
 
 
 def test_a_rare_or_absent_class_has_finite_effects():
@@ -147,3 +150,24 @@ def test_the_plot_and_the_report_show_the_effects(fit):
         ax.collections[0].get_array().ravel(), fit.table("town")["effect"], atol=0.05
     )
     assert "What each column adds to the others" in repr(DF.catassoc.report("party"))
+
+
+def test_separated_classes_warn_when_unshrunk():
+    df = pd.DataFrame({"x": list("abc") * 10, "y": list("abc") * 10})
+    with pytest.warns(pdcat.DataWarning, match="did not converge"):
+        assert df.catassoc.fit_effects(target="y", shrink=False).predict(df).equals(df["y"])
+
+
+def test_a_query_never_reads_the_effects_of_an_earlier_scoring(fit):
+    scored = duckdb.sql(fit.to_query("DF", "duckdb")).df().assign(town="a")
+    found = duckdb.sql(fit.to_query("scored", "duckdb", columns=["party"])).df()
+    np.testing.assert_allclose(found.filter(like="prediction_"), fit.predict_proba(scored))
+
+
+def test_a_saved_fit_of_many_classes_opens():
+    fit = pdcat.load(Path(__file__).parents[1] / "saved" / "classes-effects-4.json")
+    row = pd.DataFrame({"plan": ["gold"], "calls": 1, "spend": 10.0})
+    scores = fit.baseline + fit.transform(row).filter(like="_").to_numpy().reshape(-1, 3).sum(
+        axis=0
+    )
+    np.testing.assert_allclose(fit.predict_proba(row).iloc[0], softmax(scores))

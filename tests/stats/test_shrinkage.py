@@ -65,4 +65,4 @@ def test_the_variances_of_increments_are_those_of_the_dense_posterior():
     differences = np.diff(np.eye(80), axis=0)
     precision = np.diag(1 / VARIANCES) + differences.T @ (differences / GAPS[:, None])
     expected = np.diag(differences @ np.linalg.inv(precision) @ differences.T)
-    np.testing.assert_allclose(shrinkage._posterior_increments(VARIANCES, GAPS), expected)
+    np.testing.assert_allclose(shrinkage._posterior_increments(1 / VARIANCES[None], GAPS), expected)

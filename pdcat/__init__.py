@@ -3,9 +3,9 @@
 from pdcat import measures
 from pdcat._accessor.catassoc import CatAssoc, catassoc
 from pdcat._errors import DataWarning
+from pdcat._formats.page import Report
 from pdcat._levels.amount import amount
 from pdcat._levels.joint import joint
-from pdcat._report.page import Report
 from pdcat._results.banner import Banner
 from pdcat._results.effects import Effects
 from pdcat._results.grouping import Grouping

@@ -16,10 +16,10 @@ from pdcat._accessor.fitting import Fitting
 from pdcat._accessor.measuring import Measuring
 from pdcat._accessor.past_merge import RememberedMerge
 from pdcat._accessor.plots import Plots
+from pdcat._formats.page import Report
 from pdcat._levels.bins import Bins
 from pdcat._merging.rule import ALPHA, MergeRule
 from pdcat._report.builder import make_report
-from pdcat._report.page import Report
 from pdcat._results.grouping import merged_frame
 from pdcat._sources.opening import as_dataset
 from pdcat._sources.request import Options, read_features

@@ -173,7 +173,7 @@ class Fitting(Reader):
         features : label, joint or list of them, optional
             Up to 200. By default every column but the target and those that the options name.
         target : label, Series, array, function or amount
-            Up to 30 classes, or a :func:`pdcat.amount`. A number with over 25 values is read as one.
+            Classes, or a :func:`pdcat.amount`. A number with over 25 values is read as one.
         max_groups : int or dict, optional
             The most groups of a column; by default 32. A dict gives it by column.
         min_size : int, float or dict, optional

@@ -335,6 +335,10 @@ class Kind(Meaning, Enum):
         warning="Rows of data with a level or a class that the fit never saw are not counted for "
         "{columns}. Drop them first; evaluate gives their share."
     )
+    UNCLUSTERED_ROWS = Meaning(
+        warning="The fit had clusters, but these rows have no column {name}, so the intervals take "
+        "them as independent. Add it."
+    )
     OTHER_CLASSES = Meaning(
         warning="{name} has classes that the fit never saw: {new}. It had {classes}. If the coding "
         "has changed, restore it, or pass target= as you did to fit."

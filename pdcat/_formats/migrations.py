@@ -107,6 +107,7 @@ def _from_3(content: State) -> State:
     reading = content["reading"]
     is_named = "features" not in content or any(f["event"] != 1 for f in content["features"])
     added: State = {"event_named": is_named, "derived_exposure": False, "had_header": False}
+    added |= {"clusters": [], "like_outputs": []}
     if reading.get("family", {}).get("name") == "Poisson":
         added["family"] = reading["family"] | {"whole": False}
     notes = {"cap_note": ""} if "tree" in content else {}

@@ -88,10 +88,13 @@ class Writer:
         columns: Any,
         outputs: Named,
         steps: Sequence[Named] = (),
+        *,
+        known: Iterable[Hashable] = (),
     ) -> str:
         """A statement that gives some `columns` of a table, or all, and then the `outputs`.
 
         Each of the `steps` is a common table expression that adds columns for later ones to read.
+        `known` are columns that the fitted table had.
         """
         parts = table if isinstance(table, tuple) else (table,)
         if not (0 < len(parts) <= 3 and all(isinstance(part, str) and part for part in parts)):
@@ -99,15 +102,18 @@ class Writer:
                 f'table must be a name, or up to three as in ("schema", "name"); got {table!r}.'
             )
         names = None if columns is None else [str(name) for name in _as_list(columns)]
-        if taken := [name for name in outputs if name in (names or ())]:
-            raise ValueError(f"The query adds {listing(taken)} itself. Take it out of columns=.")
-
+        kept_names = {str(name).casefold() for name in (known if names is None else names)}
+        if taken := [name for name in outputs if name.casefold() in kept_names]:
+            cure = "Take it out of columns=."
+            if names is None:
+                cure = "The fitted table had that column, so list the others in columns=."
+            raise ValueError(f"The query adds {listing(taken)} itself. {cure}")
         cut = _LONGEST_POSTGRES_NAME if self._name == "postgres" else None
         keys = pd.Index([name.casefold().encode(errors="replace")[:cut] for name in outputs])
         if keys.has_duplicates:
             raise ValueError(
-                f"A database cannot tell {listing(pd.Index(outputs)[keys.duplicated(False)])} apart. "
-                "Shorten or rename the columns or classes behind them, and fit again."
+                f"A database cannot tell {listing(pd.Index(outputs)[keys.duplicated(False)])} "
+                "apart. Shorten or rename the columns or classes behind them, and fit again."
             )
 
         def select(source: Expression, kept: Sequence[str] | None, added: Named) -> str:
@@ -132,6 +138,8 @@ class Writer:
             names = [each.name for each in expression.find_all(exp.Identifier) if "${" in each.name]
             if names:
                 raise ValueError(f"Spark reads the name {names[0]!r} as a variable. Rename it.")
+        if self._name == "sqlite":
+            expression = expression.transform(_in_backticks)
         return str(expression.sql(self._dialect))
 
     def clipped(self, number: str, most: int) -> str:
@@ -141,8 +149,11 @@ class Writer:
 
     def case(self, branches: Iterable[Branch], otherwise: Any, of: Expression = None) -> Expression:
         """The result of the first condition that holds; with `of`, of the first value it equals."""
+        branches = list(branches)
         ifs = [exp.If(this=self._result(when), true=self._result(then)) for when, then in branches]
         default = self._result(otherwise)
+        if self._name == "postgres" and any(map(_is_float, [otherwise, *(b[1] for b in branches)])):
+            default = exp.cast(default, "double")  # or the whole would be `numeric`
         return exp.Case(this=of, ifs=ifs, default=default) if ifs else default
 
     def lookup(
@@ -476,6 +487,13 @@ def _is_float(value: Any) -> bool:
 def named(column: Hashable) -> Expression:
     """A column, by its quoted name."""
     return exp.Column(this=_quoted(column))
+
+
+def _in_backticks(node: Expression) -> Expression:
+    """SQLite reads a name in double quotes as text, if the table has no such column."""
+    if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
+        return verbatim(f"`{node.name.replace('`', '``')}`")
+    return node
 
 
 def verbatim(text: str) -> Expression:

@@ -17,6 +17,7 @@ from pdcat._explore.summary import Profile, Summary
 from pdcat._findings.catalogue import Finding, Kind, warnings_of
 from pdcat._findings.checks import decisions
 from pdcat._findings.log import gathering, record
+from pdcat._formats.page import Entry, Names, Picture, Report, Section, Text, not_shown, say
 from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
@@ -25,7 +26,6 @@ from pdcat._merging.count_table import check_table_size
 from pdcat._progress import stage
 from pdcat._report.calls import Calls
 from pdcat._report.column_entries import ColumnEntries
-from pdcat._report.page import Entry, Names, Picture, Report, Section, Text, not_shown, say
 from pdcat._report.target_entries import MOST_RANKED, RANGES, TargetEntries, event_of, wants_ranges
 from pdcat._results.effects import Effects
 from pdcat._results.grouping import Grouping

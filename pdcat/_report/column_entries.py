@@ -15,10 +15,7 @@ from pdcat._explore.pairs import WITH_SKIPS, PairTable
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Profile, Summary
 from pdcat._findings.catalogue import Finding, Kind, Meaning
-from pdcat._levels.codes import Array
-from pdcat._levels.text import MISSING, counted, level_text, percent, run_text
-from pdcat._report.calls import Calls
-from pdcat._report.page import (
+from pdcat._formats.page import (
     Bar,
     Entry,
     Names,
@@ -29,6 +26,9 @@ from pdcat._report.page import (
     listed,
     say,
 )
+from pdcat._levels.codes import Array
+from pdcat._levels.text import MISSING, counted, level_text, percent, run_text
+from pdcat._report.calls import Calls
 
 MOST_BARS = 10
 MOST_CAUTION_BARS = 6

@@ -15,11 +15,11 @@ import pandas as pd
 
 from pdcat._explore.crosstab import CONFIDENCE, Crosstab
 from pdcat._explore.pairs import FEW_ROWS, STANDARD_ERRORS
+from pdcat._formats.page import Bar, Picture, Text, level, say
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import counted, digits_to_tell_apart, number_text, percent, run_text
 from pdcat._merging.count_table import shares_of
-from pdcat._report.page import Bar, Picture, Text, level, say
 from pdcat._stats.bounds import wilson_interval
 from pdcat._stats.families import Family
 from pdcat._stats.tally import Tally

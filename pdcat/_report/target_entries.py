@@ -15,6 +15,19 @@ from pdcat._explore.pairs import FEW_ROWS, FINDING_ALPHA, WITH_SKIPS
 from pdcat._explore.skips import Skips
 from pdcat._explore.summary import Summary
 from pdcat._findings.catalogue import Kind
+from pdcat._formats.page import (
+    LONGEST_NAME,
+    NAMED_IN_SENTENCE,
+    Bar,
+    Entry,
+    Names,
+    Picture,
+    Text,
+    and_more,
+    level,
+    listed,
+    say,
+)
 from pdcat._levels.codebook import AnyCodebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import (
@@ -28,21 +41,9 @@ from pdcat._levels.text import (
 )
 from pdcat._report.calls import Calls
 from pdcat._report.outcomes import MOST_COLOURS, Means, Shares, level_in, run_in
-from pdcat._report.page import (
-    LONGEST_NAME,
-    NAMED_IN_SENTENCE,
-    Bar,
-    Entry,
-    Names,
-    Picture,
-    Text,
-    and_more,
-    level,
-    listed,
-    say,
-)
 from pdcat._results.group_tables import members_of
 from pdcat._results.grouping import Grouping
+from pdcat._results.model_report import drivers_picture
 from pdcat._sources.source import Source
 from pdcat._stats.tables import Tables
 from pdcat._stats.tally import Tally
@@ -196,24 +197,11 @@ class TargetEntries:
             those = "those kept" if kept.sum() > 1 else "it"
             pattern = f"{{}} {{}} only {verbs} too little to add anything clear."
             sentence = say(pattern, sentence, self.name.all(dropped), those)
-        asides = [
-            f"adds {percent(a)}" if k else "dropped" for k, a in zip(kept, added, strict=True)
-        ]
-        longest = drivers["share"].max() or 1
-        bars = [
-            Bar(self.name(label), [share / longest], percent(share), aside, aside == "dropped")
-            for (label, share), aside in zip(drivers["share"].items(), asides, strict=True)
-        ]
-        footnote = (
-            "Columns that overlap split their share, and each adds little: one that is dropped "
-            "could stand in for one that is kept."
-        )
-        if not all(map(self.may_add, self.significant)):
-            footnote += " Columns that may mislead, as flagged above, were not offered."
-        caption = say("Share of all that they explain, and the held-out tau that each adds")
+        left_out = " Columns that may mislead, as flagged above, were not offered."
+        footnote = left_out * (not all(map(self.may_add, self.significant)))
         return Entry(
             say("{} What a column adds does not show that it is a cause.", sentence),
-            [Picture(caption, bars, footnote=footnote, is_zoomed=True)],
+            [drivers_picture(drivers, self.name, footnote)],
             [f"{self.call('fit_effects', names)}.drivers"],
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
@@ -10,22 +11,25 @@ import numpy as np
 import pandas as pd
 
 from pdcat._effects.fit import AdditiveFit
-from pdcat._errors import check_choice, check_number
+from pdcat._errors import check_choice, check_whole
 from pdcat._findings.catalogue import Kind
-from pdcat._findings.log import record
+from pdcat._findings.log import record, warning_once
 from pdcat._formats import views
+from pdcat._formats.page import Names, Report
 from pdcat._levels.codebook import AnyCodebook, State
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text, told_apart
-from pdcat._levels.values import EXACT_IN_FLOAT, index_of
+from pdcat._levels.values import index_of
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import UNKNOWN_SCORE, Fitted, Predicting, warn_of_changes
 from pdcat._results.given_grouping import GivenGrouping, was_found_on
 from pdcat._results.group_tables import by_feature_and_group, members_of, plotted_classes
 from pdcat._results.grouping import Grouping, suffixed
 from pdcat._results.merged_feature import with_populations
+from pdcat._results.model_report import ModelReport
 from pdcat._results.recoder import recode, report_unseen, with_columns
 from pdcat._results.saving import tally_from, tally_state
+from pdcat._results.scorecard import Scorecard
 from pdcat._results.terms import (
     ESTIMATES,
     Term,
@@ -249,23 +253,83 @@ class Effects(Predicting, saved=True):
         >>> effects.points(base=500, odds=3)["points"].tolist()
         [500, 437]
         """
-        self._check_two_classes("points")
-        for name, value in {"base": base, "odds": odds, "pdo": pdo}.items():
-            check_number(name, value)
-            if value is None or value == np.inf or (value == 0 and name != "base"):
-                raise ValueError(f"{name} must be a finite number above 0; got {value!r}.")
-        if not self._terms:
-            raise ValueError("No column was kept, so there are no points. Name some in keep=.")
+        points = [own[:-1] for own in self._scorecard("points", base, odds, pdo).points]
+        return self.table()[["rows", "mean", "effect"]].assign(points=np.concatenate(points))
+
+    def scores(
+        self,
+        df: Any,
+        reasons: int = 0,
+        base: float = 600,
+        odds: float = 50,
+        pdo: float = 20,
+        unseen: Unseen = "warn",
+    ) -> Any:
+        """Each row's total of `points`, and the reasons that it is not higher.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, or sparse matrix
+        reasons : int
+            How many to give.
+        base, odds, pdo : float
+            As for `points`.
+        unseen : {"warn", "error", "ignore"}
+            As for `transform`.
+
+        Returns
+        -------
+        DataFrame
+            `points`; and `reason_1`, `reason_2` and so on, which name the features that fall
+            furthest below their own best points, and are missing once none falls short.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "bad": [0, 0, 0, 1, 0, 1, 1, 1] * 50})
+        >>> df.catassoc.fit_effects(target="bad").scores(df[3:5], reasons=1)
+           points reason_1
+        3     518     None
+        4     456        x
+        """
+        check_choice("unseen", unseen, get_args(Unseen))
+        check_whole("reasons", reasons, least=0)
+        card = self._scorecard("scores", base, odds, pdo)
+        return self._fitted.map(
+            df, lambda rows: card.scores(self._groups_of(rows, unseen)[0], rows.index, reasons or 0)
+        )
+
+    def _scorecard(self, what: str, base: float, odds: float, pdo: float) -> Scorecard:
+        self._check_two_classes(what)
+        card = Scorecard.of(self._terms, self._baseline, base, odds, pdo)
         self._check_event()
-        table, factor = self.table()[["rows", "mean", "effect"]], pdo / np.log(2)
-        neutral = (base - factor * (np.log(odds) + self._baseline)) / len(self._terms)
-        points = np.rint(neutral - factor * table["effect"])
-        if not points.abs().max(skipna=False) * len(self._terms) < EXACT_IN_FLOAT:
-            raise ValueError(
-                f"base={base!r} and pdo={pdo!r} give more points than whole numbers can hold. "
-                "Lower them; 600 and 20 are usual."
-            )
-        return table.assign(points=points.astype(np.int64))
+        return card
+
+    def report(self, df: Any = None, target: Any = None) -> Report:
+        """Write the model up for a reviewer: its drivers, its effects and any scorecard.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, sparse matrix, or Parquet paths, optional
+            Rows on which to add `evaluate` and `calibration`.
+        target : optional
+            As for `evaluate`.
+
+        Returns
+        -------
+        Report
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "bad": [0, 0, 0, 1, 0, 1, 1, 1] * 50})
+        >>> print(df.catassoc.fit_effects(target="bad").report(df))
+        An additive model of bad
+        Fitted on 400 rows. ...
+        """
+        with warning_once():
+            names = Names([*self._drivers.index, self._reading.title])
+            return ModelReport(self, names).whole(df, target)
 
     def _check_two_classes(self, what: str) -> None:
         self._reading.family.check_classes(what, "Use table, for the effects.")
@@ -444,6 +508,12 @@ class Effects(Predicting, saved=True):
             self._score_steps, self._shares_at_steps, self._bands, *sums, event=self._event
         )
 
+    def _exact_predictor(self) -> Predictor:
+        def shares(groups: Array) -> Array:
+            return self._shares_at(self._scores(groups))
+
+        return replace(self._predictor(), place=self._groups_of, shares=shares)
+
     def _count_bands(self, data: Dataset) -> None:
         """Keep how the scores of all the fitted rows are distributed."""
         rows = self._count_fitted_rows(self._score_steps, data)
@@ -488,6 +558,57 @@ class Effects(Predicting, saved=True):
         if self._has_many_classes:
             return predictions[position]
         return predictions[0] if position == self._event else f"1 - {predictions[0]}"
+
+    def to_query(
+        self,
+        table: str | tuple[str, ...],
+        dialect: str | None = None,
+        columns: Sequence[str] | None = None,
+        output: Literal["effect", "points"] = "effect",
+        base: float = 600,
+        odds: float = 50,
+        pdo: float = 20,
+    ) -> str:
+        """Write one SQL statement that adds the fit's outputs to the rows of a table.
+
+        Parameters
+        ----------
+        table, dialect, columns
+            As for :meth:`Grouping.to_query`.
+        output : {"effect", "points"}
+            Each kept column with ``_effect``, and `prediction`; of many classes, one of each for
+            every class, as in `age_red_effect` and `prediction_red`. Or each with ``_points``, and
+            `points`, as `scores` gives it.
+        base, odds, pdo : float
+            As for `points`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "bad": [0, 0, 0, 1, 0, 1, 1, 1] * 50})
+        >>> print(df.catassoc.fit_effects(target="bad").to_query("loans", output="points"))
+        SELECT
+          "loans".*,
+          CASE
+            WHEN "x" IN ('a') THEN 518
+            WHEN "x" IN ('b') THEN 456
+            ELSE 487
+          END AS "x_points",
+          CASE...END AS "points"
+        FROM "loans"
+        """
+        from pdcat._formats.sql import Writer
+
+        check_choice("output", output, ["effect", "points"])
+        if output == "effect":
+            return super().to_query(table, dialect, columns)
+        writer = Writer(dialect)
+        outputs = self._scorecard('output="points"', base, odds, pdo).in_sql(writer)
+        return writer.query(table, columns, outputs, known=self._reading.like_outputs)
 
     def _query(self, writer: Writer) -> tuple[Named, list[Named]]:
         from pdcat._formats.sql import named, verbatim

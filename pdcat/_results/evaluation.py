@@ -78,6 +78,8 @@ def evaluate(
     counted, periods = count_rows(placers, codebooks, reading, data, target, by)
     is_binary = any(reading.family.has_event(len(each.classes)) for each in predictors)
     columns = [*_COLUMNS, *["auc"] * is_binary, "tau_shifted"]
+    columns += ["actual_to_expected"] * any(len(each.classes) == 2 for each in predictors)
+    columns += ["ks"] * is_binary
     measures = np.empty((len(periods), len(predictors), len(columns)))
     for place, (predictor, rows) in enumerate(zip(predictors, counted, strict=True)):
         for period, cells in enumerate(
@@ -153,16 +155,23 @@ def _measures(predictor: Predictor, rows: Counted, family: Family) -> dict[str, 
     by_group = tally.sum_by(predictor.groups(keys), groups + 1)
     found["tau"] = family.measures["tau"](Tables.of_tally(by_group.map(np.transpose).at(None)))[0]
     found["target_psi"] = family.stability(predictor.overall, overall.mass)
+    if known == 2:
+        actual, expected = (
+            family.mean(np.array([m.sum() - m[predictor.event], m[predictor.event]]))
+            for m in (overall.mass, shares @ tally.mass.sum(axis=0))
+        )
+        found["actual_to_expected"] = actual / expected if expected else np.nan
     if family.has_event(known):
-        found["auc"] = _auc(shares[1], tally.mass[:2])
+        found["auc"], found["ks"] = _separation(shares[1], tally.mass[:2])
     return found
 
 
-def _auc(scores: Array, mass: Array) -> Array:
-    """The chance that a row of the second class outscores one of the first, with ties as half.
+def _separation(scores: Array, mass: Array) -> tuple[Array, Array]:
+    """The AUC, and Kolmogorov and Smirnov's statistic, of (lines,) scores and (2, lines) masses.
 
-    `scores` is (lines,), and `mass` is (2, lines).
+    The first is the chance that a row of the second class outscores one of the first, with ties as
+    half. The second is the largest gap between the two classes' distribution functions.
     """
     rank = np.unique(scores.round(12), return_inverse=True)[1]
-    first, second = (np.bincount(rank, own) for own in mass)
-    return ratio(second @ (first.cumsum() - first / 2), first.sum() * second.sum(), np.nan)
+    first, second = (ratio(np.bincount(rank, own), own.sum(), np.nan) for own in mass)
+    return second @ (first.cumsum() - first / 2), np.abs((first - second).cumsum()).max()

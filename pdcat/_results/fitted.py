@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +12,12 @@ import pandas as pd
 
 from pdcat._errors import listing
 from pdcat._findings.catalogue import Kind
-from pdcat._findings.log import record
+from pdcat._findings.log import record, warning_once
 from pdcat._levels.codebook import AnyCodebook, State
 from pdcat._levels.codes import Array
 from pdcat._levels.values import identity, index_of
 from pdcat._merging.count_table import CountTable
+from pdcat._results.calibration import calibration
 from pdcat._results.evaluation import Predictor, evaluate
 from pdcat._results.group_tables import outcome_table
 from pdcat._results.recoder import first_few
@@ -210,6 +211,51 @@ class Predicting(Saveable):
             [self._predictor()], self._variables, index, self._reading, data, target, by
         )
 
+    def calibration(
+        self, df: Any, by: Any = None, target: Any = None, event: Any = None
+    ) -> pd.DataFrame:
+        """Compare what happened in some rows with what the fit expects of them.
+
+        The rows are weighted and clustered by the columns that the fit had for that.
+
+        Parameters
+        ----------
+        df : pandas or Dask DataFrame, sparse matrix, or Parquet paths
+        by : label, Series or function, optional
+            A row for each level or bin of this column, in the fit or not. By default, one for each
+            of ten bands of the prediction, lowest first. They hold equal weight × exposure, and
+            ties stay together, so there may be fewer.
+        target : optional
+            As for `evaluate`.
+        event : label, optional
+            The class to count. Many classes need it.
+
+        Returns
+        -------
+        DataFrame
+            `rows`; any `exposure`; `expected`, the mean prediction; `actual`, with the `low` and
+            `high` of its 95% interval; `ratio`, actual over expected; and without `by`, `captured`:
+            the share of all events, or of the total, in this band and the higher ones.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdcat
+        >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
+        >>> df.catassoc.fit_effects(target="y").calibration(df).round(2)
+              rows  expected  actual   low  high  ratio  captured
+        band
+        1      200      0.25    0.25  0.20  0.31   0.99      1.00
+        2      200      0.75    0.75  0.69  0.80   1.00      0.75
+        """
+        predictor = replace(self._exact_predictor(), event=self._position_of(event))
+        data = self._fitted.dataset(df)
+        with warning_once():
+            return calibration(predictor, self._variables, self._reading, data, target, by)
+
+    def _exact_predictor(self) -> Predictor:
+        """The same as `_predictor`, with no score rounded."""
+        return self._predictor()
+
     def to_query(
         self,
         table: str | tuple[str, ...],
@@ -218,9 +264,8 @@ class Predicting(Saveable):
     ) -> str:
         """Write one SQL statement that adds the fit's outputs to the rows of a table.
 
-        They are `segment`; or for Effects, each kept column with ``_effect``, and `prediction`.
-        Many classes each have their own, as in `age_red_effect` and `prediction_red`.
-        Each step of a Selection is a common table expression, so the time is linear in the steps.
+        That is `segment`. Each step of a Selection is a common table expression, so the time is
+        linear in the steps.
 
         Parameters
         ----------
@@ -252,7 +297,7 @@ class Predicting(Saveable):
         from pdcat._formats.sql import Writer
 
         writer = Writer(dialect)
-        return writer.query(table, columns, *self._query(writer))
+        return writer.query(table, columns, *self._query(writer), known=self._reading.like_outputs)
 
     @abstractmethod
     def _query(self, writer: Writer) -> tuple[Named, list[Named]]:

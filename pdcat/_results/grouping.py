@@ -553,7 +553,9 @@ class Grouping(Saveable, saved=True):
             str(suffixed(feature.codebook.name, suffix)): _case(writer, feature, output, unseen)
             for feature in self._features
         }
-        return writer.query(table, columns, outputs)
+        return writer.query(
+            table, columns, outputs, known=[*self._reading.like_outputs, *self.features]
+        )
 
     def plot(self, feature: Any, *, ax: Axes | None = None) -> Axes:
         """Draw the rows of each group, and its rate of the event, class shares or mean.

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from pdcat._sources.request import Options, is_label
 from pdcat._sources.source import Source, title_of_target
 from pdcat._stats.amounts import family_from
 from pdcat._stats.families import CLASSES, Family
+
+_OUTPUT = re.compile(r"(?is)segment|points|prediction(_.*)?|.*_(group|woe|rate|mean|effect|points)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +32,21 @@ class FittedTarget:
     derived_exposure: bool = False  # it was computed, and is no column
     event_named: bool = False  # the user said which of two classes is the event
     had_header: bool = False  # so new rows may have one too
+    clusters: Sequence[Hashable] = ()  # the columns that name them: any strata, and their own
+    like_outputs: Sequence[str] = ()  # the table's columns whose names a query might give again
 
     @classmethod
     def of(cls, source: Source, data: Dataset, options: Options, event: Any = None) -> FittedTarget:
         """How a source reads them, given the `event` argument."""
-        label = options.weighting
-        if not is_label(label):
-            label = label.name if data.is_column(label) else None
+
+        def label_of(given: Any) -> Hashable:
+            return given if is_label(given) else given.name if data.is_column(given) else None
+
+        units = [] if label_of(options.clusters) is None else [options.strata, options.clusters]
         codebook = source.codebook(source.target)
         return cls(
             codebook,
-            label,
+            label_of(options.weighting),
             options.survey,
             options.dropna is False,
             source.derived_target,
@@ -48,6 +55,10 @@ class FittedTarget:
             source.derived_exposure,
             event_named=event is not None,
             had_header=bool(source.header_rows),
+            clusters=[label for label in map(label_of, units) if label is not None],
+            like_outputs=[
+                c for c in data.columns.tolist() if isinstance(c, str) and _OUTPUT.fullmatch(c)
+            ],
         )
 
     def options(self, weighting: Hashable | None) -> Options:

@@ -94,18 +94,20 @@ def count_rows(
     by: Any = None,
     *,
     target_needed: bool = False,
+    cuts_by: bool = False,
 ) -> tuple[list[Counted], pd.Index]:
     """Place the rows and count them, in one pass. Returns each fit's cells, and the values of `by`.
 
     `codebooks` are those that the fits read, so that a large table need give no other columns.
+    With `cuts_by`, many numbers in `by` are cut into bins.
     """
     if not placers:
         return [], pd.Index([False])
     data = data.laid_out(None)
     data, targets = _targets_named(data, target, reading)
     data, by_columns = _columns_named(data, by, "by", 1)
-    periods = {column: _periods(data, column) for column in by_columns}
     parts = [part for codebook in [reading.target, *codebooks] for part in codebook.parts]
+    periods = {column: _periods(data, column, parts, cuts=cuts_by) for column in by_columns}
     wanted = [*(part.name for part in parts), *targets, *map(name_of, targets), *periods]
     wanted += [reading.weighting, *_amount_columns(reading, targets)]
     labels = set(data.columns.tolist())
@@ -259,10 +261,13 @@ def _row_findings(found: _Found, reading: FittedTarget, targets: list[Any]) -> I
         yield Kind.UNEXPOSED(names[-1], rows=found.unexposed, amount=quoted(names[0]))
 
 
-def _periods(data: Dataset, by: Column) -> Codebook:
+def _periods(data: Dataset, by: Column, fitted: Sequence[Codebook], *, cuts: bool) -> Codebook:
     """The values of `by`, in their order."""
     with gathering():  # it only labels the rows of the result
         options = Options(dropna=False, bins={name_of(by): None})
+        if cuts:
+            marks = next((part.marks for part in fitted if part.name == name_of(by)), Marks())
+            options = Options(dropna=False, missing=[*marks.missing], special=[*marks.special])
         codebook = open_source(data, [by], None, options).codebook(0)
     if len(codebook) > MOST_PERIODS:
         raise ValueError(

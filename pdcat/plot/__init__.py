@@ -5,7 +5,7 @@ figure sized for the content. Fonts and backgrounds follow the current theme.
 """
 
 from pdcat.plot._curves import drift, merge_path, selection
-from pdcat.plot._estimates import compare, drivers, effects, means, ranking
+from pdcat.plot._estimates import calibration, compare, drivers, effects, means, ranking
 from pdcat.plot._map import map
 from pdcat.plot._matrices import association, class_effects, phi
 from pdcat.plot._ranks import entropy, uc
@@ -14,6 +14,7 @@ from pdcat.plot._trees import dendrogram, tree
 
 __all__ = [
     "association",
+    "calibration",
     "class_effects",
     "compare",
     "dendrogram",

@@ -1,4 +1,4 @@
-"""A row for each estimate: associations, means of an amount, and an additive model's effects."""
+"""A row for each estimate: associations, means, a model's effects and its calibration."""
 
 from __future__ import annotations
 
@@ -436,3 +436,32 @@ def effects(
     legend = draw_against(ax, intervals, unadjusted, sizes, labels)
     title = f"Effects of {feature_name(table.index)}"
     return canvas.finish(ax, title, f"effect on the {label}", "", legend)
+
+
+def calibration(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw what happened in each band or level, with its interval, beside what was expected.
+
+    Parameters
+    ----------
+    table : DataFrame
+        What a fit's ``calibration`` gives.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import pandas as pd, pdcat
+    >>> df = pd.DataFrame({"x": list("aaaabbbb") * 50, "y": list("pppqpqqq") * 50})
+    >>> ax = pdcat.plot.calibration(df.catassoc.fit_effects(target="y").calibration(df))
+    """
+    check_columns("table", table, columns := ["actual", "low", "high", "expected", "rows"])
+    values, labels = floats("table", table[columns]), ("actual, with 95% interval", "expected")
+    ax = row_axes(ax, table.index, 56, margin=11)
+    legend = draw_against(ax, values[:, :3], values[:, 3], values[:, 4], labels)
+    by = "band of the prediction" if "captured" in table else feature_name(table.index)
+    scale = "rate for one unit of exposure" if "exposure" in table else "share of events, or mean"
+    return canvas.finish(ax, f"Actual against expected, by {by}", scale, "", legend)

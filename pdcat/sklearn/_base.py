@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_array, validate_data
 
 from pdcat._accessor.catassoc import CatAssoc
@@ -54,7 +54,8 @@ class Adapter(BaseEstimator):
     @property
     def _container(self) -> str:
         """What `set_output` asks for: "default", "pandas" or "polars"."""
-        return str(_get_output_config("transform", self)["dense"])
+        own = getattr(self, "_sklearn_output_config", {})
+        return str(own.get("transform", get_config()["transform_output"]))
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """X as a pandas frame, or a sparse matrix where the estimator takes one."""
@@ -78,7 +79,7 @@ class Adapter(BaseEstimator):
         if isinstance(y, Amount):
             raise TypeError(
                 'y takes values, not pdcat.amount. For a number, pass target_type="continuous". '
-                "For a rate, call df.catassoc itself, as the transformers take no exposure."
+                'For a rate, use EffectsRegressor(loss="poisson"), or call df.catassoc itself.'
             )
         data = self._checked(X, reset=True)
         if not data.shape[1]:

@@ -249,7 +249,7 @@ class LevelMerger(OneToOneFeatureMixin, TransformerMixin, Adapter):
             return _in_polars(
                 merged if self._saw_frame else self._numbered(merged), X, self._written
             )
-        if self._container == "pandas" and self._saw_frame:
+        if self._container == "pandas" and self._saw_frame and is_frame(X):
             return merged
         if self._gives_labels and isinstance(X, pd.DataFrame):
             return merged

@@ -21,12 +21,15 @@ class _Selector(SelectorMixin, Adapter):
     def transform(self, X: Any) -> Any:
         """Keep the chosen columns, unchanged and in their own order; a frame stays a frame."""
         check_is_fitted(self, "support_")
-        if is_polars(X, "DataFrame") and self._container == "polars":
+        if is_polars(X, "DataFrame") and self._container == "polars" and self.support_.any():
             self._checked(X.head(0), reset=False)
             return X[:, np.flatnonzero(self.support_).tolist()]
         if is_frame(X):
             kept = self._checked(X, reset=False).iloc[:, self.support_]
-            is_wanted = isinstance(X, pd.DataFrame) or self._container == "pandas"
+            is_as_fitted = isinstance(X, pd.DataFrame) and X.columns.equals(self._columns)
+            is_wanted = is_as_fitted or (
+                self._container == "pandas" and hasattr(self, "feature_names_in_")
+            )
             return kept if is_wanted else kept.to_numpy()
         if isinstance(X, list | tuple):
             X = self._checked(X, reset=False).infer_objects().to_numpy()

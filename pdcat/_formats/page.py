@@ -134,6 +134,7 @@ class Bar(NamedTuple):
     aside: str = ""
     faint: bool = False
     interval: Sequence[float] = ()  # the two ends of a whisker, on the scale of the lengths
+    start: float = 0  # where the bar begins, if the scale has values below 0
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,31 @@ class Picture:
     profile: Sequence[Bar] = ()  # many levels in order, drawn upright above the bars
 
 
+class Table(NamedTuple):
+    """Figures in columns, beside a label for each row."""
+
+    headings: Sequence[Text]
+    rows: Sequence[tuple[Text, Sequence[tuple[str, float]]]]  # a figure's shade is from -1 to 1
+
+    @classmethod
+    def of(
+        cls,
+        heading: Text,
+        labels: Iterable[Any],
+        columns: Sequence[tuple[Text, Sequence[str]]],
+        shades: Any = 0,
+    ) -> Table:
+        """From the heading and the texts of each column."""
+        headings, texts = zip(*columns, strict=True)
+        shades = np.broadcast_to(shades, (len(texts[0]), len(texts))).tolist()
+        figures = [
+            list(zip(*own, strict=True))
+            for own in zip(zip(*texts, strict=True), shades, strict=True)
+        ]
+        names = [Text([Span(level_text(label), "level", level_text(label))]) for label in labels]
+        return cls([heading, *headings], list(zip(names, figures, strict=True)))
+
+
 @dataclass(frozen=True)
 class Entry:
     """One sentence, its pictures, and the lines of pdcat that give it."""
@@ -158,6 +184,7 @@ class Entry:
     lines: Sequence[str] = ()
     tag: str = ""
     folded: Picture | None = None  # shown on request, under its caption
+    table: Table | None = None
 
 
 @dataclass(frozen=True)
@@ -172,7 +199,9 @@ class Section:
 
 
 class Report:
-    """What ``df.catassoc.report`` found. It shows in Jupyter, and prints as its sentences.
+    """What ``df.catassoc.report`` or ``Effects.report`` found.
+
+    It shows in Jupyter, and prints as its sentences.
 
     A report holds only text and numbers, not the table. They include the names of columns and
     their commonest levels, so read it before you share it.
@@ -202,6 +231,7 @@ class Report:
             "sections": sections,
             "stand_ins": stand_ins,
             "tau": tau,
+            "has_code": any(entry.lines for section in sections for entry in section.findings),
         }
         self._title, self._sections = title, sections
 

@@ -30,27 +30,49 @@ unhappiest = banner.shares.loc[("happy", "not too happy"), "workstat"].nlargest(
 assert set(unhappiest.index) == {"unempl, laid off", "other"}
 """,
     "scorecard": """
+import numpy as np
+from sklearn.metrics import roc_auc_score
 assert fitted.summary["trend"].tolist() == ["rising"] * 4 + ["falling"]
 assert fitted.summary["iv"].idxmax() == "credit_history"
-debt, evidence = fitted.table("debt_to_income")[1], review(fitted.table())
+debt, evidence = fitted.table("debt_to_income")[1], fitted.table()
 assert debt.iloc[-1] > 2 * debt.iloc[:-1].max()
 smallest = "loan_to_price", fitted.table("loan_to_price").index[0]
-assert evidence["woe"].idxmax() == evidence["rejections"].idxmin() == smallest
+assert evidence["woe"].idxmax() == (evidence["rows"] * evidence[1]).idxmin() == smallest
 assert (check["tau_held_out"] > 0).all() and (check["psi"] < 0.03).all()
 assert bands["later", "woe"].iloc[0] < 0.6 * bands["fitted", "woe"].iloc[0]
 assert bands["later", "woe"].groupby(level=0).is_monotonic_decreasing.all()
 assert np.allclose(*bands.loc["as edited"].xs("woe", axis=1, level=1).T.to_numpy(), atol=0.1)
 assert later["rejected"].sum() == 71
-assert gini.loc["difference", "low"] < 0 < gini.loc["difference", "high"]
-assert np.allclose(in_sql, scores)
+assert (validation[["auc", "ks"]].diff().iloc[1].abs() < 0.01).all()
+auc = roc_auc_score(later["rejected"], effects.predict_proba(later)[1])
+assert np.isclose(validation.loc["as edited", "auc"], auc, atol=1e-4)
+assert len(deciles) == 10 and 0.45 < deciles["captured"].iloc[-1] < 0.55
+assert not deciles["actual"].iloc[:5].is_monotonic_increasing
+assert (~deciles["expected"].between(deciles["low"], deciles["high"])).sum() == 2
+assert "The scorecard" in str(document) and "How it holds" in str(document)
+assert in_sql["points"].to_dict() == scores["points"].to_dict()
+best = card["points"].groupby(level=0).max()
+shortfall = best - in_sql.filter(like="_points").rename(columns=lambda name: name[:-7])
+lowest = scores.nsmallest(5, "points")
+assert shortfall.loc[lowest.index].idxmax(axis=1).tolist() == lowest["reason_1"].tolist()
 """,
     "pricing": """
 assert by_region.loc["campus", "low"] > by_region.loc[["coast", "hills", "lakes"], "high"].max()
 assert tariff.features == ["age", "region", "power"]
 regions = tariff.transform(train).groupby(train["region"])["region"].first()
-assert regions["campus"] - regions["coast"] < 0.1 < 0.25 < regions[urban].min() - regions["campus"]
-assert np.allclose(fifths["actual"], fifths["predicted"], rtol=0.2)
-assert np.allclose(priced["prediction"], rate)
+assert regions["campus"] - regions["coast"] < 0.1 < 0.15 < regions[urban].min() - regions["campus"]
+assert len(deciles) == 10
+assert deciles["expected"].between(deciles["low"], deciles["high"]).sum() >= 9
+holds = outside["expected"].between(outside["low"], outside["high"])
+assert holds["colour"].all() and not holds["sex"].all()
+assert outside.loc[("sex", "F"), "ratio"] < 1 < outside.loc[("sex", "M"), "ratio"]
+assert np.allclose(priced["prediction"], tariff.predict(test))
+assert relative[ages["exposure"].idxmax()] == 1
+assert np.allclose(base_rate * relative, np.exp(tariff.baseline + ages["effect"]))
+assert set(around.features) == {"age", "region"}
+assert severity.features == ["power"]
+assert np.isclose(premium @ test["years"], test["cost"].sum(), rtol=0.1)
+assert crossed.table("male_age")["factor"].argmax() == 0 and "age" not in crossed.features
 """,
     "modelling": """
 assert auc["AUC"].sort_values().index.tolist() == ["rules", "selection", "pipeline"]

@@ -336,8 +336,11 @@ class Kind(Meaning, Enum):
         "{columns}. Drop them first; evaluate gives their share."
     )
     UNCLUSTERED_ROWS = Meaning(
-        warning="The fit had clusters, but these rows have no column {name}, so the intervals take "
-        "them as independent. Add it."
+        warning="The fit had clusters, but the intervals take these rows as independent. {cure}."
+    )
+    NEW_LEVELS_SCORED = Meaning(
+        warning="{rows:,.0f} of these rows have a level that the fit never saw, and are predicted "
+        "without it. To see which, call transform."
     )
     OTHER_CLASSES = Meaning(
         warning="{name} has classes that the fit never saw: {new}. It had {classes}. If the coding "

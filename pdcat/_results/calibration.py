@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdcat._errors import listing
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook, Codebook
@@ -35,15 +36,19 @@ def calibration(
 ) -> pd.DataFrame:
     """A row for each band or level. The predictor's `event` is the class that is counted."""
     family, place, named = reading.family, predictor.place, list(reading.clusters)
-    if is_clustered := bool(named) and set(named) <= set(data.columns.tolist()):
+    absent = [name for name in named if name not in data.columns.tolist()]
+    if is_clustered := bool(named) and not absent:
         place = partial(_with_clusters, place, named)
         codebooks = [*codebooks, *(Codebook(name, pd.Index([])) for name in named)]
-    elif named:
-        record([Kind.UNCLUSTERED_ROWS(named[-1])])
+    elif absent:
+        cure = "Fit with clusters= naming a column" if None in absent else f"Add {listing(absent)}"
+        record([Kind.UNCLUSTERED_ROWS(cure=cure)])
     [rows], levels = count_rows(
         [place], codebooks, reading, data, target, by, target_needed=True, cuts_by=True
     )
     rows = rows.take(rows.code != NO_CLASS)
+    if rows.is_new.any():
+        record([Kind.NEW_LEVELS_SCORED(rows=rows.rows @ rows.is_new)])
     shares = predictor.shares(rows.keys[:, : -2 if is_clustered else None])
     predicted, column = family.mean(shares.T), rows.code
     if family.has_classes:
@@ -63,7 +68,7 @@ def calibration(
     if by is not None:
         return pd.DataFrame(columns, levels[seen])
     above = (actual * mass)[::-1].cumsum()[::-1]
-    columns["captured"] = above / (above[0] or np.nan)
+    columns["captured"] = above / (np.nan if np.ptp(np.sign(actual)) > 1 else above[0] or np.nan)
     return pd.DataFrame(columns, pd.RangeIndex(1, len(seen) + 1, name="band"))
 
 
@@ -79,6 +84,8 @@ def _with_clusters(
     place: Placer, names: list[Hashable], frame: pd.DataFrame
 ) -> tuple[Array, Array]:
     keys, is_new = place(frame)
+    if frame[names].isna().any(axis=None):
+        raise ValueError(f"Some rows have no value for {listing(names)}. Fill it in, or drop them.")
     hashes = pd.util.hash_pandas_object(frame[names], index=False).to_numpy()
     halves = np.array(np.divmod(hashes // np.uint64(4), np.uint64(HALF_HASH)), np.int64)
     return np.column_stack([keys, *halves]), is_new
@@ -89,6 +96,6 @@ def _by_cluster(cells: Cells, hashes: Array) -> Tables:
     distinct, unit = combine(list(hashes.T))
     count, names = len(distinct), pd.Index([None])
     design = Design(
-        0, True, np.zeros(count, np.intp), np.array([count]), names, np.ones(count, bool)
+        0, True, np.zeros(count, np.intp), np.array([max(count, 2)]), names, np.ones(count, bool)
     )
     return Tables.by_unit(cells.summed(column=2 * unit + cells.column), 1, 2, design)

@@ -322,9 +322,9 @@ class Grouping(Saveable, saved=True):
         >>> import pandas as pd, pdcat
         >>> df = pd.DataFrame({"x": list("abcd") * 20, "y": list("ppqq") * 20})
         >>> print(df.catassoc.fit_merge("x", target="y").evaluate(df.head(40)).round(2).to_string())
-                 tau  tau_held_out  psi  unseen  target_psi  tau_rebased  auc  tau_shifted
+                 tau  tau_held_out  psi  unseen  target_psi  tau_rebased  auc  tau_shifted  ...
         feature
-        x        1.0           1.0  0.0     0.0         0.0          1.0  1.0          1.0
+        x        1.0           1.0  0.0     0.0         0.0          1.0  1.0          1.0  ...
         """
         predictors = [feature.predictor() for feature in self._features]
         codebooks = [feature.codebook for feature in self._features]

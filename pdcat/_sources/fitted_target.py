@@ -32,7 +32,7 @@ class FittedTarget:
     derived_exposure: bool = False  # it was computed, and is no column
     event_named: bool = False  # the user said which of two classes is the event
     had_header: bool = False  # so new rows may have one too
-    clusters: Sequence[Hashable] = ()  # the columns that name them: any strata, and their own
+    clusters: Sequence[Hashable] = ()  # the columns of any strata, and theirs; None for values
     like_outputs: Sequence[str] = ()  # the table's columns whose names a query might give again
 
     @classmethod
@@ -42,7 +42,7 @@ class FittedTarget:
         def label_of(given: Any) -> Hashable:
             return given if is_label(given) else given.name if data.is_column(given) else None
 
-        units = [] if label_of(options.clusters) is None else [options.strata, options.clusters]
+        units = [] if options.clusters is None else [options.strata, options.clusters]
         codebook = source.codebook(source.target)
         return cls(
             codebook,
@@ -55,7 +55,7 @@ class FittedTarget:
             source.derived_exposure,
             event_named=event is not None,
             had_header=bool(source.header_rows),
-            clusters=[label for label in map(label_of, units) if label is not None],
+            clusters=[label_of(given) for given in units if given is not None],
             like_outputs=[
                 c for c in data.columns.tolist() if isinstance(c, str) and _OUTPUT.fullmatch(c)
             ],

@@ -266,8 +266,9 @@ def _periods(data: Dataset, by: Column, fitted: Sequence[Codebook], *, cuts: boo
     with gathering():  # it only labels the rows of the result
         options = Options(dropna=False, bins={name_of(by): None})
         if cuts:
-            marks = next((part.marks for part in fitted if part.name == name_of(by)), Marks())
-            options = Options(dropna=False, missing=[*marks.missing], special=[*marks.special])
+            own = next((p for p in fitted if p.name == by), Codebook(by, pd.Index([])))
+            bins: Any = {by: own.cuts} if own.binned and len(own.cuts) else "auto"
+            options = Options(None, None, False, bins, [*own.marks.missing], [*own.marks.special])
         codebook = open_source(data, [by], None, options).codebook(0)
     if len(codebook) > MOST_PERIODS:
         raise ValueError(

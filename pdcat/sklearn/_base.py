@@ -99,9 +99,12 @@ class Adapter(BaseEstimator):
         check_choice("target_type", self.target_type, TARGET_TYPES)
         if self.target_type in ("multiclass", "binary"):
             needs["numbers"] = "classes"
-        given = {name: getattr(self, name) for name in _OPTIONS}
+        given = self._options(data)
         options = Options(weights=weights, clusters=clusters, progress=False, **given)
         return CatAssoc(data, options, **needs)
+
+    def _options(self, data: Any) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _OPTIONS}
 
     def _target(self, y: Any) -> Any:
         """`y` as the accessor takes it."""

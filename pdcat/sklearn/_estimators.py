@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from pdcat._errors import check_choice
-from pdcat._levels.amount import amount
+from pdcat._levels.amount import Amount, amount
 from pdcat._levels.bins import Bins
 from pdcat._levels.codes import Array
 from pdcat._results.effects import Unseen
@@ -66,12 +67,22 @@ class _EffectsEstimator(Adapter):
             if len(data) < 2:
                 raise ValueError(f"Effects need several rows; got n_samples = {len(data)}.")
             target, weights = self._target_and_weights(column, values, weights)
+            if (name := getattr(y, "name", None)) is not None and name not in data.columns:
+                target = _named(target, name, data.index)
             accessor = self._accessor(data, weights, clusters)
             self.effects_ = accessor.fit_effects(target=target, **self._arguments("unseen", "loss"))
         return self
 
     def _target_and_weights(self, y: Array, as_given: Any, weights: Any) -> tuple[Any, Any]:
         raise NotImplementedError
+
+    def _options(self, data: Any) -> dict[str, Any]:
+        """Marks hold for X alone, since every value of y is one to predict."""
+        options = super()._options(data)
+        for name in ("missing", "special"):
+            if isinstance(options[name], list | tuple | set):
+                options[name] = dict.fromkeys(data.columns, options[name])
+        return options
 
     def _rows(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self, "effects_")
@@ -203,3 +214,14 @@ class EffectsRegressor(RegressorMixin, _EffectsEstimator):
         totals = y * weights  # whole counts, but for the rounding of their rates
         is_whole = np.allclose(totals, totals.round(), rtol=1e-12, atol=0)
         return amount(totals.round() if is_whole else totals, per=weights), None
+
+
+def _named(target: Any, name: Any, index: pd.Index) -> Any:
+    """The target under y's name, by which the fit finds it in other rows. A rate has none."""
+    if not isinstance(target, Amount):
+        return pd.Series(target, index, name=name)
+    return (
+        target
+        if "per" in target.parts
+        else replace(target, column=_named(target.column, name, index))
+    )

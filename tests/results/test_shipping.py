@@ -78,7 +78,7 @@ def test_intervals_are_wilsons_and_allow_for_the_fits_clusters(card, tmp_path):
     rows.to_parquet(tmp_path / "t.parquet")
     for data in (rows, dd.from_pandas(rows, npartitions=3), tmp_path / "t.parquet"):
         np.testing.assert_allclose(fit.calibration(data, "job")[columns], expected)
-    with pytest.warns(pdcat.DataWarning, match="no column 'branch'"):
+    with pytest.warns(pdcat.DataWarning, match="Add 'branch'"):
         fit.calibration(rows.drop(columns="branch"))
 
 
@@ -139,3 +139,20 @@ def test_the_report_holds_the_model_and_its_validation(target):
     assert f"{fit.evaluate(NEW)['tau_held_out'].iloc[0]:.3f}" in page
     assert ("The scorecard" in page) == (target == "bad")
     assert "given rows" not in repr(fit.report())
+
+
+def test_calibration_says_what_it_cannot_know(card):
+    with pytest.warns(pdcat.DataWarning, match="4,000 of these rows have a level"):
+        card.calibration(NEW.assign(job="new"))
+    by_values = OLD.catassoc(clusters=OLD["branch"] // 2).fit_effects(FEATURES, target="bad")
+    with pytest.warns(pdcat.DataWarning, match="clusters= naming a column"):
+        by_values.calibration(NEW)
+    profit = OLD.assign(claims=OLD["claims"] - OLD["claims"].mean())
+    assert (
+        profit.catassoc.fit_effects(FEATURES, target=pdcat.amount("claims"))
+        .calibration(profit)["captured"]
+        .isna()
+        .all()
+    )
+    cut = OLD.catassoc(bins={"income": [15, 25]}).fit_effects(FEATURES, target="bad")
+    assert cut.calibration(NEW, "income").index.right[:2].tolist() == [15, 25]

@@ -65,3 +65,12 @@ def test_a_classifier_stands_in_a_search_and_sorts_its_classes():
     assert isinstance(best.effects_, pdcat.Effects)
     expected = X.catassoc.fit_effects(target=y, max_groups=4).predict_proba(X)
     np.testing.assert_allclose(best.predict_proba(X), expected[["high", "low", "mid"]])
+
+
+def test_marks_leave_y_alone_and_y_keeps_its_name():
+    rows = OLD.assign(bad=2 * OLD["bad"] - 1)
+    model = EffectsClassifier(missing=[-1]).fit(X, rows["bad"])
+    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    assert model.effects_.calibration(rows)["rows"].sum() == len(X)
+    model = EffectsRegressor(missing=[0]).fit(X, OLD["claims"])
+    assert model.effects_.evaluate(OLD)["actual_to_expected"].iloc[0] == pytest.approx(1, 1e-5)

@@ -70,7 +70,7 @@ class ModelReport:
 
     def _drivers(self) -> Entry:
         drivers, tau = self.fit.drivers, self.fit.tau_held_out
-        score = f"On held-out rows, they remove {percent(max(tau, 0))} of the error in guessing the target."
+        score = f"On held-out rows, they remove {percent(max(tau, 0))} of the error."
         sentence = f"The model keeps {drivers['kept'].sum()} of {counted(len(drivers), 'column')}. "
         sentence += (UNKNOWN_SCORE if np.isnan(tau) else score) * bool(self.fit.features)
         return Entry(say(sentence), [drivers_picture(drivers, self.name)])

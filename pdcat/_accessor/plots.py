@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -79,6 +79,10 @@ class Plots:
             for name in plots
         )
         return "\n".join(["The plots of pdcat:", *lines])
+
+    def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
+        """Refuse, and list the plots."""
+        raise TypeError(f"Name a plot, as in df.catassoc.plot.ranking(target=...). {self!r}")
 
     def phi(
         self, feature: Any, *, target: Any, threshold: float | None = None, ax: Axes | None = None

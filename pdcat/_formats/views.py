@@ -41,8 +41,9 @@ def as_html(
     table: pd.DataFrame,
     note: str = "",
     details: Sequence[tuple[str, pd.DataFrame]] = (),
+    features: int = 0,
 ) -> str:
-    """The same as a notebook shows it, with further tables that unfold. Long text wraps."""
+    """The same for a notebook. The `details` unfold, and may cover only some `features`."""
     parts = [f'<div style="font-weight:600">{escape(title)}</div>']
     parts += [_html_table(table), _aside(note)]
     for heading, detail in details:
@@ -51,6 +52,9 @@ def as_html(
             f'<summary style="cursor:pointer;display:list-item">{escape(heading)}</summary>'
             f"{_html_table(detail)}</details>"
         )
+    if features > len(details):
+        rest = counted(features - len(details), "more feature")
+        parts.append(_aside(f"… and {rest}: see .table(feature)"))
     # These classes keep MathJax from typesetting what lies between two dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

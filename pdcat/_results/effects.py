@@ -699,7 +699,7 @@ class Effects(Predicting, saved=True):
             (f"Effects of {level_text(name)}", self._shown(name))
             for name in self.drivers.index[: min(len(self._terms), views.MOST_DETAILS)]
         ]
-        return views.as_html(*self._overview(), details=details)
+        return views.as_html(*self._overview(), details=details, features=len(self._terms))
 
     def _shown(self, feature: Hashable) -> pd.DataFrame:
         """A column's table in a view. With many classes, a group's effects fill one row."""

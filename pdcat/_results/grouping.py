@@ -606,7 +606,7 @@ class Grouping(Saveable, saved=True):
             heading = f"Groups of {level_text(name)}" + f" ({POOL_NOTE})" * (feature.pool != UNSEEN)
             classes = self._reading.target.levels[feature.table.classes]
             details.append((heading, with_leading_classes(table, classes)))
-        return views.as_html(*self._overview(), details=details)
+        return views.as_html(*self._overview(), details=details, features=len(self._features))
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
         summary = self.summary.rename(columns=lambda name: name.replace("_reliability", ""))

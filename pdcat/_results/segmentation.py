@@ -129,21 +129,22 @@ class Segmentation(Segments, saved=True):
         """A row for each segment: its `rule`, `conditions`, `rows` and counted class shares.
 
         For two classes, `lift` is the share of the second over its overall share. An amount has any
-        `exposure` and its `mean` in place of those.
+        `exposure` and its `mean` in place of those. Last is `size`, the weighted share of the rows.
 
         `conditions` has a dict for each column of the rule. A row meets it with a number `above`
         one bound and `up_to` another, less any special values in `excluding`; with one of its
         `levels`; with a gap if `missing`; or with a new level if `unseen`. One bound of None is
         open, and two mean that no number is in range.
         """
-        return self._table(most_listed=None)
+        weights = self._tally.weights.sum(axis=1)
+        return self._table(most_listed=None).assign(size=weights / weights.sum())
 
     def _table(self, most_listed: int | None) -> pd.DataFrame:
         visits = self._visits(most_listed)
         leaves = {v.node: v.conditions.values() for v in visits if isinstance(v.node, int)}
         conditions = [leaves[segment] for segment in range(len(self._names))]
         index = pd.Index(self._names, name="segment")
-        table = self._fitted.outcomes(self._tally, index, ["rule", "conditions", "lift"])
+        table = self._fitted.outcomes(self._tally, index, ["rule", "conditions", "lift", "size"])
         if self._reading.family.has_event(len(self._fitted.classes)):
             table["lift"] = table.iloc[:, -1] / self._fitted.prior[1]
         table.insert(0, "rule", [" and ".join(map(str, own)) or EVERY_ROW for own in conditions])

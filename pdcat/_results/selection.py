@@ -14,7 +14,7 @@ from pdcat._formats import views
 from pdcat._levels.codebook import AnyCodebook, State, codebook_from, codebook_state
 from pdcat._levels.codes import UNSEEN, Array, Link, combine
 from pdcat._levels.text import level_text
-from pdcat._results.fitted import Fitted
+from pdcat._results.fitted import UNKNOWN_SCORE, Fitted
 from pdcat._results.group_tables import group_table, members_of
 from pdcat._results.recoder import Stage, chain_sql, recode
 from pdcat._results.rules import Typical, rules_of, typical_levels, with_leading_classes
@@ -272,11 +272,16 @@ class Selection(Segments, saved=True):
         return plot.selection(self.steps, title=self._title, ax=ax)
 
     def __repr__(self) -> str:
-        return views.as_text(self._title, self.steps, f"Stopped: {self.stop_reason}.")
+        return views.as_text(self._title, self.steps, self._footnote)
 
     def _repr_html_(self) -> str:
         details = [("Segments", self._described())] if self._steps else []
-        return views.as_html(self._title, self.steps, f"Stopped: {self.stop_reason}.", details)
+        return views.as_html(self._title, self.steps, self._footnote, details)
+
+    @property
+    def _footnote(self) -> str:
+        is_unknown = any(np.isnan(step.tau_held_out) for step in self._steps)
+        return f"Stopped: {self.stop_reason}." + f" {UNKNOWN_SCORE}" * is_unknown
 
     def _described(self) -> pd.DataFrame:
         """The profile, with what is typical in one column, since there may be many steps."""

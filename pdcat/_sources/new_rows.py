@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -262,7 +264,7 @@ def _row_findings(found: _Found, reading: FittedTarget, targets: list[Any]) -> I
 
 
 def _periods(data: Dataset, by: Column, fitted: Sequence[Codebook], *, cuts: bool) -> Codebook:
-    """The values of `by`, in their order."""
+    """The values of `by`, in their order. Without `cuts`, text comes as it first appears."""
     with gathering():  # it only labels the rows of the result
         options = Options(dropna=False, bins={name_of(by): None})
         if cuts:
@@ -275,7 +277,30 @@ def _periods(data: Dataset, by: Column, fitted: Sequence[Codebook], *, cuts: boo
             f"by has {len(codebook):,} values, and the limit is {MOST_PERIODS:,}. "
             'Cut it into periods first, as with .dt.to_period("M").'
         )
-    return codebook.parts[0]
+    [own] = codebook.parts
+    if cuts or own.ordered or own.values.inferred_type != "string" or _sorts_in_time(own.values):
+        return own
+    is_text = hasattr(data, "text_among") and by in data.text_among([by])  # Parquet's comes coded
+    codes = data.reduce([by], partial(_codes_in_turn, by, own, is_text), _joined)
+    order = pd.unique(np.append(codes, np.arange(own.in_sequence)))
+    return replace(own, values=own.values[order[(order >= 0) & (order < own.in_sequence)]])
+
+
+def _sorts_in_time(texts: pd.Index) -> bool:
+    """Whether texts differ only in the digits of one number, or of a date with its year first."""
+    shape, *others = {re.sub(r"\d", "0", text) for text in texts}
+    return not others and bool(re.fullmatch(r"\D*(0+\D*|0000\D.*)", shape))
+
+
+def _codes_in_turn(by: Column, own: Codebook, is_text: bool, piece: pd.DataFrame, _: int) -> Array:
+    """The codes as they first appear; none of a Categorical, which has its own order."""
+    column = _read(by, piece)
+    codes = pd.unique(own.encode_column(column))
+    return codes if is_text or column.dtype != "category" else codes[:0]
+
+
+def _joined(*parts: Array) -> Array:
+    return pd.unique(np.concatenate(parts))
 
 
 def _targets_named(data: Dataset, target: Any, reading: FittedTarget) -> tuple[Dataset, list[Any]]:

@@ -264,7 +264,8 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             [stale] = top.plot(rebased[0], color=canvas.ORANGE, linestyle="--", marker=".")
             legend = [(line, "moved to each period's base rate"), (stale, "as fitted")]
         _draw_base_rate(lowest, table, periods, target_psi[0])
-    by = short_name(table.index.names[0], "period")
+    by = short_name(table.index.names[0], "by")
+    by = "period" if by == "by" else by  # values with no name take that of the argument
     slot = canvas.room(top)[0] / len(periods)
     canvas.name_columns(lowest.xaxis, np.arange(len(periods)), periods, slot, canvas.room(top)[1])
     lowest.set_xlabel(literal(by))
@@ -272,7 +273,7 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         canvas.keep_from_tex(panel)
     if len(panels) == 1:
         return canvas.finish(top, f"Drift by {by}", by, "stability, psi", legend)
-    return canvas.finish(top, f"Drift by {by}", "", "held-out τ", legend)
+    return canvas.finish(top, f"Drift by {by}", "", "score, τ", legend)
 
 
 def _draw_base_rate(

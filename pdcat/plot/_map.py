@@ -14,7 +14,7 @@ from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
-from pdcat._levels.text import number_text
+from pdcat._levels.text import counted, number_text
 from pdcat.plot import _canvas as canvas
 from pdcat.plot._inputs import (
     check_one_per_level,
@@ -46,7 +46,8 @@ def map(
     ----------
     counts : DataFrame
         Levels down, and three classes or more across. All of them shape the map, but only the 40
-        largest levels are drawn, and up to 12 arrows that are long enough to read.
+        largest levels are drawn, and up to 12 arrows that are long enough to read. A note
+        counts the labels that have no room.
     rows : array, optional
         The rows of each level, which size its point. By default, the sum of its counts.
     groups : array or Categorical, optional
@@ -116,7 +117,9 @@ def map(
         *_annotate(ax, counts.columns[classes], arrows, bold),
         *_annotate(ax, counts.index[levels], points, {}),
     ]
-    _avoid_overlaps(ax, texts, np.append(np.zeros(len(arrows)), np.sqrt(areas) / 2))
+    if lost := _place_labels(ax, texts, np.append(np.zeros(len(arrows)), np.sqrt(areas) / 2)):
+        note = f"No room for {counted(lost, 'label')}"
+        ax.set_xlabel(f"{ax.get_xlabel()}. {note}")  # on the same line, so that nothing moves
     return ax
 
 
@@ -162,8 +165,8 @@ def _annotate(ax: Axes, names: pd.Index, places: np.ndarray, style: dict) -> lis
     ]
 
 
-def _avoid_overlaps(ax: Axes, texts: Sequence[Annotation], radii: np.ndarray) -> None:
-    """Move each label to the nearest free place around its point, trying outward first."""
+def _place_labels(ax: Axes, texts: Sequence[Annotation], radii: np.ndarray) -> int:
+    """Move each label to the nearest free place, outward first. Drop and count those with none."""
     pixels = ax.figure.dpi / 72
     centres, origin = (
         ax.transData.transform([text.xy for text in texts]),
@@ -173,7 +176,7 @@ def _avoid_overlaps(ax: Axes, texts: Sequence[Annotation], radii: np.ndarray) ->
     turns = np.pi / 4 * np.array([0, 1, -1, 2, -2, 3, -3, 4])
     for text, centre, radius in zip(texts, centres, (radii + 2) * pixels, strict=True):
         half, angles = (
-            np.array(text.get_window_extent().size) / 2,
+            np.add(text.get_window_extent().size, [4 * pixels, pixels]) / 2,  # a space parts words
             np.arctan2(*(centre - origin)[::-1]) + turns,
         )
         ways = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -183,9 +186,12 @@ def _avoid_overlaps(ax: Axes, texts: Sequence[Annotation], radii: np.ndarray) ->
         clashes = [
             box.count_overlaps(taken) + 4 - ax.bbox.count_contains(box.corners()) for box in boxes
         ]
-        best = int(np.argmin(clashes))
+        if clashes[best := int(np.argmin(clashes))]:
+            text.remove()
+            continue
         text.xyann = tuple(moves[best] / pixels)
         taken.append(boxes[best])
         if best >= len(ways):  # too far off to be read as this point's without a line
             line = {"arrowstyle": "-", "color": canvas.GREY, "linewidth": 0.5, "shrinkA": 4}
             ax.annotate("", text.xy, text.xyann, textcoords="offset points", arrowprops=line)
+    return 2 * len(texts) - len(taken)  # each has a box for its point, and one more if placed

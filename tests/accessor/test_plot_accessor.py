@@ -370,3 +370,16 @@ def test_a_view_escapes_a_long_label_and_keeps_it_whole(df):
     html = df.catassoc.fit_merge("x", target="y", groups=2)._repr_html_()
     assert "<b>" not in html
     assert ">a &quot;&lt;b&gt;x&lt;/b&gt;&quot; and a good deal more text | c " in html
+
+
+def test_calling_the_namespace_lists_the_plots(df):
+    with pytest.raises(TypeError, match=r"(?s)Name a plot.*\.mosaic .*\.merge_path "):
+        df.catassoc.plot(kind="bar")
+
+
+def test_drift_keeps_the_order_of_months_and_names_their_axis(df):
+    months = np.resize(["Jan", "Feb", "Mar"], len(df))
+    top = pdcat.plot.drift(df.catassoc.fit_merge("x", target="y").evaluate(df, by=months))
+    lowest = top.figure.axes[-1]
+    assert [label.get_text() for label in lowest.get_xticklabels()] == ["Jan", "Feb", "Mar"]
+    assert (top.get_title(), lowest.get_xlabel()) == ("Drift by period", "period")

@@ -173,3 +173,19 @@ def test_ordered_categories_of_text_are_a_scale_in_every_plot():
     assert legend_of(grouping.plot("x"))[0] == legend_of(segments.plot())[0] == grades
     ax = df.catassoc.plot.groups("x", target="y")
     assert "z | y" in [text.get_text() for top in ax.child_axes for text in top.get_xticklabels()]
+
+
+def test_a_view_counts_the_features_whose_tables_it_leaves_out():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.integers(2, size=(3000, 30))).add_prefix("x")
+    df["y"] = df.sum(axis=1) + rng.normal(size=3000) > 15
+    for fit in (df.catassoc.fit_merge(target="y"), df.catassoc.fit_effects(target="y")):
+        assert fit._repr_html_().count("<details") == 20
+        assert "… and 10 more features" in fit._repr_html_()
+
+
+def test_a_selection_says_why_it_has_no_held_out_score(df, fits):
+    fit = df.catassoc.with_merged("pay", target="y", groups=3).forward_select(target="y")
+    for view in (repr(fit), fit._repr_html_()):
+        assert "came from these same rows" in view
+    assert "same rows" not in repr(fits["selection"])

@@ -65,3 +65,12 @@ def test_it_needs_three_classes():
         DF.assign(y=DF["y"] > 1).catassoc.plot.map("x", target="y")
     with pytest.raises(ValueError, match="needs a target of classes"):
         DF.catassoc.plot.map("x", target=pdcat.amount("y"))
+
+
+def test_a_crowded_map_counts_the_labels_that_have_no_room():
+    counts = pd.DataFrame([[90, 5, 5], [5, 90, 5], [5, 5, 90], *[[30, 30, 40]] * 37])
+    ax = pdcat.plot.map(counts.rename("denomination {}".format))
+    ax.figure.canvas.draw()
+    boxes = [text.get_window_extent() for text in ax.texts if text.get_text()]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert ax.get_xlabel().endswith(f"No room for {40 + 3 - len(boxes)} labels")

@@ -65,3 +65,24 @@ def test_a_real_shift_among_the_rows_without_a_target_shows():
     expected = ((now - then) * np.log(now / then)).sum()
     assert grouping.evaluate(more).loc["job", "psi"] == pytest.approx(expected)
     assert expected > 0.1
+
+
+@pytest.mark.parametrize(
+    ("periods", "expected"),
+    [
+        (["Jan", "Feb", "Mar"], ["Jan", "Feb", "Mar"]),
+        (["11/2023", "12/2023", "01/2024"], ["11/2023", "12/2023", "01/2024"]),
+        (["2024-02", "2023-12", "2024-01"], ["2023-12", "2024-01", "2024-02"]),
+        (pd.Categorical(["Jan", "Feb", "Mar"]), ["Feb", "Jan", "Mar"]),
+    ],
+)
+def test_periods_of_text_come_as_they_first_appear(periods, expected, tmp_path):
+    rows = FRAME.assign(month=pd.Series(periods).repeat([400, 500, 600]).array)
+    rows.to_parquet(tmp_path / "rows.parquet", row_group_size=300)
+    fit = FRAME.catassoc.fit_merge("job", target="y")
+    apart = [fit.evaluate(rows[rows["month"] == month])["psi"].item() for month in expected]
+    with dask.config.set(scheduler="synchronous"):
+        for data in (rows, tmp_path / "rows.parquet", dd.from_pandas(rows, 4)):
+            table = fit.evaluate(data, by="month")
+            assert table.index.get_level_values("month").tolist() == expected
+            np.testing.assert_allclose(table["psi"], apart)

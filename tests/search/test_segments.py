@@ -92,7 +92,7 @@ def meets(condition, column, known):
 
 def test_finds_the_rules_that_made_the_data():
     rules = customers().catassoc.segment(target="left", max_segments=5).rules
-    assert rules.columns.tolist() == ["rule", "conditions", "rows", False, True, "lift"]
+    assert rules.columns.tolist() == ["rule", "conditions", "rows", False, True, "lift", "size"]
     assert {"tenure ≤ 6", "internet = Fiber optic"} <= set(rules["rule"].iloc[-1].split(" and "))
     assert any("calls > 3" in rule for rule in rules["rule"])
     assert rules[True].is_monotonic_increasing
@@ -395,13 +395,23 @@ def test_weights_move_the_shares_and_rows_stay_rows():
     shares = pd.crosstab(segments, df["left"], df["w"], aggfunc="sum", normalize="index")
     np.testing.assert_allclose(fit.rules.iloc[:, 3:5], shares)
     assert fit.rules["rows"].sum() == len(df)
+    sizes = df["w"].groupby(segments, observed=True).sum() / df["w"].sum()
+    np.testing.assert_allclose(fit.rules["size"], sizes)
+
+
+def test_a_class_called_size_keeps_its_shares():
+    df = pd.DataFrame({"x": list("abc") * 20, "y": ["fit", "fit", "size"] * 20})
+    rules = df.catassoc.segment(target="y").rules
+    np.testing.assert_allclose(
+        rules[["share of size", "lift", "size"]].T, [[0, 1], [0, 3], [2 / 3, 1 / 3]]
+    )
 
 
 def test_many_classes_have_shares_and_no_lift():
     df = noise(3000, 12, seed=0, columns=3)
     df["y"] = df["x1"].astype(int) % 6
     fit = df.catassoc.segment(target="y")
-    assert fit.rules.columns.tolist() == ["rule", "conditions", "rows", *range(6)]
+    assert fit.rules.columns.tolist() == ["rule", "conditions", "rows", *range(6), "size"]
     assert len(fit.rules) == 6
     assert fit.predict(df).tolist() == df["y"].tolist()
 

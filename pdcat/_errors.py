@@ -9,6 +9,10 @@ from numbers import Integral, Real
 from typing import Any
 
 
+class NoRowsError(ValueError):
+    """A call is left with no row to count."""
+
+
 class DataWarning(UserWarning):
     """Something in the data deserves a look before the result is trusted.
 

@@ -334,6 +334,8 @@ class Exploring(Reader):
         by: Any,
         confidence: float = 0.95,
         progress: bool | None = None,
+        nets: Mapping[Any, Any] | None = None,
+        base: Mapping[Any, Any] | None = None,
     ) -> Banner:
         """Tabulate questions against groups of respondents, with bases and significance letters.
 
@@ -348,6 +350,12 @@ class Exploring(Reader):
             The level of the tests, for all the pairs of one `by` column in one row together.
         progress
             As for :func:`pdcat.catassoc`.
+        nets : dict, optional
+            Such as ``{"Agree (net)": ["Agree", "Strongly agree"]}``: a further row for each
+            question that has any of those levels. Or a dict of such dicts, by question.
+        base : dict, optional
+            By question, who was asked: a boolean Series, an array or a function of the frame. By
+            default a tick box leaves out those whom a filter question skipped.
 
         Returns
         -------
@@ -368,7 +376,7 @@ class Exploring(Reader):
         intervals.check_confidence(confidence)
         if not (groups := as_list(by, self._data.columns)) or not all(map(is_label, groups)):
             raise TypeError("by must be a column label, a pdcat.joint, or a list of them.")
-        return Banner(tabulate(self._data, self._options, features, groups, confidence))
+        return Banner(tabulate(self._data, self._options, features, groups, confidence, nets, base))
 
     def rank(
         self,

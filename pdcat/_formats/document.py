@@ -1,11 +1,9 @@
-"""Saved files: versioned JSON with a checksum, written whole or not at all."""
+"""Saved files: versioned JSON with a checksum."""
 
 from __future__ import annotations
 
 import json
 import os
-import shutil
-import uuid
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ from typing import Any
 from pdcat._errors import listing
 from pdcat._findings.catalogue import Kind
 from pdcat._findings.log import record
+from pdcat._formats.files import write_file
 from pdcat._formats.migrations import VERSION, check_version, matches_checksum
 from pdcat._formats.tagged import checksum, to_json
 
@@ -23,34 +22,7 @@ def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> N
     """Write a result's content. A failure leaves any earlier file as it was."""
     plain = to_json(content)
     header = {"format": FORMAT, "version": VERSION, "kind": kind, "sha256": checksum(kind, plain)}
-    write_text(path, _laid_out({**header, "content": plain}) + "\n")
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    """Replace a file in one step, and keep its permissions."""
-    name, target = os.fspath(path), Path(path).expanduser().resolve()
-    if name.endswith(("/", os.sep)) or target.is_dir():
-        raise IsADirectoryError(f"Cannot save to {name!r}: it names a folder. Add a file name.")
-    if target.exists() and not target.is_file():
-        raise OSError(f"Cannot save to {name!r}: it is not an ordinary file.")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {name!r}: create its folder first.")
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("x", encoding="utf-8", errors="backslashreplace") as file:
-            if target.exists():
-                shutil.copymode(target, draft)  # before there is anything to read
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        if error.filename is None:
-            raise
-        raise OSError(error.errno, error.strerror, name) from None  # the draft's name means nothing
-    finally:
-        if draft.exists():
-            draft.unlink()
+    write_file(path, _laid_out({**header, "content": plain}) + "\n")
 
 
 def read(path: str | os.PathLike[str], kinds: Collection[str]) -> tuple[str, int, dict[str, Any]]:

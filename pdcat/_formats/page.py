@@ -9,11 +9,11 @@ from importlib import resources
 from itertools import chain, zip_longest
 from os import PathLike
 from os.path import commonprefix
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pdcat._formats.files import write_file
 from pdcat._levels.text import counted, level_text, percent
 
 LONGEST_NAME = 100  # characters
@@ -265,8 +265,7 @@ class Report:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     report.save(pathlib.Path(folder, "report.html"))
         """
-        # A name read from badly encoded bytes may hold halves of characters.
-        Path(path).expanduser().write_text(self.to_html(), "utf-8", "backslashreplace")
+        write_file(path, self.to_html())
 
     def _repr_html_(self) -> str:
         return _template().render(self._page, whole_page=False)

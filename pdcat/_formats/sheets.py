@@ -1,46 +1,77 @@
-"""A table with grouped headings, sections and footnotes: as text, as HTML and as a workbook."""
+"""A table with grouped headings, sections and footnotes: as text and as HTML."""
 
 from __future__ import annotations
 
-import os
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from pdcat._errors import require
 from pdcat._formats.views import shortened
 from pdcat._levels.text import digits_to_tell_apart, number_text
 
-LABEL_WIDTH, VALUE_WIDTH = 48, 11  # in characters
+PRINTED_COLUMNS = 11  # of values, on one sheet of A4
+HALF_UP = 1 + 1e-12  # a spreadsheet rounds a half away from zero, and Python to the even digit
 
 # Colours are inherited, or a translucent grey, so that any notebook theme suits them.
 _RULE = "1px solid rgba(128,128,128,.4)"
 _CELL = "padding:.2em .5em;color:inherit;font-size:inherit;text-align:"
+_PAPER = "background:var(--jp-layout-color0,var(--vscode-editor-background,Canvas))"
+_STUCK = "position:sticky;left:0"
+_PAGE = """<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+body {{ margin: 16px; font: 14px/1.35 system-ui, sans-serif; overflow-wrap: break-word }}
+h1 {{ font-size: 1.4em; margin: 0 0 .5em }}
+.printed {{ display: none }}
+@page {{ size: A4 landscape; margin: 12mm }}
+@media print {{
+  body {{ margin: 0; font-size: 8.5pt; line-height: 1.15; print-color-adjust: exact }}
+  .screen {{ display: none }}
+  .printed {{ display: block }}
+  .printed + .printed {{ break-before: page }}
+  .printed * {{ position: static !important; max-width: none !important }}
+  table {{ width: 100%; table-layout: fixed !important }}
+  thead tr:first-child th:first-child {{ width: 22% }}
+  tr {{ break-inside: avoid }}
+  .question, .base {{ break-after: avoid }}
+}}
+</style></head>
+<body><h1>{title}</h1><div class="screen">{screen}</div>{printed}</body></html>
+"""
 _ROWS = {
+    "net": f"background:none;border-top:{_RULE};font-weight:600",
     "question": "background:rgba(128,128,128,.18);font-weight:600",
-    "base": "background:none;opacity:.75;font-style:italic",
+    "base": "background:none;font-style:italic",
 }
 
 
 class Line(NamedTuple):
     """One row of a sheet."""
 
-    kind: str  # "question", which opens a section and has no values; "base", "share" or "mean"
+    kind: str  # "question", which has no values; or "base", "share", "net", "mean"
     label: str
     values: Any = ()
     marks: Any = ()  # a few characters beside each value
 
     def texts(self) -> list[str]:
         """The values in print."""
+        values = HALF_UP * np.asarray(self.values, float)
         if self.kind == "mean":
-            digits = digits_to_tell_apart(self.values)
-            return [number_text(value, digits) or "–" for value in self.values]
-        pattern = "{:,}" if self.kind == "base" else "{:.0%}"
-        return ["–" if np.isnan(value) else pattern.format(value) for value in self.values]
+            return [number_text(value, digits_to_tell_apart(values)) or "–" for value in values]
+        return [f"{value:,.0f}" if self.kind == "base" else _share_text(value) for value in values]
+
+
+def _share_text(share: float) -> str:
+    """Never rounded to none or to all."""
+    text = "–" if np.isnan(share) else f"{share:.0%}"
+    return {"0%": "<1%", "100%": ">99%"}.get(text, text) if 0 < share < 1 else text
 
 
 class Sheet(NamedTuple):
@@ -54,6 +85,21 @@ class Sheet(NamedTuple):
     def columns(self) -> list[tuple[str, str]]:
         """The heading and the name of every column."""
         return [(heading, name) for heading, names in self.headings for name in names]
+
+    def pages(self, most: int) -> list[range]:
+        """The columns of each printed sheet. A heading is split only if no sheet can hold it."""
+        starts, stop = [0], 0
+        for _, names in self.headings:
+            start, stop = stop, stop + len(names)
+            if stop - starts[-1] > most and start > 1:  # the total never stands alone
+                starts.append(start)
+            starts += range(starts[-1] + most, stop, most)
+        return list(map(range, starts, [*starts[1:], stop]))
+
+    def headings_of(self, columns: Iterable[int]) -> list[tuple[str, list[int]]]:
+        """Some columns, by their heading."""
+        owners = [i for i, (_, names) in enumerate(self.headings) for _ in names]
+        return [(self.headings[i][0], list(own)) for i, own in groupby(columns, owners.__getitem__)]
 
 
 def as_text(sheet: Sheet) -> str:
@@ -78,109 +124,62 @@ def _cut(text: str, room: int) -> str:
 
 def as_html(sheet: Sheet) -> str:
     """The sheet as an escaped table with inline styles, which an untrusted notebook keeps."""
-    edges = [
-        f";border-left:{_RULE}" * (not i) for _, own in sheet.headings for i in range(len(own))
-    ]
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore"><div style="overflow:auto;max-height:85vh">'
+        f"{_table(sheet, range(len(sheet.columns)))}</div>{_notes(sheet)}</div>"
+    )
+
+
+def as_page(sheet: Sheet, title: str) -> str:
+    """The same as a whole page. In print, each sheet of columns follows the total."""
+    tables = (_table(sheet, sorted({0, *columns})) for columns in sheet.pages(PRINTED_COLUMNS))
+    printed = "".join(f'<div class="printed">{table}{_notes(sheet)}</div>' for table in tables)
+    return _PAGE.format(title=escape(title), screen=as_html(sheet), printed=printed)
+
+
+def _notes(sheet: Sheet) -> str:
+    return "".join(f'<div style="opacity:.75">{escape(note)}</div>' for note in sheet.footnotes)
+
+
+def _table(sheet: Sheet, columns: Sequence[int]) -> str:
+    """Some columns, whose headings and labels stay in view."""
+    headings, names = sheet.headings_of(columns), sheet.columns
+    edges = {c: f";border-left:{_RULE}" * (c == own[0]) for _, own in headings for c in own}
 
     def cell(tag: str, html: str, style: str, span: int = 1) -> str:
         return f'<{tag} colspan="{span}" style="{_CELL}{style}">{html}</{tag}>'
 
-    def row(cells: Sequence[str], style: str = "background:none") -> str:
-        return f'<tr style="{style}">{"".join(cells)}</tr>'
+    def apart(text: str, style: str = "") -> str:
+        """So that text from right to left stays beside its own figures."""
+        return (
+            f'<bdi style="{style}">{escape(text)}</bdi>' if style else f"<bdi>{escape(text)}</bdi>"
+        )
 
-    top = f"center;border-left:{_RULE};border-bottom:{_RULE}"
-    names = zip(sheet.columns, edges, strict=True)
+    def row(cells: Sequence[str], kind: str = "heading") -> str:
+        style = _ROWS.get(kind, f"background:none;border-top:{_RULE}")
+        return f'<tr class="{kind}" style="{style}">{"".join(cells)}</tr>'
+
+    top, stuck = f"center;border-left:{_RULE};border-bottom:{_RULE}", f"left;{_STUCK};{_PAPER}"
     head = [
-        [cell("th", escape(heading), top, len(own)) for heading, own in sheet.headings],
-        [cell("th", escape(name), f"center;font-weight:400{edge}") for (_, name), edge in names],
+        [cell("th", apart(heading), top, len(own)) for heading, own in headings],
+        [cell("th", apart(names[c][1]), f"center;font-weight:400{edges[c]}") for c in columns],
     ]
     body = []
     for line in sheet.lines:
-        is_question = line.kind == "question"
-        span, style = (1 + len(edges), "left") if is_question else (1, "left;min-width:11em")
-        cells = [cell("td", escape(line.label), style, span)]
-        for text, mark, edge in zip(line.texts(), line.marks, edges, strict=False):
-            html = (
-                text
-                + f'<br><b style="font-size:.8em">{mark}</b>' * mark.isalpha()
-                + "*" * (mark == "*")
-            )
-            cells.append(cell("td", html, f"center;vertical-align:top{edge}"))
-        body.append(row(cells, _ROWS.get(line.kind, f"background:none;border-top:{_RULE}")))
-    header = "".join(row([cell("th", "", "left"), *cells]) for cells in head)
-    notes = "".join(f'<div style="opacity:.75">{escape(note)}</div>' for note in sheet.footnotes)
-    return (
-        '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
-        '<table style="border-collapse:collapse;table-layout:auto;color:inherit;margin:.3em 0">'
-        f"<thead>{header}</thead><tbody>{''.join(body)}</tbody></table>{notes}</div>"
-    )
-
-
-def write_excel(sheet: Sheet, path: str | os.PathLike[str]) -> None:
-    """Write the sheet, with a narrow column of marks after each column of values."""
-    require("openpyxl", package="openpyxl", extra="excel", what="to_excel")
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
-    rows: list[list[Any]] = [[None], [None]]
-    for heading, names in sheet.headings:
-        rows[0] += [heading, *[None] * (2 * len(names) - 1)]
-        rows[1] += [item for name in names for item in (name, None)]
-    for line in sheet.lines:
-        pairs = zip(np.asarray(line.values).tolist(), map(str, line.marks), strict=True)
-        rows.append([line.label, *(item for pair in pairs for item in pair)])
-    rows += [[None], *([note] for note in sheet.footnotes)]
-    frame = pd.DataFrame([row + [None] * (len(rows[0]) - len(row)) for row in rows], dtype=object)
-    frame = frame.map(lambda v: ILLEGAL_CHARACTERS_RE.sub(" ", v) if isinstance(v, str) else v)
-    with pd.ExcelWriter(path, engine="openpyxl") as writer:
-        frame.to_excel(writer, sheet_name="Banner", header=False, index=False)
-        _lay_out(writer.sheets["Banner"], sheet)
-
-
-def _lay_out(page: Any, sheet: Sheet) -> None:
-    from openpyxl.styles import Alignment, Font, PatternFill
-    from openpyxl.utils import get_column_letter
-
-    def span(row: int, first: int, count: int, width: float, side: str, **font: bool) -> None:
-        """Merge some cells, and give their row the height that their text needs."""
-        cell, size = page.cell(row, first), page.row_dimensions[row]
-        cell.alignment, cell.font = Alignment(side, "top", wrap_text=True), Font(**font)
-        lines = len(textwrap.wrap(str(cell.value or ""), int(0.9 * width)))
-        size.height = max(size.height or 0, 15 * max(lines, 1))
-        if count > 1:
-            page.merge_cells(None, row, first, row, first + count - 1)
-
-    for cell in (cell for row in page.iter_rows() for cell in row):
-        if isinstance(cell.value, str):
-            cell.value, cell.data_type = cell.value or None, "s"  # never a formula or an error
-    marks = np.array([[*map(len, line.marks)] for line in sheet.lines if len(line.marks)], ndmin=2)
-    texts = [text for line in sheet.lines for text in line.texts()]
-    room = max([VALUE_WIDTH, *(len(text) + 2 for text in texts)])
-    widths: list[float] = [LABEL_WIDTH]
-    for longest in marks.max(axis=0).tolist() or [0] * len(sheet.columns):
-        widths += [room, 2 + 1.3 * longest]
-    for number, width in enumerate(widths, 1):
-        page.column_dimensions[get_column_letter(number)].width = width
-    column = 2
-    for _, names in sheet.headings:
-        span(1, column, 2 * len(names), (VALUE_WIDTH + 2) * len(names), "center", bold=True)
-        for _ in names:
-            span(2, column, 2, VALUE_WIDTH + 2, "center")
-            column += 2
-    across = min(len(widths), 11)  # so that a long text fits on a screen
-    for row, line in enumerate(sheet.lines, 3):
         if line.kind == "question":
-            for cell in page[row]:
-                cell.fill = PatternFill("solid", fgColor="E7E7E7")
-            span(row, 1, across, sum(widths[:across]), "left", bold=True)
+            label = apart(line.label, f"{_STUCK};display:inline-block;max-width:min(60em,80vw)")
+            body.append(row([cell("td", label, "left", 1 + len(columns))], line.kind))
             continue
-        span(row, 1, 1, LABEL_WIDTH, "left", italic=line.kind == "base")
-        decimals = max(len(text.partition(".")[2]) for text in line.texts())
-        pattern = "0%" if line.kind == "share" else f"#,##0.{'0' * decimals}".rstrip(".")
-        if "e" in "".join(line.texts()):
-            pattern = "0.00E+00"
-        for cell in page[row][1:]:
-            cell.alignment, cell.font = Alignment(vertical="top"), Font(italic=line.kind == "base")
-            cell.number_format = pattern
-    for row in range(len(sheet.lines) + 4, page.max_row + 1):
-        span(row, 1, across, sum(widths[:across]), "left", italic=True)
-    page.freeze_panes = "B3"
+        cells, texts = [cell("td", apart(line.label), f"{stuck};min-width:11em")], line.texts()
+        for c in columns:
+            mark = f"<br><b>{line.marks[c]}</b>" if line.marks[c].isalpha() else line.marks[c]
+            cells.append(
+                cell("td", escape(texts[c]) + mark, f"center;vertical-align:top{edges[c]}")
+            )
+        body.append(row(cells, line.kind))
+    header = "".join(row([cell("th", "", stuck), *cells]) for cells in head)
+    return (
+        '<table style="border-collapse:collapse;table-layout:auto;color:inherit;margin:0 0 .3em">'
+        f'<thead style="position:sticky;top:0;z-index:1;{_PAPER}">{header}</thead>'
+        f"<tbody>{''.join(body)}</tbody></table>"
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
@@ -11,9 +12,13 @@ import numpy as np
 import pandas as pd
 
 from pdcat._errors import listing
+from pdcat._explore.summary import NONE_OPTION
 from pdcat._explore.tabulation import LEAST_BASE, Question, Tabulation
+from pdcat._findings.catalogue import Kind
 from pdcat._formats import sheets
+from pdcat._formats.files import write_file
 from pdcat._formats.sheets import Line, Sheet
+from pdcat._formats.workbook import as_workbook
 from pdcat._levels.text import level_text, told_apart
 from pdcat._levels.values import index_of
 
@@ -59,9 +64,33 @@ class Banner:
     @property
     def bases(self) -> pd.DataFrame:
         """The unweighted rows behind each question, in each column of `shares`."""
-        questions = self._found.questions
-        index = index_of([question.name for question in questions], "feature")
-        return pd.DataFrame([question.bases for question in questions], index, self._columns)
+        return self._by_question([question.bases for question in self._found.questions])
+
+    @property
+    def weighted_bases(self) -> pd.DataFrame:
+        """The same with weights, scaled so that the weights of all the rows average 1."""
+        return self._by_question([question.weights for question in self._found.questions])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a whole page or a workbook, set up to print on A4. A failure harms no old file.
+
+        Parameters
+        ----------
+        path : str or path
+            Ends in ``.html`` or ``.xlsx``.
+
+        Examples
+        --------
+        >>> import pandas as pd, pathlib, pdcat, tempfile
+        >>> df = pd.DataFrame({"wave": [1, 2] * 50, "likes": ["coffee", "tea"] * 50})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     df.catassoc.banner(by="wave").save(pathlib.Path(folder, "waves.html"))
+        """
+        if _ending(path, ".html", ".xlsx") == ".xlsx":
+            self.to_excel(path)
+        else:
+            title = f"Answers by {', '.join(level_text(by) for by, _ in self._found.groups)}"
+            write_file(path, sheets.as_page(self._sheet(), title))
 
     def to_html(self) -> str:
         """Write the table as HTML, with its bases, its letters and a footnote on the test.
@@ -80,7 +109,7 @@ class Banner:
         return sheets.as_html(self._sheet())
 
     def to_excel(self, path: str | os.PathLike[str]) -> None:
-        """Write the same table to a workbook. It needs openpyxl, from the ``excel`` extra.
+        """Write the same table to a workbook. It needs XlsxWriter, from the ``excel`` extra.
 
         Shares and means are numbers, with their letters in the next cell. Levels are always text.
 
@@ -96,7 +125,8 @@ class Banner:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     df.catassoc.banner(by="wave").to_excel(pathlib.Path(folder, "waves.xlsx"))
         """
-        sheets.write_excel(self._sheet(), path)
+        _ending(path, ".xlsx")
+        write_file(path, as_workbook(self._sheet()))
 
     def __repr__(self) -> str:
         return sheets.as_text(self._sheet())
@@ -107,6 +137,10 @@ class Banner:
     @property
     def _columns(self) -> pd.MultiIndex:
         return _pairs([TOTAL, *((by, v) for by, values in self._found.groups for v in values)])
+
+    def _by_question(self, rows: list[Any]) -> pd.DataFrame:
+        index = index_of([question.name for question in self._found.questions], "feature")
+        return pd.DataFrame(rows, index, self._columns)
 
     def _by_level(self, parts: list[Any], dtype: type) -> pd.DataFrame:
         rows = [(q.name, level) for q in self._found.questions for level in q.levels]
@@ -121,19 +155,23 @@ class Banner:
         return Sheet(headings, list(self._lines()), list(self._footnotes()))
 
     def _lines(self) -> Iterator[Line]:
-        """Tick boxes that are the options of one question share its heading."""
+        """Tick boxes that are the options of one question share its heading, and so its base."""
         before = None
         for question in self._found.questions:
             is_small, title = question.bases < LEAST_BASE, _title(question)
-            if not question.is_tick_box or title != before:
+            heading = title, question.bases.tolist()
+            if not question.is_tick_box or heading != before:
                 yield Line("question", title)
                 yield Line("base", "Base", question.bases, np.where(is_small, "*", ""))
-            before = title if question.is_tick_box else None
+                if "weights" in self._found.allowed_for:
+                    yield Line("base", "Weighted base", question.weights, [""] * len(is_small))
+            before = heading if question.is_tick_box else None
             levels = [f"per {question.per}"] if question.per else told_apart(question.levels)
-            for level, values, letters in zip(
-                levels, question.values, question.letters, strict=True
+            kinds = ["mean" if question.is_mean else "share"] * (len(levels) - len(question.nets))
+            kinds += ["net"] * len(question.nets)
+            for kind, level, values, letters in zip(
+                kinds, levels, question.values, question.letters, strict=True
             ):
-                kind = "mean" if question.is_mean else "share"
                 marks = np.where(is_small & (question.bases > 0), "*", letters)
                 yield Line(kind, level_text(level), values, marks)
 
@@ -145,19 +183,46 @@ class Banner:
             f"row, by two-sided tests at {100 * found.confidence:g}% confidence with Bonferroni's "
             f"correction for the heading's pairs.{f' The tests allow for {design}.' * bool(design)}"
         )
-        weighted = " Shares are weighted, and bases are not." * ("weights" in found.allowed_for)
+        weighted = ' Shares are weighted, and "Base" is not.' * ("weights" in found.allowed_for)
         base = "includes missing answers" if found.missing_is_answer else "is those who answered"
-        yield f"The base {base}.{weighted}" + (
-            " For tick boxes it is everyone, whether asked or not."
-            * any(question.is_tick_box for question in found.questions)
-        )
+        yield f"The base {base}.{weighted}"
+        notes: dict[str, list[str]] = {}
+        for question in found.questions:
+            for note in _notes(question):
+                notes.setdefault(note, []).append(_title(question))
+        for note, titles in notes.items():
+            yield f"{note}, in {listing(list(dict.fromkeys(titles)), 3)}."
         if any((question.bases < LEAST_BASE).any() for question in found.questions):
             yield f"* The base is under {LEAST_BASE}, and is not tested."
         if found.left_out:
             names = listing(found.left_out, 3)
             yield f"Left out as identifiers, unparsed text or long lists of answers: {names}."
-        if found.unanswered:
-            yield f"Nobody answered {listing(found.unanswered, 3)}."
+        lost = [name for name in found.unanswered if NONE_OPTION.search(str(name))]
+        if unanswered := [name for name in found.unanswered if name not in lost]:
+            yield f"Nobody answered {listing(unanswered, 3)}."
+        if lost:
+            yield f"Left out: {listing(lost, 3)}, with {Kind.READ_AS_GAPS()}."
+
+
+def _notes(question: Question) -> Iterator[str]:
+    """Who is in a question's base, and what is in its nets."""
+    if question.base is not None and (skip := question.base.skip) is not None:
+        answer, name = map(level_text, (skip.answer, skip.question))
+        yield f"The base leaves out those who answered “{answer}” to “{name}”"
+    elif question.base is not None:
+        yield "The base is only those who were asked"
+    elif question.is_tick_box:
+        yield "The base is everyone, whether asked or not"
+    for label, levels in zip(question.levels[::-1], question.nets[::-1], strict=False):
+        yield f"{level_text(label)} is {' or '.join(f'“{level_text(own)}”' for own in levels)}"
+
+
+def _ending(path: str | os.PathLike[str], *allowed: str) -> str:
+    if (ending := Path(path).suffix.lower()) not in allowed:
+        raise ValueError(
+            f"The file's name must end in {' or '.join(allowed)}; got {os.fspath(path)!r}."
+        )
+    return ending
 
 
 def _title(question: Question) -> str:

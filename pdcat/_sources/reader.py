@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdcat._errors import NoRowsError
 from pdcat._findings.catalogue import Finding, Kind
 from pdcat._findings.log import record
 from pdcat._levels.codebook import AnyCodebook, Codebook, JointCodebook
@@ -277,6 +278,7 @@ def _source(encoder: Encoder, counter: Counter, found: _FirstPass) -> Source:
         exposure=next(iter(_amount_columns(plan)[1:]), None),
         derived_exposure=plan.has_derived_exposure,
         survey=plan.options.survey,
+        weight_unit=found.moments[0] / found.moments[1],
         tallied=plan.options.counts is not None,
         family=plan.family or CLASSES,
     )
@@ -331,7 +333,7 @@ def _check_some_rows(rows: int, plan: Plan) -> None:
         needs = [f"a value for {name_of(c)!r}" for c in plan.required if c not in exposures]
         needs += [f"{name_of(c)!r} above 0" for c in (*exposures, plan.weighting) if c is not None]
         reason = f", or none has {' and '.join(needs)}" if needs else ""
-        raise ValueError(f"There are no rows to count: the data is empty{reason}.")
+        raise NoRowsError(f"There are no rows to count: the data is empty{reason}.")
 
 
 def _uneven_weights(rows: int, moments: Array, plan: Plan) -> Iterator[Finding]:

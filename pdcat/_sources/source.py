@@ -243,6 +243,7 @@ class Source:
     unlabelled: bool = False  # some rows were left out for want of a target
     copies: Callable[[], list[Finding]] = list  # looks for repeated rows, if left to the caller
     survey: bool = False  # the rows have survey weights
+    weight_unit: float = 1  # the mass of a row whose survey weight is 1
     tallied: bool = False  # a table of frequencies, whose cases are taken as independent
     family: Family = CLASSES
     exposure: Codebook | None = None  # names the column of a rate's exposure, and marks its gaps

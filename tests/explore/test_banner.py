@@ -1,15 +1,18 @@
 """Banner tables against pandas and plain z-tests, and what a client gets."""
 
+import io
 from itertools import permutations
 
 import dask.dataframe as dd
 import numpy as np
 import openpyxl
 import pandas as pd
+import pypdf
 import pytest
 from scipy import stats
 
 import pdcat
+from tests.report.test_report import browser  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore:Whole rows")
 
@@ -192,7 +195,7 @@ def test_the_workbook_holds_numbers_letters_and_text(tmp_path):
     assert rows["=1+1"][1].number_format == "0%"
     assert [page["D1"].value, page["D2"].value] == ["age", "18 (A)"]
     assert page.column_dimensions["A"].width > 30
-    assert any("Bonferroni" in str(label) for label in rows)
+    assert any("Bonferroni" in str(cell.value) for cell in page["B"])
 
 
 def test_the_workbook_shows_small_and_large_means_in_full(tmp_path):
@@ -251,3 +254,141 @@ def test_letters_among_few_clusters_follow_students_t(statistic, letter):
     df = df.assign(side=df["village"] // 6, spend=df["spend"] + np.tile([-9, 9], 240))
     banner = df.catassoc(clusters="village").banner([pdcat.amount("spend")], by="side")
     assert banner.letters.iloc[0, -1] == letter
+
+
+def poll(rows=900):
+    rng = np.random.default_rng(3)
+    df = pd.DataFrame(
+        {"feast": rng.choice(["Yes", "No"], rows, p=[0.7, 0.3]), "w": rng.uniform(1, 5, rows)}
+    )
+    df["region"], df["age"] = rng.choice(list("abcdefghi"), rows), rng.choice(list("vwxyz"), rows)
+    df["view"] = rng.choice(["Agree", "Strongly agree", "Disagree"], rows)
+    df["view"] = df["view"].mask((df["age"] == "v") & (rng.random(rows) < 0.6), "Disagree")
+    for dish in ("Corn", "Yams", "Rolls"):
+        is_ticked = (df["feast"] == "Yes") & (rng.random(rows) < 0.5)
+        df[f"Sides - {dish}"] = pd.Series(dish, df.index).where(is_ticked)
+    return df.assign(spend=rng.gamma(2, 5, rows), village=np.arange(rows) // 6)
+
+
+POLL, NETS = poll(), {"Agree (net)": ["Agree", "Strongly agree"]}
+
+
+def assert_same(banner, other):
+    for part in ("shares", "bases"):
+        np.testing.assert_allclose(getattr(banner, part), getattr(other, part))
+    assert banner.letters.to_numpy().tolist() == other.letters.to_numpy().tolist()
+
+
+def test_a_net_is_tested_as_the_recoded_answer_is():
+    reader = POLL.assign(top=POLL["view"] != "Disagree").catassoc(weights="w", clusters="village")
+    found, recoded = (
+        reader.banner(["view", "feast"], by="age", nets=NETS),
+        reader.banner("top", by="age"),
+    )
+    assert len(found.shares) == 6
+    np.testing.assert_allclose(found.shares.iloc[3], recoded.shares.iloc[1])
+    assert found.letters.iloc[3].tolist() == recoded.letters.iloc[1].tolist() == ["", "", *"AAAA"]
+    assert_same(found, reader.banner(["view", "feast"], by="age", nets={"view": NETS}))
+    with pytest.raises(ValueError, match="is a level of 'view'"):
+        reader.banner("view", by="age", nets={"Agree": ["Agree"]})
+
+
+def test_a_tick_box_is_based_on_those_who_were_asked():
+    found = POLL.catassoc.banner("Sides - Corn", by="age")
+    assert_same(found, POLL.query("feast == 'Yes'").catassoc.banner("Sides - Corn", by="age"))
+    assert "answered “No” to “feast”" in found.to_html()
+    everyone = POLL.catassoc.banner(
+        "Sides - Corn", by="age", base={"Sides - Corn": np.ones(900, bool)}
+    )
+    assert everyone.bases.iloc[0, 0] == 900
+
+
+@pytest.mark.parametrize("question", ["view", pdcat.amount("spend")])
+def test_a_condition_gives_the_base_and_its_weight(question):
+    rows = POLL.assign(spend=POLL["spend"].where(POLL["region"] != "a"))
+    found = rows.catassoc(weights="w").banner(
+        [question], by="age", base={question: lambda d: d["w"] > 2}
+    )
+    asked = rows[rows["w"] > 2].dropna(subset=getattr(question, "column", question))
+    assert_same(found, asked.catassoc(weights="w").banner([question], by="age"))
+    np.testing.assert_allclose(
+        found.weighted_bases["age"].iloc[0], asked.groupby("age")["w"].sum() / rows["w"].mean()
+    )
+    with pytest.raises(TypeError, match="True or False"):
+        rows.catassoc.banner([question], by="age", base={question: rows["region"]})
+
+
+def test_unused_categories_empty_questions_and_tick_boxes_across():
+    rows = POLL.assign(
+        view=pd.Categorical(POLL["view"], [*POLL["view"].unique(), "Never"]), spend=np.nan
+    )
+    rows["Sides - None"] = np.nan
+    found = rows.catassoc.banner(["view", pdcat.amount("spend"), "Sides - None"], by="Sides - Corn")
+    assert found.shares.iloc[-1].tolist() == [0, 0, 0]
+    assert found.shares["Sides - Corn"].columns.tolist() == ["ticked", "not ticked"]
+    assert "Nobody answered &#x27;spend" in found.to_html()
+    assert "keep_default_na" in found.to_html()
+
+
+def test_the_page_and_the_workbook_round_alike_and_hold_any_text(tmp_path):
+    levels = ["_x0041_", "a\uffff", "long " * 900]
+    rows = pd.DataFrame(
+        {"q": pd.Categorical(levels * 2), "by": [*"aaabbb"], "n": [1, 0, 399, 1, 3, 4]}
+    )
+    banner = rows.catassoc(counts="n").banner(by="by")
+    assert all(text in banner.to_html() for text in ("&lt;1%", "&gt;99%", ">13%"))
+    banner.save(tmp_path / "b.xlsx")
+    page = openpyxl.load_workbook(tmp_path / "b.xlsx").active
+    assert (page["A5"].value, page["D5"].value, page["D5"].number_format) == (
+        "_x0041_",
+        1 / 400,
+        '"<1%"',
+    )
+    assert max(row.height for row in page.row_dimensions.values()) == pytest.approx(408.9, abs=0.2)
+    assert (page.page_setup.orientation, page.print_title_rows, page.freeze_panes) == (
+        "landscape",
+        "$1:$2",
+        "B3",
+    )
+    with pytest.raises(ValueError, match=r"\.html or \.xlsx"):
+        banner.save(tmp_path / "b.csv")
+    with pytest.raises(ValueError, match=r"\.xlsx"):
+        banner.to_excel(tmp_path / "b.xls")
+
+
+@pytest.mark.parametrize("name", ["b.xlsx", "b.html", "report.html"])
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, name):
+    def fail(_):
+        raise OSError("The disk is full.")
+
+    result = POLL[["view", "age"]].catassoc.report() if "report" in name else BANNER
+    (path := tmp_path / name).write_text("old")
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(OSError, match="full"):
+        result.save(path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_page_keeps_its_headings_on_screen_and_every_column_in_print(browser, tmp_path):  # noqa: F811
+    rows = POLL.assign(word=[f"مرحبا 你好 {i % 40}" for i in range(900)])
+    rows.catassoc.banner(["view", "word"], by=["region", "age"]).save(path := tmp_path / "b.html")
+    page = browser.new_page(viewport={"width": 500, "height": 400})
+    page.goto(path.as_uri())
+    page.evaluate("document.querySelector('table').parentNode.scrollTo(300, 500)")
+    assert page.locator("thead").first.bounding_box()["y"] > 0
+    assert page.get_by_text("مرحبا 你好 20").first.bounding_box()["x"] > 0
+    sizes = set()
+    printed = pypdf.PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages
+    texts = [
+        each.extract_text(
+            visitor_text=lambda t, cm, tm, _, size: t.strip() and sizes.add(size * cm[0])
+        )
+        for each in printed
+    ]
+    page.close()
+    assert min(sizes) >= 8
+    assert len(texts) > 2
+    assert all(
+        ("i (I)" in text) != ("z (E)" in text) for text in texts if "%" in text and "Base" in text
+    )
+    assert sum("i (I)" in text for text in texts) == sum("z (E)" in text for text in texts) > 1

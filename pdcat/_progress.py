@@ -15,7 +15,7 @@ from pdcat._errors import check_choice
 
 Item = TypeVar("Item")
 
-PATIENCE_SECONDS = 2  # before the bar appears
+PATIENCE_SECONDS = 2  # before the bar appears, and between the lines of a log
 
 
 @dataclass
@@ -29,19 +29,27 @@ class _Progress:
     done: int = 0
     in_stage: bool = False
     bar: Any = None
+    next_line: float = 0  # when a log may get one
 
     def advance(self, steps: int = 1) -> None:
         self.done += steps
         if self.bar is not None:
             self.bar.update(steps)
-        elif time.monotonic() >= self.due:
-            from tqdm import tqdm
-
+        elif time.monotonic() >= max(self.due, self.next_line):
             # A notebook paints the error stream red, and keeps the strip once the bar has gone.
             in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
             stream = sys.stdout if in_notebook else sys.stderr
-            style = {"unit": f" {self.unit}", "leave": False, "miniters": 0, "file": stream}
-            self.bar = tqdm(desc=self.what, total=self.total, initial=self.done, **style)
+            # Steps differ in length, so a rate or a time left would be false.
+            text = f"{self.what}, {self.unit}: {{n}}" + f" of {self.total}" * bool(self.total)
+            if in_notebook or (stream and stream.isatty()):
+                from tqdm import tqdm
+
+                text += " [{elapsed}]" + " |{bar:20}|" * bool(self.total)
+                style = {"bar_format": text, "leave": False, "miniters": 0, "file": stream}
+                self.bar = tqdm(total=self.total, initial=self.done, **style)
+            else:  # a log cannot redraw a line
+                print(time.strftime("%X"), text.format(n=self.done), file=stream, flush=True)
+                self.next_line = time.monotonic() + PATIENCE_SECONDS
 
     def close(self) -> None:
         if self.bar is not None:
@@ -95,8 +103,8 @@ def tracked(
     return results
 
 
-def counted(tables: int) -> None:
-    """Note that some tables were counted, which is the progress of a call that has no stage."""
+def counted(tables: int = 0) -> None:
+    """Keep the bar alive. Tables counted are the progress of a call that has no stage."""
     if (progress := _current.get()) is not None:
         progress.advance(0 if progress.in_stage else tables)
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks
+from pdcat._progress import counted
 from pdcat._sources.source import Block, Sums
 from pdcat._stats.families import Family, LinkFunction
 
@@ -144,6 +145,7 @@ class AtEffects(ABC):
 
     def sums(self, rows: Block, fold: int) -> Sums:
         """What some rows of one fold add."""
+        counted()
         terms, y = self.terms, rows.target[None]
         columns = np.zeros((len(rows.mass), 1 + len(rows.codes)), np.int32)
         for i, span in enumerate(terms.spans):
@@ -191,8 +193,10 @@ class Derivatives(AtEffects):
 
         width, order = rows.design.shape[1], self.terms.order
         if len(weights) * width**2 > rows.columns.size:
-            turned = rows.design.T.tocsr()
-            tables = [turned @ indicators(rows.columns, width, own) for own in weights]
+            turned, tables = rows.design.T.tocsr(), []
+            for own in weights:
+                counted()
+                tables.append(turned @ indicators(rows.columns, width, own))
         else:
             tables = list(map(sparse.csr_array, _cross_tables(rows.columns, width, weights)))
         if len(tables) == 1:
@@ -300,11 +304,13 @@ def _cross_tables(columns: Array, width: int, weights: Array) -> Array:
     spans = list(map(slice, firsts, firsts + sizes))
     if len(weights) == 1:
         for i, j in combinations_with_replacement(range(len(levels)), 2):
+            counted()
             table = np.bincount(levels[i] * sizes[j] + levels[j], weights[0], sizes[i] * sizes[j])
             upper[0, spans[i], spans[j]] = table.reshape(sizes[i], sizes[j])
     else:  # one product serves all the sets
         by_row = np.ascontiguousarray(weights.T)
         for i, span in enumerate(spans):
+            counted()
             cells = indicators(levels[i, :, None] * width + columns[:, i:], sizes[i] * width)
             upper[:, span] = (cells.T @ by_row).T.reshape(len(weights), -1, width)
     return upper + np.triu(upper, 1).transpose(0, 2, 1)

@@ -13,6 +13,7 @@ from pdcat._effects.derivatives import AtEffects, Derivatives, Sparse, Terms
 from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
 from pdcat._merging.count_table import CountTable
+from pdcat._progress import counted
 from pdcat._sources.source import Additive, Folds, Source, Sums
 from pdcat._stats.families import LinkFunction
 
@@ -242,5 +243,6 @@ def solve(hessian: Array, right: Array) -> Array:
     """H⁻¹ right, for a dense H whose columns may be redundant. `right` is (terms, ...)."""
     from scipy.linalg import cho_factor, cho_solve
 
+    counted()
     diagonal = np.maximum(hessian.diagonal(), JITTER * hessian.max())
     return cho_solve(cho_factor(hessian + np.diag(JITTER * diagonal)), right)

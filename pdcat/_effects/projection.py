@@ -13,6 +13,7 @@ from pdcat._levels.codes import Array
 from pdcat._merging.constraints import Limits
 from pdcat._merging.count_table import renumber
 from pdcat._merging.engine import best_cuts, best_shape, least_penalised
+from pdcat._progress import counted
 from pdcat._stats.families import CLASSES
 from pdcat._stats.inference import ROUNDING
 from pdcat._stats.tally import Tally, sum_by
@@ -32,6 +33,7 @@ def merge_columns(loss: Quadratic, reference: Array) -> list[Array]:
     # The prior's one row places a level that a fold lacks, which rounding would do otherwise.
     information = loss.weights + loss.unit_information
     for position, (column, span) in enumerate(zip(loss.model.columns, terms.spans, strict=True)):
+        counted()
         weights, dispersion = terms.by_score(information, span), loss.dispersions(position)[0]
         effects = terms.by_score(reference, span) + terms.by_score(residuals, span) / weights
         explained = _rounding_error(effects, weights, np.zeros(len(column.table), np.intp))

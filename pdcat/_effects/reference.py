@@ -13,6 +13,7 @@ import numpy as np
 from pdcat._effects.model import Model, Quadratic
 from pdcat._levels.codes import Array
 from pdcat._merging.count_table import CountTable
+from pdcat._progress import counted
 from pdcat._stats.shrinkage import minimise, random_walk, spread
 
 FALSE_DISCOVERIES = 0.05  # the share of the kept columns that may add nothing
@@ -105,6 +106,7 @@ class Posterior:
         """Fit each column's prior in turn to its partial residuals (Hastie and Tibshirani 1990)."""
         loss, residuals, priors = self.loss, self.loss.gradient_at(self.effects), {}
         for position in positions:
+            counted()
             span, dispersions = self.model.terms.spans[position], loss.dispersions(position)[1]
             means = self.effects[span] + residuals[span] / loss.weights[span]
             both = np.reshape(
@@ -140,7 +142,7 @@ class Posterior:
         inverse = LinearOperator(shape, lambda x: dpttrs(*factor, x)[0], dtype=float)
         effects[free] = self.effects[free]
         right = loss.gradient_at(effects)[free] - penalty @ effects[free]
-        effects[free] += cg(system, right, M=inverse, atol=0)[0]
+        effects[free] += cg(system, right, M=inverse, atol=0, callback=lambda _: counted())[0]
         return effects, loss.deviance(effects) + effects[free] @ (penalty @ effects[free])
 
 

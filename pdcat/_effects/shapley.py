@@ -14,6 +14,7 @@ import numpy as np
 
 from pdcat._effects.model import JITTER, Quadratic
 from pdcat._levels.codes import Array
+from pdcat._progress import counted
 from pdcat._stats.tables import ratio
 
 EXACT_COLUMNS = 12  # with more that have groups, the orders are sampled
@@ -53,6 +54,7 @@ def _explained(gram: Array, right: Array, sizes: Array, so_far: float = 0) -> It
     if not len(sizes):
         yield so_far
         return
+    counted()
     k = sizes[0]
     yield from _explained(gram[k:, k:], right[k:], sizes[1:], so_far)
     solved = np.linalg.solve(gram[:k, :k], np.hstack([right[:k], gram[:k, k:]]))
@@ -69,6 +71,7 @@ def _over_orders(gram: Array, right: Array, sizes: Array) -> Array:
     parts = np.zeros(len(sizes))
     for ranks in (rng.permutation(len(sizes)) for _ in range(ORDERS)):
         for order in (np.argsort(ranks[owner]), np.argsort(-ranks[owner])):
+            counted()
             factor = np.linalg.cholesky(gram[order][:, order])
             added = solve_triangular(factor, right[order], lower=True, check_finite=False) ** 2
             parts += np.bincount(owner[order], added.sum(axis=1))

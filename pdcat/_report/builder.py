@@ -177,7 +177,7 @@ class _Builder:
     def heading(self) -> tuple[Text, Text, Picture | None]:
         table = self.summary.table
         columns = counted(len(table), "column")
-        figures = "Means" if not self.source.family.has_classes else "Shares"
+        figures = "Averages" if not self.source.family.has_classes else "Shares"
         ending = f" {figures} are weighted; numbers of rows are not." * self.calls.options.survey
         if self._clusters:
             ending += f" Tests allow for the {counted(self._clusters, 'cluster')}."
@@ -338,7 +338,7 @@ class _Builder:
         if not findings:
             findings = [Entry(say(nothing), [], [self.calls(line, *[names] * bool(names))])]
         rest = len(findings[MOST_EXPLAINED:]) + len(self._mergeable[MOST_MERGED:])
-        footnote = not_shown(rest, "column", "whose levels fit_merge can compare")
+        footnote = not_shown(rest, "column", "whose levels could be compared too")
         return Section("alike", say(title), findings[:MOST_EXPLAINED], footnote=footnote)
 
     def repeats(self, title: str) -> Section:

@@ -95,7 +95,8 @@ class ColumnEntries:
             for label, tau in zip([self.name(name), say("without its gaps")], both, strict=True)
         ]
         footnote = and_more(len(labels), len(own))
-        picture = replace(finding.pictures[0], bars=bars, footnote=footnote, is_zoomed=True)
+        caption = say("How much of the error in guessing the target each removes")
+        picture = Picture(caption, bars, footnote=footnote, is_zoomed=True)
         return replace(
             finding, sentence=self._worded(Kind.GAPS.value, [*labels]), pictures=[picture]
         )
@@ -221,7 +222,7 @@ class ColumnEntries:
         if len(positions := np.flatnonzero(pairs.is_significant & ~is_exact)):
             v = pairs.cramers_v[positions[0]]
             pattern = "Of the other pairs, " * bool(is_exact.any()) + "{} and {} go together most"
-            pattern += f", with a Cramér's V of {'only ' * bool(v < WEAK_V)}{v:.2f}"
+            pattern += f", at {'only ' * bool(v < WEAK_V)}{v:.2f} on a scale from 0 to 1"
             yield self._pairs(pairs, positions, "Strongest pairs", "↔", pattern, reading)
 
     def _pairs(
@@ -243,7 +244,7 @@ class ColumnEntries:
             is_skip = self.skips.tie(two)
             aside = WITH_SKIPS if is_skip else counted(pairs.rows[i], "row")
             bars.append(Bar(label, [v], f"{v:.2f}", aside, faint=is_skip))
-        caption = say("Cramér's V, from 0 for unrelated columns to 1")
+        caption = say("How closely they go together, from 0 (unrelated) to 1 (one gives the other)")
         picture = Picture(caption, bars, footnote=and_more(len(positions), len(shown)))
         line = self.among(f"pairs(top={shown[-1] + 1}", reading)
         ending = self._because_skipped(named[0][0], named[0][1:])

@@ -176,7 +176,7 @@ class Means(Shares):
         if self.with_intervals:
             ends = ((bounds - start) / span).clip(0, 1).T.tolist()
             bars = [bar._replace(interval=own) for bar, own in zip(bars, ends, strict=True)]
-            footnote = f"Whiskers are {CONFIDENCE:.0%} intervals. {footnote}"
+            footnote = f"Thin lines show the margin of error ({CONFIDENCE:.0%} sure). {footnote}"
         footnote += f" Bars start at {self.text(start)}." * bool(start)
         caption = say(
             "Bars show {}; the line is that of all rows, {}", self.subject, self.text(overall)

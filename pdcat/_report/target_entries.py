@@ -112,7 +112,7 @@ class TargetEntries:
     def _mean(self) -> Text:
         """What a level predicts of an amount."""
         if (exposure := self.source.exposure) is None:
-            return say("the mean of {}", self._subject)
+            return say("the average of {}", self._subject)
         is_column = exposure.name in self.call.target_labels  # `days / 365` has another unit
         unit = self.name(exposure.name) if is_column else say("exposure")
         return say("{} per unit of {}", self._subject, unit)
@@ -171,7 +171,8 @@ class TargetEntries:
             self._subject,
         )
         picture = self._scores(
-            self.significant[:MOST_RANKED], "Error removed on held-out rows (tau)"
+            self.significant[:MOST_RANKED],
+            "How much of the error each removes, on rows set aside as a test",
         )
         if len(table) > 1:
             tally = f"{len(self.significant):,} of {len(table):,} columns{self.call.allowance}"
@@ -182,7 +183,7 @@ class TargetEntries:
         """What each column adds to the others, from the drivers of an additive model."""
         kept, added = drivers["kept"].to_numpy(), drivers["added"].clip(lower=0).to_numpy()
         lead, dropped = added.round(12).argmax(), drivers.index[~kept]
-        opening = f"Of the {len(names)} best columns, an additive model keeps"
+        opening = f"Of the {len(names)} best columns, a model that uses them together keeps"
         if kept.sum() > 1:
             pattern = (
                 f"{opening} {kept.sum() if len(dropped) else 'each'}. {{}} adds most to the others "
@@ -197,7 +198,7 @@ class TargetEntries:
             those = "those kept" if kept.sum() > 1 else "it"
             pattern = f"{{}} {{}} only {verbs} too little to add anything clear."
             sentence = say(pattern, sentence, self.name.all(dropped), those)
-        left_out = " Columns that may mislead, as flagged above, were not offered."
+        left_out = " Columns that may mislead, as flagged above, were left out."
         footnote = left_out * (not all(map(self.may_add, self.significant)))
         return Entry(
             say("{} What a column adds does not show that it is a cause.", sentence),
@@ -324,15 +325,15 @@ class TargetEntries:
         if not any(Kind.HEAVY_TAIL in kinds for kinds in self._kinds):
             return []
         cures = {
-            1: "Try its logarithm, or pdcat.amount(..., per=1).",
-            0: "Try pdcat.amount(..., per=1), which keeps the zeros that a logarithm would lose.",
-            -1: "Try clipping its extremes.",
+            1: "An analyst can try its logarithm, or pdcat.amount(..., per=1).",
+            0: "An analyst can try pdcat.amount(..., per=1), which allows for zeros.",
+            -1: "Try capping them.",
         }
         pattern = (
-            "A few rows hold most of the variance of {}, so real differences may not stand out. "
+            "A few rows have extreme values of {}, so real differences may not stand out. "
             + cures[int(np.sign(self.target.levels[0]))]
         )
-        return [Entry(say(pattern, self._subject), [], [self.call("summary")], "A heavy tail")]
+        return [Entry(say(pattern, self._subject), [], [self.call("summary")], "Extreme values")]
 
 
 def _of_ranges(codebook: AnyCodebook, outcomes: Shares, groups: _Groups) -> Picture:
@@ -348,14 +349,16 @@ def _of_ranges(codebook: AnyCodebook, outcomes: Shares, groups: _Groups) -> Pict
 
 
 def _of_levels(codebook: AnyCodebook, outcomes: Shares, named: Array) -> Picture:
-    """Every level; of very many, the `named` and the largest."""
+    """Every level; of very many, the `named`, the highest, the lowest and the largest."""
     crosstab, in_order = outcomes.crosstab, codebook.ordered or codebook.is_number
     tally, levels = crosstab.tally, crosstab.levels
     upright = int((crosstab.tables.x.code < codebook.in_sequence).sum())
     upright *= in_order and MOST_LEVEL_BARS < upright <= MOST_IN_ORDER
     shown = np.arange(len(levels))
     if len(levels) > MOST_LEVEL_BARS + 1 and not upright:
-        shown = np.union1d(np.argsort(-crosstab.sizes, kind="stable")[: MOST_LEVEL_BARS - 2], named)
+        ranked = _highest_first(outcomes.values(tally))
+        first = np.r_[named, ranked[[0, -1]], np.argsort(-crosstab.sizes, kind="stable")]
+        shown = np.sort(pd.unique(first)[:MOST_LEVEL_BARS])
     if not in_order:
         shown = shown[_highest_first(outcomes.values(tally)[shown])]
     labels, parts = [level_in(codebook, value) for value in levels[shown]], [tally.at(shown)]

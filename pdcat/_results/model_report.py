@@ -70,7 +70,7 @@ class ModelReport:
 
     def _drivers(self) -> Entry:
         drivers, tau = self.fit.drivers, self.fit.tau_held_out
-        score = f"On held-out rows, they remove {percent(max(tau, 0))} of the error."
+        score = f"On rows set aside as a test, they remove {percent(max(tau, 0))} of the error."
         sentence = f"The model keeps {drivers['kept'].sum()} of {counted(len(drivers), 'column')}. "
         sentence += (UNKNOWN_SCORE if np.isnan(tau) else score) * bool(self.fit.features)
         return Entry(say(sentence), [drivers_picture(drivers, self.name)])
@@ -94,7 +94,8 @@ class ModelReport:
             sentence = say("The groups of {} have no effect.", name)
         bounds = table[["low", "high"]].to_numpy()
         caption = say(
-            "The effect on the {}, and the 95% interval of its unshrunk value", self.fit._scale
+            "The effect on the {}, and the range that the group's own rows allow (95% sure)",
+            self.fit._scale,
         )
         picture = _bars(caption, table.index, effects.to_numpy(), bounds, _signed(effects))
         return Entry(
@@ -157,9 +158,9 @@ class ModelReport:
             ).sum()
             pattern = (
                 f"In {missed} of {counted(len(bands), 'band')} of the prediction{{}}, the expected "
-                "value lies outside the 95% interval of the actual one."
+                "value misses the actual one by more than its margin of error."
             )
-            caption = say("Actual values, lowest band first, with 95% intervals")
+            caption = say("Actual values, lowest band first, with margins of error (95% sure)")
             actual, bounds = bands["actual"].to_numpy(), bands[["low", "high"]].to_numpy()
             picture = _bars(caption, bands.index, actual, bounds, [*map(self._figure, actual)])
             bars = zip(picture.bars, bands["expected"], strict=True)
@@ -216,5 +217,5 @@ def _bars(
         )
         for label, v, text, ends in zip(labels, values, texts, shown, strict=True)
     ]
-    footnote = "The longest intervals are cut." * bool((shown != bounds).any())
+    footnote = "The longest thin lines are cut." * bool((shown != bounds).any())
     return Picture(caption, bars, mark=-start / span, footnote=footnote, is_zoomed=True)

@@ -502,3 +502,28 @@ def test_a_report_without_its_style_reads_as_tables(browser):
     assert ["True", " · ".join(map(percent, shares))] in [line[:2] for line in lines]
     assert ["# If so:"] in lines
     assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+
+
+def test_a_chart_of_many_levels_shows_the_highest_and_the_lowest_though_they_are_rare():
+    place = np.arange(30).repeat([4, *[100] * 28, 4])
+    price = 10 * place + np.random.default_rng(0).normal(size=len(place))
+    df = pd.DataFrame({"place": [f"p{i * 7 % 30}" for i in place], "price": price})
+    chart = df.catassoc.report("price").to_html().split("Bars show")[1].split("</table>")[0]
+    labels = re.findall(r">(p\d+)<", chart)
+    assert (labels[0], labels[-1], len(labels)) == (f"p{29 * 7 % 30}", "p0", 12)
+
+
+@pytest.mark.parametrize("target", ["y", "age"])
+def test_sentences_and_captions_need_no_glossary(target):
+    page = messy().catassoc.report(target).to_html()
+    prose = " ".join(re.findall(r'pdcat-(?:sentence|caption|footnote|tag)">(.*)', page))
+    assert not re.findall(r"(?i)\btau\b|held-out|cramér|additive|variance|whisker|interval", prose)
+
+
+def test_a_long_line_of_code_is_shown_whole(browser):
+    page = browser.new_page(viewport={"width": 360, "height": 800})
+    page.set_content(
+        messy(400).add_suffix("_long" * 20).catassoc.report("y" + "_long" * 20).to_html()
+    )
+    sizes = "all => all.map(c => [c.scrollHeight - c.clientHeight, c.scrollWidth - c.clientWidth])"
+    assert np.max(page.locator("code").evaluate_all(sizes)) == 0

@@ -80,7 +80,7 @@ class Plots:
         )
         return "\n".join(["The plots of pdcat:", *lines])
 
-    def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
         """Refuse, and list the plots."""
         raise TypeError(f"Name a plot, as in df.catassoc.plot.ranking(target=...). {self!r}")
 

@@ -93,7 +93,7 @@ class Kind(Meaning, Enum):
         "Telling gaps",
         "{} [tells|tell] about the target mostly by where [it is|they are] missing, so find out "
         "why before you credit the values.",
-        "Tau on all the rows, and on those with a value",
+        "How much of the error in guessing the target each removes",
         aside="mostly its gaps",
         suspect=True,
     )

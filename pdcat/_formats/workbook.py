@@ -11,8 +11,9 @@ from typing import Any
 from pdcat._errors import require
 from pdcat._formats.sheets import Sheet
 
-PAGE_WIDTH, LABEL_WIDTH, VALUE_WIDTH, MARKS_WIDTH = 142, 32, 6, 4.5  # in characters
-TYPE_SIZE, LINE_HEIGHT, MOST_HEIGHT = 10, 14, 409  # in points
+PAGE_WIDTH, LABEL_WIDTH, VALUE_WIDTH, MARKS_WIDTH = 152, 36, 6, 4.5  # in characters
+FONT = {"font_name": "Arial", "font_size": 10}  # every spreadsheet has one of the same widths
+LINE_HEIGHT, MOST_HEIGHT = 13.5, 409  # in points
 PRINT_SCALE = 80  # percent, which leaves the type 8 points
 A4 = 9
 _STYLES: dict[str, dict[str, Any]] = {
@@ -29,7 +30,9 @@ def as_workbook(sheet: Sheet) -> bytes:
     require("xlsxwriter", package="XlsxWriter", extra="excel", what="A workbook")
     from xlsxwriter import Workbook
 
-    with Workbook(file := io.BytesIO(), {"in_memory": True}) as book:
+    with Workbook(
+        file := io.BytesIO(), {"in_memory": True, "default_format_properties": FONT}
+    ) as book:
         _fill(book, book.add_worksheet("Banner"), sheet)
     return file.getvalue()
 
@@ -39,7 +42,7 @@ def _fill(book: Any, page: Any, sheet: Sheet) -> None:
 
     @cache
     def style(kind: str, number: str = "General") -> Any:
-        usual = {"font_size": TYPE_SIZE, "valign": "top", "text_wrap": True, "num_format": number}
+        usual = {"valign": "top", "text_wrap": True, "num_format": number}
         return book.add_format(
             usual | {"align": "left" if number == "General" else "right"} | _STYLES.get(kind, {})
         )

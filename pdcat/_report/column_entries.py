@@ -95,8 +95,7 @@ class ColumnEntries:
             for label, tau in zip([self.name(name), say("without its gaps")], both, strict=True)
         ]
         footnote = and_more(len(labels), len(own))
-        caption = say("How much of the error in guessing the target each removes")
-        picture = Picture(caption, bars, footnote=footnote, is_zoomed=True)
+        picture = replace(finding.pictures[0], bars=bars, footnote=footnote, is_zoomed=True)
         return replace(
             finding, sentence=self._worded(Kind.GAPS.value, [*labels]), pictures=[picture]
         )

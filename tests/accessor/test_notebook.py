@@ -61,7 +61,7 @@ METHODS = [
     method
     for owner in (DF.catassoc, DF.catassoc.plot)
     for name, method in inspect.getmembers(owner, inspect.ismethod)
-    if name == "__call__" or not name.startswith("_")
+    if method.__qualname__.endswith("CatAssoc.__call__") or not name.startswith("_")
 ]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ class Skip(NamedTuple):
     rows: float
     columns: list[Hashable]  # the surest first
     filler: str | None  # None for a gap
+    answers: Sequence[Any] = ()  # all that skip just these columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,10 @@ def _find_skips(source: Source, codebooks: list[AnyCodebook]) -> list[Skip]:
     named: set[Hashable] = set()
     for skip in sorted(found, key=lambda skip: -len(skip.columns)):
         if named.isdisjoint(skip.columns):
-            kept.append(skip)
+            alike = [
+                s for s in found if (s.question, {*s.columns}) == (skip.question, {*skip.columns})
+            ]
+            kept.append(skip._replace(answers=[each.answer for each in alike]))
             named.update(skip.columns)
     return kept
 

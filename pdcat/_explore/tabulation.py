@@ -20,6 +20,7 @@ from pdcat._levels.amount import Amount
 from pdcat._levels.codebook import AnyCodebook, Codebook
 from pdcat._levels.codes import Array
 from pdcat._levels.text import level_text
+from pdcat._levels.text_contents import cleaned
 from pdcat._levels.values import identity, index_of
 from pdcat._sources.batches import each_batch
 from pdcat._sources.dataset import Dataset
@@ -73,6 +74,7 @@ class Tabulation(NamedTuple):
     left_out: list[Hashable]
     unanswered: list[Hashable]
     missing_is_answer: bool
+    unmatched: list[Any]  # levels that a net names, and no question has
 
 
 def tabulate(
@@ -123,6 +125,7 @@ def tabulate(
         source.names(np.setdiff1d(source.features, shown)).tolist(),
         [question.name for question in questions if not question.levels],
         options.dropna is False,
+        _unmatched(nets, questions),
     )
 
 
@@ -153,6 +156,16 @@ def _nets_by_question(nets: Any, asked: Sequence[Any]) -> dict[Hashable, Nets]:
     )
 
 
+def _unmatched(nets: Mapping[Hashable, Nets], questions: Sequence[Question]) -> list[Any]:
+    found = {cleaned(level_text(level)) for q in questions for own in q.nets for level in own}
+    named = (level for own in nets.values() for levels in own.values() for level in _listed(levels))
+    return [text for text in dict.fromkeys(map(level_text, named)) if cleaned(text) not in found]
+
+
+def _listed(levels: Any) -> pd.Index:
+    return index_of(levels if pd.api.types.is_list_like(levels) else [levels])
+
+
 def _given_bases(base: Any, asked: Sequence[Any]) -> dict[Hashable, Base]:
     if base is None:
         return {}
@@ -170,9 +183,25 @@ def _filters(data: Dataset, options: Options, ticks: Sequence[Hashable]) -> dict
     if not ticks or len(data.columns) > MOST_PAIRED_COLUMNS:
         return {}
     with gathering():  # of columns that the banner may not show
-        skips = Skips.of(open_pairs(data, None, options)).found
-    bases = [(skip.columns, Base(skip=skip)) for skip in skips if skip.filler is None]
-    return {name: base for names, base in bases for name in names if name in ticks}
+        source = open_pairs(data, None, options)
+        skips = [skip for skip in Skips.of(source).found if skip.filler is None]
+    options_of: dict[str, list[Hashable]] = {}
+    for box in filter(lambda codebook: codebook.is_tick_box, map(source.codebook, source.features)):
+        options_of.setdefault(stem(box.name, box.levels.dropna()[0]), []).append(box.name)
+    # If they ticked another option of the question, they were asked.
+    return {
+        name: base
+        for base in (Base(skip=skip) for skip in skips)
+        for names in options_of.values()
+        if base.skip and {*names} <= {*base.skip.columns}
+        for name in names
+        if name in ticks
+    }
+
+
+def stem(name: Hashable, tick: Any) -> str:
+    """The question of a tick box: its name, less the option with which that ends."""
+    return level_text(name).removesuffix(level_text(tick)).rstrip(" -–:_") or level_text(name)
 
 
 def _exposure_name(amount: Amount) -> str:
@@ -306,7 +335,11 @@ class _Counter:
         )
         levels = ["mean"] if is_mean else codebook.levels[shown].tolist()
         parts = [self._rows(tables, groups, len(codebook), shown, of_classes=not is_mean)]
-        nets = {} if is_mean else _nets_of(codebook, shown, self.nets.get(codebook.name, {}))
+        nets = (
+            {}
+            if is_mean or codebook.is_tick_box
+            else _nets_of(codebook, shown, self.nets.get(codebook.name, {}))
+        )
         for codes in nets.values():
             in_net = tables.transposed().regrouped(1 * np.isin(tables.y.code, codes)).transposed()
             parts.append(self._rows(in_net, groups, 2, np.array([1]), of_classes=True))
@@ -354,7 +387,9 @@ def _was_asked(codebook: AnyCodebook, base: Base) -> Array:
     """Whether the rows of each code of a condition, or of a filter question, are in the base."""
     levels = codebook.levels.tolist()
     if base.skip is not None:
-        return np.array([identity(level) != identity(base.skip.answer) for level in levels])
+        return np.array(
+            [identity(level) not in map(identity, base.skip.answers) for level in levels]
+        )
     if not all(isinstance(level, bool) or pd.isna(level) is True for level in levels):
         raise TypeError(f"A condition in base= must be True or False; got {listing(levels, 3)}.")
     return np.array([level is True for level in levels])
@@ -368,7 +403,7 @@ def _nets_of(codebook: AnyCodebook, shown: Array, nets: Nets) -> dict[Hashable, 
             raise ValueError(
                 f"The net {label!r} is a level of {codebook.name!r}. Give it another label."
             )
-        members = index_of(members if pd.api.types.is_list_like(members) else [members])
+        members = _listed(members)
         if isinstance(codebook, Codebook):  # any spelling of a level stands for it
             members = codebook.text.read(members)
         wanted = {*map(identity, members.tolist())}

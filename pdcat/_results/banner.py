@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -13,14 +13,14 @@ import pandas as pd
 
 from pdcat._errors import listing
 from pdcat._explore.summary import NONE_OPTION
-from pdcat._explore.tabulation import LEAST_BASE, Question, Tabulation
+from pdcat._explore.tabulation import LEAST_BASE, Question, Tabulation, stem
 from pdcat._findings.catalogue import Kind
 from pdcat._formats import sheets
 from pdcat._formats.files import write_file
 from pdcat._formats.sheets import Line, Sheet
 from pdcat._formats.workbook import as_workbook
 from pdcat._levels.text import level_text, told_apart
-from pdcat._levels.values import index_of
+from pdcat._levels.values import factorize, index_of
 
 TOTAL = ("all", "all")
 
@@ -191,7 +191,9 @@ class Banner:
             for note in _notes(question):
                 notes.setdefault(note, []).append(_title(question))
         for note, titles in notes.items():
-            yield f"{note}, in {listing(list(dict.fromkeys(titles)), 3)}."
+            yield f"{note}, in {_quoted(dict.fromkeys(titles), ', ')}."
+        if found.unmatched:
+            yield f"A net names {_quoted(found.unmatched, ', ')}, which is no question's answer."
         if any((question.bases < LEAST_BASE).any() for question in found.questions):
             yield f"* The base is under {LEAST_BASE}, and is not tested."
         if found.left_out:
@@ -207,14 +209,18 @@ class Banner:
 def _notes(question: Question) -> Iterator[str]:
     """Who is in a question's base, and what is in its nets."""
     if question.base is not None and (skip := question.base.skip) is not None:
-        answer, name = map(level_text, (skip.answer, skip.question))
-        yield f"The base leaves out those who answered “{answer}” to “{name}”"
+        answers, name = _quoted(skip.answers), _quoted([skip.question])
+        yield f"The base leaves out those who answered {answers} to {name}"
     elif question.base is not None:
         yield "The base is only those who were asked"
     elif question.is_tick_box:
         yield "The base is everyone, whether asked or not"
     for label, levels in zip(question.levels[::-1], question.nets[::-1], strict=False):
-        yield f"{level_text(label)} is {' or '.join(f'“{level_text(own)}”' for own in levels)}"
+        yield f"{level_text(label)} is {_quoted(levels)}"
+
+
+def _quoted(values: Iterable[Any], joiner: str = " or ") -> str:
+    return joiner.join(f"“{level_text(value)}”" for value in values)
 
 
 def _ending(path: str | os.PathLike[str], *allowed: str) -> str:
@@ -227,14 +233,17 @@ def _ending(path: str | os.PathLike[str], *allowed: str) -> str:
 
 def _title(question: Question) -> str:
     """A question's name; of a tick box, less the option with which it ends."""
-    name, option = level_text(question.name), level_text(question.levels[0])
-    return (question.is_tick_box and name.removesuffix(option).rstrip(" -–:_")) or name
+    return (
+        stem(question.name, question.levels[0])
+        if question.is_tick_box
+        else level_text(question.name)
+    )
 
 
 def _pairs(pairs: list[tuple[Any, Any]], names: list[str] | None = None) -> pd.MultiIndex:
     """An index whose levels are in the order given, so that selecting from it needs no sorting."""
-    factorized = [
-        pd.factorize(pd.Series([pair[i] for pair in pairs], dtype=object)) for i in (0, 1)
-    ]
-    codes, levels = zip(*factorized, strict=True)
-    return pd.MultiIndex(levels, codes, names=names)
+    codes, levels = zip(
+        *(factorize(pd.Series([p[i] for p in pairs], dtype=object), None) for i in (0, 1)),
+        strict=True,
+    )
+    return pd.MultiIndex(levels, codes, names=names, verify_integrity=False)  # 1 is not True

@@ -392,3 +392,19 @@ def test_the_page_keeps_its_headings_on_screen_and_every_column_in_print(browser
         ("i (I)" in text) != ("z (E)" in text) for text in texts if "%" in text and "Base" in text
     )
     assert sum("i (I)" in text for text in texts) == sum("z (E)" in text for text in texts) > 1
+
+
+def test_a_filter_skips_by_every_answer_and_never_part_of_a_question():
+    unsure = POLL.assign(
+        feast=POLL["feast"].mask((POLL["feast"] == "No") & (POLL["w"] > 3), "Unsure")
+    )
+    assert unsure.catassoc.banner("Sides - Corn", by="age").bases.iloc[0, 0] == sum(
+        POLL["feast"] == "Yes"
+    )
+    asked = POLL.assign(**{"Sides - Salad": pd.Series("Salad", POLL.index).where(POLL["w"] > 2)})
+    assert asked.catassoc.banner("Sides - Corn", by="age").bases.iloc[0, 0] == len(POLL)
+
+
+def test_a_mistyped_net_is_named():
+    banner = POLL.catassoc.banner("view", by="age", nets={"Top": ["Agree", "Strongly agre"]})
+    assert "A net names “Strongly agre”" in banner.to_html()

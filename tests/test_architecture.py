@@ -13,7 +13,7 @@ import pdcat
 PACKAGE = Path(pdcat.__file__).parent
 LAYERS = [
     {"_errors"},
-    {"_progress"},
+    {"_progress", "_threads"},
     {"_levels"},
     {"_findings"},
     {"_stats"},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -26,6 +27,7 @@ MOST_FEATURES, MOST_CROSSED_CELLS = 200, 30_000_000
 MOST_CLASSES = 30
 MOST_GROUPS = 5_000  # in all, and times any many classes: their Hessian is dense
 ORDERED_LEVELS = 2_048  # in all, which the ordered features share
+MOST_BLOCKS = 64  # of one, beside its own cuts: more take longer, and predict no better
 
 
 class GivenGroups(NamedTuple):
@@ -52,10 +54,10 @@ def offer(
     keep: Collection[Hashable],
     given: Sequence[GivenGroups] | None,
 ) -> list[Offered]:
-    """Give each feature its terms: its levels, quantile blocks of them, or its given groups."""
+    """Give each feature its terms: its levels, blocks of them, or its given groups."""
     fine = sum(each.table.ordered and len(each.table) > DEFAULT_BINS for each in features)
     scores = max(len(features[0].table.classes) - 1, 1)
-    blocks = int(np.clip(ORDERED_LEVELS // max(fine * scores, 1), DEFAULT_BINS, RUN_BLOCKS))
+    blocks = int(np.clip(ORDERED_LEVELS // max(fine * scores, 1), DEFAULT_BINS, MOST_BLOCKS))
     offered = []
     for position, (variable, evidence) in enumerate(zip(source.features, features, strict=True)):
         codebook, table, adjusted, _ = evidence
@@ -74,9 +76,9 @@ def offer(
             column = _in_given_groups(column, given[position])
             alone = np.arange(len(column.table))
         elif table.ordered:
-            # The cuts of the column alone are kept, since quantiles are sparse in a skewed tail.
+            # The cuts of the column alone are kept, so that a sharp step stays where it is.
             is_first = np.diff(alone, prepend=-1) != 0
-            is_first[: table.in_sequence] |= np.diff(table.quantile_blocks(blocks), prepend=-1) > 0
+            is_first[:: max(math.ceil(table.in_sequence / blocks), 1)] = True
             is_first[table.in_sequence :] = True
             column, alone = column.grouped(is_first.cumsum() - 1), alone[is_first]
         names_cells = _names_rating_cells(source, codebook)

@@ -10,13 +10,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations_with_replacement, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from pdcat._levels.codes import Array, blocks
 from pdcat._progress import counted
+from pdcat._sources.bundles import weighted_pairs
 from pdcat._sources.source import Block, Sums
 from pdcat._stats.families import Family, LinkFunction
 
@@ -301,16 +302,13 @@ def _cross_tables(columns: Array, width: int, weights: Array) -> Array:
     firsts = columns.min(axis=0)
     levels = np.ascontiguousarray((columns - firsts).T, np.intp)
     sizes, upper = levels.max(axis=1) + 1, np.zeros((len(weights), width, width))
-    spans = list(map(slice, firsts, firsts + sizes))
     if len(weights) == 1:
-        for i, j in combinations_with_replacement(range(len(levels)), 2):
-            counted()
-            table = np.bincount(levels[i] * sizes[j] + levels[j], weights[0], sizes[i] * sizes[j])
-            upper[0, spans[i], spans[j]] = table.reshape(sizes[i], sizes[j])
-    else:  # one product serves all the sets
-        by_row = np.ascontiguousarray(weights.T)
-        for i, span in enumerate(spans):
-            counted()
-            cells = indicators(levels[i, :, None] * width + columns[:, i:], sizes[i] * width)
-            upper[:, span] = (cells.T @ by_row).T.reshape(len(weights), -1, width)
+        entries = np.r_[tuple(map(slice, firsts, firsts + sizes))]
+        upper[0][np.ix_(entries, entries)] = weighted_pairs(levels, sizes, weights[0])
+        return upper
+    by_row = np.ascontiguousarray(weights.T)  # one product serves all the sets
+    for i, (first, size) in enumerate(zip(firsts, sizes, strict=True)):
+        counted()
+        cells = indicators(levels[i, :, None] * width + columns[:, i:], size * width)
+        upper[:, first : first + size] = (cells.T @ by_row).T.reshape(len(weights), -1, width)
     return upper + np.triu(upper, 1).transpose(0, 2, 1)

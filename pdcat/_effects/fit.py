@@ -99,7 +99,9 @@ def fit_additive(
         tau, lost = held_out_taus(
             loss, by_fold, folds, final.terms.variables, merge=given is None, shrink=shrink
         )
-        drivers.loc[final.terms.variables, "added"] = refitted_losses(loss, final, lost)
+        drivers.loc[final.terms.variables, "added"] = refitted_losses(
+            reference, null, final.terms.variables, lost
+        )
 
         alone = {column.variable: by_variable[column.variable].alone for column in model.columns}
         if joint is not None or not any(map(np.any, alone.values())):

@@ -8,14 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from pdcat._effects.derivatives import Losses
-from pdcat._effects.model import Model, Quadratic, solve
+from pdcat._effects.model import Quadratic, solve
 from pdcat._effects.projection import merge_columns, within_trends
-from pdcat._effects.reference import Posterior, fit_reference
+from pdcat._effects.reference import Posterior, Reference, converged
 from pdcat._levels.codes import Array
 from pdcat._sources.source import Folds, Sums, added
 from pdcat._stats.criteria import held_out_score
 
 RELIABLE_LOSS = 0.04  # of tau; no smaller loss can be overstated by more than this
+ROUGH_STEP = 0.05  # as the last step of a fit that need be right to about a hundredth of tau
 
 
 def held_out_taus(
@@ -79,25 +80,28 @@ def _without_each(hessian: Array, right: Array, spans: list[slice]) -> Array:
     return np.column_stack(effects)
 
 
-def refitted_losses(loss: Quadratic, final: Model, lost: Array) -> Array:
-    """What the final model loses without each column, given what one Newton step says.
+def refitted_losses(
+    reference: Reference, null: Quadratic, variables: Sequence[int], lost: Array
+) -> Array:
+    """What the model of some variables loses without each, given what one Newton step says.
 
     Where that is much, the others may make up for more than one step shows. The reference model is
-    then fitted with and without the column, and both are judged by generalised cross-validation.
+    then fitted again without the column, and both are judged by generalised cross-validation.
+    `null` is the loss of all the offered columns near the overall mean.
     """
-    variables = loss.model.terms.variables
-    kept = [i for i, each in enumerate(variables) if each in final.terms.variables]
-
-    def error(positions: list[int]) -> float:
-        model = loss.model.take(positions)[0]
-        fit = fit_reference(model.expand(model.null_effects), any_signal=True)
-        both = np.column_stack([fit.effects, fit.model.null_effects])[None]
-        own, null = fit.model.add_up(Losses, both)[0]["loss"]
-        return float(own / null / (1 - fit.leverage) ** 2)
-
-    if len(kept) < 2 or lost.max() <= RELIABLE_LOSS:
+    model, doubtful = reference.model, np.flatnonzero(lost > RELIABLE_LOSS).tolist()
+    if len(variables) < 2 or not doubtful:
         return lost
-    whole, lost = error(kept), lost.copy()
-    for place in np.flatnonzero(lost > RELIABLE_LOSS).tolist():
-        lost[place] = np.clip(error(kept[:place] + kept[place + 1 :]) - whole, 0, lost[place])
-    return lost
+    effects, leverages = [model.null_effects, reference.effects], [0, reference.leverage]
+    for place in doubtful:
+        others = [v for v in model.terms.variables if v != variables[place]]
+        offered = [*map(null.model.terms.variables.index, others)]
+        fit = converged(null.take(*null.model.take(offered)), ROUGH_STEP)
+        effects.append(np.zeros(len(model.terms)))
+        effects[-1][model.terms.take([*map(model.terms.variables.index, others)])[1]] = fit.effects
+        leverages.append(fit.leverage)
+    losses = model.add_up(Losses, np.column_stack(effects)[None])[0]["loss"]
+    none, whole, *without = losses / (1 - np.array(leverages)) ** 2
+    refitted = lost.copy()
+    refitted[doubtful] = np.clip((np.array(without) - whole) / none, 0, lost[doubtful])
+    return refitted

@@ -216,6 +216,8 @@ class Quadratic:
 
     def take(self, model: Model, terms: Array) -> Quadratic:
         """The loss of a model of some of the terms, with the others at 0."""
+        if len(terms) == len(self.at):
+            return replace(self, model=model)
         at, hessian = np.zeros(len(self.at)), self.hessian[terms][:, terms]
         at[terms] = self.at[terms]
         return Quadratic(model, at[terms], self.gradient_at(at)[terms], hessian, self.noise[terms])
@@ -224,9 +226,14 @@ class Quadratic:
         """The sum of each term's residuals, under other effects."""
         return self.gradient - self.hessian @ (effects - self.at)
 
-    def deviance(self, effects: Array) -> float:
-        """The value of the quadratic."""
-        return float((self.at - effects) @ (self.gradient + self.gradient_at(effects)))
+    def times(self, span: slice, change: Array) -> Array:
+        """H times a change in some consecutive terms. Slicing H would copy their part of it."""
+        from scipy import sparse
+
+        starts = self.hessian.indptr[span.start : span.stop + 1]
+        own = slice(starts[0], starts[-1])
+        parts = self.hessian.data[own], self.hessian.indices[own], starts - starts[0]
+        return sparse.csc_array(parts, shape=(len(self.at), len(change))) @ change
 
     def spread(self, effects: Array) -> float:
         """The weighted sum of squares of the rows' scores about their mean."""

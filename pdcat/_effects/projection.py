@@ -45,7 +45,7 @@ def merge_columns(loss: Quadratic, reference: Array) -> list[Array]:
         penalty = min(max(cost, LEAST_OF_COLUMN * explained), most * parameters)
         found.append(groups := merge_effects(column, effects, weights, penalty, dispersion))
         rounded = _rounded(effects, weights, groups).ravel()
-        residuals += loss.hessian[span].T @ (reference[span] - rounded)
+        residuals += loss.times(span, reference[span] - rounded)
     return found
 
 

@@ -20,6 +20,7 @@ FALSE_DISCOVERIES = 0.05  # the share of the kept columns that may add nothing
 # Newton's method ends with a step that moves the scores by under this share of their variance,
 # which leaves an error of about the square of that.
 MOST_STEPS, LAST_STEP = 25, 1e-3
+SOLVED = 1e-4  # of the dispersion: a step that saves less deviance ends conjugate gradients
 
 
 class Reference(NamedTuple):
@@ -42,19 +43,25 @@ def fit_reference(start: Quadratic, *, any_signal: bool) -> Reference:
         loss = start.take(model, terms)
     if not model.columns:
         return Reference(model, model.null_effects, 0 * model.mean, 1 / (model.rows + 1))
-    posterior = Posterior(loss)
-    for _ in range(MOST_STEPS):
-        loss = model.expand(loss.step_to(posterior.effects), posterior.leverage)
-        posterior = Posterior(loss)
-        if loss.spread(posterior.effects - loss.at) <= LAST_STEP * loss.spread(posterior.effects):
-            break
+    posterior = converged(loss)
     posterior.eliminate()
     model, terms = model.take(posterior.kept)
-    residuals = loss.gradient_at(posterior.effects)[terms]
+    residuals = posterior.loss.gradient_at(posterior.effects)[terms]
     for span in [model.terms.intercepts, *model.terms.spans]:  # the solver leaves a trace
         own, mass = (model.terms.by_score(values, span) for values in (residuals, model.mass))
         own -= own.sum(axis=1, keepdims=True) * mass / model.mass[0]
     return Reference(model, posterior.effects[terms], residuals, posterior.leverage)
+
+
+def converged(loss: Quadratic, last_step: float = LAST_STEP) -> Posterior:
+    """Take Newton's steps, a pass over the rows for each, and fit the priors anew after each."""
+    posterior = Posterior(loss)
+    for _ in range(MOST_STEPS):
+        loss = loss.model.expand(loss.step_to(posterior.effects), posterior.leverage)
+        posterior = Posterior(loss)
+        if loss.spread(posterior.effects - loss.at) <= last_step * loss.spread(posterior.effects):
+            break
+    return posterior
 
 
 class Posterior:
@@ -114,7 +121,7 @@ class Posterior:
             )
             prior = priors[position] = fit_prior(self.model.columns[position].table, *both)
             precisions, ties, posterior = map(np.ravel, prior[:3])
-            residuals -= loss.hessian[span].T @ (posterior - self.effects[span])
+            residuals -= loss.times(span, posterior - self.effects[span])
             self.effects[span] = posterior
             ties = ties * (dispersions + np.roll(dispersions, -1)) / 2
             diagonal = dispersions * precisions + loss.unit_information[span]
@@ -126,24 +133,33 @@ class Posterior:
 
         Conjugate gradients solve the sparse equations, preconditioned by each column's own block.
         """
-        from scipy import sparse
         from scipy.linalg.lapack import dpttrf, dpttrs
-        from scipy.sparse.linalg import LinearOperator, cg
 
-        loss, free = self.loss, self.model.terms.take(sorted(positions))[1]
-        (diagonal, beside), shape = self._bands[:, free], (len(free), len(free))
-        effects = np.zeros(len(self.effects))
-        if not positions:
-            effects[free] = loss.gradient_at(effects)[free] / loss.weights[free]
-            return effects, loss.deviance(effects)
-        penalty = sparse.diags([beside[:-1], diagonal, beside[:-1]], [-1, 0, 1], format="csr")
-        system = sparse.csr_array(loss.hessian[free][:, free] + penalty)
-        factor = dpttrf(loss.weights[free] + diagonal, beside[:-1])[:2]
-        inverse = LinearOperator(shape, lambda x: dpttrs(*factor, x)[0], dtype=float)
-        effects[free] = self.effects[free]
-        right = loss.gradient_at(effects)[free] - penalty @ effects[free]
-        effects[free] += cg(system, right, M=inverse, atol=0, callback=lambda _: counted())[0]
-        return effects, loss.deviance(effects) + effects[free] @ (penalty @ effects[free])
+        loss, is_free = self.loss, np.zeros(len(self.effects))
+        is_free[self.model.terms.take(positions)[1]] = 1
+        diagonal, beside = self._bands[0], self._bands[1, :-1]
+        factor = dpttrf(loss.weights + diagonal, beside)[:2]
+
+        def penalty(vector: Array) -> Array:
+            product = diagonal * vector
+            product[1:] += beside * vector[:-1]
+            product[:-1] += beside * vector[1:]
+            return product
+
+        effects = self.effects * is_free
+        gradient, direction, before = loss.gradient_at(effects), 0 * effects, 1.0
+        for _ in range(len(effects) + MOST_STEPS):
+            counted()
+            residual = (gradient - penalty(effects)) * is_free
+            guess = dpttrs(*factor, residual)[0]
+            if (saving := residual @ guess) <= SOLVED * loss.dispersion:
+                break
+            direction, before = guess + saving / before * direction, saving
+            product = loss.hessian @ direction
+            step = saving / (direction @ (product + penalty(direction)))
+            effects, gradient = effects + step * direction, gradient - step * product
+        deviance = (loss.at - effects) @ (loss.gradient + gradient)
+        return effects, float(deviance + effects @ penalty(effects))
 
 
 def _p_value(statistic: float) -> float:

@@ -6,7 +6,7 @@ their orders. That is its Shapley value (Grömping 2007).
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import comb
 
@@ -43,24 +43,26 @@ def shapley_shares(null: Quadratic, groups: Sequence[Array]) -> Array:
 def _over_subsets(gram: Array, right: Array, sizes: Array) -> Array:
     """Σ (R(S + j) - R(S)) / (p C(p - 1, |S|)) over the subsets S that lack column j."""
     p = len(sizes)
-    explained = np.fromiter(_explained(gram, right, sizes), float).reshape((2,) * p)
+    explained = _explained(gram, right, sizes).reshape((2,) * p).T
     weights = np.array([1 / (p * comb(p - 1, size)) for size in range(p)])
     weights = weights[np.indices((2,) * (p - 1)).sum(axis=0, dtype=int)]
     return np.array([(np.diff(explained, axis=j).squeeze(j) * weights).sum() for j in range(p)])
 
 
-def _explained(gram: Array, right: Array, sizes: Array, so_far: float = 0) -> Iterator[float]:
-    """The sum of squares R of every subset: those without the first column, then those with it."""
-    if not len(sizes):
-        yield so_far
-        return
-    counted()
-    k = sizes[0]
-    yield from _explained(gram[k:, k:], right[k:], sizes[1:], so_far)
-    solved = np.linalg.solve(gram[:k, :k], np.hstack([right[:k], gram[:k, k:]]))
-    effects, slopes = solved[:, : right.shape[1]], solved[:, right.shape[1] :]
-    left = gram[k:, k:] - gram[k:, :k] @ slopes, right[k:] - gram[k:, :k] @ effects
-    yield from _explained(*left, sizes[1:], so_far + max(float(np.vdot(right[:k], effects)), 0))
+def _explained(gram: Array, right: Array, sizes: Array) -> Array:
+    """The sum of squares R of every subset: those without the last column, then those with it.
+
+    Each column doubles a stack of what the subsets so far leave of the later columns' equations.
+    """
+    scores, explained = right.shape[1], np.zeros(1)
+    left = np.hstack([gram, right])[None]
+    for k in sizes:
+        counted()
+        solved = np.linalg.solve(left[:, :k, :k], left[:, :k, k:])
+        added = (left[:, :k, -scores:] * solved[:, :, -scores:]).sum(axis=(1, 2))
+        explained = np.append(explained, explained + np.maximum(added, 0))
+        left = np.vstack([left[:, k:, k:], left[:, k:, k:] - left[:, k:, :k] @ solved])
+    return explained
 
 
 def _over_orders(gram: Array, right: Array, sizes: Array) -> Array:

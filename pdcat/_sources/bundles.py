@@ -5,12 +5,13 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import product
+from itertools import combinations_with_replacement, product
 from math import isqrt
 
 import numpy as np
 
 from pdcat._levels.codes import BLOCK, Array, blocks, fits_dense, split
+from pdcat._progress import counted
 from pdcat._sources.source import Weights
 from pdcat._stats.tally import Cells, Tally
 
@@ -165,6 +166,24 @@ def _cross(
     starts = np.zeros(len(sizes), np.intp)
     starts[order] = sizes[order].cumsum() - sizes[order]
     return totals, starts
+
+
+def weighted_pairs(columns: Array, sizes: Array, weights: Array) -> Array:
+    """The weight in every two levels of some (columns, rows) codes: (levels, levels)."""
+    bundles = _bundle(sizes, np.arange(len(sizes)), isqrt(len(weights) // 2))
+    packed = np.empty((len(bundles), len(weights)), np.intp)
+    for codes, bundle in zip(packed, bundles, strict=True):
+        _pack([columns[i] for i in bundle], sizes[bundle], codes)
+    margins, stops = [_indicators(sizes[bundle]) for bundle in bundles], sizes.cumsum()
+    levels = [np.r_[tuple(slice(stops[i] - sizes[i], stops[i]) for i in own)] for own in bundles]
+    tables = np.empty((stops[-1], stops[-1]))
+    for a, b in combinations_with_replacement(range(len(bundles)), 2):
+        counted()
+        down, across = margins[a].shape[1], margins[b].shape[1]
+        both = np.bincount(packed[a] * across + packed[b], weights, down * across)
+        tables[np.ix_(levels[a], levels[b])] = own = _margins_of(both, margins[a], margins[b])
+        tables[np.ix_(levels[b], levels[a])] = own.T
+    return tables
 
 
 def _indicators(sizes: Array) -> Array:

@@ -41,6 +41,7 @@ from pdcat._sources.rows import UsedRows, first_values_of_targets, reads_as_pres
 from pdcat._sources.source import Counter, Source
 from pdcat._sources.units import UnitLabels
 from pdcat._stats.families import CLASSES
+from pdcat._threads import in_threads
 
 LEAST_EFFECTIVE_SHARE = 1 / 20
 
@@ -101,7 +102,7 @@ class _Whole:
         self._piece = piece
 
     def first_pass(self, plan: Plan) -> _FirstPass:
-        self.rows, found = _FirstPass.of(self._piece, plan, 0)
+        self.rows, found = _FirstPass.of(self._piece, plan, 0, threaded=True)
         return found
 
     def combinations(
@@ -155,23 +156,34 @@ class _FirstPass(NamedTuple):
     copies: Sequence[Finding] = ()  # in the first piece
 
     @classmethod
-    def of(cls, piece: pd.DataFrame, plan: Plan, number: int) -> tuple[UsedRows, _FirstPass]:
+    def of(
+        cls, piece: pd.DataFrame, plan: Plan, number: int, *, threaded: bool = False
+    ) -> tuple[UsedRows, _FirstPass]:
         """Find the rows of one piece, and look at them."""
         may_have_header = not number and plan.options.counts is None
         header = header_rows(piece, plan.all_columns) if may_have_header else 0
         rows = UsedRows.of(piece.iloc[header:] if header else piece, plan.all_columns, plan)
-        value_counts: dict[Column, ValueCounts | None] = {}
-        sparse = {}
-        for column in plan.columns:
-            if reads_as_presence(rows.series[column], column, plan):
-                sparse[column] = holds_values(rows.series[column])
-                continue
+        sparse = {
+            column: holds_values(rows.series[column])
+            for column in plan.columns
+            if reads_as_presence(rows.series[column], column, plan)
+        }
+
+        def count(column: Column) -> ValueCounts | None:
             try:
-                value_counts[column] = rows.value_counts(column, plan)
+                return rows.value_counts(column, plan)
             except UnhashableCellsError:
                 if column not in plan.optional:
                     raise
-                value_counts[column] = None
+                return None
+
+        dense = [column for column in plan.columns if column not in sparse]
+        # Hashing Arrow's text and sorting numbers release the lock, and are most of the work.
+        slow = [c for c in dense if not isinstance(rows.series[c].dtype, pd.CategoricalDtype)]
+        found = dict(zip(slow, in_threads(count, slow, rows.length * threaded), strict=True))
+        value_counts = {
+            column: found[column] if column in found else count(column) for column in dense
+        }
         return rows, cls(
             rows={number: rows.length},
             header_rows=header,

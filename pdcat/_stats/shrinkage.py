@@ -161,17 +161,18 @@ def random_walk(means: Array, variances: Array, gaps: Array) -> Walk:
         squares = (np.diff(walk.means, axis=0) ** 2).sum(axis=1)
         squares += _posterior_increments(precisions, walk.increments)
         squares = np.append(squares, 0).reshape(precisions.shape).sum(axis=0)[:-1]
-        scales = (gaps + squares * scales / walk.increments) / (1 + len(precisions))
-        walk = _local_level(means - centre, precisions, scales)
+        variance = walk.increments[0] / scales[0]
+        scales = (gaps + squares / variance) / (1 + len(precisions))
+        walk = _local_level(means - centre, precisions, scales, variance)
     return normal._replace(means=centre + walk.means, increments=walk.increments)
 
 
-def _local_level(means: Array, precisions: Array, scales: Array) -> Walk:
+def _local_level(means: Array, precisions: Array, scales: Array, near: float | None = None) -> Walk:
     """The walk of normal increments with the variances A scales, for centred means.
 
     With D the first differences, the posterior means θ have the tridiagonal precision
     Q = diag(1 / v) + Dᵀ diag(1 / (A scales)) D, and Q θ = y / v. A maximises the marginal
-    likelihood.
+    likelihood, and may be known to lie `near` some value.
     """
     from scipy.linalg.lapack import dptsv
 
@@ -189,7 +190,7 @@ def _local_level(means: Array, precisions: Array, scales: Array) -> Walk:
         return complexity - fit
 
     least = 1 / (flat.sum() * scales.sum())
-    variance = minimise(deviance, least, spread(means, 1 / flat) / scales.min())
+    variance = minimise(deviance, least, spread(means, 1 / flat) / scales.min(), near)
     posterior, fit, complexity = solved(variance)
     return Walk(posterior, variance * scales, fit, complexity)
 
@@ -216,12 +217,24 @@ def spread(means: Array, variances: Array) -> float:
     return float((np.ptp(means, axis=0) ** 2).sum() + variances.max())
 
 
-def minimise(function: Callable[[float], float], low: float, high: float) -> float:
-    """The best prior variance, to about 1%.
+def minimise(
+    function: Callable[[float], float], low: float, high: float, near: float | None = None
+) -> float:
+    """The best prior variance, to about 1%; or to a few, by parabolas from one that is `near` it.
 
     Both models search from the A at which the levels differ as much as their overall mean errs.
     Less could not be told from zero, and zero would leave nothing to tell the levels apart by.
     """
     from scipy.optimize import fminbound
 
-    return float(np.exp(fminbound(lambda x: function(np.exp(x)), *np.log([low, high]), xtol=0.01)))
+    if near is None:
+        ends = math.log(low), math.log(high)
+        return math.exp(fminbound(lambda x: function(math.exp(x)), *ends, xtol=0.01))
+    left, middle, right = map(function, (near / 2, near, 2 * near))
+    while right < middle and near < high:
+        near, left, middle, right = 2 * near, middle, right, function(4 * near)
+    while left < middle and near > low:
+        near, left, middle, right = near / 2, function(near / 4), left, middle
+    if min(left, right) > middle:
+        near *= 2 ** ((left - right) / (2 * (left + right - 2 * middle)))
+    return min(max(near, low), high)

@@ -8,13 +8,14 @@ import itertools
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import dask
 import dask.dataframe as dd
 import duckdb
+import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -207,8 +208,29 @@ def effects(tables: Path) -> Race:
     )
 
 
+def boosting(name: str, target: str, tables: Path) -> Race:
+    """Both give a model and its held-out score. LightGBM's has every interaction."""
+    frame = harness.read_table(tables, name, target)
+    x = frame.drop(columns=[target, "customerID"], errors="ignore")
+    x = x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+    y, options = pd.factorize(frame[target])[0], {"objective": "binary", "verbose": -1}
+
+    def five_folds_and_all_rows() -> None:
+        lightgbm.cv(options, lightgbm.Dataset(x, y))
+        lightgbm.train(options, lightgbm.Dataset(x, y))
+
+    return Race(
+        f"effects of {name}, with a held-out score",
+        lambda: frame.catassoc.fit_effects(target=target),
+        {"LightGBM, five folds and a last fit": five_folds_and_all_rows},
+        rounds=3,
+    )
+
+
+BOOSTED = {"adult": "income", "bank_marketing": "y", "hmeq": "BAD", "telco": "Churn"}
 IN_MEMORY = (categories, amounts, text, pairs, few_levels, many_levels, words, selection, effects)
 JOBS = {job.__name__: job for job in (*IN_MEMORY, parquet, through_dask)}
+JOBS |= {f"boosting_{name}": partial(boosting, name, y) for name, y in BOOSTED.items()}
 
 
 def run(race: Race) -> Iterator[dict[str, str]]:
@@ -232,7 +254,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     dask.config.set(scheduler="synchronous")
     peers = "scikit-learn", "polars", "pyarrow", "dython", "duckdb", "dask", "interpret-core"
-    harness.print_setup(*peers)
+    harness.print_setup(*peers, "lightgbm")
     rows = (row for job in args.jobs for row in run(JOBS[job](args.tables)))
     harness.print_table("Speed", rows, labels=2)
 

@@ -27,7 +27,7 @@ MOST_FEATURES, MOST_CROSSED_CELLS = 200, 30_000_000
 MOST_CLASSES = 30
 MOST_GROUPS = 5_000  # in all, and times any many classes: their Hessian is dense
 ORDERED_LEVELS = 2_048  # in all, which the ordered features share
-MOST_BLOCKS = 64  # of one, beside its own cuts: more take longer, and predict no better
+MOST_BLOCKS = 128  # of one, beside its own cuts: more take longer, and predict no better
 
 
 class GivenGroups(NamedTuple):

@@ -148,9 +148,12 @@ class AtEffects(ABC):
         """What some rows of one fold add."""
         counted()
         terms, y = self.terms, rows.target[None]
-        columns = np.zeros((len(rows.mass), 1 + len(rows.codes)), np.int32)
-        for i, span in enumerate(terms.spans):
-            columns[:, 1 + i] = (terms.lookups[i] + span.start // terms.scores)[rows.codes[i]]
+        by_variable = np.zeros((1 + len(rows.codes), len(rows.mass)), np.int32)
+        for own, lookup, span, codes in zip(
+            by_variable[1:], terms.lookups, terms.spans, rows.codes, strict=True
+        ):
+            (lookup + span.start // terms.scores).astype(np.int32).take(codes, out=own, mode="wrap")
+        columns = by_variable.T
         y = 1.0 * (y == self.classes[:, None]) if self.family.has_classes else y
         design = indicators(columns, len(terms) // terms.scores)
         return self._sums(Rows(columns, design, y, rows.mass, rows.squares, rows.unit), fold)

@@ -20,7 +20,7 @@ FALSE_DISCOVERIES = 0.05  # the share of the kept columns that may add nothing
 # Newton's method ends with a step that moves the scores by under this share of their variance,
 # which leaves an error of about the square of that.
 MOST_STEPS, LAST_STEP = 25, 1e-3
-SOLVED = 1e-4  # of the dispersion: a step that saves less deviance ends conjugate gradients
+SOLVED = 1e-3  # of the dispersion: a step that saves less deviance ends conjugate gradients
 
 
 class Reference(NamedTuple):
@@ -54,14 +54,14 @@ def fit_reference(start: Quadratic, *, any_signal: bool) -> Reference:
 
 
 def converged(loss: Quadratic, last_step: float = LAST_STEP) -> Posterior:
-    """Take Newton's steps, a pass over the rows for each, and fit the priors anew after each."""
+    """Take Newton's steps, a pass over the rows for each. Every other one fits the priors anew."""
     posterior = Posterior(loss)
-    for _ in range(MOST_STEPS):
+    for step in range(MOST_STEPS):
         loss = loss.model.expand(loss.step_to(posterior.effects), posterior.leverage)
-        posterior = Posterior(loss)
+        posterior = Posterior(loss, priors_of=None if step % 2 else posterior)
         if loss.spread(posterior.effects - loss.at) <= last_step * loss.spread(posterior.effects):
             break
-    return posterior
+    return posterior if step % 2 else Posterior(loss)
 
 
 class Posterior:
@@ -71,11 +71,11 @@ class Posterior:
     that separates the classes has finite effects.
     """
 
-    def __init__(self, loss: Quadratic):
+    def __init__(self, loss: Quadratic, priors_of: Posterior | None = None):
         self.loss, self.model, self.effects = loss, loss.model, loss.at.copy()
         self.kept = list(range(len(self.model.columns)))
-        self._bands = np.zeros((2, len(self.effects)))  # of P
-        self._priors = self._backfit(self.kept)
+        self._bands: Array = priors_of._bands if priors_of else np.zeros((2, len(loss.at)))  # of P
+        self._priors = {} if priors_of else self._backfit(self.kept)
         self.effects = self._solve(self.kept)[0]
 
     @property

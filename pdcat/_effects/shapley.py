@@ -67,16 +67,16 @@ def _explained(gram: Array, right: Array, sizes: Array) -> Array:
 
 def _over_orders(gram: Array, right: Array, sizes: Array) -> Array:
     """The same from a sample of orders. In each, the terms add (L⁻¹ right)², with L Lᵀ = gram."""
-    from scipy.linalg import solve_triangular
+    from scipy.linalg.lapack import dpotrf, dtrtrs
 
     owner, rng = np.arange(len(sizes)).repeat(sizes), np.random.default_rng(0)
-    parts = np.zeros(len(sizes))
+    added = np.zeros(right.shape)
     for ranks in (rng.permutation(len(sizes)) for _ in range(ORDERS)):
-        for order in (np.argsort(ranks[owner]), np.argsort(-ranks[owner])):
-            counted()
-            factor = np.linalg.cholesky(gram[order][:, order])
-            added = solve_triangular(factor, right[order], lower=True, check_finite=False) ** 2
-            parts += np.bincount(owner[order], added.sum(axis=1))
+        counted()
+        for order in (forward := np.argsort(ranks[owner]), forward[::-1]):
+            factor = dpotrf(gram.take(order, 0).take(order, 1).T, lower=True, overwrite_a=True)[0]
+            added[order] += dtrtrs(factor, right[order], lower=True)[0] ** 2
+    parts = np.bincount(owner, added.sum(axis=1))
     twins = _twins(gram, owner)
     return twins @ parts / twins.sum(axis=1) / (2 * ORDERS)
 

@@ -56,6 +56,11 @@ def factorize(column: pd.Series, label: Hashable) -> tuple[Array, pd.Index]:
         return column.array.codes, _plain(column.dtype.categories)
     if column.dtype == bool:
         return column.to_numpy().astype(np.int8), BOOLEANS
+    if getattr(column.dtype, "storage", "") == "pyarrow" and column.dtype.type is str:
+        # pandas would copy the codes twice more, and hold the interpreter's lock meanwhile.
+        encoded = column.array.__arrow_array__().dictionary_encode().combine_chunks()
+        indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+        return indices.to_numpy(), _plain(pd.Index(pd.array(encoded.dictionary, column.dtype)))
     try:
         codes, uniques = pd.factorize(column)
     except (TypeError, NotImplementedError) as error:

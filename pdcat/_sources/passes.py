@@ -22,6 +22,7 @@ from pdcat._sources.source import Context, Folds, Recoding, Request, Sums, added
 from pdcat._sources.units import UnitLabels
 from pdcat._stats.sampling import Design
 from pdcat._stats.tally import Cells, Tally
+from pdcat._threads import in_threads
 
 FAN_IN = 4  # results that are pooled at once
 
@@ -106,13 +107,20 @@ class Encoder:
         return coded
 
     def coded(
-        self, rows: UsedRows, variables: Sequence[int], row_range: RowRange | None
+        self,
+        rows: UsedRows,
+        variables: Sequence[int],
+        row_range: RowRange | None,
+        *,
+        threaded: bool = False,
     ) -> CodedRows:
         """Some variables of the rows of one piece."""
         sparse = {v: self.plan.variables[v] for v in variables if self._is_sparse(v)}
+        dense = [v for v in variables if v not in sparse]
+        codes = in_threads(partial(self._encode, rows=rows), dense, rows.length * threaded)
         return CodedRows(
             rows.length,
-            {v: self._encode(v, rows) for v in variables if v not in sparse},
+            dict(zip(dense, codes, strict=True)),
             self.sizes,
             rows.scaled(self.plan, self.moments),
             rows.presence(sparse, len(self.sizes)),

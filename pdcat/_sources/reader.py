@@ -111,7 +111,7 @@ class _Whole:
         return _combinations(self.rows, codebooks, joints)
 
     def counter(self, encoder: Encoder, found: _FirstPass) -> Counter:
-        return encoder.coded(self.rows, range(len(encoder.sizes)), None)
+        return encoder.coded(self.rows, range(len(encoder.sizes)), None, threaded=True)
 
 
 class _InPasses:

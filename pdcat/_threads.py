@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -27,10 +26,9 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item], rows: int)
 
 def _allowed_threads() -> int:
     """One for each core, up to OMP_NUM_THREADS; and one in a worker, as of Dask or joblib."""
-    if (
-        threading.current_thread() is not threading.main_thread()
-        or multiprocessing.parent_process()
-    ):
+    from multiprocessing import parent_process
+
+    if threading.current_thread() is not threading.main_thread() or parent_process():
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()

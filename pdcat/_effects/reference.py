@@ -54,14 +54,14 @@ def fit_reference(start: Quadratic, *, any_signal: bool) -> Reference:
 
 
 def converged(loss: Quadratic, last_step: float = LAST_STEP) -> Posterior:
-    """Take Newton's steps, a pass over the rows for each. Every other one fits the priors anew."""
+    """Take Newton's steps, a pass over the rows for each, and fit the priors anew after each."""
     posterior = Posterior(loss)
-    for step in range(MOST_STEPS):
+    for _ in range(MOST_STEPS):
         loss = loss.model.expand(loss.step_to(posterior.effects), posterior.leverage)
-        posterior = Posterior(loss, priors_of=None if step % 2 else posterior)
+        posterior = Posterior(loss)
         if loss.spread(posterior.effects - loss.at) <= last_step * loss.spread(posterior.effects):
             break
-    return posterior if step % 2 else Posterior(loss)
+    return posterior
 
 
 class Posterior:
@@ -71,11 +71,11 @@ class Posterior:
     that separates the classes has finite effects.
     """
 
-    def __init__(self, loss: Quadratic, priors_of: Posterior | None = None):
+    def __init__(self, loss: Quadratic):
         self.loss, self.model, self.effects = loss, loss.model, loss.at.copy()
         self.kept = list(range(len(self.model.columns)))
-        self._bands: Array = priors_of._bands if priors_of else np.zeros((2, len(loss.at)))  # of P
-        self._priors = {} if priors_of else self._backfit(self.kept)
+        self._bands = np.zeros((2, len(loss.at)))  # of P
+        self._priors = self._backfit(self.kept)
         self.effects = self._solve(self.kept)[0]
 
     @property

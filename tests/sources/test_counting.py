@@ -67,5 +67,6 @@ def test_cross_tables_equal_the_product_of_the_dummies(rows):
     # No row has term 3, the first of its variable, or the last term.
     columns = rng.integers([0, 1, 4, 9], [1, 3, 9, 12], (rows, 4), np.int32)
     weights, dummies = rng.random(rows), np.eye(13)[columns].sum(axis=1)
-    found = derivatives._cross_tables(columns, 13, weights).toarray()
-    np.testing.assert_allclose(found, dummies.T @ np.diag(weights) @ dummies)
+    for sets in (1, 2):
+        found = derivatives._cross_tables(columns, 13, np.tile(weights, (sets, 1)))
+        np.testing.assert_allclose(found[-1], dummies.T @ np.diag(weights) @ dummies)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -20,7 +21,8 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item], rows: int)
     threads = min(_allowed_threads(), len(items)) if rows >= LEAST_ROWS else 1
     if threads < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
+    # pandas changes the warnings' filters for moments, and threads may restore them out of turn.
+    with warnings.catch_warnings(), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
 
 

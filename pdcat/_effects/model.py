@@ -216,7 +216,7 @@ class Quadratic:
 
     def take(self, model: Model, terms: Array) -> Quadratic:
         """The loss of a model of some of the terms, with the others at 0."""
-        if len(terms) == len(self.at):
+        if np.array_equal(terms, np.arange(len(self.at))):
             return replace(self, model=model)
         at, hessian = np.zeros(len(self.at)), self.hessian[terms][:, terms]
         at[terms] = self.at[terms]

@@ -18,6 +18,7 @@ from pdcat._progress import counted
 from pdcat._stats.tables import ratio
 
 EXACT_COLUMNS = 12  # with more that have groups, the orders are sampled
+MOST_STACKED_CELLS = 30_000_000  # likewise; it takes hundreds of groups
 ORDERS = 200  # each is also taken in reverse
 
 
@@ -35,7 +36,9 @@ def shapley_shares(null: Quadratic, groups: Sequence[Array]) -> Array:
     right = ((members.T @ null.gradient)[entries] / scale).T[used]
     sizes, parts = np.array([own.max() for own in groups]), np.zeros(len(groups))
     if (split := np.flatnonzero(sizes)).size:
-        method = _over_subsets if len(split) <= EXACT_COLUMNS else _over_orders
+        cells = 2.0 ** np.arange(len(split)) * sizes[split][::-1].cumsum()[::-1] ** 2
+        is_small = len(split) <= EXACT_COLUMNS and cells.max() <= MOST_STACKED_CELLS
+        method = _over_subsets if is_small else _over_orders
         parts[split] = method(gram, right, sizes[split])
     return ratio(parts, parts.sum())
 
@@ -67,14 +70,14 @@ def _explained(gram: Array, right: Array, sizes: Array) -> Array:
 
 def _over_orders(gram: Array, right: Array, sizes: Array) -> Array:
     """The same from a sample of orders. In each, the terms add (L⁻¹ right)², with L Lᵀ = gram."""
-    from scipy.linalg.lapack import dpotrf, dtrtrs
+    from scipy.linalg.lapack import dtrtrs
 
     owner, rng = np.arange(len(sizes)).repeat(sizes), np.random.default_rng(0)
     added = np.zeros(right.shape)
     for ranks in (rng.permutation(len(sizes)) for _ in range(ORDERS)):
         counted()
         for order in (forward := np.argsort(ranks[owner]), forward[::-1]):
-            factor = dpotrf(gram.take(order, 0).take(order, 1).T, lower=True, overwrite_a=True)[0]
+            factor = np.linalg.cholesky(gram.take(order, 0).take(order, 1))
             added[order] += dtrtrs(factor, right[order], lower=True)[0] ** 2
     parts = np.bincount(owner, added.sum(axis=1))
     twins = _twins(gram, owner)

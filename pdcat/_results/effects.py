@@ -142,7 +142,7 @@ class Effects(Predicting, saved=True):
         - `added`: the held-out tau that a new fit without it would lose, to within a few
           hundredths; 0 for a dropped column, and NaN where `tau_held_out` is.
         - `share`: its Shapley share of the explained variance, by least squares on the groups that
-          each column has when merged alone. It is exact for up to 12 columns that have groups, and
+          each column has when merged alone. It is exact for up to 12 columns of a few groups, and
           sampled beyond. A column that only goes with a driver has a share too, so read `added`
           beside it. With no column kept, every share is 0.
 

@@ -171,3 +171,8 @@ def test_a_saved_fit_of_many_classes_opens():
         axis=0
     )
     np.testing.assert_allclose(fit.predict_proba(row).iloc[0], softmax(scores))
+
+
+def test_noise_seldom_joins_real_columns():
+    noise = pd.DataFrame(np.random.default_rng(1).integers(0, 4, (len(DF), 30))).astype(str)
+    assert len(DF.join(noise).catassoc.fit_effects(target="party").features) <= len(FEATURES) + 1

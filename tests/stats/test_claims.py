@@ -247,3 +247,50 @@ def test_a_merge_is_remembered_by_its_values(rng):
     assert named["tau_held_out"] == given["tau_held_out"] < named["tau"] - 0.07
     assert np.isnan(other["tau_held_out"])
     assert merged.inference("x", target="y")["low"].isna().all()
+
+
+def test_the_interval_of_lambda_covers_zero_among_many_levels(rng):
+    x, y = rng.integers(0, [80, 3], (80_000, 2)).T
+    rows = pd.DataFrame({"x": pd.Categorical(x), "y": y, "run": np.arange(len(x)) // 800})
+    found = rows.catassoc(bins=None).compare("x", target="y", by="run", measure="lam")
+    assert found["estimate"].mean() > 0.15
+    assert coverage(found, 0) > 0.92
+
+
+def test_a_small_noisy_group_has_its_own_degrees_of_freedom(rng):
+    x = np.repeat(["a", "b"], [3000, 8])
+    found = effect_of_b(pd.DataFrame({"x": x, "y": rng.normal(0, 1 + 30 * (x == "b"))}))
+    assert (found["high"] - found["low"]) / found["se"] == pytest.approx(
+        2 * stats.t(7).isf(0.025), 0.01
+    )
+
+
+def test_letters_scale_up_a_cluster_that_fills_its_group(rng):
+    village = np.repeat(range(40), [300, *[30] * 39])
+    rows = pd.DataFrame({"village": village, "by": village >= 10})
+    rows["q"] = rng.random(len(rows)) < rng.uniform(0.2, 0.6, 40)[village] + 0.15 * rows["by"]
+    parts, clusters = [], []
+    for _, own in rows.groupby("by"):
+        h = own.groupby("village").size() / len(own)
+        scores = h * (own.groupby("village")["q"].mean() - own["q"].mean())
+        parts.append((scores**2 / (1 - h)).sum())
+        clusters.append(1 / (h**2).sum())
+    gap = rows.groupby("by")["q"].mean().diff().abs().iloc[1]
+    p = 2 * stats.t(min(clusters) - 1).sf(gap / np.sqrt(sum(parts)))
+    for alpha, is_lettered in [(1.15 * p, True), (0.85 * p, False)]:
+        letters = (
+            rows.catassoc(clusters="village").banner("q", by="by", confidence=1 - alpha).letters
+        )
+        assert (letters != "").any(axis=None) == is_lettered
+
+
+def test_a_long_scale_is_also_tested_in_thirds(rng):
+    x = rng.integers(0, 2, 900)
+    y = pd.Series(rng.integers(0, 24, 900) + (x & (rng.random(900) < 0.3)) * 8).clip(0, 23)
+    y = y.where(y < 23, rng.integers(16, 24, 900))
+    reader = pd.DataFrame({"x": x}).catassoc
+    in_order, apart = (
+        reader.summary(target=pd.Categorical(y, ordered=own))["p_value"].iloc[0]
+        for own in (True, False)
+    )
+    assert in_order < apart / 10

@@ -66,3 +66,8 @@ def test_the_variances_of_increments_are_those_of_the_dense_posterior():
     precision = np.diag(1 / VARIANCES) + differences.T @ (differences / GAPS[:, None])
     expected = np.diag(differences @ np.linalg.inv(precision) @ differences.T)
     np.testing.assert_allclose(shrinkage._posterior_increments(1 / VARIANCES[None], GAPS), expected)
+
+
+@pytest.mark.parametrize("near", [0.01, 2.2, 4, 500])
+def test_a_search_from_nearby_finds_the_least(near):
+    assert shrinkage.minimise(lambda v: np.log(v / 3) ** 2, 1e-3, 1e3, near) == pytest.approx(3)

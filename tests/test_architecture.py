@@ -1,8 +1,11 @@
 import ast
+import doctest
 import inspect
+import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -108,6 +111,36 @@ def test_every_public_function_and_method_has_an_example():
         public += [member for name, member in members if not name.startswith("_")]
     lacking = [item for item in public if callable(item) and ">>>" not in item.__doc__]
     assert lacking == []
+
+
+def public_examples():
+    """The docstrings with examples, of each public name and of each class's public members."""
+    names = ["pdcat", "pdcat.measures", "pdcat.plot", "pdcat.sklearn", "pdcat.dask"]
+    public = {name: import_module(name) for name in names}
+    for name in names:
+        exported = getattr(public[name], "__all__", [])
+        public |= {f"{name}.{item}": getattr(public[name], item) for item in exported}
+    public["pdcat.CatAssoc.plot"] = type(pd.DataFrame().catassoc.plot)
+    for name, owner in list(public.items()):
+        for item, member in inspect.getmembers(owner) if inspect.isclass(owner) else []:
+            ours = getattr(getattr(member, "fget", member), "__module__", None) or ""
+            if ours.startswith("pdcat") and (item == "__call__" or not item.startswith("_")):
+                public.setdefault(f"{name}.{item}", member)
+    docs = {name: item.__doc__ or "" for name, item in public.items()}
+    return [pytest.param(doc, id=name) for name, doc in docs.items() if ">>>" in doc]
+
+
+@pytest.mark.parametrize("docstring", public_examples())
+def test_an_example_runs_without_the_names_of_its_module(docstring, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(docstring, {}, "example", None, 0)
+    runner = doctest.DocTestRunner(
+        verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
+    )
+    code = "".join(step.source for step in example.examples)
+    assert re.search(r"(import|from) .*\bpdcat\b", code)  # which registers the accessor
+    report = []
+    assert not runner.run(example, out=report.append).failed, "".join(report)
 
 
 def test_no_two_modules_share_a_name():

@@ -61,13 +61,12 @@ def merge_path(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> path = pd.DataFrame({"threshold": [0, 0.01, 0.2], "groups": [9, 3, 1]})
     >>> path = path.assign(tau=[0.3, 0.28, 0], tau_held_out=[0.2, 0.25, 0])
-    >>> ax = merge_path(path.assign(gini_reliability=[0.8, 0.5, 0]))
+    >>> ax = pdcat.plot.merge_path(path.assign(gini_reliability=[0.8, 0.5, 0]))
     >>> ax.get_legend().get_texts()[-1].get_text()
     'best: 3 groups, threshold 0.01'
-    >>> plt.close(ax.figure)
     """
     check_columns("path", path, SCORES[:-1])
     check_whole("chosen", chosen, 0)
@@ -119,12 +118,12 @@ def selection(steps: pd.DataFrame, *, title: str | None = None, ax: Axes | None 
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> steps = pd.DataFrame({"feature": ["job", "age"], "groups": [3, 7], "tau": [0.2, 0.3]})
-    >>> ax = selection(steps.assign(tau_held_out=[0.19, 0.27], gini_reliability=[0.5, 0.7]))
+    >>> steps = steps.assign(tau_held_out=[0.19, 0.27], gini_reliability=[0.5, 0.7])
+    >>> ax = pdcat.plot.selection(steps)
     >>> [label.get_text() for label in ax.get_xticklabels()]
     ['job', '+age']
-    >>> plt.close(ax.figure)
     """
     check_columns("steps", steps, ["feature", *SCORES[:-1]])
     title = "Association and reliability as features join" if title is None else str(title)
@@ -220,12 +219,11 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt, pdcat
+    >>> import pandas as pd, pdcat
     >>> df = pd.DataFrame({"x": list("abc") * 20, "y": list("ppq") * 20, "week": [1, 2] * 30})
-    >>> ax = drift(df.catassoc.fit_merge("x", target="y").evaluate(df, by="week"))
+    >>> ax = pdcat.plot.drift(df.catassoc.fit_merge("x", target="y").evaluate(df, by="week"))
     >>> ax.get_title()
     'Drift by week'
-    >>> plt.close(ax.figure)
     """
     names = ["tau_shifted", "tau_rebased", "psi", "target_psi"]
     check_columns("table", table, names)

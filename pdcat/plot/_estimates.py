@@ -86,12 +86,11 @@ def ranking(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> table = pd.DataFrame({"estimate": [1, 0.2], "tau_held_out": [0, 0.19]}, ["id", "plan"])
-    >>> ax = ranking(table.assign(low=[None, 0.17], high=[None, 0.23]), target="churn")
+    >>> ax = pdcat.plot.ranking(table.assign(low=[None, 0.17], high=[None, 0.23]), target="churn")
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['plan', 'id']
-    >>> plt.close(ax.figure)
     """
     check_columns("table", table, INTERVAL_COLUMNS)
     check_choice("measure", measure, MEASURE_TITLES)
@@ -162,12 +161,11 @@ def compare(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> table = pd.DataFrame({"rows": [900, 400], "estimate": [0.2, 0.1]}, ["north", "south"])
-    >>> ax = compare(table.assign(low=[0.16, 0.04], high=[0.24, 0.16]), feature="plan")
+    >>> ax = pdcat.plot.compare(table.assign(low=[0.16, 0.04], high=[0.24, 0.16]), feature="plan")
     >>> ax.get_title()
     'plan against the target, in each part'
-    >>> plt.close(ax.figure)
     """
     check_columns("table", table, ["rows", *INTERVAL_COLUMNS])
     check_choice("measure", measure, MEASURE_TITLES)
@@ -263,12 +261,11 @@ def means(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> table = pd.DataFrame({"rows": [90, 20], "mean": [1.2, 3.4]}, ["a | c", "b"])
-    >>> ax = means(table.assign(low=[1.0, 2.5], high=[1.4, 4.3]), label="mean price")
+    >>> ax = pdcat.plot.means(table.assign(low=[1.0, 2.5], high=[1.4, 4.3]), label="mean price")
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['b', 'a | c']
-    >>> plt.close(ax.figure)
     """
     check_columns("table", table, ["rows", *MEAN_COLUMNS])
     if "group" in table:
@@ -360,12 +357,11 @@ def drivers(table: pd.DataFrame, *, target: Hashable = None, ax: Axes | None = N
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> table = pd.DataFrame({"share": [0.7, 0.3], "added": [0.12, 0]}, ["age", "grey hair"])
-    >>> ax = drivers(table.assign(kept=[True, False]), target="retired")
+    >>> ax = pdcat.plot.drivers(table.assign(kept=[True, False]), target="retired")
     >>> ax.get_title()
     'What tells about retired'
-    >>> plt.close(ax.figure)
     """
     check_columns("table", table, ["kept", "share", "added"])
     shown = table.head(USUAL_TOP)
@@ -417,12 +413,11 @@ def effects(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> table = pd.DataFrame({"effect": [-0.1, 0.4], "se": [0.02, 0.08]}, ["a | c", "b"])
-    >>> ax = effects(table.assign(rows=[80, 20], unadjusted=[-0.2, 0.8]))
+    >>> ax = pdcat.plot.effects(table.assign(rows=[80, 20], unadjusted=[-0.2, 0.8]))
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['b', 'a | c']
-    >>> plt.close(ax.figure)
     """
     columns = ["effect", "se", "unadjusted", "rows"]
     check_columns("table", table, columns)

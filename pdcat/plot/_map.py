@@ -61,11 +61,11 @@ def map(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
-    >>> ax = map(pd.DataFrame([[8, 1, 1], [1, 8, 1], [4, 4, 2]], list("abc"), list("pqr")))
+    >>> import pandas as pd, pdcat
+    >>> counts = pd.DataFrame([[8, 1, 1], [1, 8, 1], [4, 4, 2]], list("abc"), list("pqr"))
+    >>> ax = pdcat.plot.map(counts)
     >>> ax.get_xlabel()
     'first axis: 98% of τ'
-    >>> plt.close(ax.figure)
     """
     table, target = count_table(counts), feature_name(counts.columns, "the target")
     if table.shape[1] < 3:

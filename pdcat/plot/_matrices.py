@@ -81,12 +81,12 @@ def phi(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> values = [[0, 0.25, 0.01], [0.25, 0, 0.16], [0.01, 0.16, 0]]
-    >>> ax = phi(pd.DataFrame(values, list("abc"), list("abc")), groups=[0, 1, 0], threshold=0.02)
+    >>> distances = pd.DataFrame(values, list("abc"), list("abc"))
+    >>> ax = pdcat.plot.phi(distances, groups=[0, 1, 0], threshold=0.02)
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['a', 'c', 'b']
-    >>> plt.close(ax.figure)
     """
     values = _square_values(matrix)
     check_number("threshold", threshold)
@@ -149,12 +149,11 @@ def association(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> names = ["city", "country"]
-    >>> ax = association(pd.DataFrame([[1, 1], [0.3, 1]], names, names))
+    >>> ax = pdcat.plot.association(pd.DataFrame([[1, 1], [0.3, 1]], names, names))
     >>> ax.get_ylabel(), ax.get_xlabel()
     ('feature (predicts)', 'target (is predicted)')
-    >>> plt.close(ax.figure)
     """
     values = _square_values(matrix)
     check_choice("measure", measure, MEASURE_TITLES)

@@ -65,11 +65,10 @@ def entropy(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
-    >>> ax = entropy(pd.Series({"city": 3.1, "job": 2.2, "sex": 1.0}), cutoff=2)
+    >>> import pandas as pd, pdcat
+    >>> ax = pdcat.plot.entropy(pd.Series({"city": 3.1, "job": 2.2, "sex": 1.0}), cutoff=2)
     >>> ax.get_legend().get_texts()[0].get_text()
     'first 2 of 3 kept'
-    >>> plt.close(ax.figure)
     """
     check_type("scores", scores, pd.Series)
     order = "in rank order" if order_name is None else f"ranked by {short_name(order_name, '')}"
@@ -114,12 +113,11 @@ def uc(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> scores = pd.DataFrame({"sport": [0.6, 0.1], "money": [0.0, 0.4]}, ["goal", "bank"])
-    >>> ax = uc(scores, target="topic")
+    >>> ax = pdcat.plot.uc(scores, target="topic")
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['sport (best: goal)', 'money (best: bank)']
-    >>> plt.close(ax.figure)
     """
     check_type("scores", scores, pd.Series, pd.DataFrame)
     check_whole("top", top)

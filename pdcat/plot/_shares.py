@@ -79,12 +79,11 @@ def mosaic(counts: pd.DataFrame, residuals: pd.DataFrame, *, ax: Axes | None = N
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> counts = pd.DataFrame({"no": [90, 20], "yes": [10, 30]}, ["a", "b"])
-    >>> ax = mosaic(counts, pd.DataFrame([[6.5, -6.5], [-6.5, 6.5]]))
+    >>> ax = pdcat.plot.mosaic(counts, pd.DataFrame([[6.5, -6.5], [-6.5, 6.5]]))
     >>> [text.get_text() for text in ax.texts]
     ['73%', '27%', '90%', '10%', '40%', '60%']
-    >>> plt.close(ax.figure)
     """
     check_type("counts", counts, pd.DataFrame)
     check_type("residuals", residuals, pd.DataFrame)
@@ -169,11 +168,10 @@ def rates(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
-    >>> ax = rates(pd.DataFrame({"no": [90, 20], "yes": [10, 30]}, ["a | c", "b"]))
+    >>> import pandas as pd, pdcat
+    >>> ax = pdcat.plot.rates(pd.DataFrame({"no": [90, 20], "yes": [10, 30]}, ["a | c", "b"]))
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['b', 'a | c']
-    >>> plt.close(ax.figure)
     """
     table, classes = _event_last(count_table(counts), counts.columns, event)
     totals, sizes = table.sum(axis=1), level_sizes("rows", rows, table)
@@ -306,12 +304,11 @@ def groups(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> counts = pd.DataFrame({"no": [90, 20, 45], "yes": [10, 30, 6]}, list("abc"))
-    >>> ax = groups(counts, pd.Categorical(["a | c", "b", "a | c"]))
+    >>> ax = pdcat.plot.groups(counts, pd.Categorical(["a | c", "b", "a | c"]))
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['b', 'a', 'c']
-    >>> plt.close(ax.figure)
     """
     table = count_table(counts)
     check_one_per_level("groups", groups, len(table))

@@ -72,13 +72,12 @@ def tree(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
+    >>> import pandas as pd, pdcat
     >>> nodes = pd.DataFrame({"parent": [-1, 0, 0], "condition": ["", "age ≤ 30", "age > 30"]})
     >>> nodes = nodes.assign(rows=[150, 100, 50], name=["", "young", "old"])
-    >>> ax = tree(nodes, pd.DataFrame({"no": [0.7, 0.9, 0.3], "yes": [0.3, 0.1, 0.7]}))
+    >>> ax = pdcat.plot.tree(nodes, pd.DataFrame({"no": [0.7, 0.9, 0.3], "yes": [0.3, 0.1, 0.7]}))
     >>> ax.get_title()
     '2 segments for the target'
-    >>> plt.close(ax.figure)
     """
     check_columns("nodes", nodes, ["parent", "condition", "rows", "name"])
     check_columns("shares", shares, [] if means is None else MEAN_COLUMNS)
@@ -216,11 +215,11 @@ def dendrogram(
 
     Examples
     --------
-    >>> import matplotlib.pyplot as plt
-    >>> ax = dendrogram([[0, 2, 0.2, 2], [1, 3, 0.95, 3]], ["city", "age", "zip"], threshold=0.5)
+    >>> import pdcat
+    >>> linkage = [[0, 2, 0.2, 2], [1, 3, 0.95, 3]]
+    >>> ax = pdcat.plot.dendrogram(linkage, ["city", "age", "zip"], threshold=0.5)
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['age', 'city', 'zip']
-    >>> plt.close(ax.figure)
     """
     merges = np.array(linkage, dtype=float)
     if merges.size and not is_valid_linkage(merges):

@@ -46,10 +46,8 @@ class RememberedMerge:
 
         Its `tau` shows whether the target and the weights are the same.
         """
-        position, is_clustered = (
-            self.columns.index(column),
-            source.design and source.design.clustered,
-        )
+        position = self.columns.index(column)
+        is_clustered = source.design and source.design.clustered
         is_new_design = bool(is_clustered) != (self.reader._options.clusters is not None)
         if is_new_design or not np.isclose(
             tau, self.grouping._features[position].summary()["tau_after"]

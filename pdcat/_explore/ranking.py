@@ -195,10 +195,8 @@ class RankRule:
         scores = labels.combine(per_label, self.aggregate)
         order = _best_first(scores)
         order = order[is_supported[order]]
-        constant, identifiers = (
-            order[(is_constant & ~is_identifier)[order]],
-            order[is_identifier[order]],
-        )
+        constant = order[(is_constant & ~is_identifier)[order]]
+        identifiers = order[is_identifier[order]]
         order, last = order[~(is_identifier | is_constant)[order]], np.append(constant, identifiers)
         if len(named := identifiers[~source.by_default[source.features[identifiers]]]):
             reasons = by_reason(map(source.codebook, source.features[named]))

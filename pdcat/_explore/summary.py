@@ -206,7 +206,7 @@ def summary_given(open_with: Callable[[Mapping[Hashable, int]], Source]) -> pd.D
 
 def _against(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     codebooks = [source.codebook(feature) for feature in features]
-    is_gap = _gap_levels(source, features, codebooks, tables)[tables.x.of_cell]
+    is_gap = _gap_levels(codebooks, tables)[tables.x.of_cell]
     measures = source.family.measures
     tau = measures["tau"]
     columns: dict[str, Any] = {
@@ -278,7 +278,7 @@ def _notes_on_target(
 def _alone(source: Source, features: Array, tables: Tables) -> dict[str, Any]:
     codebooks, x = [source.codebook(feature) for feature in features], tables.x
     shares = _row_shares(tables)
-    answered = shares * ~_gap_levels(source, features, codebooks, tables)
+    answered = shares * ~_gap_levels(codebooks, tables)
     top, top_share = np.full(len(codebooks), np.nan, object), np.full(len(codebooks), np.nan)
     for position, own_levels in enumerate(_levels_of_each(tables)):
         if answered[own_levels].any():
@@ -315,25 +315,20 @@ def _levels_of_each(tables: Tables) -> list[slice]:
     return [slice(*ends) for ends in pairwise([0, *tables.x.observed.cumsum().tolist()])]
 
 
-def _gap_levels(
-    source: Source, features: Array, codebooks: list[AnyCodebook], tables: Tables
-) -> Array:
+def _gap_levels(codebooks: list[AnyCodebook], tables: Tables) -> Array:
     """Which levels are missing; of a joint, those in which any part is."""
     x = tables.x
     is_gap = x.code == np.array([codebook.missing_code for codebook in codebooks])[x.table]
     for codebook, own_levels in zip(codebooks, _levels_of_each(tables), strict=True):
         if len(codebook.parts) > 1:
-            is_gap[own_levels] = (np.array(codebook.levels.codes)[:, x.code[own_levels]] < 0).any(
-                axis=0
-            )
+            parts = np.array(codebook.levels.codes)[:, x.code[own_levels]]
+            is_gap[own_levels] = (parts < 0).any(axis=0)
     return is_gap
 
 
 def _gap_share(source: Source, features: Array, tables: Tables) -> Array:
     codebooks = [source.codebook(feature) for feature in features]
-    return tables.x.sum_by_table(
-        _row_shares(tables) * _gap_levels(source, features, codebooks, tables)
-    )
+    return tables.x.sum_by_table(_row_shares(tables) * _gap_levels(codebooks, tables))
 
 
 def _row_shares(tables: Tables) -> Array:

@@ -105,13 +105,10 @@ def tabulate(
     for each in asked:
         key = id(bases.get(_name(each))), isinstance(each, Amount) and id(each)
         batches.setdefault(key, []).append(each)
-    found = {
-        id(each): question
-        for batch in batches.values()
-        for each, question in zip(
-            batch, counter.questions(source, batch, bases.get(_name(batch[0]))), strict=True
-        )
-    }
+    found: dict[int, Question] = {}
+    for batch in batches.values():
+        counted = counter.questions(source, batch, bases.get(_name(batch[0])))
+        found.update(zip(map(id, batch), counted, strict=True))
     questions = [found[id(each)] for each in asked]
     designs = {"weights": options.weights, "strata": options.strata, "clusters": options.clusters}
     return Tabulation(
@@ -220,10 +217,8 @@ def _answers(codebook: AnyCodebook, dropna: bool | str) -> Array:
 
 def _groups_of(source: Source, variable: int) -> tuple[AnyCodebook, Array]:
     """A `by` column, and the codes of its values."""
-    codebook, cells = (
-        source.codebook(variable),
-        replace(source, dropna=False).count_once([variable], Context()),
-    )
+    codebook = source.codebook(variable)
+    cells = replace(source, dropna=False).count_once([variable], Context())
     codes = np.sort(cells.row[_answers(codebook, source.dropna)[cells.row]])
     if not len(codes):
         raise ValueError(f"by={codebook.name!r} is missing in every row.")
@@ -335,11 +330,8 @@ class _Counter:
         )
         levels = ["mean"] if is_mean else codebook.levels[shown].tolist()
         parts = [self._rows(tables, groups, len(codebook), shown, of_classes=not is_mean)]
-        nets = (
-            {}
-            if is_mean or codebook.is_tick_box
-            else _nets_of(codebook, shown, self.nets.get(codebook.name, {}))
-        )
+        given = {} if is_mean or codebook.is_tick_box else self.nets.get(codebook.name)
+        nets = _nets_of(codebook, shown, given) if given else {}
         for codes in nets.values():
             in_net = tables.transposed().regrouped(1 * np.isin(tables.y.code, codes)).transposed()
             parts.append(self._rows(in_net, groups, 2, np.array([1]), of_classes=True))
@@ -387,9 +379,8 @@ def _was_asked(codebook: AnyCodebook, base: Base) -> Array:
     """Whether the rows of each code of a condition, or of a filter question, are in the base."""
     levels = codebook.levels.tolist()
     if base.skip is not None:
-        return np.array(
-            [identity(level) not in map(identity, base.skip.answers) for level in levels]
-        )
+        skipping = [*map(identity, base.skip.answers)]
+        return np.array([identity(level) not in skipping for level in levels])
     if not all(isinstance(level, bool) or pd.isna(level) is True for level in levels):
         raise TypeError(f"A condition in base= must be True or False; got {listing(levels, 3)}.")
     return np.array([level is True for level in levels])

@@ -375,11 +375,9 @@ class Writer:
         text, cast = self.text(trimmed), self.text(exp.cast(trimmed, kind))
         if self._name in _TRY_CAST:
             cast = self.text(exp.TryCast(this=trimmed, to=exp.DataType.build(kind), safe=True))
-            return (
-                f"NULLIF({cast}, CAST('NaN' AS DOUBLE))"
-                if form == "numbers" and self._name in _CAST_NAN
-                else cast
-            )
+            if form == "numbers" and self._name in _CAST_NAN:
+                return f"NULLIF({cast}, CAST('NaN' AS DOUBLE))"
+            return cast
         if self._name == "sqlite" and form != "numbers":
             return f"(DATETIME({text}){_UTC_IN_SQLITE * (form == 'zoned dates')})"
         if self._name == "sqlite":

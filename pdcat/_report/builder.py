@@ -324,10 +324,8 @@ class _Builder:
     def alike(self, title: str) -> Section:
         candidates = [self._crosstabs[position] for position in self._mergeable[:MOST_MERGED]]
         findings = []
-        nothing, line = (
-            "No column that clearly tells has more than two levels to compare.",
-            "summary",
-        )
+        nothing = "No column that clearly tells has more than two levels to compare."
+        line = "summary"
         names = [codebook.name for codebook, _ in candidates]
         if candidates:
             grouping = self.fit_merge(names)

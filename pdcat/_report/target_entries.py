@@ -157,10 +157,8 @@ class TargetEntries:
             return Entry(sentence, [], lines, folded=folded)
         # A leak or a skipped question is not the finding, so the first sound column leads.
         lead = next(filter(self.is_sound, self.significant), self.significant[0])
-        above, score = (
-            table.index[self.significant[self.significant < lead]],
-            table["tau_held_out"].iloc[lead],
-        )
+        above = table.index[self.significant[self.significant < lead]]
+        score = table["tau_held_out"].iloc[lead]
         sentence = say(
             "{}{} tells {}{}: knowing it removes {} of the error in guessing {}.",
             say("Apart from {}, flagged above, ", self.name.all(above)) if len(above) else "",
@@ -473,10 +471,8 @@ def _extremes(outcomes: Shares, tally: Tally, sizes: Array, is_gap: Array, ample
     is_sure = (sizes >= FEW_ROWS) & ~is_gap
     choices = is_sure & (sizes >= ample), is_sure, ~is_gap, np.ones(len(sizes), bool)
     positions = np.flatnonzero(next(choice for choice in choices if choice.sum() > 1))
-    values, (lower, upper) = (
-        outcomes.values(tally)[positions],
-        outcomes.bounds(tally, sizes)[:, positions],
-    )
+    values = outcomes.values(tally)[positions]
+    lower, upper = outcomes.bounds(tally, sizes)[:, positions]
     high = np.lexsort([-lower, values == values.min()])[0]
     others = np.flatnonzero((values <= values[high]) & (np.arange(len(values)) != high))
     return positions[[high, others[upper[others].argmin()]]]

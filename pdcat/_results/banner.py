@@ -233,11 +233,9 @@ def _ending(path: str | os.PathLike[str], *allowed: str) -> str:
 
 def _title(question: Question) -> str:
     """A question's name; of a tick box, less the option with which it ends."""
-    return (
-        stem(question.name, question.levels[0])
-        if question.is_tick_box
-        else level_text(question.name)
-    )
+    if question.is_tick_box:
+        return stem(question.name, question.levels[0])
+    return level_text(question.name)
 
 
 def _pairs(pairs: list[tuple[Any, Any]], names: list[str] | None = None) -> pd.MultiIndex:

@@ -23,7 +23,7 @@ from pdcat._levels.values import index_of
 from pdcat._results.evaluation import Predictor
 from pdcat._results.fitted import UNKNOWN_SCORE, Fitted, Predicting, warn_of_changes
 from pdcat._results.given_grouping import GivenGrouping, was_found_on
-from pdcat._results.group_tables import by_feature_and_group, members_of, plotted_classes
+from pdcat._results.group_tables import by_feature_and_group, plotted_classes
 from pdcat._results.grouping import Grouping, suffixed
 from pdcat._results.merged_feature import with_populations
 from pdcat._results.model_report import ModelReport
@@ -195,30 +195,22 @@ class Effects(Predicting, saved=True):
         tables = [self._table(term) for term in terms]
         if names_one(feature):
             return tables[0]
+        if tables:
+            return by_feature_and_group(tables)
         columns = ["levels", "rows", "mean", "effect", "se", *["factor"] * self._link.logarithmic]
-        return (
-            by_feature_and_group(tables)
-            if tables
-            else pd.DataFrame(columns=[*columns, "low", "high"])
-        )
+        return pd.DataFrame(columns=[*columns, "low", "high"])
 
     def _table(self, term: Term) -> pd.DataFrame:
-        merged, tally = term.feature, term.tally
-        index = pd.Index(merged.labels, name=merged.codebook.name)
+        index, tally, classes = term.feature.index, term.tally, self._fitted.classes
         of_groups = {
-            "levels": members_of(merged.groups, merged.levels.tolist(), len(merged.labels)),
+            "levels": term.feature.members,
             "rows": np.rint(tally.rows.sum(axis=1)).astype(np.int64),
             **({"exposure": tally["exposure"].sum(axis=1)} if "exposure" in tally else {}),
         }
-        table, mean = (
-            pd.DataFrame(of_groups, index),
-            self._reading.family.mean(tally.mass.T, self._event),
-        )
+        table = pd.DataFrame(of_groups, index)
+        mean = self._reading.family.mean(tally.mass.T, self._event)
         if self._has_many_classes:
-            classes, mean = (
-                self._fitted.classes,
-                ratio(tally.mass, tally.mass.sum(axis=1, keepdims=True), np.nan),
-            )
+            mean = ratio(tally.mass, tally.mass.sum(axis=1, keepdims=True), np.nan)
             table = table.iloc[np.arange(len(index)).repeat(len(classes))]
             table = table.set_index(classes[np.tile(range(len(classes)), len(index))], append=True)
         columns = {"mean": mean, "effect": term.effects, "se": term.errors}
@@ -475,9 +467,9 @@ class Effects(Predicting, saved=True):
 
     def _shares_at(self, scores: Array) -> Array:
         means = self._link.mean(scores.T)
-        return (
-            means if self._has_many_classes else self._reading.family.shares(means, self._event)
-        ).T
+        if self._has_many_classes:
+            return means.T
+        return self._reading.family.shares(means, self._event).T
 
     @property
     def _score_range(self) -> tuple[Any, Any]:
@@ -667,13 +659,11 @@ class Effects(Predicting, saved=True):
         if not names_one(feature):
             raise TypeError(f"feature must be one label or joint; got a {type(feature).__name__}.")
         [term] = self._terms_of([feature])
-        table = self._table(term)
         if self._has_many_classes:
             classes = plotted_classes(self._reading.target, self._fitted.codes, self._reading.title)
-            groups = pd.Index(term.feature.labels, name=term.feature.codebook.name)
-            return plot.class_effects(
-                pd.DataFrame(term.effects, groups, classes), rows=term.tally.rows.sum(axis=1), ax=ax
-            )
+            effects = pd.DataFrame(term.effects, term.feature.index, classes)
+            return plot.class_effects(effects, rows=term.tally.rows.sum(axis=1), ax=ax)
+        table = self._table(term)
         with np.errstate(divide="ignore"):  # a group with no events has no unadjusted effect
             scores = self._link.score(table["mean"].to_numpy())
         known, mass = np.isfinite(scores), term.tally.mass.sum(axis=1)
@@ -706,9 +696,8 @@ class Effects(Predicting, saved=True):
         [term] = self._terms_of([feature])
         if not self._has_many_classes:
             return self._table(term).drop(columns="se")
-        index = pd.Index(term.feature.labels, name=term.feature.codebook.name)
-        table = self._fitted.outcomes(term.tally, index, [])[["rows"]]
-        effects = pd.DataFrame(term.effects, index, self._fitted.classes)
+        table = self._fitted.outcomes(term.tally, term.feature.index, [])[["rows"]]
+        effects = pd.DataFrame(term.effects, table.index, self._fitted.classes)
         return pd.concat([table, (effects.round(2) + 0.0).map("{:+.2f}".format)], axis=1)
 
     def _overview(self) -> tuple[str, pd.DataFrame, str]:
@@ -761,9 +750,8 @@ class Effects(Predicting, saved=True):
         ]
         self._event, self._baseline = state["event"], np.array(state["baseline"], float)[()]
         self._tau_held_out, drivers = float(state["tau_held_out"]), dict(state["drivers"])
-        self._drivers = pd.DataFrame(
-            drivers, index_of(drivers.pop("feature"), "feature"), dtype=float
-        )
+        index = index_of(drivers.pop("feature"), "feature")
+        self._drivers = pd.DataFrame(drivers, index, dtype=float)
         self._deciles = np.array(state["deciles"], np.intp)
         self._band_sizes = np.array(state["decile_sizes"], float)
 
@@ -791,9 +779,8 @@ def effects_of(
         [source.has_merged([source.codebook(v)]) for v in source.features]
     )
     if given is not None:
-        has_seen_target = is_merged | list(
-            map(was_found_on, given.features, (c.evidence for c in fit.columns))
-        )
+        evidence = [column.evidence for column in fit.columns]
+        has_seen_target = is_merged | list(map(was_found_on, given.features, evidence))
     drivers, is_kept = fit.drivers.copy(), fit.drivers.index.isin(grouping.features)
     drivers.loc[is_merged, "alone"] = np.nan
     if (has_seen_target & is_kept).any():

@@ -119,7 +119,7 @@ class Predicting(Saveable):
         """The fit as `evaluate` takes it."""
 
     def predict_proba(self, df: Any) -> Any:
-        """Predict each row's class shares: from its effects, or as its segment's, shrunk a little.
+        """Predict each row's class shares: those of its segment, shrunk a little.
 
         In a Selection, an unseen level leaves the row's prediction as the earlier steps had it.
 
@@ -146,15 +146,14 @@ class Predicting(Saveable):
         return self._fitted.map(df, self._predict_proba)
 
     def _predict_proba(self, frame: pd.DataFrame, unseen: str | None = None) -> pd.DataFrame:
-        return pd.DataFrame(
-            self._predicted_shares(frame, unseen), frame.index, self._fitted.classes
-        )
+        shares = self._predicted_shares(frame, unseen)
+        return pd.DataFrame(shares, frame.index, self._fitted.classes)
 
     def predict(self, df: Any) -> Any:
         """Predict each row's likeliest class, or an amount's mean.
 
-        A mean comes from the row's effects, or is that of its segment, shrunk a little. A rate is
-        for one unit of exposure, and is never zero.
+        A mean is that of the row's segment, shrunk a little. A rate is for one unit of exposure,
+        and is never zero.
 
         Parameters
         ----------

@@ -26,7 +26,6 @@ from pdcat._results.group_tables import (
     by_feature_and_group,
     group_table,
     means_table,
-    members_of,
     plotted_classes,
 )
 from pdcat._results.merged_feature import MergedFeature, merge_features, with_populations
@@ -260,8 +259,7 @@ class Grouping(Saveable, saved=True):
         )
         tables, family = [], self._reading.family
         for merged, tally in zip(features, tallies, strict=True):
-            members = members_of(merged.groups, merged.levels.tolist(), len(merged.labels))
-            index = pd.Index(merged.labels, name=merged.codebook.name)
+            index, members = merged.index, merged.members
             classes = self._reading.target.levels[merged.table.classes]
             tables.append(group_table(tally, index, members, classes, family, merged.event))
         return tables[0] if names_one(feature) else by_feature_and_group(tables)

@@ -69,6 +69,16 @@ class MergedFeature:
         """The observed levels."""
         return self.codebook.levels[self.table.codes]
 
+    @property
+    def index(self) -> pd.Index:
+        """The labels of the groups, under the feature's name."""
+        return pd.Index(self.labels, name=self.codebook.name)
+
+    @property
+    def members(self) -> list[list[Any]]:
+        """The levels in each group."""
+        return members_of(self.groups, self.levels.tolist(), len(self.labels))
+
     @cached_property
     def merged(self) -> CountTable:
         """The count table of the groups."""

@@ -38,11 +38,8 @@ class ModelReport:
         sections = [Section("drivers", say("What the model uses"), [self._drivers()])]
         if fit.features:
             effects = [*map(self._effects, fit.drivers.index[: len(fit.features)])]
-            sections.append(
-                Section(
-                    "effects", say("The effect of each group, given the other columns"), effects
-                )
-            )
+            heading = say("The effect of each group, given the other columns")
+            sections.append(Section("effects", heading, effects))
         if fit.features and reading.family.has_event(len(fit._fitted.classes)):
             sections.append(Section("points", say("The scorecard"), [*self._scorecard()]))
         if data is not None:
@@ -98,9 +95,8 @@ class ModelReport:
             self.fit._scale,
         )
         picture = _bars(caption, table.index, effects.to_numpy(), bounds, _signed(effects))
-        return Entry(
-            sentence, [picture], table=self._table(name, table.drop(columns=["levels", "se"]))
-        )
+        shown = self._table(name, table.drop(columns=["levels", "se"]))
+        return Entry(sentence, [picture], table=shown)
 
     def _table(self, heading: Text, table: pd.DataFrame) -> Table:
         is_of_effects, columns = "effect" in table, []
@@ -129,16 +125,11 @@ class ModelReport:
         ))  # fmt: skip
         ends = np.cumsum([len(term.effects) for term in self.fit._terms])
         for term, end in zip(self.fit._terms, ends, strict=True):
-            own, name = (
-                points.iloc[end - len(term.effects) : end],
-                self.name(term.feature.codebook.name),
-            )
-            sentence = say(
-                f"{{}} gives {own['points'].min():,} to {own['points'].max():,} points.", name
-            )
-            yield Entry(
-                sentence, table=self._table(name, own.droplevel(0)[["rows", "mean", "points"]])
-            )
+            own = points.iloc[end - len(term.effects) : end]
+            name = self.name(term.feature.codebook.name)
+            pattern = f"{{}} gives {own['points'].min():,} to {own['points'].max():,} points."
+            table = self._table(name, own.droplevel(0)[["rows", "mean", "points"]])
+            yield Entry(say(pattern, name), table=table)
 
     def _validation(self, data: Any, target: Any) -> Iterator[Entry]:
         found, fitted = self.fit.evaluate(data, target).iloc[0], self.fit._fitted
@@ -153,9 +144,8 @@ class ModelReport:
             events = fitted.classes[np.argsort(-fitted.prior)[:MOST_CLASS_PICTURES]].tolist()
         for event in events:
             bands = self.fit.calibration(data, target=target, event=event)
-            missed = (
-                (bands["expected"] < bands["low"]) | (bands["expected"] > bands["high"])
-            ).sum()
+            expected = bands["expected"]
+            missed = ((expected < bands["low"]) | (expected > bands["high"])).sum()
             pattern = (
                 f"In {missed} of {counted(len(bands), 'band')} of the prediction{{}}, the expected "
                 "value misses the actual one by more than its margin of error."
@@ -163,7 +153,7 @@ class ModelReport:
             caption = say("Actual values, lowest band first, with margins of error (95% sure)")
             actual, bounds = bands["actual"].to_numpy(), bands[["low", "high"]].to_numpy()
             picture = _bars(caption, bands.index, actual, bounds, [*map(self._figure, actual)])
-            bars = zip(picture.bars, bands["expected"], strict=True)
+            bars = zip(picture.bars, expected, strict=True)
             picture = replace(
                 picture, bars=[b._replace(aside=f"expected {self._figure(e)}") for b, e in bars]
             )
@@ -175,13 +165,9 @@ def drivers_picture(drivers: pd.DataFrame, name: Names, footnote: str = "") -> P
     """Each column's share, beside what it adds."""
     longest, bars = drivers["share"].max() or 1, []
     for label, kept, added, share in drivers[["kept", "added", "share"]].itertuples():
-        aside = (
-            "dropped"
-            if not kept
-            else "kept"
-            if np.isnan(added)
-            else f"adds {percent(max(added, 0))}"
-        )
+        aside = "kept" if kept else "dropped"
+        if kept and not np.isnan(added):
+            aside = f"adds {percent(max(added, 0))}"
         bars.append(Bar(name(label), [share / longest], percent(share), aside, not kept))
     footnote = (
         "Columns that overlap split their share, and each adds little: one that is dropped "

@@ -22,6 +22,8 @@ from pdcat._sources.labels import locate
 if TYPE_CHECKING:
     from pdcat._formats.sql import Expression, Writer
 
+WARNING_ROOM = 200  # characters, for the examples in one warning
+
 
 @dataclass(frozen=True, eq=False)
 class Stage:
@@ -97,9 +99,9 @@ def recode(stages: Sequence[Stage], frame: pd.DataFrame) -> Iterator[Recoded]:
         before = groups
 
 
-def first_few(findings: Sequence[str], room: int = 200) -> str:
+def first_few(findings: Sequence[str]) -> str:
     """Join as many findings as a warning has room for, and count the rest."""
-    count = max(int((np.cumsum([len(text) + 2 for text in findings]) <= room).sum()), 1)
+    count = max(int((np.cumsum([len(text) + 2 for text in findings]) <= WARNING_ROOM).sum()), 1)
     rest = [f"and {len(findings) - count:,} more"] if count < len(findings) else []
     return "; ".join([*findings[:count], *rest])
 

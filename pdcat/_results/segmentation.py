@@ -115,12 +115,8 @@ class Segmentation(Segments, saved=True):
         note: str,
         cap_note: str,
     ):
-        self._root, self._codebooks, self._shares, self._tally = (
-            root,
-            list(codebooks),
-            shares,
-            tally,
-        )
+        self._root, self._codebooks = root, list(codebooks)
+        self._shares, self._tally = shares, tally
         self._fitted, self.tau_held_out, self._note = fitted, tau_held_out, note
         self._names, self._cap_note = segment_labels(len(shares)), cap_note
 
@@ -260,11 +256,8 @@ class Segmentation(Segments, saved=True):
             table, label = means_table(tally, nodes.index, family), self._reading.mean_name
             return plot.tree(nodes, table, title=self._title, ax=ax, means=label)
         shares = tally.mass / tally.mass.sum(axis=1, keepdims=True)
-        table = pd.DataFrame(
-            shares,
-            columns=plotted_classes(self._reading.target, self._fitted.codes, self._reading.title),
-        )
-        return plot.tree(nodes, table, title=self._title, ax=ax)
+        classes = plotted_classes(self._reading.target, self._fitted.codes, self._reading.title)
+        return plot.tree(nodes, pd.DataFrame(shares, columns=classes), title=self._title, ax=ax)
 
     def __repr__(self) -> str:
         return views.as_text(*self._overview(), whole=[LEADING, "rule"])

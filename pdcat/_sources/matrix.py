@@ -113,12 +113,8 @@ class MatrixLayout(NamedTuple):
 
 
 def _open(matrix: Matrix, call: Call) -> Source:
-    target, options, conditioning, index = (
-        call.target,
-        call.options,
-        call.conditioning,
-        matrix.index,
-    )
+    target, options, conditioning = call.target, call.options, call.conditioning
+    index = matrix.index
     chosen = None if call.features is None else read_features(call.features)
     plan = Plan.of_targets(index, replace(call, needs=replace(call.needs, copies_later=True)))
     columns = [c for v in [*plan.targets, *plan.row_columns] for c in columns_of(v)]

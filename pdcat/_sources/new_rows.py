@@ -373,10 +373,8 @@ def _amounts(
     """Which rows are NO_CLASS, the amounts with stand-ins for those, and which lack exposure."""
     columns, count, family = _amount_columns(reading, targets), len(frame), reading.family
     least = reading.target.levels[0] if len(reading.target) else 0
-    numbers, is_known = (
-        np.array([np.full(count, float(least)), np.ones(count)]),
-        np.ones(count, bool),
-    )
+    numbers = np.array([np.full(count, float(least)), np.ones(count)])
+    is_known = np.ones(count, bool)
     if not targets and columns[0] not in frame.columns:
         columns, is_known = [], ~is_known
     elif reading.derived_exposure and len(targets) < 2:

@@ -144,11 +144,9 @@ class Needs:
         )
 
 
-NOTHING_MORE, EVIDENCE, ERRORS = (
-    Needs(),
-    Needs(evidence=True),
-    Needs(evidence=True, with_errors=True),
-)
+NOTHING_MORE = Needs()
+EVIDENCE = Needs(evidence=True)
+ERRORS = Needs(evidence=True, with_errors=True)
 CLASSES_ONLY = Needs(numbers="bins")
 
 
@@ -357,12 +355,8 @@ class Plan:
     @classmethod
     def of(cls, columns: pd.Index, index: Any, call: Call) -> Plan:
         """Resolve a call's arguments against the labels of a table."""
-        features, target, options, conditioning = (
-            call.features,
-            call.target,
-            call.options,
-            call.conditioning,
-        )
+        features, target = call.features, call.target
+        options, conditioning = call.options, call.conditioning
         plan = replace(cls.of_targets(index, call), excluded=options.excluded(columns))
         used = [c for v in [*plan.targets, *plan.row_columns, *conditioning] for c in columns_of(v)]
         taken = {name_of(c) for c in used if not isinstance(c, Given) or c.named}

@@ -62,10 +62,8 @@ class RowChecks(NamedTuple):
 
     def applied(self, codebooks: Mapping[Column, Codebook], plan: Plan) -> dict[Column, Codebook]:
         """Add the findings to the columns' diagnoses, and warn of all that is misread."""
-        codebooks, unmatched = (
-            dict(codebooks),
-            dict(sorted(self.unmatched, key=lambda pair: pair[1])),
-        )
+        codebooks = dict(codebooks)
+        unmatched = dict(sorted(self.unmatched, key=lambda pair: pair[1]))
         for column in codebooks.keys() & unmatched.keys():
             diagnosis = codebooks[column].diagnosis._replace(unmatched=unmatched[column])
             codebooks[column] = replace(codebooks[column], diagnosis=diagnosis)

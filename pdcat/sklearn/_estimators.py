@@ -220,8 +220,6 @@ def _named(target: Any, name: Any, index: pd.Index) -> Any:
     """The target under y's name, by which the fit finds it in other rows. A rate has none."""
     if not isinstance(target, Amount):
         return pd.Series(target, index, name=name)
-    return (
-        target
-        if "per" in target.parts
-        else replace(target, column=_named(target.column, name, index))
-    )
+    if "per" in target.parts:
+        return target
+    return replace(target, column=_named(target.column, name, index))

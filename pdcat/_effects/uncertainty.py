@@ -91,7 +91,7 @@ def _design_variance(sums: Sums, design: Design) -> Array:
 def _among_clusters(
     model: Model, sums: Sums, design: Design, influence: Array, errors: Array
 ) -> Array:
-    """Half of each interval, allowing for few clusters as Bell and McCaffrey (2002) do.
+    """Half of each interval, for few clusters, simplified from Bell and McCaffrey (2002).
 
     A cluster's residuals are too small by √(1 - h). Its leverage h is taken as one number: that of
     its mean row, or its share of the effect's group if that is larger. The degrees of freedom are

@@ -370,6 +370,10 @@ class Writer:
         form, trimmed = codebook.text.form, self._trimmed(codebook)
         if form == "months":
             trimmed = exp.paren(exp.DPipe(this=trimmed, expression=exp.Literal.string("-01")))
+        if form == "zoned dates" and self._name == "duckdb":  # before version 2, it needs seconds
+            trimmed = verbatim(
+                rf"REGEXP_REPLACE({self.text(trimmed)}, '^(.{{16}})([Z+-])', '\1:00\2')"
+            )
         kind = {"numbers": "double", "zoned dates": "timestamptz"}.get(form, "timestamp")
         kind = "datetime2" if self._name == "tsql" and kind == "timestamp" else kind
         text, cast = self.text(trimmed), self.text(exp.cast(trimmed, kind))

@@ -56,7 +56,11 @@ def factorize(column: pd.Series, label: Hashable) -> tuple[Array, pd.Index]:
         return column.array.codes, _plain(column.dtype.categories)
     if column.dtype == bool:
         return column.to_numpy().astype(np.int8), BOOLEANS
-    if getattr(column.dtype, "storage", "") == "pyarrow" and column.dtype.type is str:
+    if (
+        getattr(column.dtype, "storage", "") == "pyarrow"
+        and column.dtype.type is str
+        and len(column)
+    ):
         # pandas would copy the codes twice more, and hold the interpreter's lock meanwhile.
         encoded = column.array.__arrow_array__().dictionary_encode().combine_chunks()
         indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices

@@ -133,8 +133,8 @@ def _optimism_of_search(
     """The further optimism of each table's gain, for having been the best of many.
 
     Let v be the variance of a level's summed residuals along the line between the two halves, which
-    are d apart. The best of c cuts of a sequence has log(c) Σ v / Σ mass, as in the risk inflation
-    criterion (Foster and George 1994). For sets it is Stein's estimate of the search degrees of
+    are d apart. The best of c cuts of a sequence has log(c) Σ v / Σ mass, a heuristic.
+    For sets it is Stein's estimate of the search degrees of
     freedom (Tibshirani 2015), 2 d Σ √v φ(margin / √v): a level adds to it as far as noise could
     have moved it across the midpoint. With two levels there is no search, hence 1 - 1 / c.
     """

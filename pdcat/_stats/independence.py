@@ -35,15 +35,15 @@ SCALING_ROUNDS = 20  # fewer leave lognormal weights raising false alarms
 MAX_MATRIX_SIDE = 400  # both tests for clusters multiply square matrices, at a cubic cost
 
 RARE_LEVEL = 10  # rows; levels with fewer are pooled in the collapsed table
-SPARSE_SHARE = 0.2  # Cochran's (1954) share of cells that may have a small expected count
+SPARSE_SHARE = 0.2  # of the cells, which may expect under one row
 
 
 def permutation_p(tables: Tables, freedom: float = np.inf) -> Array:
     """The chance of so large an X² if the target were permuted: (tables,).
 
     The chi-square distribution fails on rare levels and rare classes. This uses the exact mean of
-    X², (r - 1)(c - 1) n / (n - 1) for r levels and c classes, its exact variance (Haldane 1940,
-    Dawson 1954) and its skewness. `freedom` is that of any design effects in the tables' squares.
+    X², (r - 1)(c - 1) n / (n - 1) for r levels and c classes, its exact variance and its
+    skewness. `freedom` is that of any design effects in the tables' squares.
     """
     tables = _as_frequencies(tables)
     x, y = tables.x, tables.y
@@ -93,7 +93,7 @@ def _as_frequencies(tables: Tables) -> Tables:
 
 
 def _variance_terms(margin: Margin, n: Array) -> tuple[Array, Array]:
-    """One margin's two terms in the Haldane-Dawson variance, for r totals m that add up to n.
+    """One margin's two terms in the exact variance, for r totals m that add up to n.
 
     They are nu = (r - 1)(n - r) / (n - 1) and sigma = (n Σ 1/m - r²) / (n - 2).
     """
@@ -141,7 +141,7 @@ def anova_p(tables: Tables, freedom: float) -> Array:
     )
 
     # Σ (R² - sandwich) / pooled adds up products of the residuals of two rows of a level, so its
-    # mean is 0 however they are distributed (Akritas and Papadatos 2004). It is read as
+    # mean is 0 however they are distributed. It is read as
     # Σ λ (χ²₁ - 1), with λ² = (1 - 1 / rows) (larger / pooled)², after Satterthwaite.
     weights = np.sqrt(1 - 1 / levels.rows.sum(axis=0)) * ratio(larger, pooled)
     excess = x.sum_by_table(ratio(totals**2 - sandwich, pooled))

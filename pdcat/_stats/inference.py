@@ -169,7 +169,7 @@ def _covariance_of_shares(
 
     A unit's score in a level is z = Σ w (y - share) / the level's weight. It is too small by
     √(1 - h), for the unit's share h of the level, and the level has as many degrees of freedom as
-    1 / Σ h² equal clusters have (Bell and McCaffrey 2002).
+    1 / Σ h² equal clusters have. That simplifies Bell and McCaffrey (2002).
     """
     from scipy import sparse
 

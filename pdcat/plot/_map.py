@@ -1,4 +1,4 @@
-"""A non-symmetric correspondence map of levels and classes (Lauro and D'Ambra 1984)."""
+"""A non-symmetric correspondence map of levels and classes."""
 
 from __future__ import annotations
 

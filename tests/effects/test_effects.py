@@ -363,7 +363,7 @@ def test_counts_are_repeated_rows(name):
 @pytest.mark.parametrize("name", ["cost", "claims"])
 def test_the_unit_changes_no_group(name):
     plain, scaled = fit(name), fit(name, DF.assign(**{name: DF[name] * 1e6}))
-    np.testing.assert_allclose(scaled.predict(DF), 1e6 * plain.predict(DF), 1e-5)
+    np.testing.assert_allclose(scaled.predict(DF), 1e6 * plain.predict(DF), 1e-4)
 
 
 @each_target

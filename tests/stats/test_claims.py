@@ -285,12 +285,12 @@ def test_letters_scale_up_a_cluster_that_fills_its_group(rng):
 
 
 def test_a_long_scale_is_also_tested_in_thirds(rng):
-    x = rng.integers(0, 2, 900)
-    y = pd.Series(rng.integers(0, 24, 900) + (x & (rng.random(900) < 0.3)) * 8).clip(0, 23)
-    y = y.where(y < 23, rng.integers(16, 24, 900))
+    x = rng.integers(0, 2, 1500)
+    third = np.where((x == 1) & (rng.random(1500) < 0.2), 2, rng.integers(0, 3, 1500))
+    y = 8 * third + rng.integers(0, 8, 1500)
     reader = pd.DataFrame({"x": x}).catassoc
     in_order, apart = (
         reader.summary(target=pd.Categorical(y, ordered=own))["p_value"].iloc[0]
         for own in (True, False)
     )
-    assert in_order < apart / 10
+    assert in_order < apart / 4

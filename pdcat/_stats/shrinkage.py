@@ -208,7 +208,8 @@ def _posterior_increments(precisions: Array, increments: Array) -> Array:
 
 def _ties(increments: Array, chains: int) -> tuple[Array, Array]:
     """Of Dᵀ diag(1 / increments) D, chain after chain: the diagonal, and minus the next one."""
-    ties = np.concatenate([[0], *[1 / increments, [0]] * chains])
+    ties = np.zeros(chains * (len(increments) + 1) + 1)
+    ties[1:].reshape(chains, -1)[:, :-1] = 1 / increments
     return ties[:-1] + ties[1:], ties[1:-1]
 
 

@@ -306,7 +306,7 @@ def _cross_tables(columns: Array, width: int, weights: Array) -> Array:
     levels = np.ascontiguousarray((columns - firsts).T, np.intp)
     sizes, upper = levels.max(axis=1) + 1, np.zeros((len(weights), width, width))
     if len(weights) == 1:
-        entries = np.r_[tuple(map(slice, firsts, firsts + sizes))]
+        entries = np.concatenate([*map(np.arange, firsts, firsts + sizes)])
         upper[0][np.ix_(entries, entries)] = weighted_pairs(levels, sizes, weights[0])
         return upper
     by_row = np.ascontiguousarray(weights.T)  # one product serves all the sets

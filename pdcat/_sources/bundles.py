@@ -175,7 +175,8 @@ def weighted_pairs(columns: Array, sizes: Array, weights: Array) -> Array:
     for codes, bundle in zip(packed, bundles, strict=True):
         _pack([columns[i] for i in bundle], sizes[bundle], codes)
     margins, stops = [_indicators(sizes[bundle]) for bundle in bundles], sizes.cumsum()
-    levels = [np.r_[tuple(slice(stops[i] - sizes[i], stops[i]) for i in own)] for own in bundles]
+    of_column = np.split(np.arange(stops[-1]), stops[:-1])
+    levels = [np.concatenate([of_column[i] for i in own]) for own in bundles]
     tables = np.empty((stops[-1], stops[-1]))
     for a, b in combinations_with_replacement(range(len(bundles)), 2):
         counted()

@@ -81,7 +81,7 @@ def test_a_heavy_tail_is_noted_and_a_normal_amount_is_not():
     df = TRAIN.assign(cost=np.exp(np.random.default_rng(0).normal(0, 3, len(TRAIN))))
     assert "per=1" in df.catassoc.summary("zone", target=pdcat.amount("cost"))["note"].item()
     assert df.catassoc.summary("zone", target=PRICE)["note"].item() == ""
-    assert "A few rows hold most" in str(df[["zone", "cost"]].catassoc.report("cost"))
+    assert "A few rows have extreme values" in str(df[["zone", "cost"]].catassoc.report("cost"))
 
 
 def test_numbered_classes_as_the_target_lead_to_amount():
@@ -144,7 +144,7 @@ def test_the_plots_draw_the_means(target):
 @pytest.mark.parametrize(
     ("target", "columns", "words"),
     [
-        ("price", ["price"], "the mean of price is {:,.0f}"),
+        ("price", ["price"], "the average of price is {:,.0f}"),
         (RATE, ["claims", "years"], "claims per unit of years is {:.2f}"),
     ],
 )
@@ -181,7 +181,7 @@ def test_the_transformers_say_how_to_take_a_number():
     X = TRAIN[["zone"]]
     with pytest.warns(pdcat.DataWarning, match='target_type="continuous"'):
         LevelMerger().fit(X, np.arange(len(X)) % 26)
-    with pytest.raises(TypeError, match="take no exposure"):
+    with pytest.raises(TypeError, match="For a rate, use EffectsRegressor"):
         LevelMerger().fit(X, pdcat.amount(TRAIN["claims"], per=TRAIN["years"]))
     with pytest.raises(ValueError, match="must be one column"):
         LevelMerger(target_type="continuous").fit(X, TRAIN[["claims", "years"]])
@@ -193,12 +193,12 @@ def test_the_report_does_not_give_a_derived_exposure_the_unit_of_its_column():
     report = df.catassoc(weights="weight").report(target)
     assert "claims per unit of exposure" in str(report)
     assert "per unit of days" not in str(report)
-    assert "Means are weighted" in report.to_html()
+    assert "Averages are weighted" in report.to_html()
 
 
 @pytest.mark.parametrize(
-    ("least", "cure"), [(1, "its logarithm"), (0, "pdcat.amount(..., per=1)"), (-1, "clipping")]
+    ("least", "cure"), [(1, "its logarithm"), (0, "pdcat.amount(..., per=1)"), (-1, "capping")]
 )
 def test_the_report_suggests_a_cure_for_a_heavy_tail_that_the_values_allow(least, cure):
     df = TRAIN[["zone"]].assign(cost=[least, 1e6, *TRAIN["price"][2:]])
-    assert f"Try {cure}" in " ".join(str(df.catassoc.report("cost")).split())
+    assert f"try {cure}" in " ".join(str(df.catassoc.report("cost")).lower().split())

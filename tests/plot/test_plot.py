@@ -54,6 +54,8 @@ def draw(kind, names, ax=None):
     checks = ["tau_shifted", "tau_rebased", "psi", "target_psi"]
     fit = scores.assign(kept=True, share=0.1, added=0.01, effect=1, se=0.1, unadjusted=2)
     function, result, options = {
+        "calibration": (plot.calibration, scores.assign(actual=scores["estimate"], expected=1), {}),
+        "class_effects": (plot.class_effects, (table - 50) / 20, {"rows": table.sum(axis=1)}),
         "drift": (plot.drift, pd.DataFrame(rng.random((len(periods), 4)), periods, checks), {}),
         "drivers": (plot.drivers, fit, {"target": name}),
         "effects": (plot.effects, fit, {"label": name}),

@@ -95,7 +95,7 @@ def _among_clusters(
 
     A cluster's residuals are too small by √(1 - h). Its leverage h is taken as one number: that of
     its mean row, or its share of the effect's group if that is larger. The degrees of freedom are
-    Satterthwaite's, less one, if the rows of a cluster are alike. The result is (terms,).
+    Satterthwaite's, if the rows of a cluster are alike. The result is (terms,).
     """
     terms, weights = model.terms, sums["unit_weights"].toarray()
     hessian = np.sum([sums["hessian"][own][:, own].toarray() for own in terms.positions], axis=0)
@@ -108,6 +108,7 @@ def _among_clusters(
     centring = replace(terms, scores=1).centred(
         np.eye(len(hessian)), model.centring_mass[terms.positions[0]]
     )
-    clusters = _satterthwaite(shares**2 @ centring.T**2, 1)[column]
-    freedom = np.where(clusters > 1.5, np.clip(clusters - 1, 1, design.freedom), np.nan)
+    left = 1 - np.minimum(of_mean_row, MOST_LEVERAGE)[:, None]
+    freedom = _satterthwaite(shares**2 @ centring.T**2, left)[column]
+    freedom = np.where(freedom > 0.5, np.clip(freedom, 1, design.freedom), np.nan)
     return np.sqrt(np.maximum(variance, errors**2)) * student(CONFIDENCE, freedom)

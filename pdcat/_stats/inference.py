@@ -8,7 +8,7 @@ import numpy as np
 
 from pdcat._levels.codes import Array, combine
 from pdcat._stats.association import ASSOCIATIONS, margin_entropy
-from pdcat._stats.design_effects import variance_of_total
+from pdcat._stats.design_effects import effective_clusters, variance_of_total
 from pdcat._stats.sampling import MOST_LEVERAGE, cross_products
 from pdcat._stats.tables import Margin, Tables, Units, largest_by, ratio
 from pdcat._stats.tally import Tally
@@ -141,11 +141,12 @@ def pairwise_p_values(tables: Tables, levels: Tally, column: int, *, of_classes:
     scatter -= levels["scatter_saturated"].sum(axis=1) / 2
     covariance = np.diag(ratio(scatter, mass**2))
     freedom = np.full(len(mass), np.inf) if of_classes else levels.rows.sum(axis=1) - 1
+    freedom = np.minimum.outer(freedom, freedom)
     if tables.units is not None:
         covariance, clusters = _covariance_of_shares(
             tables, tables.units, column, shares, mass, covariance
         )
-        freedom = np.minimum(freedom, clusters)
+        freedom = np.minimum(freedom, _freedom_of_pairs(tables, clusters))
     own = covariance.diagonal()
     variance = np.maximum(np.add.outer(own, own) - 2 * covariance, 0)
     gaps = np.abs(np.subtract.outer(shares, shares)).round(14)
@@ -159,7 +160,15 @@ def pairwise_p_values(tables: Tables, levels: Tally, column: int, *, of_classes:
     apart = np.add.outer(spread * inverse, spread * inverse)
     variance = np.where(apart > 0, variance * np.maximum(ratio(pooled, apart), 1), pooled)
     statistic = np.where(gaps > 0, ratio(gaps, np.sqrt(variance), np.inf), 0)
-    return 2 * stdtr(np.minimum.outer(freedom, freedom), -statistic)
+    return 2 * stdtr(freedom, -statistic)
+
+
+def _freedom_of_pairs(tables: Tables, own: Array) -> Array:
+    """Welch's, for variances of 1 / clusters. Levels may share clusters, so no more than all."""
+    least, variances = np.minimum.outer(own, own), 1 / (own + 1)
+    parts = ratio(variances**2, own, np.inf)
+    welch = np.add.outer(variances, variances) ** 2 / np.add.outer(parts, parts)
+    return np.maximum(least, np.minimum(welch, effective_clusters(tables)[0] - 1))
 
 
 def _covariance_of_shares(

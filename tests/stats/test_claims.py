@@ -87,7 +87,7 @@ def test_an_effect_among_few_clusters_has_about_welchs_interval(rng):
     rows = pd.DataFrame({"x": np.where(village < 3, "b", "a"), "y": y, "village": village})
     means = rows.groupby("village")["y"].mean()
     error = 0.75 * np.sqrt(means[:3].var() / 3 + means[3:].var() / 9)
-    freedom = (1 / 3 + 1 / 9) ** 2 / (1 / 3**3 + 1 / 9**3) - 1
+    freedom = (1 / 3 + 1 / 9) ** 2 / (1 / 3**2 / 2 + 1 / 9**2 / 8)
     found = effect_of_b(rows, clusters="village")
     assert found["high"] - found["low"] == pytest.approx(2 * stats.t(freedom).isf(0.025) * error)
 
@@ -276,7 +276,9 @@ def test_letters_scale_up_a_cluster_that_fills_its_group(rng):
         parts.append((scores**2 / (1 - h)).sum())
         clusters.append(1 / (h**2).sum())
     gap = rows.groupby("by")["q"].mean().diff().abs().iloc[1]
-    p = 2 * stats.t(min(clusters) - 1).sf(gap / np.sqrt(sum(parts)))
+    g = np.array(clusters)
+    welch = (1 / g).sum() ** 2 / (1 / g**2 / (g - 1)).sum()
+    p = 2 * stats.t(welch).sf(gap / np.sqrt(sum(parts)))
     for alpha, is_lettered in [(1.15 * p, True), (0.85 * p, False)]:
         letters = (
             rows.catassoc(clusters="village").banner("q", by="by", confidence=1 - alpha).letters

@@ -111,7 +111,9 @@ class _Whole:
         return _combinations(self.rows, codebooks, joints)
 
     def counter(self, encoder: Encoder, found: _FirstPass) -> Counter:
-        return encoder.coded(self.rows, range(len(encoder.sizes)), None, threaded=True)
+        # The codes of a Categorical are kept as they are, which is no work for a thread.
+        is_slow = any(isinstance(c.dtype, pd.StringDtype) for c in self.rows.series.values())
+        return encoder.coded(self.rows, range(len(encoder.sizes)), None, threaded=is_slow)
 
 
 class _InPasses:

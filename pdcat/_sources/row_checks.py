@@ -125,6 +125,8 @@ def header_rows(frame: pd.DataFrame, columns: Iterable[Column]) -> int:
     previewed = frame.iloc[:PREVIEW_CELLS, :: frame.shape[1] // PREVIEW_CELLS + 1]
     if sum(_starts_with_new_text(cells) for _, cells in previewed.items()) < 2:
         return 0
+    if 2 * sum(_starts_with_an_answer(cells) for _, cells in previewed.items()) >= frame.shape[1]:
+        return 0
     searched = frame.iloc[:SEARCHED_ROWS]
     odd_cells, filled_cells = np.zeros(len(searched), int), np.zeros(MOST_HEADER_ROWS, int)
     for _, cells in searched.items():
@@ -160,6 +162,13 @@ def _starts_with_new_text(column: pd.Series) -> bool:
     cells = column.array[:PREVIEW_CELLS].tolist() if column.dtype.kind in "OU" else []
     later = {cell for cell in cells[MOST_HEADER_ROWS:] if isinstance(cell, str)}
     return bool(cells) and isinstance(cells[0], str) and cells[0] not in later
+
+
+def _starts_with_an_answer(cells: pd.Series) -> bool:
+    """Whether the first cell is surely no header: it recurs, in a column that is no tick box."""
+    texts = cells.tolist()
+    later = {cell for cell in texts[MOST_HEADER_ROWS:] if isinstance(cell, str)}
+    return len(later) > 1 and isinstance(texts[0], str) and texts[0] in later
 
 
 def copied_share(frame: pd.DataFrame, exclude: Collection[Hashable]) -> float:
